@@ -1,0 +1,1 @@
+"""A self-hosted assistant that picks the right skills for every message."""

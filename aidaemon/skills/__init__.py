@@ -1,0 +1,1 @@
+"""Skill files, where they are found, and the library that changes them."""
