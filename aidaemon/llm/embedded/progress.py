@@ -1,0 +1,71 @@
+"""Shows on stderr what the child does before it is ready."""
+
+import sys
+from typing import TYPE_CHECKING, Self
+
+from aidaemon.llm.embedded.protocol import Downloading, Notice
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_PERCENT_PER_LINE = 10
+
+
+class ProgressDisplay:
+    """A bar on a terminal; elsewhere, a few plain lines that suit a log."""
+
+    def __init__(self) -> None:
+        self._bar: Progress | None = None
+        self._last_line: tuple[str, int] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._end_bar()
+
+    def show(self, message: Notice | Downloading) -> None:
+        if isinstance(message, Notice):
+            self._end_bar()
+            print(message.text, file=sys.stderr)
+        elif sys.stderr.isatty():
+            self._move_bar(message)
+        else:
+            self._print_line(message)
+
+    def _print_line(self, download: Downloading) -> None:
+        percent = 100 * download.done_bytes // download.total_bytes
+        line = (download.name, percent // _PERCENT_PER_LINE)
+        if line != self._last_line:
+            self._last_line = line
+            size = f"{download.total_bytes / 1e6:,.0f} MB"
+            print(f"Downloading {download.name}: {percent}% of {size}", file=sys.stderr)
+
+    def _move_bar(self, download: Downloading) -> None:
+        self._bar = self._bar or _start_bar()
+        self._bar.update(
+            self._bar.task_ids[0],
+            description=f"Downloading {download.name}",
+            completed=download.done_bytes,
+            total=download.total_bytes,
+        )
+
+    def _end_bar(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+def _start_bar() -> "Progress":
+    # Imported late: only the very first start shows a bar.
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    bar = Progress(
+        *("{task.description}", BarColumn(12), DownloadColumn(), TimeRemainingColumn()),
+        console=Console(stderr=True),
+        redirect_stdout=False,  # Otherwise piped output would end up on stderr.
+    )
+    bar.add_task("Downloading", total=None)
+    bar.start()
+    return bar
