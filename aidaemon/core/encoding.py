@@ -15,7 +15,7 @@ _BYTE_ORDER_MARKS = (
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _ESCAPED_BYTE = re.compile(r"[\udc80-\udcff]")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
-_FOREIGN_WORD = re.compile(r"[^\W\x00-\x7f]{5}")
+_WORD = re.compile(r"[^\W\d_]{2,}")
 _PUNCTUATION = frozenset("‘’‚“”„«»–—…•·€£§©®™°±×÷¿¡\xa0\xad，。、：；！？（）「」《》")
 
 # charset-normalizer needs a few paragraphs to tell code pages apart, and a skill may have one
@@ -41,12 +41,16 @@ _COMMON_LETTERS = (
     ("cp932", _KANA, 0.2),
     ("euc_jp", _KANA, 0.3),
     ("cp1251", "оеаинтсрвлкі", 0.5),
-    ("cp949", "이다는을를에의가하고지로서기은한리사요니", 0.2),
+    ("cp949", "이다는을를에의가하고지로서기은한리사요니스트어인대수자시적위드및", 0.15),
     ("gb18030", _EVERYDAY_HANZI, 0.85),
     ("cp950", "的一是不了在有我這個們中來上大為和用要時以可會文程式查", 0.1),
-    ("koi8_r", "оеаинтсрвлк", 0.5),
-    ("cp866", "оеаинтсрвлк", 0.5),
     ("cp1251", "ОЕАИНТСРВЛКоеаинтсрвлк", 0.6),
+    ("koi8_r", "оеаинтсрвлк", 0.6),
+    ("cp866", "оеаинтсрвлк", 0.7),
+    ("cp1255", "יוהלארתמב", 0.6),
+    ("cp1256", "اليمونرتة", 0.55),
+    ("cp1251", "абвгдеёжзийклмнопрстуфхцчшщъыьэюяєії", 0.65),
+    ("cp1253", "αοιετνσςηάέίό", 0.6),
 )
 
 
@@ -62,9 +66,12 @@ def decode_text(data: bytes) -> str:
 def _decode(data: bytes) -> str:
     for marks, codec in _BYTE_ORDER_MARKS:
         if data.startswith(marks):
-            return data.decode(codec, "replace")
-    if b"\0" in data and (text := _unmarked_utf16(data)):
-        return text
+            text = data.decode(codec, "replace")
+            if text.count("\ufffd") > max(1, len(text) / 100):
+                raise _not_text()
+            return text
+    if b"\0" in data and (wide := _unmarked_utf16(data)):
+        return wide
     try:
         return data.decode()
     except UnicodeDecodeError:
@@ -99,7 +106,7 @@ def _legacy(data: bytes) -> str:
             return text
     for codec, letters, least_share in _COMMON_LETTERS:
         text = _try_decode(data, codec)
-        if text and _share(text, letters) >= least_share:
+        if text and _share(text, letters) >= least_share and not _is_jumbled(text):
             return text
     return _detect(data)
 
@@ -128,7 +135,14 @@ def _share(text: str, letters: str) -> float:
 
 def _is_latin(text: str) -> bool:
     """Latin words mix accents with plain letters; other scripts misread as Latin do not."""
-    return not _FOREIGN_WORD.search(text)
+    accented = [word for word in _WORD.findall(text) if not word.isascii()]
+    mixed = sum(min(word).isascii() for word in accented)
+    return mixed >= 0.8 * len(accented)
+
+
+def _is_jumbled(text: str) -> bool:
+    """Other scripts misread as Cyrillic have capitals in the middle of their words."""
+    return len(re.findall("[а-я][А-Я]", text)) > len(text) / 100
 
 
 def _is_noise(text: str) -> bool:

@@ -69,14 +69,18 @@ def read_header(lines: list[str], first_line: int) -> tuple[dict[str, Any], list
         k != k.strip() or starts_with_known_key(k) for k in parsed
     ):
         parsed = None
-    return reader.mapping(_split(lines, first_line), parsed, depth=0), reader.warnings
+    values = reader.mapping(_split(lines, first_line), parsed, depth=0)
+    return values, [warning for _, warning in sorted(reader.warnings.items())]
 
 
 def load_yaml(text: str, line: int) -> Any:
     """Return strings, lists and dicts, or None if the text is not YAML."""
     try:
         return _Builder(text, line).document()
-    except yaml.YAMLError:
+    except yaml.YAMLError as error:
+        # The scanner looks ahead, so it can meet its own, higher limit before ours applies.
+        if "nesting depth" in str(error):
+            _check_depth(_MAX_DEPTH + 1, line)
         return None
 
 
@@ -135,7 +139,7 @@ class _Reader:
     """Keeps YAML's reading of each entry, unless there is none or it loses the author's words."""
 
     def __init__(self) -> None:
-        self.warnings: list[str] = []
+        self.warnings: dict[int, str] = {}
 
     def mapping(self, entries: list[_Entry], parsed: Any, depth: int) -> dict[str, Any]:
         values: dict[str, Any] = dict(parsed or {})
@@ -182,8 +186,9 @@ class _Reader:
 
     def _alone(self, entry: _Entry) -> Any:
         rest = [" " * (_indent(line) + 2) + line.lstrip() for line in entry.rest]
-        if not entry.spaced or any(_has_odd_indent(line) for line in entry.rest):
-            self._warn(entry, "unusual spacing. Write `key: value`, and indent with plain spaces.")
+        unindented = entry.head and any(line[:1].isalnum() for line in entry.rest)
+        if not entry.spaced or unindented or any(map(_has_odd_indent, entry.rest)):
+            self._warn(entry, "odd spacing. Write `key: value`; indent further lines with spaces.")
         text = "\n".join([f"{'-' if entry.key == '-' else 'key:'} {entry.head}", *rest, ""])
         # JSON writers escape an emoji as two halves, which YAML refuses.
         text = _ESCAPED_EMOJI.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
@@ -193,7 +198,7 @@ class _Reader:
         return parsed[0] if parsed and len(parsed) == 1 else None
 
     def _warn(self, entry: _Entry, message: str) -> None:
-        self.warnings.append(f"line {entry.line}: {message}")
+        self.warnings[entry.line] = f"line {entry.line}: {message}"
 
 
 def _split(lines: list[str], first_line: int) -> list[_Entry]:
@@ -208,7 +213,8 @@ def _split(lines: list[str], first_line: int) -> list[_Entry]:
             if _ITEM.match(text):
                 entries.append(_Entry(number, "-", text[1:].strip()))
             elif match := _KEY.match(text):
-                spaced = match[3][:2] in (":", ": ", ":\t") and not _has_odd_indent(line)
+                aligned = _indent(line) == margin and not _has_odd_indent(line)
+                spaced = aligned and match[3][:2] in (":", ": ", ":\t")
                 entries.append(_Entry(number, match[2], match[3][1:].strip(), spaced))
             else:
                 entries.append(_Entry(number, "", text))

@@ -25,9 +25,17 @@ _MAX_WARNINGS = 20
 # Word processors and phones turn three hyphens into a long dash.
 _FENCE = re.compile(r"-{3,}|-?[–—]{1,3}-?")
 _PREAMBLE = re.compile(r"(?:\s|<!--.*?-->|#[^\n]*+)*+", re.DOTALL)
+# A skill copied from a chat arrives inside a code block.
+_CODE_BLOCK = re.compile(r"(\s*+)(`{3,}+)\w*+ *+(\n---.*\n)\2\s*", re.DOTALL)
 _TRIGGER_SEPARATOR = re.compile(r"[,，、;；\n]")
-_NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_\s]*+$|\[?!\[|<[^>]*+>$")
-_NOTHING = frozenset({"~", "null", "Null", "NULL"})
+# A line that is no key after a gap, or a list after a heading that follows no other list item.
+_BODY_TEXT = re.compile(
+    r"^(?:#.*)?\n(?=[^\s#-])(?!.{0,40}[:：])|^\w.*[^:\s]\n\n++#.*+\n++(?=- )", re.MULTILINE
+)
+# Headings, rules, badges, lone HTML tags, and labels such as "**Author**: ...".
+_NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_\s]*+$|\[?!\[|<[^>]*+>$|\*\*[\w ]++(?:\*\*:|:\*\*)")
+_DESCRIPTION_LABEL = re.compile(r"^\**description\**:\**\s*", re.IGNORECASE)
+_NOTHING = ("~", "null", "Null", "NULL")
 _TRUE = frozenset({"true", "yes", "y", "on", "1"})
 _FALSE = frozenset({"false", "no", "n", "off", "0", ""})
 
@@ -73,8 +81,8 @@ def parse_skill(data: bytes, fallback_name: str) -> SkillFile:
     def warn(key: str, message: str) -> None:
         warnings.append(f"line {parts.line_of(key)}: {message}")
 
-    name = " ".join(map(str.strip, fields.get("name", "").strip().splitlines()))
-    description = fields.get("description", "").strip()
+    name = " ".join(" ".join(_strings(fields.get("name"))).split())
+    description = " ".join(_strings(fields.get("description")))
     if not description and not parts.body:
         raise BrokenSkill("line 1: the skill has no description and no instructions. Write them.")
     if parts.header and not name:
@@ -118,7 +126,8 @@ def _text_of(data: bytes) -> str:
         raise BrokenSkill("line 1: the file is empty. Write the skill, or delete the file.")
     if text.startswith("{\\rtf"):
         raise BrokenSkill("line 1: the file is rich text (RTF). Save it as plain text.")
-    return text
+    block = _CODE_BLOCK.fullmatch(text)
+    return block[1] + block[3] if block else text
 
 
 def _cut(text: str) -> _Parts:
@@ -176,17 +185,13 @@ def _within_limit(header: list[str], line: int) -> list[str]:
 
 def _refuse_body_text(header: list[str], first_line: int) -> None:
     """Without its closing dashes, a header runs on to the first rule in the instructions."""
-    after_gap = False
-    for number, line in enumerate(header, first_line):
-        is_prose = after_gap and re.match(r"[^\s#-](?![^:：]{0,40}[:：])", line)
-        if is_prose and load_yaml("\n".join(header), first_line) is None:
-            raise BrokenSkill(
-                f"line {number}: this text is inside the header. "
-                "Close the header with `---` above it, or indent it if it continues a value."
-            )
-        if is_prose:
-            return
-        after_gap = not line.strip() or line.startswith("#")
+    stray = _BODY_TEXT.search(text := "\n".join(header))
+    if stray and load_yaml(text, first_line) is None:
+        line = first_line + text.count("\n", 0, stray.end())
+        raise BrokenSkill(
+            f"line {line}: this text is inside the header. "
+            "Close the header with `---` above it, or indent it if it continues a value."
+        )
 
 
 def _body(lines: list[str]) -> str:
@@ -198,7 +203,9 @@ def _body(lines: list[str]) -> str:
 def _folded(values: dict[str, Any]) -> dict[str, Any]:
     """Keys by their usual spelling; where `Name` and `name` both occur, `name` wins."""
     usual_last = sorted(values, key=str.islower)
-    return {fold_key(key): values[key] for key in usual_last}
+    folded = {fold_key(key): values[key] for key in usual_last}
+    # A skill may be called "null", but elsewhere the word means that there is no value.
+    return {key: value for key, value in folded.items() if key == "name" or value not in _NOTHING}
 
 
 def _metadata(value: Any) -> dict[str, Any]:
@@ -212,7 +219,7 @@ def _metadata(value: Any) -> dict[str, Any]:
 def _strings(value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
     texts = (item.strip() for item in items if isinstance(item, str))
-    return [text for text in texts if text and text not in _NOTHING]
+    return [text for text in texts if text]
 
 
 def _triggers(*values: Any) -> tuple[str, ...]:
@@ -237,7 +244,8 @@ def _examples(value: Any) -> tuple[str, ...]:
 def _first_paragraph(body: str) -> str:
     paragraph: list[str] = []
     in_code = False
-    for line in map(str.strip, body.split("\n")):
+    for raw in body.split("\n"):
+        line = _DESCRIPTION_LABEL.sub("", raw.strip())
         is_code_fence = line.startswith(("```", "~~~"))
         in_code ^= is_code_fence
         if not (in_code or is_code_fence or _NOT_PROSE.match(line)):
