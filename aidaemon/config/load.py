@@ -1,0 +1,200 @@
+"""Finds and reads config.toml."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_args
+from zoneinfo import ZoneInfo
+
+import platformdirs
+import tomli
+from pydantic import BaseModel, SecretStr, ValidationError
+
+from aidaemon.config.providers import Server, resolve_servers
+from aidaemon.config.schema import Settings
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import ConfigError, InvalidInput
+from aidaemon.core.text import did_you_mean
+
+MAX_CONFIG_BYTES = 1_000_000
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_Location = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path | None
+    settings: Settings
+    servers: tuple[Server, ...]
+    warnings: tuple[str, ...] = field(default=())
+
+    @property
+    def state_dir(self) -> Path:
+        return self.settings.daemon.state_dir
+
+    @property
+    def library_dir(self) -> Path:
+        return self.settings.skills.dir or self.state_dir / "skills"
+
+    @property
+    def cache_dir(self) -> Path:
+        from_systemd = os.environ.get("CACHE_DIRECTORY", "").split(":")[0]
+        return Path(from_systemd) if from_systemd else platformdirs.user_cache_path("aidaemon")
+
+    @cached_property
+    def timezone(self) -> tzinfo:
+        if name := self.settings.daemon.timezone:
+            return ZoneInfo(name)
+        import tzlocal
+
+        return tzlocal.get_localzone()
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*_secrets(self.settings), *(server.api_key for server in self.servers)]
+
+
+def load_config(path: str | os.PathLike[str] | None = None) -> Config:
+    """Read the named file, else the first one in the usual places, else use the defaults."""
+    file = _find(path)
+    where = f"{file}: " if file else ""
+    try:
+        data = _expand(_read(file), ()) if file else {}
+        settings = _validate(data, file.parent if file else Path.cwd())
+        servers = resolve_servers(settings)
+    except ConfigError as error:
+        raise ConfigError(f"{where}{error}") from None
+    warnings = tuple(where + warning for warning in _unknown_keys(data, Settings, ()))
+    return Config(file, settings, servers, warnings)
+
+
+def user_config_path() -> Path:
+    return platformdirs.user_config_path("aidaemon") / "config.toml"
+
+
+def _find(path: str | os.PathLike[str] | None) -> Path | None:
+    if named := path or os.environ.get("AIDAEMON_CONFIG"):
+        return Path(named).expanduser().absolute()
+    usual = (Path.cwd() / "config.toml", user_config_path())
+    return next((file for file in usual if os.path.lexists(file)), None)
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_CONFIG_BYTES + 1)
+        if len(data) > MAX_CONFIG_BYTES:
+            raise ConfigError("this is over 1 MB, so it is not a config file. Check the path.")
+        text = decode_text(data)
+    except OSError as error:
+        raise ConfigError(f"{error.strerror}. Check the path and its permissions.") from None
+    except InvalidInput as error:
+        raise ConfigError(str(error)) from None
+    try:
+        return tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
+        # The line itself is not quoted, since it may hold a key.
+        line = text.split("\n")[error.lineno - 1]
+        raise ConfigError(f"line {error.lineno}: {error.msg}. {_toml_fix(line)}") from None
+
+
+def _toml_fix(line: str) -> str:
+    if re.search("[“”„‘’«»]", line):
+        return 'Replace the curly quotes with straight ones (").'
+    if re.search(r"[^\S \t]|[\u200b\ufeff]", line):
+        return "Replace the no-break or invisible space on that line with a plain one."
+    if "\\" in line:
+        return "Put text with backslashes in single quotes."
+    return 'Write each key once, as key = "text", key = 12, key = 0.5 or key = true.'
+
+
+def _expand(value: Any, location: _Location) -> Any:
+    if isinstance(value, dict):
+        return {key: _expand(item, (*location, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, (*location, index)) for index, item in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+    for name in _VARIABLE.findall(value):
+        if name not in os.environ:
+            raise ConfigError(
+                f"{_key(location)} uses ${{{name}}}, which is not set. "
+                "Set that variable, or remove the key."
+            )
+    return _VARIABLE.sub(lambda match: os.environ[match[1]], value)
+
+
+def _validate(data: dict[str, Any], folder: Path) -> Settings:
+    try:
+        return Settings.model_validate(data, context={"folder": folder})
+    except ValidationError as error:
+        problems = [
+            f"{_key(problem['loc'])} is wrong: {_fix(problem['type'], problem['msg'])}"
+            for problem in error.errors()
+        ]
+        raise ConfigError("\n".join(problems)) from None
+
+
+def _fix(kind: str, message: str) -> str:
+    in_toml_terms = {
+        "model_type": "make it a section, with its name in [brackets]",
+        "tuple_type": "make it a list; a list of sections has its name in [[double brackets]]",
+        "path_type": "give a path in quotes",
+        "string_type": "put the value in quotes",
+    }
+    fix = in_toml_terms.get(kind) or message.removeprefix("Value error, ")
+    fix = fix.replace("Input should", "it should")
+    return fix if fix.endswith((".", "?")) else f"{fix}."
+
+
+def _key(location: _Location) -> str:
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).removeprefix(".")
+
+
+def _section_type(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_type, get_args(annotation))), None)
+
+
+def known_keys(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
+    for name, info in section.model_fields.items():
+        yield prefix + name
+        if inner := _section_type(info.annotation):
+            yield from known_keys(inner, f"{prefix}{name}.")
+
+
+def _unknown_keys(data: Any, section: type[BaseModel], location: _Location) -> Iterator[str]:
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from _unknown_keys(item, section, (*location, index))
+        return
+    for key, value in data.items():
+        here = (*location, key)
+        if key not in section.model_fields:
+            misplaced = [known for known in known_keys() if known.endswith(f".{key}")]
+            hint = (
+                f" Did you mean {misplaced[0]}?"
+                if misplaced
+                else did_you_mean(_key(here).lower(), known_keys())
+            )
+            yield f"unknown key {_key(here)} is ignored.{hint}"
+        elif inner := _section_type(section.model_fields[key].annotation):
+            yield from _unknown_keys(value, inner, here)
+
+
+def _secrets(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel | dict):
+        for item in dict(value).values():
+            yield from _secrets(item)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _secrets(item)

@@ -1,0 +1,93 @@
+"""Fills in what presets and the environment say about each model server."""
+
+import os
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from aidaemon.config.presets import EMBEDDED, PRESETS, Preset
+from aidaemon.config.schema import ServerSettings, Settings
+from aidaemon.core.errors import ConfigError
+
+_CUSTOM = Preset(base_url="", primary="", fast="")
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    section: str
+    base_url: str
+    api_key: str = field(repr=False)
+    primary: str
+    fast: str
+    context_tokens: int
+    settings: ServerSettings
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.name == EMBEDDED
+
+
+def resolve_servers(settings: Settings) -> tuple[Server, ...]:
+    """The provider, then its fallbacks."""
+    provider = settings.provider
+    preset = provider.preset
+    if not preset and not provider.base_url:
+        if provider.api_key.get_secret_value():
+            raise ConfigError("provider.api_key is set, but not whose. Add preset or base_url.")
+        preset = EMBEDDED if settings.embedded.model_path else _preset_in_environment()
+    servers = [_resolve(provider, preset, "provider", settings)]
+    for number, fallback in enumerate(provider.fallbacks, 1):
+        servers.append(
+            _resolve(fallback, fallback.preset, f"provider.fallbacks[{number}]", settings)
+        )
+    return tuple(servers)
+
+
+def _preset_in_environment() -> str:
+    for name, preset in PRESETS.items():
+        if _first_set(*(preset.key_variables or [preset.url_variable])):
+            return name
+    return EMBEDDED
+
+
+def _first_set(*variables: str) -> str:
+    return next(filter(None, (os.environ.get(name, "").strip() for name in variables)), "")
+
+
+def _resolve(server: ServerSettings, name: str | None, section: str, settings: Settings) -> Server:
+    if name == EMBEDDED:
+        return Server(name, section, "", "", "", "", settings.embedded.context_tokens, server)
+    preset = PRESETS[name] if name else _CUSTOM
+    base_url = server.base_url or _url_in_environment(preset) or preset.base_url
+    if not base_url:
+        raise ConfigError(f"{section} names no server. Add preset or base_url.")
+    api_key = server.api_key.get_secret_value() or _first_set(*preset.key_variables)
+    if not api_key and preset.key_variables and base_url == preset.base_url:
+        raise ConfigError(
+            f"{section}.preset is {name}, which needs a key. "
+            f"Set {preset.key_variables[0]} in the environment, or {section}.api_key."
+        )
+    if not (api_key.isascii() and api_key.isprintable()):
+        raise ConfigError(f"The {name} key in the environment is not plain ASCII. Set it again.")
+    primary = server.models.primary or preset.primary
+    if not primary:
+        raise ConfigError(f"{section}.models.primary is missing. Name the model to use.")
+    return Server(
+        name=name or urlsplit(base_url).netloc.rpartition("@")[2],
+        section=section,
+        base_url=base_url.rstrip("/").removesuffix("/chat/completions"),
+        api_key=api_key,
+        primary=primary,
+        fast=server.models.fast or preset.fast or primary,
+        context_tokens=server.context_tokens or preset.context_tokens,
+        settings=server,
+    )
+
+
+def _url_in_environment(preset: Preset) -> str:
+    """Ollama's variable is often a bare host, which its own client completes like this."""
+    value = _first_set(preset.url_variable).rstrip("/")
+    if value and "://" not in value:
+        port = urlsplit(preset.base_url).port
+        value = f"http://{value}" + (f":{port}" if port and ":" not in value else "")
+    return f"{value}/v1" if value and not urlsplit(value).path else value

@@ -1,0 +1,130 @@
+"""Every key of config.toml, with its type and default."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationInfo
+
+from aidaemon.config.presets import EMBEDDED, PRESETS
+from aidaemon.core.text import did_you_mean
+
+
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError('use an IANA time zone, such as "Europe/Paris"') from None
+    return name
+
+
+def _known_preset(name: str) -> str:
+    known = [*PRESETS, EMBEDDED]
+    if name.lower() not in known:
+        raise ValueError(f"use one of {', '.join(known)}.{did_you_mean(name.lower(), known)}")
+    return name.lower()
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError('use a full address, such as "https://api.example.com/v1"')
+    return url
+
+
+def _fits_a_header(secret: SecretStr) -> SecretStr:
+    value = secret.get_secret_value().strip()
+    if not (value.isascii() and value.isprintable()):
+        raise ValueError("it holds a line break or a character outside ASCII; paste it again")
+    return SecretStr(value)
+
+
+def _default_state_dir() -> Path:
+    from_systemd = os.environ.get("STATE_DIRECTORY", "").split(":")[0]
+    return Path(from_systemd) if from_systemd else platformdirs.user_state_path("aidaemon")
+
+
+ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
+Url = Annotated[str, AfterValidator(_web_address)]
+Secret = Annotated[SecretStr, AfterValidator(_fits_a_header)]
+NO_SECRET = SecretStr("")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, str_strip_whitespace=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+class DaemonSettings(Section):
+    state_dir: ConfigPath = Field(default_factory=_default_state_dir)
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class ModelNames(Section):
+    primary: str = ""
+    fast: str = ""
+    embedding: str = ""
+    transcription: str = ""
+
+
+class ServerSettings(Section):
+    preset: Annotated[str, AfterValidator(_known_preset)] | None = None
+    base_url: Url | None = None
+    api_key: Secret = NO_SECRET
+    models: ModelNames = Field(default_factory=ModelNames)
+    daily_token_limit: int = Field(0, ge=0)
+    context_tokens: int | None = Field(None, ge=2048)
+    max_output_tokens: int = Field(8192, ge=16)
+    timeout_secs: float = Field(120, gt=0)
+    retries: int = Field(2, ge=0, le=10)
+
+
+class ProviderSettings(ServerSettings):
+    fallbacks: tuple[ServerSettings, ...] = ()
+
+
+class EmbeddedSettings(Section):
+    model_path: ConfigPath | None = None
+    threads: int | None = Field(None, ge=1)
+    context_tokens: int = Field(16_384, ge=2048)
+
+
+class SkillSettings(Section):
+    enabled: bool = True
+    dir: ConfigPath | None = None
+    personal: bool = True
+    confirm: bool = True
+    confirm_timeout_secs: float = Field(5, gt=0)
+
+
+class TurnSettings(Section):
+    max_steps: int = Field(25, ge=1)
+    timeout_secs: float = Field(600, gt=0)
+    approval_expiry_secs: float = Field(3600, gt=0)
+    max_queued: int = Field(5000, ge=1)
+
+
+class HttpSettings(Section):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8080, ge=0, le=65535)
+    token: Secret = NO_SECRET
+    chat_token: Secret = NO_SECRET
+
+
+class Settings(Section):
+    daemon: DaemonSettings = Field(default_factory=DaemonSettings)
+    provider: ProviderSettings = Field(default_factory=ProviderSettings)
+    embedded: EmbeddedSettings = Field(default_factory=EmbeddedSettings)
+    skills: SkillSettings = Field(default_factory=SkillSettings)
+    turns: TurnSettings = Field(default_factory=TurnSettings)
+    http: HttpSettings = Field(default_factory=HttpSettings)

@@ -1,0 +1,68 @@
+"""What happens during a turn, as it happens."""
+
+from dataclasses import dataclass
+
+from aidaemon.core.messages import Message, ToolCall
+from aidaemon.core.tools import ToolResult
+from aidaemon.core.trace import Ending, ModelCall
+from aidaemon.core.turns import Turn
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """A model call is made again; the text streamed from the failed one is void."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class ModelReplied:
+    message: Message
+    call: ModelCall
+    # Something that the user should be told beside the answer.
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    call: ToolCall
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    call: ToolCall
+    result: ToolResult
+    ms: float = 0
+
+    @property
+    def message(self) -> Message:
+        return Message("tool", self.result.text, tool_call_id=self.call.id)
+
+
+@dataclass(frozen=True)
+class ApprovalNeeded:
+    call: ToolCall
+    summary: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    text: str
+    ending: Ending = "answered"
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The turn is stored as done, failed or waiting for approval."""
+
+    turn: Turn
+
+
+ModelEvent = TextDelta | Retrying | ModelReplied
+LoopEvent = ModelEvent | ToolStarted | ToolFinished | ApprovalNeeded | Finished
+LiveEvent = TextDelta | Retrying | ToolStarted | Settled

@@ -1,0 +1,36 @@
+"""Who is asking, and in front of whom."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from aidaemon.core.errors import Forbidden
+
+Role = Literal["owner", "member"]
+
+
+@dataclass(frozen=True)
+class Actor:
+    person: str
+    role: Role
+    group: str | None = None
+
+    @property
+    def is_owner(self) -> bool:
+        return self.role == "owner"
+
+    @property
+    def scope(self) -> str:
+        """Whose facts and history are in play. A group never sees a person's own."""
+        return f"group:{self.group}" if self.group else f"person:{self.person}"
+
+    @property
+    def sees_personal_skills(self) -> bool:
+        return self.is_owner and self.group is None
+
+    def require_owner(self, action: str) -> None:
+        if not self.is_owner:
+            raise Forbidden(f"Only an owner can {action}.")
+
+
+OWNER = Actor("owner", "owner")
+"""The person at the terminal, and whoever holds the HTTP token."""

@@ -1,0 +1,51 @@
+"""Small operations on text that comes from people and models."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates and drop NULs, which SQLite and providers reject."""
+    mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return mended.replace("\0", "")
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = " ".join(text.split())
+    return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and the end, and say how much is missing between them."""
+    if len(text) <= limit:
+        return text
+    kept = max(limit - 50, 0)
+    head = kept * 3 // 4
+    tail = text[len(text) - (kept - head) :]
+    return f"{text[:head]}\n[… {len(text) - kept:,} characters cut …]\n{tail}"
+
+
+def fenced(text: str) -> str:
+    """A Markdown code block that nothing in the text can close."""
+    longest = max((len(run) for run in re.findall(r"`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}\n{text}\n{fence}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that starts with a space, or nothing."""
+    nearest = difflib.get_close_matches(word[:100], known, n=1, cutoff=0.6)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def excerpt(text: str, words: Iterable[str], limit: int) -> str:
+    """The part of the text around the first of the words that occurs in it."""
+    lowered = text.lower()
+    first = min((at for word in words if (at := lowered.find(word)) >= 0), default=0)
+    start = max(min(first - limit // 3, len(text) - limit), 0)
+    return ("…" if start else "") + one_line(text[start : start + 2 * limit], limit)

@@ -1,0 +1,60 @@
+"""The record of what a turn did and why. It is stored as JSON, so new fields need defaults."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Cause = Literal["named", "trigger", "follow-up", "loaded"]
+Ending = Literal["answered", "failed", "stopped", "cancelled", "limit"]
+ToolOutcome = Literal["ok", "error", "denied", "unknown"]
+
+
+@dataclass(frozen=True)
+class SkillChoice:
+    id: str
+    name: str
+    version: str
+    revision: int
+    source: str
+    cause: Cause
+    outcome: Literal["active", "offered", "rejected", "dropped"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    purpose: str
+    provider: str
+    model: str
+    prompt_tokens: int
+    completion_tokens: int
+    ms: float
+    estimated: bool = False
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    arguments: str
+    outcome: ToolOutcome
+    ms: float
+
+
+@dataclass
+class Trace:
+    skills: list[SkillChoice] = field(default_factory=list)
+    confirmation: Literal["none", "answered", "timeout", "failed", "unreadable"] = "none"
+    facts: int = 0
+    model_calls: list[ModelCall] = field(default_factory=list)
+    tool_calls: list[ToolUse] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    routing_ms: float | None = None
+    total_ms: float = 0
+    ending: Ending | None = None
+
+    @property
+    def active_skills(self) -> list[SkillChoice]:
+        return [skill for skill in self.skills if skill.outcome == "active"]
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)

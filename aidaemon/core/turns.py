@@ -1,0 +1,67 @@
+"""A turn is one message and everything done to answer it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from aidaemon.core.messages import Message
+from aidaemon.core.people import Actor
+from aidaemon.core.trace import Trace
+
+MAX_MESSAGE_CHARS = 250_000
+
+Status = Literal["open", "waiting", "done", "failed"]
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a conversation takes place."""
+
+    channel: str
+    chat: str
+    thread: str = ""
+
+
+@dataclass(frozen=True)
+class Incoming:
+    address: Address
+    actor: Actor
+    text: str
+    event_id: str | None = None
+    # Set by clients that keep the conversation themselves; it replaces the stored history.
+    history: tuple[Message, ...] | None = None
+    can_approve: bool = True
+
+
+@dataclass(frozen=True)
+class Approval:
+    id: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class Turn:
+    seq: int
+    id: str
+    conversation_id: int
+    message: Incoming
+    received_at: float
+    status: Status = "open"
+    reply: str = ""
+    trace: Trace = field(default_factory=Trace)
+    approval: Approval | None = None
+    attempts: int = 0
+    started_call: str | None = None
+
+    def public(self) -> dict[str, Any]:
+        """The turn as the HTTP API gives it."""
+        return {
+            "turn_id": self.id,
+            "status": "waiting" if self.status == "open" else self.status,
+            "reply": self.reply,
+            "skills": [
+                {"id": s.id, "name": s.name, "version": s.version, "reason": s.reason}
+                for s in self.trace.active_skills
+            ],
+            "approval": self.approval
+            and {"id": self.approval.id, "summary": self.approval.summary},
+        }
