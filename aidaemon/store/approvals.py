@@ -1,0 +1,71 @@
+"""Questions put to an owner. They are rows, so they outlive the process."""
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Literal
+
+from aidaemon.core.messages import ToolCall
+from aidaemon.core.turns import Approval
+
+Answer = Literal["approved", "denied", "cancelled", "expired"]
+
+
+@dataclass(frozen=True)
+class StoredApproval:
+    id: str
+    turn_id: str
+    status: Answer | Literal["pending"]
+    expires_at: float
+
+
+_SELECT = (
+    "SELECT a.id, t.id, a.status, a.expires_at FROM approvals a"
+    " CROSS JOIN turns t ON t.seq = a.turn_seq"
+)
+
+
+def add(db: Connection, turn_seq: int, approval: Approval, call: ToolCall, expires: float) -> None:
+    db.execute(
+        "INSERT INTO approvals (id, turn_seq, call_id, tool, arguments, summary, expires_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (approval.id, turn_seq, call.id, call.name, call.arguments, approval.summary, expires),
+    )
+
+
+def get(db: Connection, approval_id: str) -> StoredApproval | None:
+    row = db.execute(f"{_SELECT} WHERE a.id = ?", (approval_id,)).fetchone()
+    return StoredApproval(*row) if row else None
+
+
+def pending(
+    db: Connection, conversation_id: int, person: str | None = None
+) -> list[StoredApproval]:
+    rows = db.execute(
+        f"{_SELECT} WHERE a.status = 'pending' AND t.conversation_id = ?"
+        " AND t.person = coalesce(?, t.person) ORDER BY a.turn_seq",
+        (conversation_id, person),
+    )
+    return [StoredApproval(*row) for row in rows]
+
+
+def overdue(db: Connection, now: float) -> list[StoredApproval]:
+    rows = db.execute(f"{_SELECT} WHERE a.status = 'pending' AND a.expires_at <= ?", (now,))
+    return [StoredApproval(*row) for row in rows]
+
+
+def answer(db: Connection, approval_id: str, status: Answer, person: str | None = None) -> bool:
+    """False if it had been answered already."""
+    cursor = db.execute(
+        "UPDATE approvals SET status = ?, answered_by = ? WHERE id = ? AND status = 'pending'",
+        (status, person, approval_id),
+    )
+    return cursor.rowcount == 1
+
+
+def decisions(db: Connection, turn_seq: int) -> dict[tuple[str, str], bool]:
+    """For each call id and the text that was shown for it, whether it was approved."""
+    rows = db.execute(
+        "SELECT call_id, summary, status FROM approvals WHERE turn_seq = ? AND status != 'pending'",
+        (turn_seq,),
+    )
+    return {(call_id, summary): status == "approved" for call_id, summary, status in rows}

@@ -1,0 +1,102 @@
+"""What a conversation remembers between turns."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.turns import Address
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    address: Address
+    model: str | None
+    history_after: int
+    summary: str
+    active_skills: tuple[str, ...]
+    next_skills: tuple[str, ...]
+    updated_at: float
+
+
+def ensure(db: Connection, address: Address, now: float) -> int:
+    key = (address.channel, address.chat, address.thread)
+    row = (
+        db.execute(
+            "SELECT id FROM conversations WHERE channel = ? AND chat = ? AND thread = ?", key
+        ).fetchone()
+        or db.execute(
+            "INSERT INTO conversations (channel, chat, thread, updated_at) VALUES (?, ?, ?, ?)"
+            " RETURNING id",
+            (*key, now),
+        ).fetchall()[0]
+    )
+    return int(row["id"])
+
+
+def get(db: Connection, conversation_id: int) -> Conversation:
+    row = db.execute("SELECT * FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
+    return Conversation(
+        id=row["id"],
+        address=Address(row["channel"], row["chat"], row["thread"]),
+        model=row["model"],
+        history_after=row["history_after"],
+        summary=row["summary"],
+        active_skills=tuple(json.loads(row["active_skills"])),
+        next_skills=tuple(json.loads(row["next_skills"])),
+        updated_at=row["updated_at"],
+    )
+
+
+def start_afresh(db: Connection, conversation_id: int, turn_seq: int) -> None:
+    db.execute(
+        "UPDATE conversations SET history_after = ?, summary = '', active_skills = '[]',"
+        " next_skills = '[]' WHERE id = ?",
+        (turn_seq, conversation_id),
+    )
+
+
+def set_summary(db: Connection, before: Conversation, summary: str, through_seq: int) -> None:
+    """Does nothing if the conversation was restarted while the summary was being written."""
+    db.execute(
+        "UPDATE conversations SET history_after = ?, summary = ?"
+        " WHERE id = ? AND history_after = ?",
+        (through_seq, summary, before.id, before.history_after),
+    )
+
+
+def set_active_skills(db: Connection, conversation_id: int, ids: Sequence[str], now: float) -> None:
+    db.execute(
+        "UPDATE conversations SET active_skills = ?, next_skills = '[]', updated_at = ?"
+        " WHERE id = ?",
+        (json.dumps(ids), now, conversation_id),
+    )
+
+
+def choose_next_skill(db: Connection, conversation_id: int, skill_id: str) -> None:
+    db.execute(
+        "UPDATE conversations SET next_skills = json_insert(next_skills, '$[#]', ?) WHERE id = ?",
+        (skill_id, conversation_id),
+    )
+
+
+def set_model(db: Connection, conversation_id: int, model: str | None) -> None:
+    db.execute("UPDATE conversations SET model = ? WHERE id = ?", (model, conversation_id))
+
+
+def set_fingerprint(db: Connection, conversation_id: int, fingerprint: str) -> None:
+    db.execute(
+        "UPDATE conversations SET fingerprint = ? WHERE id = ?", (fingerprint, conversation_id)
+    )
+
+
+def take_by_fingerprint(db: Connection, fingerprint: str) -> Address | None:
+    """Each is taken once, so that two chats with equal histories don't become one."""
+    rows = db.execute(
+        "UPDATE conversations SET fingerprint = NULL"
+        " WHERE id = (SELECT max(id) FROM conversations WHERE fingerprint = ?)"
+        " RETURNING channel, chat, thread",
+        (fingerprint,),
+    ).fetchall()
+    return Address(*rows[0]) if rows else None

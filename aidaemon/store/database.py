@@ -1,0 +1,166 @@
+"""One SQLite file, with one reader and one writer that commits in groups."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+import aiosqlite
+
+from aidaemon.core.errors import StorageError
+from aidaemon.store.migrate import migrate
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Work = Callable[Concatenate[sqlite3.Connection, P], T]
+
+FILE_NAME = "aidaemon.db"
+_DEFER_SECS = 1
+
+
+class _Connection(aiosqlite.Connection):
+    async def call(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a whole function on the connection's thread: one hop, not one a statement."""
+        return cast(T, await self._execute(work, self._conn))  # type: ignore[no-untyped-call]
+
+
+@dataclass
+class _Write:
+    work: Callable[[sqlite3.Connection], Any]
+    done: asyncio.Future[Any] | None
+    result: Any = None
+    error: Exception | None = None
+
+
+class Database:
+    def __init__(self, path: Path, reader: _Connection, writer: _Connection) -> None:
+        self.path = path
+        self._reader = reader
+        self._writer = writer
+        self._waiting: list[_Write] = []
+        self._committing: asyncio.Task[None] | None = None
+
+    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return await self._reader.call(lambda connection: work(connection, *args, **kwargs))
+        except sqlite3.Error as error:
+            raise _explained(error, self.path) from error
+
+    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run `work` atomically, and return once it is on disk."""
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Write(lambda connection: work(connection, *args, **kwargs), done))
+        self._start_commit()
+        return await done
+
+    def write_soon(self, work: Work[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
+        """For records that can ride along with the next commit instead of paying for their own."""
+        if not self._waiting:
+            asyncio.get_running_loop().call_later(_DEFER_SECS, self._start_commit)
+        self._waiting.append(_Write(lambda connection: work(connection, *args, **kwargs), None))
+
+    async def flush(self) -> None:
+        while self._waiting or self._committing:
+            self._start_commit()
+            await asyncio.shield(cast("asyncio.Task[None]", self._committing))
+
+    def _start_commit(self) -> None:
+        if self._waiting and not self._committing:
+            self._committing = asyncio.create_task(self._commit_waiting())
+
+    async def _commit_waiting(self) -> None:
+        group, self._waiting = self._waiting, []
+        try:
+            await self._writer.call(lambda connection: _commit(connection, group))
+        except sqlite3.Error as error:
+            for write in group:
+                write.error = error
+        finally:
+            self._committing = None
+        for write in group:
+            self._report(write)
+        if any(write.done for write in self._waiting):
+            self._start_commit()
+        elif self._waiting:
+            asyncio.get_running_loop().call_later(_DEFER_SECS, self._start_commit)
+
+    def _report(self, write: _Write) -> None:
+        error = write.error
+        if isinstance(error, sqlite3.Error):
+            error = _explained(error, self.path)
+        if write.done is None or write.done.cancelled():
+            if error:
+                log.error("A record was not stored: %s", error)
+        elif error:
+            write.done.set_exception(error)
+        else:
+            write.done.set_result(write.result)
+
+
+def _commit(connection: sqlite3.Connection, group: list[_Write]) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for write in group:
+            connection.execute("SAVEPOINT one_write")
+            try:
+                write.result = write.work(connection)
+            except Exception as error:
+                # Some errors, such as a full disk, have already undone the whole group.
+                if not connection.in_transaction:
+                    raise
+                connection.execute("ROLLBACK TO one_write")
+                write.error = error
+            connection.execute("RELEASE one_write")
+
+
+@asynccontextmanager
+async def open_database(state_dir: Path) -> AsyncIterator[Database]:
+    path = state_dir / FILE_NAME
+    async with AsyncExitStack() as stack:
+        try:
+            _create_private(path)
+            writer = _Connection(lambda: _connect(path), 64)
+            await stack.enter_async_context(writer)
+            await writer.call(migrate)
+            reader = _Connection(lambda: _connect(path), 64)
+            await stack.enter_async_context(reader)
+        except (sqlite3.Error, OSError) as error:
+            raise _explained(error, path) from error
+        database = Database(path, reader, writer)
+        stack.push_async_callback(database.flush)
+        yield database
+
+
+def _create_private(path: Path) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+    connection.row_factory = sqlite3.Row
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+    return connection
+
+
+def _explained(error: sqlite3.Error | OSError, path: Path) -> StorageError:
+    kind = getattr(error, "sqlite_errorname", "")
+    if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        fix = "It was left as it is. Put back a backup, or move it aside to start afresh."
+    elif kind.startswith("SQLITE_BUSY"):
+        fix = "Close the other program that has it open."
+    else:
+        fix = "Check that the disk has room and that this user can write there."
+    return StorageError(f"The database {path} can't be used: {error}. {fix}")
+
+
+def integrity_problems(connection: sqlite3.Connection) -> list[str]:
+    return [row[0] for row in connection.execute("PRAGMA quick_check(5)") if row[0] != "ok"]

@@ -1,0 +1,50 @@
+"""Finished turns, as context for the next one and as something to search."""
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.messages import Message
+from aidaemon.store import codec
+from aidaemon.store.conversations import Conversation
+from aidaemon.store.fulltext import any_keyword
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    seq: int
+    text: str
+    reply: str
+    at: float
+    steps: tuple[Message, ...] = ()
+
+
+def recent(db: Connection, conversation: Conversation, before: int, limit: int) -> list[PastTurn]:
+    """The last turns that the summary doesn't cover, oldest first."""
+    rows = db.execute(
+        """
+        SELECT seq, text, reply, received_at,
+            (SELECT '[' || coalesce(group_concat(message), '') || ']' FROM
+                (SELECT message FROM steps WHERE turn_seq = seq ORDER BY id))
+        FROM turns
+        WHERE conversation_id = ? AND seq > ? AND seq < ? AND kind = 'chat'
+            AND status IN ('done', 'failed')
+        ORDER BY seq DESC LIMIT ?
+        """,
+        (conversation.id, conversation.history_after, before, limit),
+    ).fetchall()
+    return [
+        PastTurn(seq, text, reply, at, codec.load(tuple[Message, ...], steps))
+        for seq, text, reply, at, steps in reversed(rows)
+    ]
+
+
+def search(db: Connection, scope: str, text: str, limit: int) -> list[PastTurn]:
+    if not (query := any_keyword(text)):
+        return []
+    rows = db.execute(
+        "SELECT seq, text, reply, received_at FROM turn_search"
+        " CROSS JOIN turns ON seq = turn_search.rowid"
+        " WHERE turn_search MATCH ? AND scope = ? ORDER BY bm25(turn_search), seq DESC LIMIT ?",
+        (query, scope, limit),
+    )
+    return [PastTurn(*row) for row in rows]

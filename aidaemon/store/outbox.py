@@ -1,0 +1,52 @@
+"""Chunks that are still to be sent. A row goes once its chunk has arrived."""
+
+import json
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.channels import Chunk
+from aidaemon.core.turns import Address
+
+
+@dataclass(frozen=True)
+class Queued:
+    id: int
+    chunk: Chunk
+    attempts: int
+    not_before: float
+
+
+def add(db: Connection, conversation_id: int, chunks: list[Chunk], now: float) -> None:
+    db.executemany(
+        "INSERT INTO outbox (conversation_id, chunk, created_at) VALUES (?, ?, ?)",
+        [(conversation_id, json.dumps(chunk), now) for chunk in chunks],
+    )
+
+
+def first(db: Connection, address: Address) -> Queued | None:
+    row = db.execute(
+        "SELECT o.id, chunk, attempts, not_before FROM outbox o"
+        " JOIN conversations c ON c.id = o.conversation_id"
+        " WHERE channel = ? AND chat = ? AND thread = ? AND NOT failed ORDER BY o.id LIMIT 1",
+        (address.channel, address.chat, address.thread),
+    ).fetchone()
+    return Queued(row[0], json.loads(row[1]), row[2], row[3]) if row else None
+
+
+def addresses(db: Connection) -> list[Address]:
+    rows = db.execute(
+        "SELECT channel, chat, thread FROM conversations"
+        " WHERE id IN (SELECT conversation_id FROM outbox WHERE NOT failed)"
+    )
+    return [Address(*row) for row in rows]
+
+
+def remove(db: Connection, queued_id: int) -> None:
+    db.execute("DELETE FROM outbox WHERE id = ?", (queued_id,))
+
+
+def postpone(db: Connection, queued_id: int, error: str, until: float) -> None:
+    db.execute(
+        "UPDATE outbox SET attempts = attempts + 1, error = ?, not_before = ? WHERE id = ?",
+        (error, until, queued_id),
+    )

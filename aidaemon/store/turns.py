@@ -1,0 +1,172 @@
+"""The inbox, and each turn's progress through it."""
+
+import uuid
+from dataclasses import dataclass
+from sqlite3 import Connection, Row
+from typing import Literal
+
+from aidaemon.core.messages import Message
+from aidaemon.core.people import Actor
+from aidaemon.core.trace import Trace
+from aidaemon.core.turns import Address, Approval, Incoming, Turn
+from aidaemon.core.words import spaced
+from aidaemon.store import codec, conversations
+
+Kind = Literal["chat", "command", "urgent"]
+"""Only chat turns are history. Urgent ones are commands that skip the queue."""
+
+_SELECT = """
+    SELECT t.*, c.channel, c.chat, c.thread, a.id AS approval_id, a.summary AS approval_summary
+    FROM turns t
+    JOIN conversations c ON c.id = t.conversation_id
+    LEFT JOIN approvals a ON a.turn_seq = t.seq AND a.status = 'pending'
+"""
+
+
+@dataclass(frozen=True)
+class _Details:
+    actor: Actor
+    can_approve: bool = True
+
+
+def find_repeat(db: Connection, message: Incoming) -> Turn | None:
+    if message.event_id is None:
+        return None
+    address = message.address
+    return _one(
+        db,
+        "c.channel = ? AND c.chat = ? AND c.thread = ? AND t.event_id = ?",
+        *(address.channel, address.chat, address.thread, message.event_id),
+    )
+
+
+def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
+    conversation_id = conversations.ensure(db, message.address, now)
+    turn_id = uuid.uuid4().hex
+    history = message.history
+    cursor = db.execute(
+        "INSERT INTO turns (id, conversation_id, event_id, kind, person, scope, text, details,"
+        " client_history, received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            turn_id,
+            conversation_id,
+            message.event_id,
+            kind,
+            message.actor.person,
+            message.actor.scope,
+            message.text,
+            codec.dump(_Details, _Details(message.actor, message.can_approve)),
+            None if history is None else codec.dump(tuple[Message, ...], history),
+            now,
+        ),
+    )
+    return Turn(cursor.lastrowid or 0, turn_id, conversation_id, message, now)
+
+
+def get(db: Connection, turn_id: str) -> Turn | None:
+    return _one(db, "t.id = ?", turn_id)
+
+
+def next_open(db: Connection, conversation_id: int) -> Turn | None:
+    return _one(
+        db,
+        "t.conversation_id = ? AND t.status = 'open' AND t.kind != 'urgent' ORDER BY t.seq",
+        conversation_id,
+    )
+
+
+def last_chat(db: Connection, conversation_id: int) -> Turn | None:
+    return _one(
+        db,
+        "t.conversation_id = ? AND t.kind = 'chat' AND t.status != 'open' ORDER BY t.seq DESC",
+        conversation_id,
+    )
+
+
+def count_open(db: Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM turns WHERE status = 'open'").fetchone()[0])
+
+
+def recover(db: Connection) -> tuple[list[int], list[Turn]]:
+    """Count an attempt for each interrupted turn. Returns their conversations, and urgent turns."""
+    rows = db.execute(
+        "UPDATE turns SET attempts = attempts + 1 WHERE seq IN (SELECT min(seq) FROM turns"
+        " WHERE status = 'open' AND kind != 'urgent' GROUP BY conversation_id)"
+        " RETURNING conversation_id"
+    ).fetchall()
+    urgent = db.execute(f"{_SELECT} WHERE t.status = 'open' AND t.kind = 'urgent'")
+    return [row[0] for row in rows], [_turn(row) for row in urgent]
+
+
+def steps(db: Connection, turn_seq: int) -> list[Message]:
+    rows = db.execute("SELECT message FROM steps WHERE turn_seq = ? ORDER BY id", (turn_seq,))
+    return [codec.load(Message, row[0]) for row in rows]
+
+
+def add_steps(db: Connection, turn_seq: int, messages: list[Message]) -> None:
+    db.executemany(
+        "INSERT INTO steps (turn_seq, message) VALUES (?, ?)",
+        [(turn_seq, codec.dump(Message, message)) for message in messages],
+    )
+
+
+def checkpoint(db: Connection, turn: Turn, messages: list[Message], call_id: str | None) -> None:
+    """Store new steps, and which tool call is about to start. Progress resets the attempts."""
+    add_steps(db, turn.seq, messages)
+    db.execute(
+        "UPDATE turns SET trace = ?, started_call = ?, attempts = attempts * ? WHERE seq = ?",
+        (codec.dump(Trace, turn.trace), call_id, not messages, turn.seq),
+    )
+
+
+def settle(db: Connection, turn: Turn, now: float) -> None:
+    """Store the turn's status, reply and trace."""
+    db.execute(
+        "UPDATE turns SET status = ?, reply = ?, trace = ? WHERE seq = ?",
+        (turn.status, turn.reply, codec.dump(Trace, turn.trace), turn.seq),
+    )
+    if turn.status == "waiting":
+        return
+    (row,) = db.execute(
+        "UPDATE turns SET finished_at = ?, client_history = NULL WHERE seq = ? RETURNING kind",
+        (now, turn.seq),
+    ).fetchall()
+    if row["kind"] == "chat":
+        db.execute(
+            "INSERT INTO turn_search (rowid, words) VALUES (?, ?)",
+            (turn.seq, spaced(f"{turn.message.text}\n{turn.reply}")),
+        )
+
+
+def reopen(db: Connection, turn_seq: int) -> None:
+    db.execute("UPDATE turns SET status = 'open', reply = '' WHERE seq = ?", (turn_seq,))
+
+
+def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
+    row = db.execute(f"{_SELECT} WHERE {where} LIMIT 1", parameters).fetchone()
+    return _turn(row) if row else None
+
+
+def _turn(row: Row) -> Turn:
+    details = codec.load(_Details, row["details"])
+    history = row["client_history"]
+    return Turn(
+        seq=row["seq"],
+        id=row["id"],
+        conversation_id=row["conversation_id"],
+        message=Incoming(
+            address=Address(row["channel"], row["chat"], row["thread"]),
+            actor=details.actor,
+            text=row["text"],
+            event_id=row["event_id"],
+            history=None if history is None else codec.load(tuple[Message, ...], history),
+            can_approve=details.can_approve,
+        ),
+        received_at=row["received_at"],
+        status=row["status"],
+        reply=row["reply"],
+        trace=codec.load(Trace, row["trace"]),
+        approval=row["approval_id"] and Approval(row["approval_id"], row["approval_summary"]),
+        attempts=row["attempts"],
+        started_call=row["started_call"],
+    )

@@ -1,0 +1,40 @@
+"""Tokens spent, one row a model call."""
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.trace import ModelCall
+
+
+@dataclass(frozen=True)
+class Total:
+    provider: str
+    model: str
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    estimated: bool
+
+
+def add(db: Connection, call: ModelCall, now: float) -> None:
+    db.execute(
+        "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (
+            now,
+            call.purpose,
+            call.provider,
+            call.model,
+            call.prompt_tokens,
+            call.completion_tokens,
+            call.estimated,
+        ),
+    )
+
+
+def totals(db: Connection, since: float) -> list[Total]:
+    rows = db.execute(
+        "SELECT provider, model, count(*), sum(prompt_tokens), sum(completion_tokens),"
+        " max(estimated) FROM usage WHERE at >= ? GROUP BY provider, model",
+        (since,),
+    )
+    return [Total(*row) for row in rows]
