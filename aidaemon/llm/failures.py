@@ -1,0 +1,55 @@
+"""Reads what a provider says when a call fails."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+from aidaemon.config.providers import Server
+from aidaemon.core.errors import ContextOverflow, ModelError, RequestRejected
+from aidaemon.core.text import one_line
+
+_OVERFLOW = re.compile(
+    r"context.(length|window|size)|maximum context|prompt is too long|too many tokens"
+    r"|input.{0,30}(too long|exceeds)|request too large|reduce the length",
+    re.IGNORECASE,
+)
+
+
+class Transient(ModelError):
+    """A failure that may pass if the call is simply made again."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def from_status(
+    server: Server, model: str, status: int, body: object, headers: Mapping[str, str]
+) -> ModelError:
+    detail = one_line(str(body.get("message") or body if isinstance(body, dict) else body), 400)
+    said = f"{server.name} answered {status}: {detail.rstrip('.')}."
+    if status in (401, 403):
+        return ModelError(f"{said} Check {server.section}.api_key.")
+    if status == 402 or "insufficient_quota" in str(body):
+        return ModelError(f"{said} Check the account's credit.")
+    if status == 413 or (status != 429 and _OVERFLOW.search(str(body))):
+        return ContextOverflow(f"{said} Set {server.section}.context_tokens to the model's size.")
+    if status in (408, 409, 429) or status >= 500:
+        return Transient(f"{said} Try again shortly.", _retry_after(headers))
+    if status == 404 and "tool" not in detail:
+        return ModelError(
+            f"{said} Check that the server has the model {model} ({server.section}.models), "
+            f"and that {server.section}.base_url is right; it usually ends in /v1."
+        )
+    return RequestRejected(said)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
+    except ValueError:
+        return None

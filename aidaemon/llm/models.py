@@ -1,0 +1,148 @@
+"""The provider and its fallbacks, as one model that retries and keeps count."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Protocol
+
+from aidaemon.config.load import Config
+from aidaemon.config.providers import Server
+from aidaemon.core.errors import ContextOverflow, ModelError
+from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
+from aidaemon.core.trace import ModelCall
+from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.failures import Transient
+from aidaemon.llm.provider import Provider
+from aidaemon.llm.wire import Request
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT_SECS = 120
+_LONGEST_WAIT_BEFORE_FALLBACK_SECS = 5
+# Fewer than English needs, so that code and other languages fit too.
+_CHARS_PER_TOKEN = 3
+
+
+class Meter(Protocol):
+    def spent_today(self, provider: str | None) -> int: ...
+
+    def record(self, call: ModelCall) -> None: ...
+
+
+class Models:
+    def __init__(self, providers: Sequence[Provider], meter: Meter) -> None:
+        self.providers = providers
+        self._meter = meter
+
+    @classmethod
+    def from_config(cls, config: Config, meter: Meter) -> "Models":
+        return cls([_provider(server, config) for server in config.servers], meter)
+
+    @property
+    def window_chars(self) -> int:
+        """How much text a request may hold, leaving room for the answer."""
+        first = self.providers[0]
+        tokens = first.endpoint.context_tokens
+        answer = min(first.server.settings.max_output_tokens, tokens // 4)
+        return (tokens - answer) * _CHARS_PER_TOKEN
+
+    def describe(self) -> str:
+        first, *fallbacks = self.providers
+        endpoint = first.endpoint
+        text = f"{endpoint.primary or 'not started yet'} ({first.server.name})"
+        if endpoint.fast != endpoint.primary:
+            text += f", fast model {endpoint.fast}"
+        if fallbacks:
+            text += f", falling back to {', '.join(p.server.name for p in fallbacks)}"
+        if endpoint.demonstration:
+            text += (
+                ". This is a demonstration model: it can't use tools and is often wrong. "
+                "For real use, set a provider or [embedded] model_path in config.toml"
+            )
+        return text
+
+    async def prepare(self) -> None:
+        """Get the first provider ready. If it can't be, the call says why or falls back."""
+        try:
+            await self.providers[0].prepare()
+        except ModelError as error:
+            log.error("%s", error)
+
+    async def close(self) -> None:
+        for provider in self.providers:
+            await provider.close()
+
+    async def complete(self, request: Request) -> ModelReplied:
+        async with aclosing(self.stream(request)) as events:
+            return [event async for event in events if isinstance(event, ModelReplied)][-1]
+
+    async def stream(self, request: Request) -> AsyncGenerator[ModelEvent]:
+        """Fails over within the one call, so nothing before it is ever done again."""
+        self._check_cap(self.providers[0].server, None)
+        failures: list[ModelError] = []
+        for provider in self.providers:
+            last = provider is self.providers[-1]
+            try:
+                async with aclosing(self._with_retries(provider, request, last)) as events:
+                    async for event in events:
+                        if isinstance(event, ModelReplied):
+                            self._meter.record(event.call)
+                        yield event
+                return
+            except ContextOverflow:
+                raise
+            except ModelError as error:
+                log.warning("%s", error)
+                failures.append(error)
+            if not last:
+                yield Retrying(f"Fell back, because {failures[-1]}")
+                request = replace(request, model=None)
+        raise type(failures[0])(" Then: ".join(map(str, failures)))
+
+    async def _with_retries(
+        self, provider: Provider, request: Request, last: bool
+    ) -> AsyncGenerator[ModelEvent]:
+        if provider is not self.providers[0]:
+            self._check_cap(provider.server, provider.server.name)
+        patience = _LONGEST_WAIT_SECS if last else _LONGEST_WAIT_BEFORE_FALLBACK_SECS
+        retries = provider.server.settings.retries
+        for attempt in range(retries + 1):
+            try:
+                async with aclosing(provider.stream(request)) as events:
+                    async for event in events:
+                        yield event
+                return
+            except Transient as error:
+                wait = error.retry_after
+                if wait is None:
+                    wait = 2**attempt * random.uniform(0.25, 0.5)
+                if wait > patience:
+                    raise ModelError(f"{error} It asks to wait {wait:,.0f} s.") from error
+                if attempt == retries:
+                    raise
+                yield Retrying(f"Tried again after {wait:.1f} s, because {error}")
+                await asyncio.sleep(wait)
+
+    def _check_cap(self, server: Server, counted_for: str | None) -> None:
+        limit = server.settings.daily_token_limit
+        if limit and self._meter.spent_today(counted_for) >= limit:
+            raise ModelError(
+                f"The daily limit of {limit:,} tokens is used up. It resets at midnight; "
+                f"to go on now, raise {server.section}.daily_token_limit."
+            )
+
+
+def _provider(server: Server, config: Config) -> Provider:
+    if not server.is_embedded:
+        return Provider(server)
+    settings = config.settings.embedded
+    embedded = EmbeddedModel(
+        cache_dir=config.cache_dir / "models",
+        model_path=settings.model_path,
+        threads=settings.threads,
+        context_tokens=settings.context_tokens,
+    )
+    return Provider(server, embedded)

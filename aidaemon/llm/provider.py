@@ -1,0 +1,202 @@
+"""One attempt at one call to one OpenAI-compatible server."""
+
+import asyncio
+import importlib
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from aidaemon.config.providers import Server
+from aidaemon.core.clock import Stopwatch
+from aidaemon.core.errors import ContextOverflow, RequestRejected
+from aidaemon.core.events import ModelReplied, TextDelta
+from aidaemon.core.text import one_line
+from aidaemon.core.trace import ModelCall
+from aidaemon.llm.assembly import Assembly, Garbled
+from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.failures import Transient, from_status
+from aidaemon.llm.wire import Dialect, Request, request_body
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+_CHARS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    api_key: str
+    primary: str
+    fast: str
+    context_tokens: int
+    calls_tools: bool = True
+    demonstration: bool = False
+
+
+class Provider:
+    def __init__(self, server: Server, embedded: EmbeddedModel | None = None) -> None:
+        self.server = server
+        self.endpoint = Endpoint(
+            server.base_url, server.api_key, server.primary, server.fast, server.context_tokens
+        )
+        self._embedded = embedded
+        self._client: AsyncOpenAI | None = None
+        self._preparing = asyncio.Lock()
+        self._dialects: dict[str, Dialect] = {}
+        self._warned_of_truncation = False
+
+    async def prepare(self) -> "AsyncOpenAI":
+        """Load the client and, for the embedded model, see that it is running."""
+        if self._embedded:
+            served = await self._embedded.serve()
+            self.endpoint = Endpoint(
+                served.base_url,
+                served.api_key,
+                served.model,
+                served.model,
+                served.context_tokens,
+                served.calls_tools,
+                served.demonstration,
+            )
+        async with self._preparing:
+            if self._client is None:
+                await asyncio.to_thread(importlib.import_module, "openai")
+                self._client = await asyncio.to_thread(_new_client, self.server)
+        self._client.base_url = self.endpoint.base_url
+        # Local servers want no key, but the client refuses to go without one.
+        self._client.api_key = self.endpoint.api_key or "none"
+        return self._client
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+        if self._embedded:
+            await self._embedded.close()
+
+    async def stream(self, request: Request) -> AsyncGenerator[TextDelta | ModelReplied]:
+        client = await self.prepare()
+        endpoint = self.endpoint
+        model = request.model or (endpoint.fast if request.tier == "fast" else endpoint.primary)
+        max_tokens = min(self.server.settings.max_output_tokens, endpoint.context_tokens // 4)
+        while True:
+            dialect = self._dialects.get(model) or self._first_dialect()
+            body = request_body(request, self.server.name, model, max_tokens, dialect)
+            stopwatch, assembly = Stopwatch(), Assembly()
+            try:
+                async with aclosing(self._chunks(client, body, assembly)) as texts:
+                    async for text in texts:
+                        yield TextDelta(text)
+                break
+            except RequestRejected as error:
+                adapted = dialect.after(str(error))
+                if isinstance(error, ContextOverflow) or adapted == dialect:
+                    raise
+                self._dialects[model] = adapted
+        yield self._reply(request, body, assembly, stopwatch.ms)
+
+    def _first_dialect(self) -> Dialect:
+        if self._embedded:
+            # Its own cap on an answer's length suits the model, and ours would override it.
+            return Dialect(token_limit=None, tools=self.endpoint.calls_tools)
+        mistral = self.server.name == "mistral"
+        return Dialect(
+            token_limit="max_completion_tokens" if self.server.name == "openai" else "max_tokens",
+            stream_options=not mistral,
+            short_ids=mistral,
+        )
+
+    async def _chunks(
+        self, client: "AsyncOpenAI", body: dict[str, Any], assembly: Assembly
+    ) -> AsyncGenerator[str]:
+        import openai
+
+        name = self.server.name
+        try:
+            # The typed `create` walks the whole history and builds a model of every chunk.
+            stream = await client.post(
+                "/chat/completions",
+                body=body,
+                cast_to=object,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with stream:
+                if "json" in stream.response.headers.get("content-type", ""):
+                    # Some servers ignore `stream` and send the whole answer.
+                    yield assembly.add(json.loads(await stream.response.aread()))
+                else:
+                    async for chunk in stream:
+                        if text := assembly.add(chunk):
+                            yield text
+            if not assembly.finish_reason:
+                raise Garbled("the answer broke off, or is not a chat completion")
+        except openai.APIStatusError as error:
+            status, headers = error.status_code, error.response.headers
+            raise from_status(self.server, body["model"], status, error.body, headers) from error
+        except openai.APITimeoutError as error:
+            fix = f"Try again, or raise {self.server.section}.timeout_secs."
+            raise Transient(f"{name} did not answer in time. {fix}") from error
+        except openai.APIConnectionError as error:
+            cause = one_line(str(error.__cause__ or error), 200).rstrip(".")
+            fix = f"Check that it is up, and {self.server.section}.base_url."
+            raise Transient(f"The connection to {name} failed: {cause}. {fix}") from error
+        except (openai.APIError, Garbled, ValueError) as error:
+            cause = "the answer is not JSON" if isinstance(error, ValueError) else str(error)
+            fix = f"If this lasts, check {self.server.section}.base_url."
+            raise Transient(f"{name} failed: {one_line(cause, 300).rstrip('.')}. {fix}") from error
+
+    def _reply(
+        self, request: Request, body: dict[str, Any], assembly: Assembly, ms: float
+    ) -> ModelReplied:
+        message = assembly.message(self.server.name)
+        sent = sum(m.size for m in request.messages) + len(str(body.get("tools", "")))
+        estimate = sent // _CHARS_PER_TOKEN
+        prompt, completion = assembly.usage or (estimate, -(-message.size // _CHARS_PER_TOKEN))
+        call = ModelCall(
+            request.purpose,
+            self.server.name,
+            body["model"],
+            prompt,
+            completion,
+            ms,
+            estimated=assembly.usage is None,
+        )
+        warning = ""
+        if assembly.finish_reason == "length":
+            warning = f"The answer was cut short by {self.server.section}.max_output_tokens."
+        elif _looks_truncated(prompt, estimate) and not self._warned_of_truncation:
+            self._warned_of_truncation = request.purpose == "answer"
+            warning = (
+                f"{self.server.name} read only {prompt:,} of about {estimate:,} tokens, so it "
+                "missed part of the prompt. Raise the server's context size; for Ollama, start "
+                "it with OLLAMA_CONTEXT_LENGTH=16384."
+            )
+        return ModelReplied(message, call, warning)
+
+
+def _looks_truncated(counted: int, estimate: int) -> bool:
+    """Servers that cut silently stop at a context size, or count far less than was sent."""
+    at_a_limit = any(size - 8 <= counted <= size + 2 for size in (2048, 4096, 8192, 16384, 32768))
+    return counted >= 1000 and estimate > counted * (1.1 if at_a_limit else 2)
+
+
+def _new_client(server: Server) -> "AsyncOpenAI":
+    import httpx2
+    import openai
+
+    client = openai.AsyncOpenAI(
+        api_key="none",
+        max_retries=0,
+        timeout=openai.Timeout(server.settings.timeout_secs, connect=10),
+        http_client=openai.DefaultAioHttpClient(
+            limits=httpx2.Limits(max_connections=2000), trust_env=not server.is_embedded
+        ),
+    )
+    if server.name == "openai":
+        return client
+    # The client picks up OpenAI's account and headers from the environment; others get none.
+    client.organization = client.project = None
+    return client.copy(set_default_headers={}) if client._custom_headers else client
