@@ -1,0 +1,185 @@
+"""Listing, reading and changing skills."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import Conflict, InvalidInput
+from aidaemon.core.people import Actor
+from aidaemon.core.text import fenced, well_formed
+from aidaemon.core.words import keywords
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.library import Library
+from aidaemon.skills.skill import Skill, slugify
+from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
+
+_MAX_FILES_LISTED = 200
+
+
+@dataclass(frozen=True)
+class SkillRow:
+    id: str
+    name: str
+    description: str
+    triggers: tuple[str, ...]
+    version: str
+    source: str
+    format: str
+    path: str
+    status: str
+    problems: tuple[str, ...]
+
+    @classmethod
+    def of(cls, skill: Skill) -> "SkillRow":
+        path = well_formed(skill.file)
+        return cls(
+            id=skill.id,
+            name=skill.name,
+            description=skill.description,
+            triggers=skill.header.triggers,
+            version=skill.version,
+            source=skill.source,
+            format=skill.format,
+            path=path,
+            status=skill.status,
+            problems=tuple(f"{path}: {problem}" for problem in skill.problems),
+        )
+
+
+@dataclass(frozen=True)
+class SkillPage(SkillRow):
+    text: str
+    files: list[str]
+
+
+class SkillOperations:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    async def list(self, actor: Actor, query: str = "") -> tuple[SkillRow, ...]:
+        """Every skill, or those that share a word with the query, best first."""
+        skills = (await self._library.catalog()).seen_by(actor).skills
+        return await asyncio.to_thread(
+            lambda: tuple(map(SkillRow.of, _matching(skills, query) if query else skills))
+        )
+
+    async def show(self, actor: Actor, name: str) -> SkillPage:
+        skill = (await self._catalog(actor)).get(name)
+        text = decode_text(await self._library.content(skill)) if skill.revision else ""
+        files = await asyncio.to_thread(bundled_files, skill) if skill.revision else []
+        return SkillPage(**vars(SkillRow.of(skill)), text=text, files=files)
+
+    async def usable(self, actor: Actor, name: str) -> Skill:
+        skill = (await self._catalog(actor)).get(name)
+        if skill.status != "enabled":
+            why = " ".join(skill.problems) if skill.status != "disabled" else "Enable it first."
+            raise Conflict(f"{skill.name} is {skill.status}. {why}")
+        return skill
+
+    async def body(self, skill: Skill) -> str:
+        return await self._library.body(skill)
+
+    async def preview_write(self, actor: Actor, name: str, content: str) -> str:
+        """Checks all that `write` would, and says what it would do."""
+        actor.require_owner("change skills")
+        catalog = await self._catalog(actor)
+        text, parsed = await asyncio.to_thread(_complete, name, content)
+        self._library.target_for(parsed.name, catalog)
+        existing = catalog.find(parsed.name)
+        action = f"Add the skill {parsed.name}"
+        if existing and existing.header.slug == slugify(parsed.name):
+            action = f"Replace the {existing.source} skill {existing.name} ({existing.version})"
+        return f"{action} with this text?\n\n{fenced(text.rstrip())}"
+
+    async def write(self, actor: Actor, name: str, content: str, replace: bool = True) -> SkillRow:
+        actor.require_owner("change skills")
+        catalog = await self._catalog(actor)
+        text, parsed = await asyncio.to_thread(_complete, name, content)
+        if not replace and (existing := catalog.find(parsed.name)):
+            raise Conflict(f"{existing.name} exists already, at {existing.file}.")
+        return SkillRow.of(await self._library.write(parsed.name, text.encode(), actor.person))
+
+    async def preview_remove(self, actor: Actor, name: str) -> str:
+        actor.require_owner("change skills")
+        skill = (await self._catalog(actor)).get(name)
+        page = await self.show(actor, name)
+        action = "Remove" if self._library.can_remove(skill) else "Disable"
+        question = f"{action} the {skill.source} skill {skill.name}?"
+        return f"{question}\n\n{fenced(page.text.rstrip())}" if page.text else question
+
+    async def remove(self, actor: Actor, name: str) -> str:
+        actor.require_owner("change skills")
+        skill = (await self._catalog(actor)).get(name)
+        if self._library.can_remove(skill):
+            kept = await self._library.remove(skill)
+            successor = (await self._catalog(actor)).find_enabled(skill.id)
+            after = f" The {successor.source} skill of that name applies now." if successor else ""
+            return f"Removed {skill.name}. Its files are kept in {kept}.{after}"
+        await self.set_enabled(actor, name, False)
+        return f"Disabled {skill.name}. Its file is not the library's, so it stays: {skill.file}"
+
+    async def set_enabled(self, actor: Actor, name: str, enabled: bool) -> str:
+        actor.require_owner("change skills")
+        skill = (await self._catalog(actor)).get(name)
+        if skill.status in ("broken", "shadowed"):
+            raise Conflict(f"{skill.name} is {skill.status}. {SkillRow.of(skill).problems[-1]}")
+        skill = await self._library.set_enabled(skill, enabled)
+        return f"{skill.name} is {skill.status}."
+
+    async def _catalog(self, actor: Actor) -> Catalog:
+        if not self._library.enabled:
+            raise Conflict("Skills are off. Set enabled = true under [skills] to use them.")
+        return (await self._library.catalog()).seen_by(actor)
+
+
+def bundled_files(skill: Skill) -> list[str]:
+    found: list[str] = []
+    if skill.folder is None:
+        return found
+    for folder, subfolders, names in os.walk(skill.folder):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        found += [well_formed(str(p.relative_to(skill.folder))) for p in paths if p != skill.path]
+        if len(found) >= _MAX_FILES_LISTED:
+            break
+    return found[:_MAX_FILES_LISTED]
+
+
+def with_header(name: str, description: str, triggers: str, body: str) -> str:
+    header: dict[str, object] = {"name": name, "description": description}
+    if triggers:
+        header["metadata"] = {"triggers": triggers}
+    fields = yaml.safe_dump(header, sort_keys=False, allow_unicode=True, width=10_000)
+    return f"---\n{fields}---\n{body.strip()}\n"
+
+
+def _complete(name: str, content: str) -> tuple[str, SkillFile]:
+    """The text as it will be saved: with a header that holds its name."""
+    text = well_formed(content).strip() + "\n"
+    try:
+        parsed = parse_skill(text.encode(), name)
+        if not parsed.name:
+            raise InvalidInput("The skill has no name. Give one, or put it in the header.")
+        if not parsed.header:
+            text = with_header(parsed.name, parsed.description, "", parsed.body)
+            parsed = parse_skill(text.encode(), name)
+    except BrokenSkill as error:
+        raise InvalidInput(f"The skill can't be read: {error}") from None
+    if not parsed.body.strip():
+        raise InvalidInput("The skill has no instructions. Write them below its header.")
+    return text, parsed
+
+
+def _matching(skills: tuple[Skill, ...], query: str) -> list[Skill]:
+    wanted = [word.replace(" ", "") for word in keywords(query)]
+
+    def score(skill: Skill) -> int:
+        name = skill.name.casefold()
+        rest = f"{skill.description} {' '.join(skill.header.triggers)}".casefold()
+        return sum(2 * (word in name) + (word in rest) for word in wanted)
+
+    return sorted(filter(score, skills), key=score, reverse=True)

@@ -1,0 +1,1 @@
+"""Picks the skills for a message, and says why."""

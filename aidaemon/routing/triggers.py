@@ -1,0 +1,93 @@
+"""Finds the skills whose trigger words and phrases occur in a message."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from aidaemon.core.stopwords import STOPWORDS
+from aidaemon.core.words import WORD, fold, words
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.skill import Skill
+
+# Marks that make another word of the one they precede: .env, /deploy, @here, #ops, --force.
+_SIGIL = re.compile(r"[./@#$!-]+(?=\w)")
+_QUOTED = re.compile(
+    r"""["“«「]\s*([^"“”«»「」\n]{2,80}?)\s*["”»」]|(?<!\w)['‘](\w[^'‘’\n]{1,79})['’](?!\w)"""
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Phrase:
+    skill: Skill
+    text: str
+    sigil: str
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TriggerMatch:
+    skill: Skill
+    triggers: tuple[str, ...]
+    weight: float
+
+
+class TriggerIndex:
+    def __init__(self, catalog: Catalog) -> None:
+        self._by_start: dict[tuple[str, ...], list[_Phrase]] = defaultdict(list)
+        self._skills_using: Counter[tuple[str, ...]] = Counter()
+        self._phrase_count: Counter[str] = Counter()
+        for skill in catalog.enabled:
+            for phrase in () if skill.header.manual else _phrases(skill):
+                self._by_start[phrase.words[:2]].append(phrase)
+                self._skills_using[phrase.words] += 1
+                self._phrase_count[skill.id] += 1
+
+    def match(self, message: str) -> list[TriggerMatch]:
+        """Strongest first: long, rare phrases of skills that claim few."""
+        text = fold(message)
+        tokens = list(WORD.finditer(text))
+        said = tuple(token[0] for token in tokens)
+        hits: dict[str, dict[str, _Phrase]] = defaultdict(dict)
+        settled: set[tuple[str, ...]] = set()
+        for position, token in enumerate(tokens):
+            for start in {said[position : position + 1], said[position : position + 2]} - settled:
+                missed = False
+                for phrase in self._by_start.get(start, ()):
+                    follows = said[position : position + len(phrase.words)] == phrase.words
+                    if follows and _has_sigil(text, token.start(), phrase.sigil):
+                        hits[phrase.skill.id][phrase.text] = phrase
+                    else:
+                        missed = True
+                if not missed:
+                    settled.add(start)
+        matches = [self._weighed(list(phrases.values())) for phrases in hits.values()]
+        return sorted(matches, key=lambda match: (-match.weight, match.skill.header.slug))
+
+    def _weighed(self, phrases: list[_Phrase]) -> TriggerMatch:
+        skill = phrases[0].skill
+        evidence = sum(len(p.words) / self._skills_using[p.words] for p in phrases)
+        weight = evidence / self._phrase_count[skill.id] ** 0.25
+        return TriggerMatch(skill, tuple(sorted(p.text for p in phrases)), weight)
+
+
+def _phrases(skill: Skill) -> list[_Phrase]:
+    """The declared triggers, and the phrases that the description quotes."""
+    header = skill.header
+    quoted = (a or b for a, b in _QUOTED.findall(f"{header.description}\n{header.when_to_use}"))
+    meaningful = (text for text in quoted if not STOPWORDS.issuperset(words(text)))
+    phrases: dict[tuple[str, tuple[str, ...]], _Phrase] = {}
+    for text in (*header.triggers, *meaningful):
+        sigil = match[0] if (match := _SIGIL.match(text)) else ""
+        if tokens := tuple(words(text)):
+            phrases.setdefault((sigil, tokens), _Phrase(skill, text, sigil, tokens))
+    return list(phrases.values())
+
+
+def _has_sigil(text: str, start: int, sigil: str) -> bool:
+    if not text.endswith(sigil, 0, start):
+        return False
+    # A dot may end another word, as in report.pdf; "ci/deploy" is not the command /deploy.
+    before = start - len(sigil) - 1
+    return (
+        sigil in ("", ".") or before < 0 or not (text[before].isascii() and text[before].isalnum())
+    )

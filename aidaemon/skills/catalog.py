@@ -1,0 +1,65 @@
+"""All skills at one moment. A catalog never changes, so what is derived from it can be cached."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+from aidaemon.core.errors import NotFound
+from aidaemon.core.people import Actor
+from aidaemon.core.text import did_you_mean, one_line
+from aidaemon.skills.skill import Skill, slugify
+
+T = TypeVar("T")
+
+
+class Catalog:
+    def __init__(self, skills: Iterable[Skill]) -> None:
+        self.skills = tuple(skills)
+        self._derived: dict[Callable[[Catalog], Any], Any] = {}
+
+    @cached_property
+    def enabled(self) -> tuple[Skill, ...]:
+        usable = (skill for skill in self.skills if skill.status == "enabled")
+        return tuple(sorted(usable, key=lambda skill: skill.header.slug))
+
+    def seen_by(self, actor: Actor) -> "Catalog":
+        return self if actor.sees_personal_skills else self._without_personal
+
+    def find(self, reference: str) -> Skill | None:
+        """By id, name, or folder or file name. Every action resolves names through here."""
+        return self._index.get(slugify(reference.strip()))
+
+    def find_enabled(self, reference: str) -> Skill | None:
+        skill = self.find(reference)
+        return skill if skill and skill.status == "enabled" else None
+
+    def get(self, reference: str) -> Skill:
+        if skill := self.find(reference):
+            return skill
+        slug = slugify(reference)
+        alike = (s.header.slug for s in self.skills if s.header.slug[:1] == slug[:1])
+        hint = did_you_mean(slug, alike) or " List the skills to see their names."
+        raise NotFound(f'There is no skill called "{one_line(reference, 80)}".{hint}')
+
+    def derived(self, build: Callable[["Catalog"], T]) -> T:
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast(T, self._derived[build])
+
+    def has_derived(self, build: Callable[["Catalog"], Any]) -> bool:
+        return build in self._derived
+
+    @cached_property
+    def _without_personal(self) -> "Catalog":
+        shared = [skill for skill in self.skills if skill.source != "personal"]
+        return self if len(shared) == len(self.skills) else Catalog(shared)
+
+    @cached_property
+    def _index(self) -> dict[str, Skill]:
+        index: dict[str, Skill] = {}
+        working = [skill for skill in self.skills if skill.status not in ("shadowed", "broken")]
+        for skill in working:
+            index[skill.id] = index[skill.header.slug] = skill
+        for skill in (*working, *self.skills):
+            index.setdefault(slugify(skill.alias), skill)
+        return index

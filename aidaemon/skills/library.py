@@ -1,0 +1,144 @@
+"""The current catalog, and the one path by which skills are changed."""
+
+import asyncio
+import shutil
+import time
+from collections import OrderedDict
+from pathlib import Path
+
+from aidaemon.config.load import Config
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import Conflict, InvalidInput, StorageError
+from aidaemon.core.files import write_atomically
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.changes import Changes
+from aidaemon.skills.scan import Scanner
+from aidaemon.skills.skill import Skill, slugify
+from aidaemon.skills.skillfile import parse_skill
+from aidaemon.skills.sources import MAX_SKILLS, roots_for
+from aidaemon.store import skills as store
+from aidaemon.store.database import Database
+
+MAX_NAME_CHARS = 64
+_BODIES_KEPT = 32
+
+
+class Library:
+    def __init__(self, config: Config, db: Database, clock: Clock, *, watching: bool) -> None:
+        roots = roots_for(config)
+        self.enabled = config.settings.skills.enabled
+        self.folder = config.library_dir
+        self._removed_folder = config.state_dir / "removed-skills"
+        self._db = db
+        self._changes = Changes([root.path for root in roots], watching=watching)
+        self._scanner = Scanner(roots, db, clock, self._changes.watch)
+        self._catalog = Catalog(())
+        self._lock = asyncio.Lock()
+        self._bodies: OrderedDict[str, str] = OrderedDict()
+
+    def close(self) -> None:
+        self._changes.close()
+
+    async def catalog(self) -> Catalog:
+        """The skills as they are on disk now."""
+        async with self._lock:
+            return await self._refreshed()
+
+    async def content(self, skill: Skill) -> bytes:
+        """The file at the version that the catalog describes, whatever has happened to it since."""
+        return await self._db.read(store.content, skill.id, skill.revision)
+
+    async def body(self, skill: Skill) -> str:
+        key = skill.header.hash
+        body = self._bodies.pop(key, None)
+        if body is None:
+            body = (
+                await asyncio.to_thread(parse_skill, await self.content(skill), skill.name)
+            ).body
+        self._bodies[key] = body
+        if len(self._bodies) > _BODIES_KEPT:
+            self._bodies.popitem(last=False)
+        return body
+
+    def target_for(self, name: str, catalog: Catalog) -> Path:
+        """Where a skill of this name is written."""
+        slug = slugify(name)
+        if len(slug) > MAX_NAME_CHARS or not any(character.isalnum() for character in slug):
+            raise InvalidInput(f"A skill's name needs 1 to {MAX_NAME_CHARS} letters or digits.")
+        existing = catalog.find(slug)
+        if existing and existing.header.slug == slug and existing.source == "library":
+            if existing.path.is_file():
+                return existing.path
+        elif sum(skill.source == "library" for skill in catalog.skills) >= MAX_SKILLS:
+            raise InvalidInput(f"The library is full, at {MAX_SKILLS:,} skills. Remove some.")
+        folder = self.folder / slug
+        inside = [skill for skill in catalog.skills if skill.file.startswith(f"{folder}/")]
+        if any(skill.header.slug != slug or skill.folder != folder for skill in inside):
+            raise Conflict(f"The folder {folder} holds other skills. Choose another name.")
+        return folder / "SKILL.md"
+
+    async def write(self, name: str, content: bytes, author: str) -> Skill:
+        """Add a skill, or give the library's skill of that name a new version."""
+        async with self._lock:
+            # This scan stores any edit on disk as a version before it is overwritten.
+            target = self.target_for(name, await self._refreshed())
+            try:
+                await asyncio.to_thread(self._replace, target, content)
+            except OSError as error:
+                raise _unwritable(target, error) from error
+            self._changes.assume_changed()
+            skill = (await self._refreshed(author)).get(name)
+        return await self.set_enabled(skill, True) if skill.status == "disabled" else skill
+
+    def can_remove(self, skill: Skill) -> bool:
+        """Only what lies in the library itself: nothing shipped, personal or behind a link."""
+        entry = skill.folder if skill.folder and skill.path.is_file() else skill.path
+        inside = entry.parent.resolve().is_relative_to(self.folder.resolve())
+        return skill.source == "library" and inside
+
+    async def remove(self, skill: Skill) -> Path:
+        """Move the skill out of the library, with its files. Returns where it is kept."""
+        entry = skill.folder if skill.folder and skill.path.is_file() else skill.path
+        async with self._lock:
+            try:
+                return await asyncio.to_thread(self._set_aside, entry)
+            except OSError as error:
+                raise _unwritable(entry, error) from error
+            finally:
+                self._changes.assume_changed()
+
+    async def set_enabled(self, skill: Skill, enabled: bool) -> Skill:
+        async with self._lock:
+            await self._db.write(store.set_enabled, skill.id, enabled)
+            self._changes.assume_changed()
+            return (await self._refreshed()).find(skill.id) or skill
+
+    async def _refreshed(self, author: str | None = None) -> Catalog:
+        if self._changes.take():
+            try:
+                skills = tuple(await self._scanner.scan(author))
+            except BaseException:
+                self._changes.assume_changed()
+                raise
+            if skills != self._catalog.skills:
+                self._catalog = Catalog(skills)
+        return self._catalog
+
+    def _replace(self, target: Path, content: bytes) -> None:
+        # A broken file has no stored version, so this is the only copy of what it says.
+        if any(s.status == "broken" and s.file == str(target) for s in self._catalog.skills):
+            self._set_aside(target)
+        write_atomically(target, content)
+
+    def _set_aside(self, entry: Path) -> Path:
+        kept = self._removed_folder / str(time.time_ns()) / entry.name
+        kept.parent.mkdir(parents=True)
+        shutil.move(entry, kept)
+        return kept
+
+
+def _unwritable(path: Path, error: OSError) -> StorageError:
+    return StorageError(
+        f"{path} can't be changed: {error.strerror}. Check that the disk has room and that this "
+        "user can write to skills.dir."
+    )

@@ -1,0 +1,86 @@
+"""Reads the headers of the files that were found, skipping those that haven't changed."""
+
+import hashlib
+from pathlib import Path
+
+from aidaemon.core.text import well_formed
+from aidaemon.skills.skill import Header, skill_id, slugify
+from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill, parse_skill
+from aidaemon.skills.sources import Found, unreadable
+from aidaemon.store import codec
+
+# Raise this when the same file would now give another Header.
+_READER_VERSION = 1
+
+
+class HeaderCache:
+    def __init__(self, stored: dict[str, tuple[str, str]]) -> None:
+        self._headers = {
+            file: (signature, codec.load(Header, parsed))
+            for file, (signature, parsed) in stored.items()
+            if signature.startswith(f"{_READER_VERSION}/")
+        }
+        self.unsaved: list[tuple[str, str, str]] = []
+
+    def header(self, found: Found) -> Header:
+        if found.error:
+            return _broken(found, found.error)
+        signature = f"{_READER_VERSION}/{found.signature}"
+        known_signature, known = self._headers.get(found.file, ("", None))
+        if known and found.signature and signature == known_signature:
+            return known
+        try:
+            header = _parse(found, read_bytes(found.file))
+        except OSError as error:
+            return _broken(found, unreadable(error))
+        self._headers[found.file] = (signature, header)
+        self.unsaved.append((found.file, signature, codec.dump(Header, header)))
+        return header
+
+    def keep_only(self, files: set[str]) -> list[str]:
+        gone = [file for file in self._headers if file not in files]
+        for file in gone:
+            del self._headers[file]
+        return gone
+
+
+def read_bytes(file: str) -> bytes:
+    """One byte past the limit is enough to refuse a file."""
+    with Path(file).open("rb") as stream:
+        return stream.read(MAX_SKILL_BYTES + 1)
+
+
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _parse(found: Found, content: bytes) -> Header:
+    try:
+        parsed = parse_skill(content, well_formed(found.alias))
+    except BrokenSkill as error:
+        return _broken(found, str(error))
+    slug, problems = slugify(parsed.name), parsed.warnings
+    if found.format == "SKILL.md" and slugify(found.alias) != slug:
+        folder = well_formed(found.alias)
+        problems += (f"Its name is {parsed.name} but its folder is {folder}; both work.",)
+    metadata = parsed.header.get("metadata")
+    return Header(
+        id=skill_id(slug),
+        slug=slug,
+        name=parsed.name,
+        hash=content_hash(content),
+        description=parsed.description,
+        triggers=parsed.triggers,
+        examples=parsed.examples,
+        when_to_use=parsed.when_to_use,
+        version=parsed.version,
+        manual=parsed.manual,
+        metadata=metadata if isinstance(metadata, dict) else {},
+        problems=problems,
+    )
+
+
+def _broken(found: Found, problem: str) -> Header:
+    name = well_formed(found.alias)
+    slug = slugify(name)
+    return Header(skill_id(slug), slug, name, problems=(well_formed(problem),), broken=True)

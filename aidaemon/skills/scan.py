@@ -1,0 +1,104 @@
+"""From the files on disk to a list of skills, each with its status and a stored version."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.text import well_formed
+from aidaemon.skills.reader import HeaderCache, content_hash, read_bytes
+from aidaemon.skills.skill import Header, Skill, Status
+from aidaemon.skills.sources import Found, Root, discover
+from aidaemon.store import skills as store
+from aidaemon.store.database import Database
+
+_VERSIONS_A_COMMIT = 500
+
+
+class Scanner:
+    def __init__(
+        self, roots: Sequence[Root], db: Database, clock: Clock, watch: Callable[[str], None]
+    ) -> None:
+        self._roots = roots
+        self._db = db
+        self._clock = clock
+        self._watch = watch
+        self._cache: HeaderCache | None = None
+        self._revisions: dict[str, store.Revision] = {}
+
+    async def scan(self, author: str | None = None) -> list[Skill]:
+        if not self._roots:
+            return []
+        if self._cache is None:
+            self._revisions = await self._db.read(store.latest_revisions)
+            self._cache = await asyncio.to_thread(
+                HeaderCache, await self._db.read(store.cached_files)
+            )
+        files = await asyncio.to_thread(self._read, self._cache)
+        unsaved, self._cache.unsaved = self._cache.unsaved, []
+        gone = self._cache.keep_only({found.file for found, _ in files})
+        if unsaved or gone:
+            self._db.write_soon(store.update_cache, unsaved, gone)
+
+        winners: dict[str, tuple[Found, Header]] = {}
+        for found, header in files:
+            if not header.broken:
+                winners.setdefault(header.id, (found, header))
+        await self._store_versions(list(winners.values()), author)
+        disabled = await self._db.read(store.disabled)
+        return await asyncio.to_thread(
+            lambda: [self._skill(found, header, winners, disabled) for found, header in files]
+        )
+
+    def _read(self, cache: HeaderCache) -> list[tuple[Found, Header]]:
+        order = list(dict.fromkeys(root.source for root in self._roots))
+        found = sorted(discover(self._roots, self._watch), key=lambda f: order.index(f.source))
+        return [(file, cache.header(file)) for file in found]
+
+    async def _store_versions(self, files: list[tuple[Found, Header]], author: str | None) -> None:
+        changed = [(found, header) for found, header in files if not self._is_stored(header)]
+        for start in range(0, len(changed), _VERSIONS_A_COMMIT):
+            batch = changed[start : start + _VERSIONS_A_COMMIT]
+            versions = await asyncio.to_thread(_new_versions, batch, author)
+            self._revisions |= await self._db.write(store.add_versions, versions, self._clock())
+
+    def _is_stored(self, header: Header) -> bool:
+        revision = self._revisions.get(header.id)
+        return revision is not None and revision.hash == header.hash
+
+    def _skill(
+        self,
+        found: Found,
+        header: Header,
+        winners: dict[str, tuple[Found, Header]],
+        disabled: set[str],
+    ) -> Skill:
+        status: Status
+        problems, revision = header.problems, 0
+        if header.broken:
+            status = "broken"
+        elif (winner := winners[header.id][0]) is not found:
+            status = "shadowed"
+            problems += (f"Shadowed by {well_formed(winner.file)}, which has the same name.",)
+        elif not self._is_stored(header):
+            status = "broken"
+            problems += ("It changed while it was being read. It will be read again.",)
+        else:
+            status = "disabled" if header.id in disabled else "enabled"
+            revision = self._revisions[header.id].number
+        return Skill(
+            header, found.file, found.alias, found.source, found.format, status, revision, problems
+        )
+
+
+def _new_versions(files: list[tuple[Found, Header]], author: str | None) -> list[store.NewVersion]:
+    versions = []
+    for found, header in files:
+        # A file that changed or went since its header was read is left for the next scan.
+        with suppress(OSError):
+            content = read_bytes(found.file)
+            if content_hash(content) == header.hash:
+                versions.append(
+                    store.NewVersion.of(header.id, header.name, header.hash, author, content)
+                )
+    return versions

@@ -1,0 +1,99 @@
+"""A skill as the rest of the daemon sees it. Its body stays in the store until it is needed."""
+
+import re
+import unicodedata
+import uuid
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import regex
+
+from aidaemon.core.trace import Cause, SkillChoice
+
+Source = Literal["library", "builtin", "personal"]
+Status = Literal["enabled", "disabled", "unavailable", "shadowed", "broken"]
+Format = Literal["markdown", "SKILL.md"]
+
+_SEPARATORS = regex.compile(r"[^\p{L}\p{M}\p{N}+#]+")
+_ALREADY_A_SLUG = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+
+
+def slugify(name: str) -> str:
+    """Lower case with hyphens. `+` and `#` stay, or C, C++ and C# would be one skill."""
+    if _ALREADY_A_SLUG.fullmatch(name):
+        return name
+    lowered = unicodedata.normalize("NFC", name).lower()
+    return _SEPARATORS.sub("-", lowered).strip("-") or lowered
+
+
+@lru_cache(maxsize=1024)
+def skill_id(slug: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"aidaemon:skill:{slug}"))
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """What is kept in memory from one file."""
+
+    id: str
+    slug: str
+    name: str
+    hash: str = ""
+    description: str = ""
+    triggers: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    when_to_use: str = ""
+    version: str = ""
+    manual: bool = False
+    metadata: dict[str, Any] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+    broken: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    header: Header
+    file: str
+    # The name of the skill's folder, or of its file without the ending.
+    alias: str
+    source: Source
+    format: Format
+    status: Status
+    revision: int = 0
+    problems: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.header.id
+
+    @property
+    def name(self) -> str:
+        return self.header.name
+
+    @property
+    def description(self) -> str:
+        return self.header.description
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
+
+    @property
+    def folder(self) -> Path | None:
+        return self.path.parent if self.format == "SKILL.md" else None
+
+    @property
+    def version(self) -> str:
+        return self.header.version or str(self.revision or "")
+
+    def choice(
+        self,
+        cause: Cause,
+        outcome: Literal["active", "offered", "rejected", "dropped"],
+        reason: str,
+    ) -> SkillChoice:
+        return SkillChoice(
+            self.id, self.name, self.version, self.revision, self.source, cause, outcome, reason
+        )

@@ -1,0 +1,163 @@
+"""Where skill files are found."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aidaemon.config.load import Config
+from aidaemon.skills.skill import Format, Source
+
+MAX_SKILLS = 50_000
+MAX_DEPTH = 8
+
+PERSONAL_FOLDERS = ("~/.agents/skills", "~/.claude/skills", "~/.jarvis/skills")
+# Tells the shipped skills from a user's own when `dir` is the checkout's skills folder.
+SHIPPED = frozenset(
+    ["code-review", "devops", "email-drafting", "skill-writing", "summarize", "troubleshooting"]
+)
+
+_MARKDOWN = re.compile(r"(.+?)\.(?:md|markdown)(?:\.txt)?", re.IGNORECASE)
+_NOT_A_SKILL = re.compile(
+    r"(?i:readme|licen[cs]e|changelog|contributing|code_of_conduct)(\.[\w-]+|[-_][A-Z]{2,})?"
+    r"|SECURITY|AGENTS|CLAUDE|NOTICE"
+)
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
+# File times tick coarsely, so a file this fresh could change again without its time changing.
+_SETTLE_NS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Root:
+    source: Source
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    file: str
+    alias: str
+    source: Source
+    format: Format
+    # Equal signatures mean equal content. Empty when that can't be told.
+    signature: str = ""
+    error: str = ""
+
+
+def builtin_folder() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    in_wheel = package / "data" / "skills"
+    return in_wheel if in_wheel.is_dir() else package.parent / "skills"
+
+
+def roots_for(config: Config) -> list[Root]:
+    """In order of precedence."""
+    settings = config.settings.skills
+    if not settings.enabled:
+        return []
+    personal = PERSONAL_FOLDERS if settings.personal else ()
+    return [
+        Root("library", config.library_dir),
+        Root("builtin", builtin_folder()),
+        *(Root("personal", Path(folder).expanduser()) for folder in personal),
+    ]
+
+
+def discover(roots: Sequence[Root], watch: Callable[[str], None]) -> list[Found]:
+    """Each file once. `watch` is called on a path before it is read, so no change slips by."""
+    walk = _Walk(watch)
+    found: list[Found] = []
+    for root in roots:
+        for count, file in enumerate(walk.root(root)):
+            if count == MAX_SKILLS:
+                error = f"It holds over {MAX_SKILLS:,} skills; the rest are left out. Remove some."
+                found.append(
+                    Found(str(root.path), root.path.name, root.source, "markdown", "", error)
+                )
+                break
+            found.append(file)
+    return found
+
+
+class _Walk:
+    def __init__(self, watch: Callable[[str], None]) -> None:
+        self._watch = watch
+        self._seen: set[tuple[int, int]] = set()
+        self._builtin = builtin_folder()
+
+    def root(self, root: Root) -> Iterator[Found]:
+        if not os.path.lexists(root.path):
+            return
+        holds_builtins = os.path.realpath(root.path) == str(self._builtin)
+        for file in self._folder(str(root.path), root.source, 0):
+            if holds_builtins and file.alias in SHIPPED and self._is_shipped_form(file):
+                yield Found(file.file, file.alias, "builtin", file.format, file.signature)
+            else:
+                yield file
+
+    def _is_shipped_form(self, file: Found) -> bool:
+        flat = (self._builtin / f"{file.alias}.md").exists()
+        return flat == (file.format == "markdown")
+
+    def _folder(self, folder: str, source: Source, depth: int) -> Iterator[Found]:
+        name = os.path.basename(folder)  # noqa: PTH119 (Path is too slow for 10,000 skills)
+        try:
+            if not self._is_new(os.stat(folder)):  # noqa: PTH116
+                return
+            self._watch(folder)
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            yield Found(folder, name, source, "SKILL.md", error=unreadable(error))
+            return
+        entries = [entry for entry in entries if not entry.name.startswith(".")]
+        main = next((entry for entry in entries if _stem(entry).upper() == "SKILL"), None)
+        if main and depth > 0:
+            yield from self._file(main, name, source, "SKILL.md")
+            return
+        for entry in entries:
+            if os.path.isdir(entry) or _is_dangling(entry):  # noqa: PTH112
+                if depth < MAX_DEPTH and entry.name not in _SKIPPED_FOLDERS:
+                    yield from self._folder(entry.path, source, depth + 1)
+            elif (stem := _stem(entry)) and not _NOT_A_SKILL.fullmatch(stem):
+                yield from self._file(entry, stem, source, "markdown")
+
+    def _file(
+        self, entry: os.DirEntry[str], alias: str, source: Source, format: Format
+    ) -> Iterator[Found]:
+        try:
+            if entry.is_symlink():
+                self._watch(str(Path(entry.path).resolve().parent))
+            info = entry.stat()
+        except (OSError, RuntimeError) as error:
+            yield Found(entry.path, alias, source, format, error=unreadable(error))
+            return
+        if not stat.S_ISREG(info.st_mode):
+            yield Found(entry.path, alias, source, format, error="It is not a regular file.")
+        elif self._is_new(info):
+            settled = abs(time.time_ns() - info.st_ctime_ns) > _SETTLE_NS
+            signature = f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
+            yield Found(entry.path, alias, source, format, signature if settled else "")
+
+    def _is_new(self, info: os.stat_result) -> bool:
+        identity = (info.st_dev, info.st_ino)
+        new = identity not in self._seen
+        self._seen.add(identity)
+        return new
+
+
+def _stem(entry: os.DirEntry[str]) -> str:
+    match = _MARKDOWN.fullmatch(entry.name)
+    return match[1] if match else ""
+
+
+def _is_dangling(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and not _stem(entry) and not Path(entry.path).exists()
+
+
+def unreadable(error: Exception) -> str:
+    cause = getattr(error, "strerror", None) or error
+    return f"It can't be read: {cause}. Check its permissions and, for a link, its target."

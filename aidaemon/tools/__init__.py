@@ -1,0 +1,1 @@
+"""The tools that the model can call, one module a family."""

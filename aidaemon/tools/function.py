@@ -1,0 +1,49 @@
+"""Makes a tool of a plain Python function."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, create_model
+from pydantic_core import to_json
+
+from aidaemon.core.text import fenced
+from aidaemon.core.tools import Tool, ToolContext, ToolResult
+
+
+class FunctionTool(Tool[BaseModel]):
+    def __init__(
+        self, function: Callable[..., Any], *, read_only: bool, needs_approval: bool
+    ) -> None:
+        self.name = function.__name__
+        if not re.fullmatch(r"[\w-]{1,64}", self.name, re.ASCII):
+            raise ValueError(f"A tool's name takes 1 to 64 letters, digits or _, not {self.name}")
+        self.description = inspect.getdoc(function) or self.name
+        hints = get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {
+            name: (hints.get(name, str), ... if p.default is p.empty else p.default)
+            for name, p in inspect.signature(function).parameters.items()
+        }
+        self.arguments = create_model(self.name, **fields)
+        self._function = function
+        self._read_only = read_only
+        self._needs_approval = needs_approval
+
+    def is_read_only(self, args: BaseModel) -> bool:
+        return self._read_only
+
+    async def approval(self, args: BaseModel, context: ToolContext) -> str | None:
+        if not self._needs_approval:
+            return None
+        return f"Run {self.name} with these arguments?\n\n{fenced(args.model_dump_json(indent=2))}"
+
+    async def run(self, args: BaseModel, context: ToolContext) -> ToolResult:
+        if inspect.iscoroutinefunction(self._function):
+            value = await self._function(**dict(args))
+        else:
+            value = await asyncio.to_thread(self._function, **dict(args))
+        return ToolResult(
+            value if isinstance(value, str) else to_json(value, fallback=str).decode()
+        )

@@ -1,0 +1,81 @@
+"""Tools that keep facts and search past conversations."""
+
+from datetime import datetime, tzinfo
+
+from pydantic import Field
+
+from aidaemon.core.text import excerpt
+from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
+from aidaemon.core.words import keywords
+from aidaemon.operations.memory import MemoryOperations
+
+_EXCERPT_CHARS = 600
+
+
+class ForgetArguments(Arguments):
+    category: str
+    key: str
+
+
+class RememberArguments(Arguments):
+    category: str = Field(description="Such as user, preferences, people, projects")
+    key: str
+    value: str
+
+
+class SearchArguments(Arguments):
+    query: str
+
+
+class RememberFact(Tool[RememberArguments]):
+    name = "remember_fact"
+    description = "Save a lasting fact. It replaces the fact with the same category and key."
+    arguments = RememberArguments
+    for_members = True
+
+    def __init__(self, memory: MemoryOperations) -> None:
+        self._memory = memory
+
+    async def run(self, args: RememberArguments, context: ToolContext) -> ToolResult:
+        fact = await self._memory.remember(context.actor, args.category, args.key, args.value)
+        return ToolResult(f"Remembered {fact.category} / {fact.key}.")
+
+
+class ForgetFact(Tool[ForgetArguments]):
+    name = "forget_fact"
+    description = "Delete a saved fact."
+    arguments = ForgetArguments
+    for_members = True
+
+    def __init__(self, memory: MemoryOperations) -> None:
+        self._memory = memory
+
+    async def run(self, args: ForgetArguments, context: ToolContext) -> ToolResult:
+        fact = await self._memory.forget(context.actor, f"{args.category} {args.key}")
+        return ToolResult(f"Forgot {fact.category} / {fact.key}.")
+
+
+class SearchHistory(Tool[SearchArguments]):
+    name = "search_history"
+    description = "Search earlier conversations and saved facts by keywords."
+    arguments = SearchArguments
+    for_members = True
+
+    def __init__(self, memory: MemoryOperations, timezone: tzinfo) -> None:
+        self._memory = memory
+        self._timezone = timezone
+
+    def is_read_only(self, args: SearchArguments) -> bool:
+        return True
+
+    async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
+        facts = await self._memory.facts(context.actor, args.query) if args.query else []
+        found = [f"Fact: {fact.category} / {fact.key}: {fact.value}" for fact in facts[:5]]
+        wanted = [word.replace(" ", "") for word in keywords(args.query)]
+        for turn in await self._memory.search_history(context.actor, args.query):
+            found.append(
+                f"{datetime.fromtimestamp(turn.at, self._timezone):%Y-%m-%d %H:%M}\n"
+                f"User: {excerpt(turn.text, wanted, _EXCERPT_CHARS)}\n"
+                f"Assistant: {excerpt(turn.reply, wanted, _EXCERPT_CHARS)}"
+            )
+        return ToolResult("\n\n".join(found) or "Nothing found.")
