@@ -1,1 +1,23 @@
-"""A self-hosted assistant that picks the right skills for every message."""
+"""A self-hosted assistant that picks the right skills for every message.
+
+Only the names exported here are public.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from aidaemon.app import Daemon
+    from aidaemon.config.load import load_config
+    from aidaemon.core.errors import AidaemonError
+
+__all__ = ["AidaemonError", "Daemon", "load_config"]
+
+# Imported on first use, so that a quick command doesn't load the whole daemon.
+_MODULES = {"AidaemonError": "core.errors", "Daemon": "app", "load_config": "config.load"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'aidaemon' has no attribute {name!r}")
+    return getattr(import_module(f"aidaemon.{_MODULES[name]}"), name)

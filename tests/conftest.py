@@ -4,6 +4,7 @@ import pytest
 
 from aidaemon.config.presets import PRESETS
 from tests.fakes.model import FakeModel
+from tests.harness import Site
 
 
 @pytest.fixture(autouse=True)
@@ -25,3 +26,16 @@ async def model():
     async with FakeModel() as server:
         yield server
     assert server.violations == []
+
+
+@pytest.fixture
+async def site(tmp_path, model):
+    """Set up, but not started."""
+    site = Site(tmp_path, model)
+    yield site
+    await site.close()
+
+
+@pytest.fixture
+async def daemon(site):
+    return await site.start()

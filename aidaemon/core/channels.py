@@ -14,6 +14,7 @@ class Outgoing:
     text: str
     turn_id: str | None = None
     approval: Approval | None = None
+    failed: bool = False
 
 
 class RetryLater(Exception):
@@ -24,6 +25,9 @@ class RetryLater(Exception):
 
 class Channel(Protocol):
     name: str
+
+    def is_reachable(self, address: Address) -> bool:
+        """If not, its chunks rest until the channel wakes delivery."""
 
     def split(self, outgoing: Outgoing) -> list[Chunk]: ...
 

@@ -29,6 +29,10 @@ class Conflict(AidaemonError):
     code = "conflict"
 
 
+class AlreadyRunning(Conflict):
+    """Another process holds the state folder."""
+
+
 class Busy(AidaemonError):
     code = "busy"
 

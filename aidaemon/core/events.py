@@ -9,6 +9,11 @@ from aidaemon.core.turns import Turn
 
 
 @dataclass(frozen=True)
+class Started:
+    """Work on the turn has begun."""
+
+
+@dataclass(frozen=True)
 class TextDelta:
     text: str
 
@@ -65,4 +70,4 @@ class Settled:
 
 ModelEvent = TextDelta | Retrying | ModelReplied
 LoopEvent = ModelEvent | ToolStarted | ToolFinished | ApprovalNeeded | Finished
-LiveEvent = TextDelta | Retrying | ToolStarted | Settled
+LiveEvent = Started | TextDelta | Retrying | ToolStarted | Settled

@@ -10,6 +10,8 @@ from aidaemon.core.trace import Trace
 MAX_MESSAGE_CHARS = 250_000
 
 Status = Literal["open", "waiting", "done", "failed"]
+Kind = Literal["chat", "command", "urgent"]
+"""Only chat turns are history. Urgent ones are commands that skip the queue."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Turn:
     conversation_id: int
     message: Incoming
     received_at: float
+    kind: Kind = "chat"
     status: Status = "open"
     reply: str = ""
     trace: Trace = field(default_factory=Trace)

@@ -17,8 +17,31 @@ class PastTurn:
     at: float
     steps: tuple[Message, ...] = ()
 
+    @property
+    def messages(self) -> list[Message]:
+        said = [Message("user", self.text), *self.steps]
+        answered = said[-1].role == "assistant" and not said[-1].tool_calls
+        return said if answered else [*said, Message("assistant", self.reply)]
 
-def recent(db: Connection, conversation: Conversation, before: int, limit: int) -> list[PastTurn]:
+
+def extent(db: Connection, conversation: Conversation, limit: int) -> tuple[int, int]:
+    """How many turns the summary doesn't cover, and about how many characters they hold."""
+    count, size = db.execute(
+        """
+        SELECT count(*), total(size) FROM (
+            SELECT length(text) + length(reply)
+                + (SELECT total(length(message)) FROM steps WHERE turn_seq = seq) AS size
+            FROM turns WHERE conversation_id = ? AND seq > ? AND kind = 'chat'
+            ORDER BY seq DESC LIMIT ?)
+        """,
+        (conversation.id, conversation.history_after, limit),
+    ).fetchone()
+    return count, int(size)
+
+
+def recent(
+    db: Connection, conversation: Conversation, before: int | None, limit: int
+) -> list[PastTurn]:
     """The last turns that the summary doesn't cover, oldest first."""
     rows = db.execute(
         """
@@ -30,7 +53,7 @@ def recent(db: Connection, conversation: Conversation, before: int, limit: int) 
             AND status IN ('done', 'failed')
         ORDER BY seq DESC LIMIT ?
         """,
-        (conversation.id, conversation.history_after, before, limit),
+        (conversation.id, conversation.history_after, before or 2**62, limit),
     ).fetchall()
     return [
         PastTurn(seq, text, reply, at, codec.load(tuple[Message, ...], steps))

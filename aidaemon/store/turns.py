@@ -3,17 +3,13 @@
 import uuid
 from dataclasses import dataclass
 from sqlite3 import Connection, Row
-from typing import Literal
 
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.trace import Trace
-from aidaemon.core.turns import Address, Approval, Incoming, Turn
+from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
 from aidaemon.store import codec, conversations
-
-Kind = Literal["chat", "command", "urgent"]
-"""Only chat turns are history. Urgent ones are commands that skip the queue."""
 
 _SELECT = """
     SELECT t.*, c.channel, c.chat, c.thread, a.id AS approval_id, a.summary AS approval_summary
@@ -60,7 +56,11 @@ def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
             now,
         ),
     )
-    return Turn(cursor.lastrowid or 0, turn_id, conversation_id, message, now)
+    return Turn(cursor.lastrowid or 0, turn_id, conversation_id, message, now, kind)
+
+
+def make_chat(db: Connection, turn_seq: int, text: str) -> None:
+    db.execute("UPDATE turns SET kind = 'chat', text = ? WHERE seq = ?", (text, turn_seq))
 
 
 def get(db: Connection, turn_id: str) -> Turn | None:
@@ -163,6 +163,7 @@ def _turn(row: Row) -> Turn:
             can_approve=details.can_approve,
         ),
         received_at=row["received_at"],
+        kind=row["kind"],
         status=row["status"],
         reply=row["reply"],
         trace=codec.load(Trace, row["trace"]),

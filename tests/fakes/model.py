@@ -158,7 +158,7 @@ class FakeModel:
             return _failure(Failure(401, "Incorrect API key provided"))
         text = await request.text()
         seen = Seen(json.loads(text), dict(request.headers), len(text))
-        if problem := next(self._problems(seen.body), None):
+        if problem := next(self.problems(seen.body), None):
             self.violations.append(problem)
             return _failure(Failure(400, problem))
         fast = seen.body["model"] == "small"
@@ -179,7 +179,7 @@ class FakeModel:
         ending = "" if reply.broken else "data: [DONE]\n\n"
         return web.Response(text="".join(events) + ending, content_type="text/event-stream")
 
-    def _problems(self, body):
+    def problems(self, body):
         if unknown := set(body) - _BODY_KEYS:
             yield f"Unrecognized request argument: {unknown}"
         if "max_tokens" in body and "max_completion_tokens" in body:

@@ -1,0 +1,3 @@
+from aidaemon.cli import main
+
+main()

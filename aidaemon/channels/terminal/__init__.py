@@ -1,0 +1,1 @@
+"""The chat prompt: a client of the daemon, over a WebSocket."""

@@ -1,0 +1,71 @@
+"""Draws replies: as Markdown on a terminal, as they are in a pipe."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.segment import Segment
+from rich.spinner import Spinner
+from rich.text import Text
+
+from aidaemon.core.controls import printable
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console()
+        self._draft = ""
+        self._spinner = Spinner("dots", style="dim")
+
+    def reply(self, text: str) -> None:
+        self.discard_draft()
+        if self._console.is_terminal:
+            self._console.print(_markdown(text))
+            self._console.print()
+        else:
+            print(text, flush=True)
+
+    def remark(self, text: str) -> None:
+        console = self._console if self._console.is_terminal else Console(stderr=True)
+        console.print(Text(printable(text), style="dim"), soft_wrap=True)
+
+    def add_to_draft(self, text: str) -> None:
+        self._draft += text
+
+    def discard_draft(self) -> None:
+        self._draft = ""
+
+    def tool(self, name: str) -> None:
+        if self._draft and self._console.is_terminal:
+            self.reply(self._draft)
+        self.discard_draft()
+        self.remark(f"· {name}")
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        if not self._console.is_terminal:
+            yield
+            return
+        with Live(self, console=self._console, transient=True, refresh_per_second=10):
+            yield
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        """The end of the draft: what has scrolled off the screen can't be drawn again."""
+        if not self._draft:
+            yield self._spinner
+            return
+        lines = console.render_lines(_markdown(self._draft), options, pad=False)
+        for line in lines[-max(console.height - 2, 1) :]:
+            yield from line
+            yield Segment.line()
+
+
+def _markdown(text: str) -> Markdown:
+    markdown = Markdown("", hyperlinks=False)
+    # Rich's own parser takes <this> for HTML and drops it.
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+    markdown.parsed = parser.parse(printable(text))
+    return markdown

@@ -1,0 +1,53 @@
+"""The command line. Commands parse, call and print, and import what they need when they run."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aidaemon.cli import doctor, facts, skills, talk
+from aidaemon.cli.session import Session
+from aidaemon.core.errors import AidaemonError, ConfigError
+
+app = typer.Typer(
+    name="aidaemon",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (talk.run, talk.ask, talk.chat, doctor.doctor):
+    app.command()(command)
+app.add_typer(skills.app)
+app.add_typer(facts.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"aidaemon {version('aidaemon')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    config: Annotated[Path | None, typer.Option(help="The config file to use.")] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A self-hosted assistant that picks the right skills for every message."""
+    context.obj = Session(config)
+
+
+def main() -> None:
+    try:
+        app()
+    except AidaemonError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        # A service manager is told not to restart on this code.
+        sys.exit(os.EX_CONFIG if isinstance(error, ConfigError) else 1)

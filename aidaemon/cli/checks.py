@@ -1,0 +1,132 @@
+"""What `doctor` checks. Each finding that is not fine names its fix."""
+
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from aidaemon.config.load import Config, load_config
+from aidaemon.core.errors import AidaemonError, ConfigError, ModelError
+from aidaemon.core.logs import set_up_logging
+from aidaemon.core.messages import Message
+from aidaemon.core.people import OWNER
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.text import counted
+from aidaemon.llm.models import Models
+from aidaemon.llm.provider import Provider
+from aidaemon.llm.wire import Request
+from aidaemon.operations.registry import Operations, open_operations
+from aidaemon.operations.spending import Spending
+from aidaemon.store.database import integrity_problems
+
+_MOST_PROBLEMS = 25
+_GREETING = [Message("user", "Say OK.")]
+_PROBE = [Message("user", "Call the tool report_ready now. Do not answer in words.")]
+_PROBE_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "report_ready",
+        "description": "Report that you are ready.",
+        "parameters": {"type": "object", "properties": {"note": {"type": "string"}}},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    level: Literal["ok", "warning", "error"]
+    message: str
+
+
+async def run_checks(config_path: Path | None, report: Callable[[Finding], None]) -> None:
+    try:
+        config = load_config(config_path)
+    except ConfigError as error:
+        report(Finding("config", "error", str(error)))
+        return
+    redactor = Redactor(config.secrets)
+    set_up_logging("info", redactor)
+    # Failed calls are findings here, and need not be logged as well.
+    logging.getLogger("aidaemon.llm.models").disabled = True
+    async for finding in _findings(config):
+        report(replace(finding, message=redactor.anything(finding.message)))
+
+
+async def _findings(config: Config) -> AsyncIterator[Finding]:
+    yield Finding("config", "ok", str(config.path or "no file, so the defaults apply"))
+    for warning in config.warnings:
+        yield Finding("config", "warning", warning)
+    try:
+        async with open_operations(config, time.time) as operations:
+            for check in (_database, _skills, _providers):
+                async for finding in check(config, operations):
+                    yield finding
+    except AidaemonError as error:
+        yield Finding("database", "error", str(error))
+
+
+async def _database(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    path = operations.db.path
+    if problems := await operations.db.read(integrity_problems):
+        message = f"{path} is damaged: {problems[0]}. Put back a backup, or move it aside."
+        yield Finding("database", "error", message)
+    else:
+        yield Finding("database", "ok", str(path))
+
+
+async def _skills(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    if not operations.library.enabled:
+        yield Finding("skills", "ok", "turned off by [skills] enabled")
+        return
+    rows = await operations.skills.list(OWNER)
+    enabled = counted(sum(row.status == "enabled" for row in rows), "skill")
+    yield Finding("skills", "ok", f"{enabled} enabled; the library is {config.library_dir}")
+    if config.settings.skills.dir and not config.library_dir.exists():
+        yield Finding("skills", "warning", f"{config.library_dir} doesn't exist. Check skills.dir.")
+    problems = [
+        Finding("skills", "error" if row.status == "broken" else "warning", problem)
+        for row in sorted(rows, key=lambda row: row.status != "broken")
+        for problem in row.problems
+    ]
+    for problem in problems[:_MOST_PROBLEMS]:
+        yield problem
+    if rest := len(problems[_MOST_PROBLEMS:]):
+        yield Finding("skills", "warning", f"{rest:,} more; see `aidaemon skills list --json`.")
+
+
+async def _providers(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    spending = Spending(operations.db, time.time, config.timezone)
+    await spending.load()
+    models = Models.from_config(config, spending)
+    try:
+        for provider in models.providers:
+            async for finding in _provider(provider, Models([provider], spending)):
+                yield finding
+    finally:
+        await models.close()
+
+
+async def _provider(provider: Provider, alone: Models) -> AsyncIterator[Finding]:
+    section = provider.server.section
+    try:
+        await alone.complete(Request("doctor", _GREETING))
+        endpoint = provider.endpoint
+        if endpoint.fast != endpoint.primary:
+            await alone.complete(Request("doctor", _GREETING, tier="fast"))
+    except ModelError as error:
+        yield Finding("provider", "error", str(error))
+        return
+    yield Finding("provider", "warning" if endpoint.demonstration else "ok", alone.describe())
+    try:
+        reply = await alone.complete(Request("doctor", _PROBE, [_PROBE_TOOL]))
+        cause = "" if reply.message.tool_calls else f"{endpoint.primary} did not call a tool."
+    except ModelError as error:
+        cause = str(error)
+    if cause:
+        fix = f"Without tools it can't save facts or act. Choose another model under [{section}]."
+        yield Finding("tool calling", "warning", f"{cause} {fix}")
+    else:
+        yield Finding("tool calling", "ok", f"{endpoint.primary} calls tools")

@@ -1,0 +1,49 @@
+"""Data goes to standard output, and questions and remarks to standard error."""
+
+import json
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from aidaemon.core.controls import printable
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.text import one_line
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes to any confirmation.")]
+
+
+def show(text: str) -> None:
+    print(printable(text) if sys.stdout.isatty() else text)
+
+
+def remark(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=not sys.stdout.isatty()))
+
+
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """On a terminal, the last column is cut to the width that is left."""
+    widths = [max(len(row[n]) for row in (headings, *rows)) for n in range(len(headings) - 1)]
+    left = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths)
+    limit = max(left, 30) if sys.stdout.isatty() else None
+    lines = (
+        "  ".join([*map(str.ljust, row, widths), one_line(row[-1], limit)])
+        for row in (headings, *rows)
+    )
+    show("\n".join(lines))
+
+
+def confirm(question: str, yes: bool) -> bool:
+    if yes:
+        return True
+    remark(question)
+    if not sys.stdin.isatty():
+        raise InvalidInput("That needs a confirmation. Add --yes, or run this on a terminal.")
+    return typer.confirm("Go ahead?", err=True)

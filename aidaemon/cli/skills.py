@@ -1,0 +1,87 @@
+"""aidaemon skills ..."""
+
+from typing import Annotated
+
+import typer
+
+from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
+from aidaemon.cli.session import session
+
+app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The skill's name, folder name or id.")]
+
+
+@app.command("list")
+def list_skills(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(help="Words to search for.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """List the skills, broken and shadowed ones included."""
+    rows = session(context).call("skills.list", query=query)
+    if as_json:
+        show_json(rows)
+    elif rows:
+        columns = ("name", "source", "status", "description")
+        show_table([c.upper() for c in columns], [[row[c] for c in columns] for row in rows])
+        for row in rows:
+            if row["status"] in ("broken", "unavailable"):
+                remark(f"{row['status'].capitalize()}: {row['problems'][-1]}")
+    else:
+        remark("No skill matches." if query else "There are no skills. See [skills] enabled.")
+
+
+@app.command("show")
+def show_skill(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
+    """Show a skill's details and text."""
+    page = session(context).call("skills.show", name=name)
+    if as_json:
+        show_json(page)
+        return
+    for key in ("name", "id", "version", "source", "status", "path", "triggers", "files"):
+        if value := page[key]:
+            show(f"{key}: {', '.join(value) if isinstance(value, list) else value}")
+    for problem in page["problems"]:
+        show(f"problem: {problem}")
+    show(f"\n{page['text'].rstrip()}")
+
+
+@app.command()
+def new(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="The new skill's name.")],
+    description: Annotated[str, typer.Option(help="What it does, and when to use it.")] = "",
+    triggers: Annotated[str, typer.Option(help="Words and phrases, with commas between.")] = "",
+    instructions: Annotated[str, typer.Option(help="The skill's text.")] = "",
+) -> None:
+    """Create a skill in the library, and print the path of its file."""
+    from aidaemon.operations.skills import with_header
+
+    body = instructions or f"# {name}\n\nWrite the steps to follow here."
+    content = with_header(name, description or f"Use for {name}.", triggers, body)
+    row = session(context).call("skills.write", name=name, content=content, replace=False)
+    remark(f"Created {row['name']}. Edits to its file apply from the next message.")
+    show(row["path"])
+
+
+@app.command()
+def remove(context: typer.Context, name: Name, yes: Yes = False) -> None:
+    """Take a skill out of the library. A built-in or personal skill is disabled instead."""
+    current = session(context)
+    page = current.call("skills.show", name=name)
+    if not confirm(f"This removes {page['name']} ({page['path']}).", yes):
+        raise typer.Exit(1)
+    show(current.call("skills.remove", name=name))
+
+
+@app.command()
+def enable(context: typer.Context, name: Name, yes: Yes = False) -> None:
+    """Switch a skill on."""
+    show(session(context).call("skills.set_enabled", name=name, enabled=True))
+
+
+@app.command()
+def disable(context: typer.Context, name: Name, yes: Yes = False) -> None:
+    """Switch a skill off, and keep its file."""
+    show(session(context).call("skills.set_enabled", name=name, enabled=False))

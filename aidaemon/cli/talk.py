@@ -1,0 +1,110 @@
+"""Commands that run the daemon and talk to it."""
+
+import sys
+import time
+import uuid
+from typing import Annotated, Any
+
+import typer
+
+from aidaemon.cli.output import AsJson, Yes, confirm, show, show_json
+from aidaemon.cli.session import Session, Unreachable, post, session
+from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.store.lock import Endpoint
+
+_ATTEMPTS = 3
+
+
+def run(
+    context: typer.Context,
+    prompt: Annotated[bool, typer.Option("--chat/--no-chat", help="Open a prompt.")] = True,
+) -> None:
+    """Run the daemon. On a terminal it also opens a chat prompt."""
+    config = session(context).config
+    from aidaemon.cli.host import Host
+    from aidaemon.core.logs import set_log_level
+
+    with Host(config, transient=False) as host:
+        if not (prompt and sys.stdin.isatty() and sys.stdout.isatty()):
+            host.wait()
+            return
+        host.wait_for_model()
+        if config.settings.daemon.log_level == "info":
+            set_log_level("warning")
+        try:
+            _chat(session(context), host.endpoint, "main")
+        except AidaemonError:
+            if not host.is_stopping:
+                raise
+
+
+def chat(
+    context: typer.Context,
+    conversation: Annotated[str, typer.Option(help="The conversation to continue.")] = "main",
+) -> None:
+    """Have a conversation."""
+    with session(context).daemon() as endpoint:
+        _chat(session(context), endpoint, conversation)
+
+
+def ask(
+    context: typer.Context,
+    text: Annotated[list[str], typer.Argument(help="The question; - reads standard input.")],
+    conversation: Annotated[
+        str | None, typer.Option(help="Keep history under this name. Default: no history.")
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Ask one question."""
+    question = " ".join(_standard_input() if word == "-" else word for word in text)
+    body = {"text": question, "conversation": conversation, "id": uuid.uuid4().hex}
+    turn = _answered(session(context), body, yes)
+    if as_json:
+        show_json(turn)
+    elif turn["status"] == "failed":
+        raise AidaemonError(turn["reply"])
+    elif sys.stdout.isatty():
+        from aidaemon.channels.terminal.screen import Screen
+
+        Screen().reply(turn["reply"])
+    else:
+        show(turn["reply"])
+    if turn["status"] == "failed":
+        raise typer.Exit(1)
+
+
+def _answered(current: Session, body: dict[str, Any], yes: bool, attempt: int = 1) -> Any:
+    try:
+        with current.daemon() as endpoint:
+            turn = post(endpoint, "/internal/ask", body)
+            while approval := turn["approval"]:
+                answer = {"approve": confirm(approval["summary"], yes)}
+                turn = post(endpoint, f"/api/approvals/{approval['id']}", answer)
+            return turn
+    except Unreachable:
+        if attempt == _ATTEMPTS:
+            raise
+        time.sleep(attempt)
+        # The id makes it the same turn, whichever daemon finishes it.
+        return _answered(current, body, yes, attempt + 1)
+
+
+def _standard_input() -> str:
+    from aidaemon.core.encoding import decode_text
+    from aidaemon.core.turns import MAX_MESSAGE_CHARS
+
+    most = 4 * MAX_MESSAGE_CHARS
+    data = sys.stdin.buffer.read(most + 1)
+    if len(data) > most:
+        raise InvalidInput(f"The input is over the limit of {MAX_MESSAGE_CHARS:,} characters.")
+    return decode_text(data)
+
+
+def _chat(current: Session, endpoint: Endpoint, conversation: str) -> None:
+    import asyncio
+
+    from aidaemon.channels.terminal.chat import chat
+
+    history = current.config.state_dir / "prompt-history"
+    asyncio.run(chat(endpoint.url, endpoint.token, conversation, history))

@@ -1,0 +1,35 @@
+"""Logging to standard error, with secrets taken out."""
+
+import logging
+import os
+import sys
+
+from aidaemon.core.secrets import Redactor
+
+
+class _Handler(logging.Handler):
+    def __init__(self, redactor: Redactor) -> None:
+        super().__init__()
+        self._redactor = redactor
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            # Looked up each time, since the chat prompt swaps the stream to draw around it.
+            print(self._redactor.anything(self.format(record)), file=sys.stderr, flush=True)
+        except (OSError, ValueError, TypeError):
+            self.handleError(record)
+
+
+def set_up_logging(level: str, redactor: Redactor) -> None:
+    handler = _Handler(redactor)
+    # The journal adds its own times, and a person at a terminal needs none.
+    timed = not (sys.stderr.isatty() or "JOURNAL_STREAM" in os.environ)
+    layout = "%(asctime)s %(levelname)s %(message)s" if timed else "%(levelname)s %(message)s"
+    handler.setFormatter(logging.Formatter(layout))
+    # Libraries stay at warnings: below that they log whole requests.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    set_log_level(level)
+
+
+def set_log_level(level: str) -> None:
+    logging.getLogger("aidaemon").setLevel(level.upper())

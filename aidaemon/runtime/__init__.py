@@ -1,0 +1,1 @@
+"""The life of a message: intake, the turn, approvals, commands and delivery."""

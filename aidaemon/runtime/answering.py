@@ -1,0 +1,152 @@
+"""Takes one chat turn from the inbox to its reply, or to a question for the owner."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from sqlite3 import Connection
+
+from aidaemon.agent.loop import Agent
+from aidaemon.core.clock import Clock, Stopwatch
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.events import (
+    ApprovalNeeded,
+    Finished,
+    Retrying,
+    Started,
+    TextDelta,
+    ToolStarted,
+)
+from aidaemon.core.people import Actor
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.turns import Status, Turn
+from aidaemon.llm.models import Models
+from aidaemon.runtime.approvals import Approvals
+from aidaemon.runtime.briefing import Briefing
+from aidaemon.runtime.feed import Feed
+from aidaemon.runtime.journal import Journal
+from aidaemon.runtime.replies import Replies
+from aidaemon.runtime.summaries import Summaries
+from aidaemon.store import conversations, skills
+from aidaemon.store.database import Database
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
+
+_Outcome = Finished | ApprovalNeeded
+
+
+class Running:
+    """The turns under way, so that they can be stopped."""
+
+    def __init__(self) -> None:
+        self.turns: dict[int, tuple[Turn, asyncio.Task[_Outcome]]] = {}
+
+    def stop(self, conversation_id: int, actor: Actor) -> bool:
+        if conversation_id not in self.turns:
+            return False
+        turn, task = self.turns[conversation_id]
+        if turn.message.actor.person != actor.person:
+            actor.require_owner("stop someone else's request")
+        return task.cancel()
+
+
+@dataclass(frozen=True)
+class Answering:
+    db: Database
+    clock: Clock
+    redactor: Redactor
+    models: Models
+    agent: Agent
+    briefing: Briefing
+    approvals: Approvals
+    replies: Replies
+    summaries: Summaries
+    feed: Feed
+    running: Running
+    timeout_secs: float
+
+    async def answer(self, turn: Turn) -> None:
+        stopwatch, journal = Stopwatch(), Journal(self.db, turn, self.redactor)
+        work = asyncio.create_task(self._attempt(turn, journal))
+        self.running.turns[turn.conversation_id] = (turn, work)
+        try:
+            await asyncio.wait([work])
+        finally:
+            del self.running.turns[turn.conversation_id]
+            if work.cancel():
+                await asyncio.wait([work])
+        outcome = Finished("Stopped.", "stopped") if work.cancelled() else work.result()
+        journal.close()
+        turn.trace.total_ms += stopwatch.ms
+        if isinstance(outcome, Finished):
+            await self._finish(turn, journal, outcome)
+        elif turn.message.can_approve:
+            await self.approvals.request(turn, outcome, journal.store_rest)
+        else:
+            text = (
+                f"I didn't do this: {outcome.call.name} needs an owner's approval, which can't be "
+                "given here. Ask again where it can, such as in `aidaemon chat`."
+            )
+            await self._finish(turn, journal, Finished(text, "cancelled"))
+
+    async def _attempt(self, turn: Turn, journal: Journal) -> _Outcome:
+        if turn.attempts > MAX_ATTEMPTS:
+            text = (
+                f"The daemon was interrupted {turn.attempts} times on this message, so I gave up."
+            )
+            return Finished(f"{text} Send it again, or put it another way.", "failed")
+        self.feed.publish(turn, Started())
+        try:
+            await self.approvals.cancel_for(turn.conversation_id, turn.message.actor.person)
+            # A first download may take longer than a turn is allowed to.
+            await self.models.prepare()
+            async with asyncio.timeout(self.timeout_secs):
+                return await self._run(turn, journal)
+        except TimeoutError:
+            limit = f"the limit of {self.timeout_secs:g} s (turns.timeout_secs)"
+            return Finished(f'I stopped at {limit}. Say "continue" to go on.', "limit")
+        except AidaemonError as error:
+            return Finished(f"I couldn't answer. {error}", "failed")
+        except Exception:  # The sender is owed a reply even when the fault is ours.
+            log.exception("Turn %s failed", turn.id)
+            return Finished("I couldn't answer, because of a bug. The log has details.", "failed")
+
+    async def _run(self, turn: Turn, journal: Journal) -> _Outcome:
+        brief = await self.briefing.brief(turn)
+        window = self.models.window_chars
+        if brief.prompt.cuts_a_skill(window):
+            journal.warn("A skill was too long for this model, which saw only part of it.")
+        if brief.request.size + len(brief.prompt.render(window)) > window:
+            journal.warn("Your message was too long for this model, which saw only part of it.")
+        async with aclosing(self.agent.run(brief)) as events:
+            while not isinstance(event := await anext(events), _Outcome):
+                await journal.record(event)
+                if isinstance(event, TextDelta | Retrying | ToolStarted):
+                    self.feed.publish(turn, event)
+        return event
+
+    async def _finish(self, turn: Turn, journal: Journal, outcome: Finished) -> None:
+        trace = turn.trace
+        trace.ending = outcome.ending
+        answered = outcome.ending == "answered"
+        text = outcome.text if answered else f"{outcome.text} {journal.work_done()}".strip()
+        notes = [f"Note: {note}" for note in (*journal.doubts(), *journal.warnings)]
+
+        def record(db: Connection) -> bool:
+            journal.store_rest(db)
+            if trace.routing_ms is not None:
+                active, now = trace.active_skills, self.clock()
+                conversations.set_active_skills(
+                    db, turn.conversation_id, [s.id for s in active], now
+                )
+                skills.log_activations(db, turn.seq, active, now)
+            return True
+
+        status: Status = "done" if outcome.ending in ("answered", "cancelled") else "failed"
+        reply = "\n\n".join([text, *notes])
+        await self.replies.settle(replace(turn, status=status, reply=reply), record)
+        log.info("Turn %s: %s in %.0f ms", turn.id, outcome.ending, trace.total_ms)
+        if answered and turn.message.history is None:
+            self.summaries.consider(turn.conversation_id)

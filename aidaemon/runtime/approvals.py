@@ -1,0 +1,84 @@
+"""A turn that needs an owner's consent rests in the store until it is answered or expires."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from sqlite3 import Connection
+from typing import Literal
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import Conflict, NotFound
+from aidaemon.core.events import ApprovalNeeded
+from aidaemon.core.people import Actor
+from aidaemon.core.turns import Approval, Turn
+from aidaemon.runtime.replies import Replies
+from aidaemon.store import approvals, turns
+from aidaemon.store.approvals import StoredApproval
+from aidaemon.store.database import Database
+
+_CLOSED = {
+    "cancelled": "The request for approval was cancelled, so that step was not done.",
+    "expired": "Nobody approved in time, so that step was not done. Ask again if you want it.",
+}
+
+
+class Approvals:
+    def __init__(self, db: Database, clock: Clock, replies: Replies, expiry_secs: float) -> None:
+        self._db = db
+        self._clock = clock
+        self._replies = replies
+        self._expiry_secs = expiry_secs
+
+    async def request(
+        self, turn: Turn, needed: ApprovalNeeded, store_steps: Callable[[Connection], None]
+    ) -> None:
+        approval = Approval(secrets.token_hex(6), needed.summary)
+
+        def record(db: Connection) -> bool:
+            store_steps(db)
+            approvals.add(db, turn.seq, approval, needed.call, self._clock() + self._expiry_secs)
+            return True
+
+        waiting = replace(turn, status="waiting", reply=needed.summary, approval=approval)
+        await self._replies.settle(waiting, record)
+
+    async def turn_of(self, approval_id: str) -> Turn:
+        stored = await self._db.read(approvals.get, approval_id)
+        turn = await self._db.read(turns.get, stored.turn_id) if stored else None
+        if not turn:
+            raise NotFound("There is no approval with that id.")
+        return turn
+
+    async def pending(self, conversation_id: int) -> list[StoredApproval]:
+        return await self._db.read(approvals.pending, conversation_id)
+
+    async def answer(self, actor: Actor, approval_id: str, approve: bool) -> Turn:
+        """Returns the turn, which is back in the inbox."""
+        actor.require_owner("answer an approval")
+        turn = await self.turn_of(approval_id)
+        await self.expire()
+        await self._db.write(_answer, turn, approval_id, approve, actor)
+        return replace(turn, status="open", reply="", approval=None)
+
+    async def cancel_for(self, conversation_id: int, person: str) -> bool:
+        pending = await self._db.read(approvals.pending, conversation_id, person)
+        for approval in pending:
+            await self._close(approval, "cancelled")
+        return bool(pending)
+
+    async def expire(self) -> None:
+        for approval in await self._db.read(approvals.overdue, self._clock()):
+            await self._close(approval, "expired")
+
+    async def _close(self, stored: StoredApproval, how: Literal["cancelled", "expired"]) -> None:
+        turn = await self.turn_of(stored.id)
+        turn.trace.ending = "cancelled"
+        closed = replace(turn, status="done", reply=_CLOSED[how], approval=None)
+        await self._replies.settle(closed, lambda db: approvals.answer(db, stored.id, how))
+
+
+def _answer(db: Connection, turn: Turn, approval_id: str, approve: bool, actor: Actor) -> None:
+    if not approvals.answer(db, approval_id, "approved" if approve else "denied", actor.person):
+        stored = approvals.get(db, approval_id)
+        raise Conflict(f"That approval is closed: it was {stored and stored.status}.")
+    turns.reopen(db, turn.seq)

@@ -1,0 +1,133 @@
+"""Gathers what the model is told for a turn: skills, facts and history."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from sqlite3 import Connection
+
+from aidaemon.agent.facts import MOST_FACTS, KnownFacts
+from aidaemon.agent.history import MAX_TURNS, split_turns
+from aidaemon.agent.listing import Listing
+from aidaemon.agent.loop import Brief
+from aidaemon.agent.prompt import Prompt
+from aidaemon.agent.toolbox import Progress
+from aidaemon.core.clock import DAY, Clock, Stopwatch
+from aidaemon.core.messages import Message
+from aidaemon.core.tools import ToolContext
+from aidaemon.core.turns import Turn
+from aidaemon.routing.followups import Exchange
+from aidaemon.routing.router import MAX_OFFERED, Query, Router
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.library import Library
+from aidaemon.skills.skill import Skill
+from aidaemon.store import approvals, conversations, facts, history, skills, turns
+from aidaemon.store.conversations import Conversation
+from aidaemon.store.database import Database
+
+_CORE_CATEGORY = "user"
+_RECENT_USE_DAYS = 30
+
+
+@dataclass(frozen=True)
+class _Stored:
+    conversation: Conversation
+    past: list[list[Message]]
+    facts: KnownFacts
+    steps: list[Message]
+    progress: Progress
+
+
+class Briefing:
+    def __init__(
+        self, db: Database, clock: Clock, timezone: tzinfo, library: Library, router: Router
+    ) -> None:
+        self._db = db
+        self._clock = clock
+        self._timezone = timezone
+        self._library = library
+        self._router = router
+        self._uses: tuple[float, Mapping[str, int]] = (-1, {})
+
+    async def brief(self, turn: Turn) -> Brief:
+        """Also fills in the turn's trace."""
+        message, trace = turn.message, turn.trace
+        stored = await self._db.read(_read, turn)
+        catalog = (await self._library.catalog()).seen_by(message.actor)
+        # A resumed turn keeps the skills that it started with.
+        if trace.routing_ms is None:
+            await self._route(turn, stored, catalog)
+        trace.facts = len(stored.facts.facts)
+
+        active = _usable(catalog, [s.id for s in trace.active_skills if s.cause != "loaded"])
+        offered = _usable(catalog, [s.id for s in trace.skills if s.outcome == "offered"])
+        instructions = [m.content for m in message.history or () if m.role == "system"]
+        prompt = Prompt(
+            listing=catalog.derived(Listing),
+            uses=await self._recent_uses(),
+            active=[(skill.name, await self._library.body(skill)) for skill in active],
+            offered=offered[:MAX_OFFERED],
+            facts=stored.facts,
+            client_instructions="\n\n".join(instructions),
+        )
+        sent = datetime.fromtimestamp(turn.received_at, self._timezone)
+        return Brief(
+            prompt=prompt,
+            request=Message("user", f"{message.text}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]"),
+            context=ToolContext(
+                message.actor, turn.conversation_id, frozenset(skill.id for skill in active)
+            ),
+            summary=stored.conversation.summary if message.history is None else "",
+            past=stored.past,
+            steps=stored.steps,
+            progress=stored.progress,
+            model=stored.conversation.model,
+        )
+
+    async def _route(self, turn: Turn, stored: _Stored, catalog: Catalog) -> None:
+        stopwatch, conversation, trace = Stopwatch(), stored.conversation, turn.trace
+        last = stored.past[-1] if stored.past else None
+        previous = Exchange(last[0].content, last[-1].content) if last else None
+        query = Query(
+            turn.message.text, previous, conversation.active_skills, conversation.next_skills
+        )
+        selection = await self._router.select(query, catalog)
+        trace.skills = selection.choices
+        trace.notes += selection.notes
+        trace.confirmation = selection.confirmation.outcome
+        if selection.confirmation.call:
+            trace.model_calls.append(selection.confirmation.call)
+        trace.routing_ms = stopwatch.ms
+
+    async def _recent_uses(self) -> Mapping[str, int]:
+        """Counted up to the start of the day, so that the listing changes once a day at most."""
+        today = self._clock() // DAY * DAY
+        if self._uses[0] != today:
+            since = today - _RECENT_USE_DAYS * DAY
+            self._uses = (today, await self._db.read(skills.use_counts, since, today))
+        return self._uses[1]
+
+
+def _usable(catalog: Catalog, ids: Sequence[str]) -> list[Skill]:
+    return list(filter(None, map(catalog.find_enabled, ids)))
+
+
+def _read(db: Connection, turn: Turn) -> _Stored:
+    conversation = conversations.get(db, turn.conversation_id)
+    if turn.message.history is None:
+        past = [t.messages for t in history.recent(db, conversation, turn.seq, MAX_TURNS)]
+    else:
+        past = split_turns(m for m in turn.message.history if m.role != "system")
+    return _Stored(
+        conversation,
+        past,
+        _facts(db, turn.message.actor.scope, turn.message.text),
+        turns.steps(db, turn.seq),
+        Progress(turn.started_call, approvals.decisions(db, turn.seq)),
+    )
+
+
+def _facts(db: Connection, scope: str, text: str) -> KnownFacts:
+    newest = facts.newest(db, scope, MOST_FACTS + 1)
+    return KnownFacts.whole(newest) or KnownFacts.chosen(
+        facts.oldest_in(db, scope, _CORE_CATEGORY, 20), facts.search(db, scope, text, 40), newest
+    )

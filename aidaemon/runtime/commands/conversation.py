@@ -1,0 +1,79 @@
+"""Commands that steer a conversation."""
+
+from dataclasses import dataclass
+
+from aidaemon.core.errors import Conflict, InvalidInput, NotFound
+from aidaemon.core.turns import Turn
+from aidaemon.llm.models import Models
+from aidaemon.runtime.answering import Running
+from aidaemon.runtime.approvals import Approvals
+from aidaemon.runtime.commands.table import Command
+from aidaemon.runtime.explain import explain
+from aidaemon.runtime.inbox import Inbox
+from aidaemon.store import conversations, turns
+from aidaemon.store.database import Database
+
+_MAX_MODEL_NAME_CHARS = 200
+
+
+@dataclass(frozen=True)
+class ConversationCommands:
+    db: Database
+    models: Models
+    inbox: Inbox
+    approvals: Approvals
+    running: Running
+
+    def all(self) -> list[Command]:
+        return [
+            Command("new", "Start a fresh conversation; facts are kept", self._new),
+            Command("stop", "Stop what is running", self._stop, urgent=True),
+            Command("why", "Explain the last answer: skills, tools and tokens", self._why),
+            Command("approve [ID]", "Allow the step that is waiting", self._approve, urgent=True),
+            Command("deny [ID]", "Refuse the step that is waiting", self._deny, urgent=True),
+            Command("model [NAME]", "Show the model, or change it here", self._model),
+        ]
+
+    async def _new(self, turn: Turn, argument: str) -> str:
+        await self.approvals.cancel_for(turn.conversation_id, turn.message.actor.person)
+        await self.db.write(conversations.start_afresh, turn.conversation_id, turn.seq)
+        return "This is a new conversation."
+
+    async def _stop(self, turn: Turn, argument: str) -> str:
+        actor = turn.message.actor
+        stopped = self.running.stop(turn.conversation_id, actor)
+        cancelled = await self.approvals.cancel_for(turn.conversation_id, actor.person)
+        return "Stopping." if stopped or cancelled else "Nothing is running."
+
+    async def _why(self, turn: Turn, argument: str) -> str:
+        last = await self.db.read(turns.last_chat, turn.conversation_id)
+        return explain(last) if last else "There is nothing to explain yet. Send a message first."
+
+    async def _approve(self, turn: Turn, argument: str) -> str:
+        await self.inbox.decide(turn.message.actor, await self._approval(turn, argument), True)
+        return "Approved."
+
+    async def _deny(self, turn: Turn, argument: str) -> str:
+        await self.inbox.decide(turn.message.actor, await self._approval(turn, argument), False)
+        return "Denied."
+
+    async def _approval(self, turn: Turn, argument: str) -> str:
+        if argument:
+            return argument
+        pending = [approval.id for approval in await self.approvals.pending(turn.conversation_id)]
+        if not pending:
+            raise NotFound("Nothing is waiting for approval here.")
+        if len(pending) > 1:
+            raise Conflict(f"Several steps are waiting. Add the id of one: {', '.join(pending)}.")
+        return pending[0]
+
+    async def _model(self, turn: Turn, argument: str) -> str:
+        if argument:
+            turn.message.actor.require_owner("change the model")
+            if len(argument) > _MAX_MODEL_NAME_CHARS or len(argument.split()) > 1:
+                raise InvalidInput("Give one model's name, as the provider spells it.")
+            chosen = None if argument.lower() == "default" else argument
+            await self.db.write(conversations.set_model, turn.conversation_id, chosen)
+        if chosen := (await self.db.read(conversations.get, turn.conversation_id)).model:
+            return f"This conversation uses {chosen}. `/model default` goes back."
+        return f"Model: {self.models.describe()}."

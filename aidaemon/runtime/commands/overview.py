@@ -1,0 +1,63 @@
+"""Commands that report on the daemon itself."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.text import counted
+from aidaemon.core.turns import Turn
+from aidaemon.llm.models import Models
+from aidaemon.operations.registry import Operations
+from aidaemon.operations.spending import Spending
+from aidaemon.runtime.commands.table import Command
+from aidaemon.store import turns
+from aidaemon.store.usage import Total
+
+
+@dataclass(frozen=True)
+class OverviewCommands:
+    operations: Operations
+    models: Models
+    spending: Spending
+    clock: Clock
+    started_at: float
+
+    def all(self) -> list[Command]:
+        return [
+            Command("cost", "Show the tokens used", self._cost),
+            Command("status", "Show how the daemon is doing", self._status, urgent=True),
+        ]
+
+    async def _cost(self, turn: Turn, argument: str) -> str:
+        parts = []
+        for title, days in (("Today", 1), ("Last 30 days", 30)):
+            totals = await self.spending.totals(turn.message.actor, days)
+            tokens = sum(total.prompt_tokens + total.completion_tokens for total in totals)
+            parts.append("\n".join([f"**{title}**: {tokens:,} tokens", *map(_total, totals)]))
+        if limit := self.models.providers[0].server.settings.daily_token_limit:
+            left = max(limit - self.spending.spent_today(None), 0)
+            parts.append(f"{left:,} of the daily limit of {limit:,} are left.")
+        return "\n\n".join(parts)
+
+    async def _status(self, turn: Turn, argument: str) -> str:
+        catalog = (await self.operations.library.catalog()).seen_by(turn.message.actor)
+        by_status = Counter(skill.status for skill in catalog.skills)
+        skills = ", ".join(f"{count:,} {status}" for status, count in by_status.most_common())
+        waiting = await self.operations.db.read(turns.count_open) - 1
+        return "\n".join(
+            [
+                f"- Up for: {timedelta(seconds=int(self.clock() - self.started_at))}",
+                f"- Model: {self.models.describe()}",
+                f"- Skills: {skills or 'none'}",
+                f"- Messages being answered: {waiting:,}",
+            ]
+        )
+
+
+def _total(total: Total) -> str:
+    return (
+        f"- {total.model} ({total.provider}): {counted(total.calls, 'call')}, "
+        f"{total.prompt_tokens:,} in, {total.completion_tokens:,} out"
+        + (", partly estimated" if total.estimated else "")
+    )

@@ -1,0 +1,93 @@
+"""Recognises a command and runs it."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
+
+from aidaemon.core.errors import AidaemonError, NotFound
+from aidaemon.core.text import did_you_mean
+from aidaemon.core.turns import Kind, Turn
+from aidaemon.routing.triggers import TriggerIndex
+from aidaemon.runtime.replies import Replies
+from aidaemon.skills.library import Library
+from aidaemon.store import turns
+from aidaemon.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_COMMAND = re.compile(r"([/!])(\w[\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class AsChat:
+    """A command's way to hand its turn to the model, with this text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Command:
+    usage: str
+    help: str
+    run: Callable[[Turn, str], Awaitable[str | AsChat]]
+    # It skips the conversation's queue.
+    urgent: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0]
+
+
+class Commands:
+    def __init__(self, db: Database, library: Library, replies: Replies) -> None:
+        self._db = db
+        self._library = library
+        self._replies = replies
+        self._table: dict[str, Command] = {}
+        self.add([Command("help", "Show this list", self._help)])
+
+    def add(self, commands: Iterable[Command]) -> None:
+        self._table |= {command.name: command for command in commands}
+
+    @property
+    def menu(self) -> dict[str, str]:
+        return {name: command.help for name, command in self._table.items()}
+
+    def kind_of(self, text: str) -> Kind:
+        match = _COMMAND.fullmatch(text)
+        if match and (command := self._table.get(match[2].lower())):
+            return "urgent" if command.urgent else "command"
+        # A lone /word is a skill or a slip of the finger, which `run` tells apart.
+        return "command" if match and match[1] == "/" and not match[3] else "chat"
+
+    async def run(self, turn: Turn) -> None:
+        try:
+            result = await self._result(turn)
+        except AidaemonError as error:
+            await self._replies.settle(replace(turn, status="failed", reply=str(error)))
+        except Exception:  # The sender is owed a reply even when the fault is ours.
+            log.exception("The command in turn %s failed", turn.id)
+            reply = "That failed, because of a bug. The log has details."
+            await self._replies.settle(replace(turn, status="failed", reply=reply))
+        else:
+            if isinstance(result, AsChat):
+                await self._db.write(turns.make_chat, turn.seq, result.text)
+            else:
+                await self._replies.settle(replace(turn, status="done", reply=result))
+
+    async def _result(self, turn: Turn) -> str | AsChat:
+        text = turn.message.text
+        word, *rest = text[1:].split(maxsplit=1)
+        if command := self._table.get(word.lower()):
+            return await command.run(turn, "".join(rest))
+        catalog = (await self._library.catalog()).seen_by(turn.message.actor)
+        if catalog.find(word) or catalog.derived(TriggerIndex).match(text):
+            return AsChat(text)
+        hint = did_you_mean(text.lower(), [f"/{name}" for name in self._table])
+        raise NotFound(f"There is no command or skill {text}.{hint} /help lists the commands.")
+
+    async def _help(self, turn: Turn, argument: str) -> str:
+        lines = [f"- `/{command.usage}`: {command.help}" for command in self._table.values()]
+        footer = "`!` works in place of `/`. `$name` anywhere in a message uses that skill."
+        return "\n".join([*lines, "", footer])

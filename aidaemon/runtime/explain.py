@@ -1,0 +1,57 @@
+"""A turn's trace in plain words, for /why."""
+
+from aidaemon.core.text import counted, one_line
+from aidaemon.core.trace import ModelCall, SkillChoice, Trace
+from aidaemon.core.turns import Turn
+
+_MOST_SKILLS = 12
+_OUTCOMES = {"ok": "worked", "error": "failed", "denied": "was denied", "unknown": "was cut off"}
+_PURPOSES = {"confirm": "confirmed skills", "answer": "answered"}
+
+
+def explain(turn: Turn) -> str:
+    trace = turn.trace
+    offered = [skill for skill in trace.skills if skill.outcome == "offered"]
+    left_out = [skill for skill in trace.skills if skill.outcome in ("rejected", "dropped")]
+    sections = {
+        "Active skills": _skills(trace.active_skills) or [_no_skill(trace)],
+        "Offered to the model": _skills(offered),
+        "Left out": _skills(left_out),
+        "Tools": [f"{u.name} {_OUTCOMES[u.outcome]} ({_time(u.ms)})" for u in trace.tool_calls],
+        "Model calls": [_call(call) for call in trace.model_calls],
+        "Notes": trace.notes,
+    }
+    parts = [f'About your message "{one_line(turn.message.text, 80)}":']
+    for title, lines in sections.items():
+        if lines:
+            parts.append("\n".join([f"**{title}**", *(f"- {line}" for line in lines)]))
+    parts.append(
+        f"The prompt held {counted(trace.facts, 'fact')}. The turn took {_time(trace.total_ms)}, "
+        f"of which choosing skills took {_time(trace.routing_ms or 0)}."
+    )
+    return "\n\n".join(parts)
+
+
+def _skills(choices: list[SkillChoice]) -> list[str]:
+    lines = [
+        f"{skill.name} (version {skill.version}, {skill.source}): {skill.reason}."
+        for skill in choices[:_MOST_SKILLS]
+    ]
+    rest = len(choices) - len(lines)
+    return [*lines, f"And {rest:,} more."] if rest else lines
+
+
+def _no_skill(trace: Trace) -> str:
+    return "None." if trace.skills else "None: no skill was named, and none matched."
+
+
+def _call(call: ModelCall) -> str:
+    about = "about " if call.estimated else ""
+    return (
+        f"{call.model} {_PURPOSES.get(call.purpose, call.purpose)} in {_time(call.ms)}: "
+        f"{about}{call.prompt_tokens:,} tokens in, {call.completion_tokens:,} out"
+    )
+
+
+def _time(ms: float) -> str:
+    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s"

@@ -1,0 +1,40 @@
+"""Work that is done every so often."""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from aidaemon.core.errors import AidaemonError
+
+log = logging.getLogger(__name__)
+
+Job = Callable[[], Awaitable[object]]
+
+
+class Timers:
+    def __init__(self) -> None:
+        # By default APScheduler skips a run that is a second late.
+        self._scheduler = AsyncIOScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+
+    def every(self, seconds: float, job: Job) -> None:
+        self._scheduler.add_job(_run, "interval", [job], seconds=seconds, name=job.__qualname__)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._scheduler.start()
+        try:
+            yield
+        finally:
+            self._scheduler.shutdown(wait=False)
+
+
+async def _run(job: Job) -> None:
+    try:
+        await job()
+    except AidaemonError as error:
+        log.error("%s", error)

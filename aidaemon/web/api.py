@@ -1,0 +1,94 @@
+"""The routes under /api, and those that only the command line uses."""
+
+import asyncio
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from aiohttp import web
+from pydantic import StrictBool
+
+from aidaemon.core.errors import NotFound
+from aidaemon.core.text import well_formed
+from aidaemon.core.turns import Address, Incoming
+from aidaemon.runtime.services import Services
+from aidaemon.store import turns
+from aidaemon.web.requests import ACTOR, Body, Name, read_body
+
+
+class _Message(Body):
+    conversation: Name
+    text: str
+    id: Name | None = None
+
+
+class _Question(Body):
+    conversation: Name | None = None
+    text: str
+    id: Name
+
+
+class _Answer(Body):
+    approve: StrictBool
+
+
+class _Call(Body):
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Api:
+    services: Services
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/health", self._health),
+            web.post("/api/messages", self._message),
+            web.get("/api/turns/{turn_id}", self._turn),
+            web.post("/api/approvals/{id}", self._approval),
+            web.get("/api/skills", self._skills),
+            web.post("/internal/ask", self._ask),
+            web.post("/internal/operations/{name}", self._operation),
+        ]
+
+    async def _health(self, request: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    async def _message(self, request: web.Request) -> web.Response:
+        body = await read_body(request, _Message)
+        message = Incoming(Address("http", body.conversation), request[ACTOR], body.text, body.id)
+        return web.json_response((await self.services.inbox.ask(message)).public())
+
+    async def _ask(self, request: web.Request) -> web.Response:
+        body = await read_body(request, _Question)
+        # Single questions share an address, so that /why finds the last, but no history.
+        address = Address("http", body.conversation) if body.conversation else Address("ask", "")
+        history = None if body.conversation else ()
+        message = Incoming(address, request[ACTOR], body.text, body.id, history)
+        return web.json_response((await self.services.inbox.ask(message)).public())
+
+    async def _turn(self, request: web.Request) -> web.Response:
+        turn_id = well_formed(request.match_info["turn_id"])
+        turn = await self.services.operations.db.read(turns.get, turn_id)
+        if turn is None:
+            raise NotFound("There is no turn with that id.")
+        return web.json_response(turn.public() | {"trace": asdict(turn.trace)})
+
+    async def _approval(self, request: web.Request) -> web.Response:
+        body = await read_body(request, _Answer)
+        approval_id = well_formed(request.match_info["id"])
+        turn = await self.services.inbox.decide_and_wait(request[ACTOR], approval_id, body.approve)
+        return web.json_response(turn.public())
+
+    async def _skills(self, request: web.Request) -> web.Response:
+        return await self._result_of(request, "skills.list", {})
+
+    async def _operation(self, request: web.Request) -> web.Response:
+        body = await read_body(request, _Call)
+        return await self._result_of(request, request.match_info["name"], body.arguments)
+
+    async def _result_of(
+        self, request: web.Request, operation: str, arguments: dict[str, Any]
+    ) -> web.Response:
+        result = await self.services.operations.call(request[ACTOR], operation, arguments)
+        return web.json_response(text=await asyncio.to_thread(json.dumps, result))

@@ -1,0 +1,183 @@
+"""The daemon as a model, for any OpenAI client. The client's messages are the history."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from aiohttp import web
+from pydantic import Field
+
+from aidaemon.core.errors import Busy, InvalidInput
+from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolStarted
+from aidaemon.core.messages import Message
+from aidaemon.core.people import Actor
+from aidaemon.core.turns import Address, Incoming, Turn
+from aidaemon.runtime.services import Services
+from aidaemon.store import conversations
+from aidaemon.web.requests import ACTOR, Body, Name, read_body
+
+MODEL = "aidaemon"
+
+
+class _Part(Body):
+    type: str
+    text: str = ""
+
+
+class _Message(Body):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[_Part] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(p.text or f"[{p.type} left out]" for p in self.content)
+        return self.content or ""
+
+
+class _StreamOptions(Body):
+    include_usage: bool | None = False
+
+
+class _Completion(Body):
+    messages: list[_Message] = Field(min_length=1)
+    stream: bool | None = False
+    stream_options: _StreamOptions | None = None
+    user: Name | None = None
+
+
+@dataclass(frozen=True)
+class Completions:
+    services: Services
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/v1/chat/completions", self._complete), web.get("/v1/models", _models)]
+
+    async def _complete(self, request: web.Request) -> web.StreamResponse:
+        body = await read_body(request, _Completion)
+        message = await self._incoming(body, request[ACTOR])
+        with self.services.feed.watch(message.address) as watch:
+            turn = await self.services.inbox.accept(message)
+            if body.stream:
+                return await self._stream(request, body, turn, watch.follow(turn))
+            turn = await watch.settled(turn)
+        self._remember(body, turn, turn.reply)
+        choice = {"message": {"role": "assistant", "content": turn.reply}, "finish_reason": "stop"}
+        return web.json_response(_envelope(turn, "chat.completion", choice) | _usage(turn))
+
+    async def _incoming(self, body: _Completion, actor: Actor) -> Incoming:
+        *earlier, last = body.messages
+        if last.role != "user":
+            raise InvalidInput("The last message must be the user's.")
+        if not actor.is_owner and body.user:
+            actor = replace(actor, person=f"{actor.person}:{body.user}")
+        history = tuple(
+            Message("system" if m.role == "developer" else m.role, m.text)
+            for m in earlier
+            if m.role != "tool" and m.role != "function"
+        )
+        address = None
+        if any(message.role == "assistant" for message in history):
+            fingerprint = _fingerprint(actor, earlier)
+            address = await self.services.operations.db.write(
+                conversations.take_by_fingerprint, fingerprint
+            )
+        address = address or Address("completions", uuid.uuid4().hex)
+        return Incoming(address, actor, last.text, history=history, can_approve=False)
+
+    def _remember(self, body: _Completion, turn: Turn, shown: str) -> None:
+        """So that the next request continues this conversation: its skills, and its /why."""
+        said = [*body.messages, _Message(role="assistant", content=shown)]
+        fingerprint = _fingerprint(turn.message.actor, said)
+        self.services.operations.db.write_soon(
+            conversations.set_fingerprint, turn.conversation_id, fingerprint
+        )
+
+    async def _stream(
+        self, request: web.Request, body: _Completion, turn: Turn, events: AsyncIterator[LiveEvent]
+    ) -> web.StreamResponse:
+        headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
+        response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})
+        await response.prepare(request)
+
+        async def send(data: dict[str, Any]) -> None:
+            await response.write(f"data: {json.dumps(data)}\n\n".encode())
+
+        await send(_chunk(turn, {"role": "assistant", "content": ""}))
+        shown = _Shown()
+        try:
+            async for event in events:
+                if text := shown.after(event):
+                    await send(_chunk(turn, {"content": text}))
+                if isinstance(event, Settled):
+                    turn = event.turn
+        except Busy as error:
+            await send({"error": {"code": error.code, "message": str(error)}})
+            return response
+        self._remember(body, turn, shown.text)
+        await send(_chunk(turn, {}, "stop"))
+        if body.stream_options and body.stream_options.include_usage:
+            await send(_chunk(turn, {}) | {"choices": []} | _usage(turn))
+        await response.write(b"data: [DONE]\n\n")
+        return response
+
+
+class _Shown:
+    """Streamed text can't be taken back, so a fresh start becomes a new paragraph."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self._current = ""
+
+    def after(self, event: LiveEvent) -> str:
+        if isinstance(event, Retrying | ToolStarted):
+            self._current = ""
+        elif isinstance(event, TextDelta):
+            return self._show(event.text)
+        elif isinstance(event, Settled):
+            sent = self._current.rstrip()
+            if not event.turn.reply.startswith(sent):
+                sent = self._current = ""
+            return self._show(event.turn.reply.removeprefix(sent))
+        return ""
+
+    def _show(self, text: str) -> str:
+        gap = "\n\n" if text and self.text and not self._current else ""
+        self._current += text
+        self.text += gap + text
+        return gap + text
+
+
+async def _models(request: web.Request) -> web.Response:
+    model = {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
+    return web.json_response({"object": "list", "data": [model]})
+
+
+def _fingerprint(actor: Actor, messages: Sequence[_Message]) -> str:
+    """Leaves out system messages, in which front ends often put the time."""
+    said = [m.text.strip() for m in messages if m.role in ("user", "assistant")]
+    return hashlib.sha256(json.dumps([actor.person, said]).encode()).hexdigest()
+
+
+def _envelope(turn: Turn, kind: str, choice: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "id": f"chatcmpl-{turn.id}",
+        "object": kind,
+        "created": int(turn.received_at),
+        "model": MODEL,
+        "choices": [{"index": 0} | choice],
+    }
+
+
+def _chunk(turn: Turn, delta: dict[str, str], finish: str | None = None) -> dict[str, Any]:
+    return _envelope(turn, "chat.completion.chunk", {"delta": delta, "finish_reason": finish})
+
+
+def _usage(turn: Turn) -> dict[str, Any]:
+    prompt = sum(call.prompt_tokens for call in turn.trace.model_calls)
+    completion = sum(call.completion_tokens for call in turn.trace.model_calls)
+    counts = {"prompt_tokens": prompt, "completion_tokens": completion}
+    return {"usage": counts | {"total_tokens": prompt + completion}}

@@ -1,0 +1,83 @@
+"""Starts and stops the HTTP server."""
+
+import errno
+import logging
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+
+from aidaemon.config.schema import HttpSettings
+from aidaemon.core.errors import AidaemonError, StorageError
+from aidaemon.core.files import write_atomically
+from aidaemon.core.secrets import Redactor
+from aidaemon.runtime.services import Services
+from aidaemon.store.lock import Endpoint
+from aidaemon.web.api import Api
+from aidaemon.web.completions import Completions
+from aidaemon.web.requests import MAX_BODY_BYTES, checking_tokens, explaining_errors
+from aidaemon.web.terminal import TerminalChannel
+
+log = logging.getLogger(__name__)
+
+TOKEN_FILE = "http-token"
+
+_BACKLOG = 2048
+_OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@asynccontextmanager
+async def serve_http(
+    services: Services, settings: HttpSettings, redactor: Redactor
+) -> AsyncIterator[Endpoint]:
+    token = settings.token.get_secret_value() or _kept_token(services.config.state_dir)
+    redactor.add(token)
+    app = web.Application(
+        client_max_size=MAX_BODY_BYTES,
+        middlewares=[
+            explaining_errors(redactor),
+            checking_tokens(token, settings.chat_token.get_secret_value()),
+        ],
+    )
+    terminal = TerminalChannel(services)
+    services.delivery.add_channel(terminal)
+    app.on_shutdown.append(terminal.close)
+    for part in (Api(services), Completions(services), terminal):
+        app.add_routes(part.routes())
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await _listen(runner, settings)
+        host, port = runner.addresses[0][:2]
+        yield Endpoint(_OWN_ADDRESS.get(host, host), port, token)
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, settings: HttpSettings) -> None:
+    try:
+        await web.TCPSite(runner, settings.host, settings.port, backlog=_BACKLOG).start()
+    except OSError as error:
+        # Many programs use 8080. Nobody who left the port unset should be stopped by that.
+        if error.errno == errno.EADDRINUSE and "port" not in settings.model_fields_set:
+            log.warning("Port %d is taken, so a free one is used. Set [http] port.", settings.port)
+            await _listen(runner, settings.model_copy(update={"port": 0}))
+            return
+        raise AidaemonError(
+            f"The HTTP server can't listen on {settings.host} port {settings.port}: "
+            f"{error.strerror}. Set another host or port under [http]."
+        ) from error
+
+
+def _kept_token(state_dir: Path) -> str:
+    file = state_dir / TOKEN_FILE
+    try:
+        token = file.read_text("utf-8-sig", "replace").strip() if file.exists() else ""
+        if not token:
+            token = secrets.token_urlsafe(32)
+            write_atomically(file, f"{token}\n".encode(), 0o600)
+    except OSError as error:
+        raise StorageError(f"{file} can't be used: {error.strerror}. Check its owner.") from error
+    return token

@@ -1,0 +1,113 @@
+"""The daemon's end of the terminal chat: a channel whose addresses are open WebSockets.
+
+A reply leaves the outbox only when a terminal says that it has shown it.
+"""
+
+import asyncio
+from dataclasses import asdict
+from typing import Any
+
+from aiohttp import WSMsgType, web
+
+from aidaemon.core.channels import Chunk, Outgoing, RetryLater
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolStarted
+from aidaemon.core.people import OWNER
+from aidaemon.core.turns import Address, Incoming, Turn
+from aidaemon.runtime.services import Services
+from aidaemon.web.requests import MAX_BODY_BYTES, Body, parse
+
+
+class _Frame(Body):
+    # None is the receipt for a reply.
+    text: str | None = None
+
+
+class _Terminal:
+    def __init__(self, socket: web.WebSocketResponse) -> None:
+        self.socket = socket
+        self.frames: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+
+    def show(self, turn: Turn, event: LiveEvent) -> None:
+        match event:
+            case TextDelta(text):
+                self.frames.put_nowait({"type": "text", "text": text})
+            case Retrying():
+                self.frames.put_nowait({"type": "retry"})
+            case ToolStarted(call):
+                self.frames.put_nowait({"type": "tool", "name": call.name})
+
+    async def write(self) -> None:
+        try:
+            while True:
+                await self.socket.send_json(await self.frames.get())
+        except ConnectionError:
+            await self.socket.close()
+
+
+class TerminalChannel:
+    name = "terminal"
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._open: dict[_Terminal, Address] = {}
+        self._receipts: dict[Address, asyncio.Future[bool]] = {}
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get("/internal/terminal", self._serve)]
+
+    def is_reachable(self, address: Address) -> bool:
+        return address in self._open.values()
+
+    def split(self, outgoing: Outgoing) -> list[Chunk]:
+        return [asdict(outgoing)]
+
+    async def send(self, address: Address, chunk: Chunk) -> None:
+        terminals = [terminal for terminal, at in self._open.items() if at == address]
+        receipt = self._receipts[address] = asyncio.get_running_loop().create_future()
+        for terminal in terminals:
+            terminal.frames.put_nowait({"type": "reply"} | chunk)
+        try:
+            if not (terminals and await receipt):
+                raise RetryLater("the terminal was closed", 0)
+        finally:
+            del self._receipts[address]
+
+    async def close(self, app: web.Application) -> None:
+        await asyncio.gather(*(terminal.socket.close() for terminal in self._open))
+
+    async def _serve(self, request: web.Request) -> web.WebSocketResponse:
+        address = Address(self.name, request.query.get("conversation", "main")[:200])
+        socket = web.WebSocketResponse(max_msg_size=MAX_BODY_BYTES, timeout=1)
+        await socket.prepare(request)
+        terminal = _Terminal(socket)
+        self._open[terminal] = address
+        writing = asyncio.create_task(terminal.write())
+        try:
+            with self._services.feed.listen(address, terminal.show):
+                self._services.delivery.wake(address)
+                await self._services.inbox.resume(address)
+                async for frame in socket:
+                    if frame.type is WSMsgType.TEXT:
+                        await self._receive(terminal, address, parse(frame.data, _Frame))
+        finally:
+            writing.cancel()
+            del self._open[terminal]
+            if not self.is_reachable(address):
+                self._settle_receipt(address, False)
+        return socket
+
+    async def _receive(self, terminal: _Terminal, address: Address, frame: _Frame) -> None:
+        if frame.text is None:
+            self._settle_receipt(address, True)
+            return
+        try:
+            turn = await self._services.inbox.accept(Incoming(address, OWNER, frame.text))
+            terminal.frames.put_nowait({"type": "accepted", "turn_id": turn.id})
+        except AidaemonError as error:
+            terminal.frames.put_nowait({"type": "refused", "text": str(error)})
+
+    def _settle_receipt(self, address: Address, shown: bool) -> None:
+        receipt = self._receipts.get(address)
+        if receipt and not receipt.done():
+            receipt.set_result(shown)

@@ -1,0 +1,18 @@
+"""The whole way of a message, with a real model."""
+
+import pytest
+
+from tests.llm.test_embedded import weights  # noqa: F401 (a fixture)
+
+
+@pytest.mark.timeout(900)  # Allows for the first download.
+async def test_a_real_model_answers_and_why_shows_the_skill(site, weights):  # noqa: F811
+    site.config_file.write_text(
+        f'[daemon]\nstate_dir = "state"\n[embedded]\nmodel_path = "{weights}"\nthreads = 1\n'
+    )
+    said = await site.cli("chat", stdin="please review this PR\n/why\n")
+    answer, _, why = said.out.partition("About your message")
+    assert answer.strip()
+    assert "couldn't answer" not in answer
+    assert "- Code Review (version" in why.partition("**Model calls**")[0]
+    assert "answered in" in why

@@ -1,0 +1,168 @@
+"""Ways to run the real daemon in a test: on the test's own loop, or as a process."""
+
+import asyncio
+import json
+import sys
+import time
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+import aiohttp
+
+from aidaemon.app import Options, serve
+from aidaemon.config.load import load_config
+from aidaemon.core.secrets import Redactor
+from aidaemon.store import lock
+from aidaemon.tools.function import FunctionTool
+
+TOKEN = "owner-token-0123456789"
+CHAT_TOKEN = "chat-token-0123456789"
+
+
+async def eventually(check):
+    """Wait until `check` gives something true, and return that."""
+    async with asyncio.timeout(60):
+        while True:
+            result = check()
+            if result := await result if asyncio.iscoroutine(result) else result:
+                return result
+            await asyncio.sleep(0.01)
+
+
+class MovableClock:
+    def __init__(self):
+        self.ahead = 0.0
+
+    def __call__(self):
+        return time.time() + self.ahead
+
+
+@dataclass
+class Output:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Site:
+    """A config file, a state folder, and the daemon that runs on them."""
+
+    def __init__(self, folder, model):
+        self.folder = folder
+        self.model = model
+        self.state = folder / "state"
+        self.library = self.state / "skills"
+        self.config_file = folder / "config.toml"
+        self.clock = MovableClock()
+        self.tools = []
+        self.process = None
+        self._stack = AsyncExitStack()
+        self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        self.configure()
+
+    def configure(self, extra="", provider="retries = 0"):
+        """`provider` adds keys to that section; `extra` adds sections."""
+        self.config_file.write_text(
+            f'[daemon]\nstate_dir = "state"\ntimezone = "Europe/Paris"\n'
+            f'[http]\nport = 0\ntoken = "{TOKEN}"\nchat_token = "{CHAT_TOKEN}"\n'
+            f"{self.model.toml()}{provider}\n{extra}\n"
+        )
+
+    def add_tool(self, function, read_only=False, needs_approval=False):
+        self.tools.append(
+            FunctionTool(function, read_only=read_only, needs_approval=needs_approval)
+        )
+
+    def write_skill(self, name, body="Do it well.", description=None, files=None, header=""):
+        folder = self.library / name
+        text = f"---\nname: {name}\ndescription: {description or f'Helps with {name}'}\n"
+        for path, content in {
+            "SKILL.md": f"{text}{header}\n---\n{body}\n",
+            **(files or {}),
+        }.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return folder
+
+    async def start(self, extra=None, **settings):
+        if extra is not None or settings:
+            self.configure(extra or "", **settings)
+        config = load_config(self.config_file)
+        options = Options(clock=self.clock, tools=self.tools, drain_secs=0)
+        serving = serve(config, options, Redactor(config.secrets))
+        self.serving = await self._stack.enter_async_context(serving)
+        self.services, self.url = self.serving.services, self.serving.endpoint.url
+        return self
+
+    async def stop(self):
+        await self._stack.aclose()
+
+    async def restart(self):
+        await self.stop()
+        await self.start()
+
+    async def spawn(self):
+        self.log = self.folder / "daemon.log"
+        with self.log.open("ab") as log:
+            self.process = await self._exec("run", stdin=asyncio.subprocess.DEVNULL, stderr=log)
+
+        def announced():
+            assert self.process.returncode is None, self.log.read_text()
+            holder = lock.holder(self.state)
+            return holder and holder.pid == self.process.pid and holder.endpoint
+
+        self.url = (await eventually(announced)).url
+
+    async def kill(self):
+        self.process.kill()
+        await self.process.wait()
+
+    async def close(self):
+        await self.stop()
+        if self.process and self.process.returncode is None:
+            await self.kill()
+        await self._http.close()
+
+    async def cli(self, *arguments, stdin=""):
+        pipe = asyncio.subprocess.PIPE
+        process = await self._exec(*arguments, stdin=pipe, stdout=pipe, stderr=pipe)
+        out, err = await process.communicate(stdin.encode())
+        return Output(process.returncode, out.decode(), err.decode())
+
+    def _exec(self, *arguments, **streams):
+        command = (sys.executable, "-m", "aidaemon", "--config", str(self.config_file))
+        return asyncio.create_subprocess_exec(*command, *map(str, arguments), **streams)
+
+    async def request(self, method, path, token=TOKEN, **options):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        response = await self._http.request(method, self.url + path, headers=headers, **options)
+        await response.read()
+        return response
+
+    async def call(self, method, path, body=None):
+        response = await self.request(method, path, json=body)
+        assert response.status == 200, await response.text()
+        return await response.json()
+
+    async def say(self, text, conversation="main", **more):
+        body = {"conversation": conversation, "text": text, **more}
+        return await self.call("POST", "/api/messages", body)
+
+    async def reply(self, text, conversation="main", **more):
+        return (await self.say(text, conversation, **more))["reply"]
+
+    async def approve(self, turn, approve=True, **more):
+        path = f"/api/approvals/{turn['approval']['id']}"
+        return await self.call("POST", path, {"approve": approve, **more})
+
+    async def turn(self, turn):
+        return await self.call("GET", f"/api/turns/{turn['turn_id']}")
+
+    async def operation(self, operation, /, **arguments):
+        return await self.call(
+            "POST", f"/internal/operations/{operation}", {"arguments": arguments}
+        )

@@ -1,0 +1,83 @@
+import openai
+import pytest
+
+from tests.fakes.model import Reply, call
+from tests.harness import CHAT_TOKEN, TOKEN
+
+
+@pytest.fixture
+async def client(site):
+    await site.start(provider="retries = 1")
+    async with openai.AsyncOpenAI(base_url=f"{site.url}/v1", api_key=CHAT_TOKEN) as client:
+        yield client
+
+
+def said(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+
+
+async def complete(client, messages, **options):
+    answer = await client.chat.completions.create(model="aidaemon", messages=messages, **options)
+    if options.get("stream"):
+        return "".join([c.choices[0].delta.content or "" async for c in answer if c.choices])
+    return answer.choices[0].message.content
+
+
+async def test_the_clients_messages_are_the_history(client, model):
+    assert [found.id async for found in client.models.list()] == ["aidaemon"]
+    messages = [
+        {"role": "system", "content": "Be a pirate."},
+        {"role": "assistant", "content": "Welcome"},
+        *said("one", "two", [{"type": "text", "text": "three"}]),
+    ]
+    assert await complete(client, messages) == "ok"
+    (seen,) = model.requests
+    assert seen.system.endswith("Be a pirate.")
+    assert [m["content"].split()[0] for m in seen.messages[2:]] == [
+        "Welcome",
+        "one",
+        "two",
+        "three",
+    ]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_skills_and_why_follow_the_conversation(client, model, stream):
+    talk = []
+    for text in ("please review this PR", "yes, go on", "/why"):
+        talk += [text, await complete(client, said(*talk, text), stream=stream)]
+    assert [seen.active for seen in model.requests] == [["Code Review"]] * 2
+    assert "is a follow-up" in talk[-1]
+
+
+async def test_a_stream_that_starts_again_ends_with_the_whole_answer(client, model):
+    model.will(Reply("A false sta", broken=True), "The answer.")
+    assert await complete(client, said("hi"), stream=True) == "A false sta\n\nThe answer."
+
+
+async def test_what_needs_approval_is_declined(client, model):
+    model.will(call("manage_skills", action="remove", name="devops"))
+    reply = await complete(client.with_options(api_key=TOKEN), said("remove it"))
+    assert "needs an owner's approval" in reply
+
+
+async def test_a_front_ends_users_see_neither_the_owners_things_nor_each_others(
+    site, client, model, home
+):
+    (home / ".claude/skills").mkdir(parents=True)
+    (home / ".claude/skills/diary.md").write_text("---\ndescription: Private diary\n---\nWrite.")
+    await site.operation("facts.remember", category="user", key="name", value="David")
+    model.will(call("remember_fact", category="user", key="pet", value="Axolotl"))
+    for user in ("a", "b", "a"):
+        await complete(client, said("hi $diary"), user=user)
+    await site.say("hi")
+    for_b, for_a, for_owner = (seen.system for seen in model.requests[-3:])
+    assert not any(word in for_b for word in ("David", "Axolotl", "diary"))
+    assert "Axolotl" in for_a
+    assert "David" in for_owner
+    assert "Private diary" in for_owner
+
+
+async def test_the_last_message_must_be_the_users(client):
+    with pytest.raises(openai.BadRequestError, match="last message"):
+        await complete(client, said("one", "two"))
