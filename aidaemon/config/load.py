@@ -15,7 +15,7 @@ import tomli
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from aidaemon.config.providers import Server, resolve_servers
-from aidaemon.config.schema import Settings
+from aidaemon.config.schema import Settings, expand_home
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import ConfigError, InvalidInput
 from aidaemon.core.text import did_you_mean
@@ -63,14 +63,15 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """Read the named file, else the first one in the usual places, else use the defaults."""
     file = _find(path)
     where = f"{file}: " if file else ""
+    warnings: tuple[str, ...] = ()
     try:
-        data = _expand(_read(file), ()) if file else {}
-        settings = _validate(data, file.parent if file else Path.cwd())
-        servers = resolve_servers(settings)
+        data = _read(file) if file else {}
+        warnings = tuple(where + warning for warning in _unknown_keys(data, Settings, ()))
+        settings = _validate(_expand(data, ()), file.parent if file else Path.cwd())
+        return Config(file, settings, resolve_servers(settings), warnings)
     except ConfigError as error:
-        raise ConfigError(f"{where}{error}") from None
-    warnings = tuple(where + warning for warning in _unknown_keys(data, Settings, ()))
-    return Config(file, settings, servers, warnings)
+        # A key is often missing because it is misspelt.
+        raise ConfigError("\n".join([f"{where}{error}", *warnings])) from None
 
 
 def user_config_path() -> Path:
@@ -79,7 +80,7 @@ def user_config_path() -> Path:
 
 def _find(path: str | os.PathLike[str] | None) -> Path | None:
     if named := path or os.environ.get("AIDAEMON_CONFIG"):
-        return Path(named).expanduser().absolute()
+        return expand_home(named).absolute()
     usual = (Path.cwd() / "config.toml", user_config_path())
     return next((file for file in usual if os.path.lexists(file)), None)
 
@@ -104,6 +105,8 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _toml_fix(line: str) -> str:
+    if line.lstrip().startswith("```"):
+        return "Remove the lines of backticks around the text."
     if re.search("[“”„‘’«»]", line):
         return 'Replace the curly quotes with straight ones (").'
     if re.search(r"[^\S \t]|[\u200b\ufeff]", line):
@@ -115,7 +118,9 @@ def _toml_fix(line: str) -> str:
 
 def _expand(value: Any, location: _Location) -> Any:
     if isinstance(value, dict):
-        return {key: _expand(item, (*location, key)) for key, item in value.items()}
+        table = {key: _expand(item, (*location, key)) for key, item in value.items()}
+        # A blank is no value: as a path, it would stand for the config's whole folder.
+        return {key: item for key, item in table.items() if str(item).strip()}
     if isinstance(value, list):
         return [_expand(item, (*location, index)) for index, item in enumerate(value)]
     if not isinstance(value, str):
@@ -144,6 +149,7 @@ def _fix(kind: str, message: str) -> str:
     in_toml_terms = {
         "model_type": "make it a section, with its name in [brackets]",
         "tuple_type": "make it a list; a list of sections has its name in [[double brackets]]",
+        "bool_parsing": "write true or false",
         "path_type": "give a path in quotes",
         "string_type": "put the value in quotes",
     }
@@ -174,6 +180,7 @@ def _unknown_keys(data: Any, section: type[BaseModel], location: _Location) -> I
     if isinstance(data, list):
         for index, item in enumerate(data):
             yield from _unknown_keys(item, section, (*location, index))
+    if not isinstance(data, dict):
         return
     for key, value in data.items():
         here = (*location, key)

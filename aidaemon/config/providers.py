@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from aidaemon.config.presets import EMBEDDED, PRESETS, Preset
-from aidaemon.config.schema import ServerSettings, Settings
+from aidaemon.config.schema import ServerSettings, Settings, web_address
 from aidaemon.core.errors import ConfigError
 
 _CUSTOM = Preset(base_url="", primary="", fast="")
@@ -87,7 +87,14 @@ def _resolve(server: ServerSettings, name: str | None, section: str, settings: S
 def _url_in_environment(preset: Preset) -> str:
     """Ollama's variable is often a bare host, which its own client completes like this."""
     value = _first_set(preset.url_variable).rstrip("/")
-    if value and "://" not in value:
-        port = urlsplit(preset.base_url).port
-        value = f"http://{value}" + (f":{port}" if port and ":" not in value else "")
-    return f"{value}/v1" if value and not urlsplit(value).path else value
+    if not value:
+        return ""
+    if "://" not in value:
+        usual = urlsplit(preset.base_url)
+        host = f"{usual.hostname}{value}" if value.startswith(":") else value
+        lacks_port = usual.port and ":" not in host.rpartition("]")[2]
+        value = f"{usual.scheme}://{host}" + (f":{usual.port}" if lacks_port else "")
+    try:
+        return value if urlsplit(web_address(value)).path else f"{value}/v1"
+    except ValueError as error:
+        raise ConfigError(f"{preset.url_variable} in the environment is wrong: {error}.") from None

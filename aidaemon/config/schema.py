@@ -1,21 +1,34 @@
 """Every key of config.toml, with its type and default."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
 
 from aidaemon.config.presets import EMBEDDED, PRESETS
 from aidaemon.core.text import did_you_mean
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
+    return folder / expand_home(path)
 
 
 def _known_zone(name: str) -> str:
@@ -33,11 +46,13 @@ def _known_preset(name: str) -> str:
     return name.lower()
 
 
-def _web_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError('use a full address, such as "https://api.example.com/v1"')
-    return url
+def web_address(url: str) -> str:
+    # urlsplit's own errors quote the address, which may hold a password.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise ValueError('use a full address, such as "https://api.example.com/v1"')
 
 
 def _fits_a_header(secret: SecretStr) -> SecretStr:
@@ -53,7 +68,7 @@ def _default_state_dir() -> Path:
 
 
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
-Url = Annotated[str, AfterValidator(_web_address)]
+Url = Annotated[str, AfterValidator(web_address)]
 Secret = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 NO_SECRET = SecretStr("")
 
@@ -62,6 +77,15 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, str_strip_whitespace=True, allow_inf_nan=False, defer_build=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_switch_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        """Text may stand for a number, since ${VAR} gives text; `true` would silently be 1."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and kind in (int, float, int | None):
+            raise ValueError("give a number")
+        return value
 
 
 class DaemonSettings(Section):
