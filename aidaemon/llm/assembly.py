@@ -1,7 +1,6 @@
 """Puts a streamed answer together, and checks it before anything is stored."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +10,6 @@ from aidaemon.core.text import well_formed
 MAX_REPLY_CHARS = 1_000_000
 
 _THINK_TAGS = ("<think>", "<thinking>")
-_THINK_BLOCK = re.compile(r"\s*(?:<(think|thinking)>.*?(?:</\1>\s*|\Z))?", re.DOTALL)
 # Reasoning that a provider may demand back. Other message fields are for output only.
 _REPLAYED = ("reasoning_content", "reasoning_details", "extra_content")
 
@@ -43,7 +41,7 @@ class Assembly:
         """Take a stream chunk or a whole completion. Returns the text that it makes visible."""
         try:
             return self._add(chunk)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise Garbled("the answer is not in the OpenAI format") from error
 
     def message(self, provider: str) -> Message:
@@ -110,7 +108,12 @@ class Assembly:
 
 
 def _without_thinking(text: str) -> str:
-    return _THINK_BLOCK.sub("", text, count=1)
+    """This runs for every token of a long block, where a lazy regex would stall the event loop."""
+    text = text.lstrip()
+    for tag in _THINK_TAGS:
+        if text.startswith(tag):
+            return text.partition(tag.replace("<", "</"))[2].lstrip()
+    return text
 
 
 def _text_of(content: Any) -> str:

@@ -45,6 +45,14 @@ def from_status(
     return RequestRejected(said)
 
 
+def from_body(server: Server, model: str, error: object) -> ModelError:
+    """An error that arrives with status 200, often because the stream had already begun."""
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    return from_status(
+        server, model, int(code) if re.fullmatch(r"[45]\d\d", code) else 500, error, {}
+    )
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     value = headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", value):

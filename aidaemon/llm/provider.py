@@ -5,7 +5,7 @@ import importlib
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from aidaemon.config.providers import Server
@@ -16,7 +16,7 @@ from aidaemon.core.text import one_line
 from aidaemon.core.trace import ModelCall
 from aidaemon.llm.assembly import Assembly, Garbled
 from aidaemon.llm.embedded import EmbeddedModel
-from aidaemon.llm.failures import Transient, from_status
+from aidaemon.llm.failures import Transient, from_body, from_status
 from aidaemon.llm.wire import Dialect, Request, request_body
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _CHARS_PER_TOKEN = 4
 @dataclass(frozen=True)
 class Endpoint:
     base_url: str
-    api_key: str
+    api_key: str = field(repr=False)
     primary: str
     fast: str
     context_tokens: int
@@ -111,6 +111,7 @@ class Provider:
     async def _chunks(
         self, client: "AsyncOpenAI", body: dict[str, Any], assembly: Assembly
     ) -> AsyncGenerator[str]:
+        import httpx2
         import openai
 
         name = self.server.name
@@ -126,7 +127,10 @@ class Provider:
             async with stream:
                 if "json" in stream.response.headers.get("content-type", ""):
                     # Some servers ignore `stream` and send the whole answer.
-                    yield assembly.add(json.loads(await stream.response.aread()))
+                    whole = json.loads(await stream.response.aread())
+                    if isinstance(whole, dict) and whole.get("error"):
+                        raise from_body(self.server, body["model"], whole["error"])
+                    yield assembly.add(whole)
                 else:
                     async for chunk in stream:
                         if text := assembly.add(chunk):
@@ -136,17 +140,19 @@ class Provider:
         except openai.APIStatusError as error:
             status, headers = error.status_code, error.response.headers
             raise from_status(self.server, body["model"], status, error.body, headers) from error
-        except openai.APITimeoutError as error:
+        except (openai.APITimeoutError, httpx2.TimeoutException) as error:
             fix = f"Try again, or raise {self.server.section}.timeout_secs."
             raise Transient(f"{name} did not answer in time. {fix}") from error
-        except openai.APIConnectionError as error:
+        except (openai.APIConnectionError, httpx2.RequestError) as error:
             cause = one_line(str(error.__cause__ or error), 200).rstrip(".")
             fix = f"Check that it is up, and {self.server.section}.base_url."
             raise Transient(f"The connection to {name} failed: {cause}. {fix}") from error
-        except (openai.APIError, Garbled, ValueError) as error:
-            cause = "the answer is not JSON" if isinstance(error, ValueError) else str(error)
+        except openai.APIError as error:
+            raise from_body(self.server, body["model"], error.body) from error
+        except (Garbled, RecursionError, ValueError) as error:
+            cause = str(error) if isinstance(error, Garbled) else "the answer is not JSON"
             fix = f"If this lasts, check {self.server.section}.base_url."
-            raise Transient(f"{name} failed: {one_line(cause, 300).rstrip('.')}. {fix}") from error
+            raise Transient(f"{name} failed: {cause}. {fix}") from error
 
     def _reply(
         self, request: Request, body: dict[str, Any], assembly: Assembly, ms: float
@@ -195,8 +201,8 @@ def _new_client(server: Server) -> "AsyncOpenAI":
             limits=httpx2.Limits(max_connections=2000), trust_env=not server.is_embedded
         ),
     )
-    if server.name == "openai":
-        return client
-    # The client picks up OpenAI's account and headers from the environment; others get none.
-    client.organization = client.project = None
-    return client.copy(set_default_headers={}) if client._custom_headers else client
+    if server.name != "openai":
+        # The client takes OpenAI's account and headers from the environment, and so would a copy.
+        client.organization = client.project = None
+        client._custom_headers = {}
+    return client

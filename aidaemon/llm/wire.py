@@ -76,7 +76,7 @@ def _messages(messages: Sequence[Message], provider: str, dialect: Dialect) -> l
             entry["tool_call_id"] = sent_as[message.tool_call_id]
         for call in message.tool_calls:
             acceptable = _STRICT_ID.fullmatch(call.id) or (own and not dialect.short_ids)
-            fresh = acceptable and call.id not in used_ids
+            fresh = call.id and acceptable and call.id not in used_ids
             sent_as[call.id] = call.id if fresh else short_id(f"{len(used_ids)}:{call.id}")
             used_ids.add(sent_as[call.id])
             entry.setdefault("tool_calls", []).append(_tool_call(call, sent_as[call.id], own))
