@@ -44,7 +44,7 @@ class Changes:
 
     def take(self) -> bool:
         """Whether to scan now. A yes is given once for each change."""
-        targets = [_identity(root) for root in self._roots]
+        targets = [identity(root) for root in self._roots]
         changed = (
             self._inotify is None
             or bool(self._inotify.read(timeout=0))
@@ -84,7 +84,7 @@ class Changes:
         self.close()
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def identity(path: Path) -> tuple[int, int] | None:
     try:
         info = os.stat(path)  # noqa: PTH116
     except OSError:

@@ -73,6 +73,9 @@ class Library:
             raise InvalidInput(f"The library is full, at {MAX_SKILLS:,} skills. Remove some.")
         folder = self.folder / slug
         inside = [skill for skill in catalog.skills if skill.file.startswith(f"{folder}/")]
+        if any(skill.source == "builtin" for skill in inside):
+            # The library is the built-ins' folder, and the shipped file stays as it is.
+            return self.folder / f"{slug}.md"
         if any(skill.header.slug != slug or skill.folder != folder for skill in inside):
             raise Conflict(f"The folder {folder} holds other skills. Choose another name.")
         return folder / "SKILL.md"

@@ -10,7 +10,7 @@ from aidaemon.skills.sources import Found, unreadable
 from aidaemon.store import codec
 
 # Raise this when the same file would now give another Header.
-_READER_VERSION = 1
+_READER_VERSION = 2
 
 
 class HeaderCache:

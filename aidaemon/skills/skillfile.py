@@ -27,6 +27,8 @@ _FENCE = re.compile(r"-{3,}|-?[–—]{1,3}-?")
 _PREAMBLE = re.compile(r"(?:\s|<!--.*?-->|#[^\n]*+)*+", re.DOTALL)
 # A skill copied from a chat arrives inside a code block.
 _CODE_BLOCK = re.compile(r"(\s*+)(`{3,}+)\w*+ *+(\n---.*\n)\2\s*", re.DOTALL)
+# One saved from a terminal brings its colours.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*+m")
 _TRIGGER_SEPARATOR = re.compile(r"[,，、;；\n]")
 # A line that is no key after a gap, or a list after a heading that follows no other list item.
 _BODY_TEXT = re.compile(
@@ -119,7 +121,7 @@ def _text_of(data: bytes) -> str:
             "Move reference material to files beside it."
         )
     try:
-        text = decode_text(data)
+        text = _COLOUR_CODE.sub("", decode_text(data))
     except InvalidInput as error:
         raise BrokenSkill(f"line 1: {error}") from None
     if not text.strip():

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aidaemon.config.load import Config
+from aidaemon.skills.changes import identity
 from aidaemon.skills.skill import Format, Source
 
 MAX_SKILLS = 50_000
@@ -17,12 +18,19 @@ MAX_DEPTH = 8
 PERSONAL_FOLDERS = ("~/.agents/skills", "~/.claude/skills", "~/.jarvis/skills")
 # Tells the shipped skills from a user's own when `dir` is the checkout's skills folder.
 SHIPPED = frozenset(
-    ["code-review", "devops", "email-drafting", "skill-writing", "summarize", "troubleshooting"]
+    [
+        "code-review.md",
+        "devops.md",
+        "email-drafting/SKILL.md",
+        "skill-writing/SKILL.md",
+        "summarize.md",
+        "troubleshooting/SKILL.md",
+    ]
 )
 
 _MARKDOWN = re.compile(r"(.+?)\.(?:md|markdown)(?:\.txt)?", re.IGNORECASE)
 _NOT_A_SKILL = re.compile(
-    r"(?i:readme|licen[cs]e|changelog|contributing|code_of_conduct)(\.[\w-]+|[-_][A-Z]{2,})?"
+    r"(?i:readme|licen[cs]e|changelog|contributing|code_of_conduct)(\.[\w-]+|[-_](?:[A-Z]{2,}|[a-z]{2}(?:[-_][A-Z]{2})?))?"
     r"|SECURITY|AGENTS|CLAUDE|NOTICE"
 )
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
@@ -86,24 +94,19 @@ class _Walk:
     def __init__(self, watch: Callable[[str], None]) -> None:
         self._watch = watch
         self._seen: set[tuple[int, int]] = set()
-        self._builtin = builtin_folder()
+        builtin = builtin_folder()
+        self._shipped = {identity(builtin / name) for name in SHIPPED}
 
     def root(self, root: Root) -> Iterator[Found]:
-        if not os.path.lexists(root.path):
-            return
-        holds_builtins = os.path.realpath(root.path) == str(self._builtin)
-        for file in self._folder(str(root.path), root.source, 0):
-            if holds_builtins and file.alias in SHIPPED and self._is_shipped_form(file):
-                yield Found(file.file, file.alias, "builtin", file.format, file.signature)
-            else:
-                yield file
-
-    def _is_shipped_form(self, file: Found) -> bool:
-        flat = (self._builtin / f"{file.alias}.md").exists()
-        return flat == (file.format == "markdown")
+        if os.path.lexists(root.path):
+            yield from self._folder(str(root.path), root.source, 0)
 
     def _folder(self, folder: str, source: Source, depth: int) -> Iterator[Found]:
         name = os.path.basename(folder)  # noqa: PTH119 (Path is too slow for 10,000 skills)
+        if depth > MAX_DEPTH:
+            error = f"It lies over {MAX_DEPTH} folders deep, so it is not searched. Move it up."
+            yield Found(folder, name, source, "SKILL.md", error=error)
+            return
         try:
             if not self._is_new(os.stat(folder)):  # noqa: PTH116
                 return
@@ -111,6 +114,7 @@ class _Walk:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
+            self._watch_target(folder)
             yield Found(folder, name, source, "SKILL.md", error=unreadable(error))
             return
         entries = [entry for entry in entries if not entry.name.startswith(".")]
@@ -120,7 +124,7 @@ class _Walk:
             return
         for entry in entries:
             if os.path.isdir(entry) or _is_dangling(entry):  # noqa: PTH112
-                if depth < MAX_DEPTH and entry.name not in _SKIPPED_FOLDERS:
+                if entry.name not in _SKIPPED_FOLDERS:
                     yield from self._folder(entry.path, source, depth + 1)
             elif (stem := _stem(entry)) and not _NOT_A_SKILL.fullmatch(stem):
                 yield from self._file(entry, stem, source, "markdown")
@@ -130,9 +134,9 @@ class _Walk:
     ) -> Iterator[Found]:
         try:
             if entry.is_symlink():
-                self._watch(str(Path(entry.path).resolve().parent))
+                self._watch_target(entry.path)
             info = entry.stat()
-        except (OSError, RuntimeError) as error:
+        except OSError as error:
             yield Found(entry.path, alias, source, format, error=unreadable(error))
             return
         if not stat.S_ISREG(info.st_mode):
@@ -140,12 +144,17 @@ class _Walk:
         elif self._is_new(info):
             settled = abs(time.time_ns() - info.st_ctime_ns) > _SETTLE_NS
             signature = f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
+            source = "builtin" if (info.st_dev, info.st_ino) in self._shipped else source
             yield Found(entry.path, alias, source, format, signature if settled else "")
 
+    def _watch_target(self, link: str) -> None:
+        """Watch the nearest folder above the target, so that a missing one is seen to appear."""
+        above = filter(os.path.isdir, Path(os.path.realpath(link)).parents)
+        self._watch(str(next(above, link)))
+
     def _is_new(self, info: os.stat_result) -> bool:
-        identity = (info.st_dev, info.st_ino)
-        new = identity not in self._seen
-        self._seen.add(identity)
+        new = (info.st_dev, info.st_ino) not in self._seen
+        self._seen.add((info.st_dev, info.st_ino))
         return new
 
 

@@ -34,6 +34,7 @@ def warned_lines(skill: SkillFile) -> list[int]:
         ("\n \n" + PLAIN, []),
         ("<!-- A licence\nnotice -->\n# Bills\n" + PLAIN, []),
         (f"```markdown\n{PLAIN}```\n", []),
+        (PLAIN.replace("description", "\x1b[1;32mdescription\x1b[0m"), []),
         (PLAIN.replace("---", "—"), []),
         (PLAIN.replace("---", "-----"), []),
         (PLAIN.replace("\n---", "\n..."), []),
