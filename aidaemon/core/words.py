@@ -20,7 +20,7 @@ _UNSPACED_CHARACTER = regex.compile(f"[{_UNSPACED}]")
 def fold(text: str) -> str:
     """Remove the differences that a reader doesn't see as another word."""
     folded = unicodedata.normalize("NFKC", text).casefold()
-    return folded.replace("i\u0307", "i").replace("ё", "е")
+    return folded.replace("i\u0307", "i").replace("ё", "е").replace("\N{SOFT HYPHEN}", "")
 
 
 def words(text: str) -> list[str]:

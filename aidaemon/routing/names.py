@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from aidaemon.core.words import fold
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.skill import Skill
 
-_CODE = re.compile(r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`[^`\n]*`", re.DOTALL)
-_MARKED = re.compile(r"(?:(?<![A-Za-z0-9$\\])\$|(?<![^\s(])/|\A!)(\w[\w+#.-]{0,99})(?![\w/])")
+_CODE = re.compile(r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`([\w-]+)`|`[^`\n]*`", re.DOTALL)
+_MARKED = re.compile(r"(?:(?<![A-Za-z0-9$\\])\$|(?<![^\s(])/|\A!)(\w[\w+#.-]{0,99}+)(?![\w/])")
 
 _VERB = r"use|using|apply|run|load|activate|follow|try|with|utilise[rz]?|avec|используй(?:те)?"
 _ARTICLE = r"(?:(?:the|my|your|our|la|le|ta|ma) )?"
 _SKILL = r"skill|compétence|скилл|навык"
-_NAME = r"[\w+#.'\"“”«»-]{1,80}"
+_NAME = r"[\w+#.*'\"“”«»-]{1,80}"
 _REQUEST = re.compile(
     rf"\b(?:{_VERB}) {_ARTICLE}"
     rf"(?:(?:{_SKILL}) (?P<after>{_NAME}(?: {_NAME}){{0,5}})"
@@ -25,10 +24,11 @@ _REFUSAL = re.compile(r"(?:n['’]t|\bdont|\b(?:not|never|stop|without|не)|\bn
 
 def named_skills(message: str, catalog: Catalog) -> list[Skill]:
     """`$name`, `/name` or "use the name skill", outside code. Disabled ones are returned too."""
-    prose = _CODE.sub(" ", message)
+    # A lone word in backticks is only quoted, as in: use the `pdf` skill.
+    prose = _CODE.sub(lambda code: f'"{code[1]}"' if code[1] else " ", message)
     found = (
         next(filter(None, map(catalog.find, readings)), None)
-        for readings in (*_marked(prose), *_requested(" ".join(fold(prose).split())))
+        for readings in (*_marked(prose), *_requested(" ".join(prose.lower().split())))
     )
     return list({skill.id: skill for skill in found if skill}.values())
 

@@ -78,7 +78,7 @@ class Router:
     async def _decide(
         self, candidates: list[_Candidate], confirmation: Confirmation
     ) -> list[SkillChoice]:
-        choices = []
+        choices: list[SkillChoice] = []
         room = min(ACTIVE_CHARS, self._models.window_chars // 2)
         for candidate in candidates:
             skill, cause, reason = candidate.skill, candidate.cause, candidate.reason
@@ -93,7 +93,8 @@ class Router:
                     continue
             size = len(await self._library.body(skill))
             # What the user named always goes in, and so stays the first of those carried on.
-            if size <= room or cause == "named" or (cause == "follow-up" and not choices):
+            first = all(choice.outcome != "active" for choice in choices)
+            if size <= room or cause == "named" or (cause == "follow-up" and first):
                 room -= size
                 choices.append(skill.choice(cause, "active", reason))
             else:
