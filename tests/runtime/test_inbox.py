@@ -39,7 +39,7 @@ async def test_a_full_queue_refuses_but_stop_still_gets_through(site, model):
     await gate.reached.wait()
     with pytest.raises(Busy, match="max_queued"):
         await accept(site, "three")
-    assert await site.reply("/stop") == "Stopping."
+    assert await site.reply("/stop") == "OK."
     assert await site.reply("one", id="1") == "Stopped."
     assert await site.reply("two", id="2") == "ok"
 

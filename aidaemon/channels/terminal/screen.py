@@ -1,5 +1,7 @@
 """Draws replies: as Markdown on a terminal, as they are in a pipe."""
 
+import sys
+import termios
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +18,7 @@ from aidaemon.core.controls import printable
 
 class Screen:
     def __init__(self) -> None:
-        self._console = Console()
+        self._console = Console(force_terminal=sys.stdout.isatty())
         self._draft = ""
         self._spinner = Spinner("dots", style="dim")
 
@@ -49,7 +51,7 @@ class Screen:
         if not self._console.is_terminal:
             yield
             return
-        with Live(self, console=self._console, transient=True, refresh_per_second=10):
+        with _no_echo(), Live(self, console=self._console, transient=True, refresh_per_second=10):
             yield
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -61,6 +63,19 @@ class Screen:
         for line in lines[-max(console.height - 2, 1) :]:
             yield from line
             yield Segment.line()
+
+
+@contextmanager
+def _no_echo() -> Iterator[None]:
+    """Keys typed during a reply would move the cursor from under the draft."""
+    before = termios.tcgetattr(sys.stdout)
+    termios.tcsetattr(
+        sys.stdout, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+    )
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdout, termios.TCSANOW, before)
 
 
 def _markdown(text: str) -> Markdown:

@@ -43,7 +43,7 @@ class ConversationCommands:
         actor = turn.message.actor
         stopped = self.running.stop(turn.conversation_id, actor)
         cancelled = await self.approvals.cancel_for(turn.conversation_id, actor.person)
-        return "Stopping." if stopped or cancelled else "Nothing is running."
+        return "OK." if stopped or cancelled else "Nothing is running."
 
     async def _why(self, turn: Turn, argument: str) -> str:
         last = await self.db.read(turns.last_chat, turn.conversation_id)
