@@ -119,7 +119,12 @@ def _build(
     replies = Replies(db, clock, delivery, feed, redactor)
     approvals = Approvals(db, clock, replies, limits.approval_expiry_secs)
     timers.every(min(_EXPIRY_CHECK_SECS, limits.approval_expiry_secs), approvals.expire)
-    toolbox = Toolbox([*_tools(config, operations), *options.tools], redactor)
+    toolbox = Toolbox(
+        [*_tools(config, operations), *options.tools],
+        [],
+        config.settings.access.member_tools,
+        redactor,
+    )
     router = Router(library, models, config.settings.skills)
     answering = Answering(
         db=db,
@@ -127,7 +132,7 @@ def _build(
         redactor=redactor,
         models=models,
         agent=Agent(models, toolbox, redactor, limits.max_steps),
-        briefing=Briefing(db, clock, config.timezone, library, router),
+        briefing=Briefing(db, clock, config, library, router),
         approvals=approvals,
         replies=replies,
         summaries=summaries,
@@ -213,7 +218,9 @@ class Daemon:
 
     async def approve(self, approval_id: str, approve: bool = True) -> dict[str, Any]:
         """Answer a waiting turn's approval. Returns the turn."""
-        return (await self._inbox.decide_and_wait(OWNER, approval_id, approve)).public()
+        return (
+            await self._inbox.decide_and_wait(OWNER, approval_id, "once" if approve else "no")
+        ).public()
 
     @property
     def _inbox(self) -> Inbox:

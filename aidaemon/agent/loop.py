@@ -57,7 +57,8 @@ class Agent:
         was_empty = False
         while True:
             for call in unanswered_calls(steps):
-                async with aclosing(self._tools.use(call, brief.context, brief.progress)) as events:
+                context = self._context(brief, steps)
+                async with aclosing(self._tools.use(call, context, brief.progress)) as events:
                     async for event in events:
                         yield event
                         if isinstance(event, ApprovalNeeded):
@@ -86,6 +87,12 @@ class Agent:
                 was_empty = True
                 yield Retrying("Asked again, because the answer was empty.")
 
+    def _context(self, brief: Brief, steps: list[Message]) -> ToolContext:
+        window = self._models.window_chars
+        system = Message("system", brief.prompt.render(window))
+        past = fit(brief.past, (), history_room(window))
+        return replace(brief.context, messages=[system, *past, brief.request, *steps])
+
     def _limit_reached(self, steps: list[Message]) -> str | None:
         if _fruitless_calls(steps) >= _MAX_FRUITLESS_CALLS:
             return "I stopped, because I kept making the same tool call with the same result."
@@ -98,7 +105,7 @@ class Agent:
 
     async def _ask(self, brief: Brief, steps: list[Message]) -> AsyncGenerator[ModelEvent]:
         """A refused request is sent again smaller or plainer, so no history blocks a chat."""
-        tools = self._tools.schemas(brief.context.actor)
+        tools = await self._tools.schemas(brief.context.actor)
         tools_size = len(str(tools))
         window, shrinks, plain = self._models.window_chars, 0, False
         while True:

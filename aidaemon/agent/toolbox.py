@@ -1,8 +1,10 @@
 """Takes a model's tool call through checks and approval to a result. No failure escapes."""
 
 import logging
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections import Counter
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -13,8 +15,8 @@ from aidaemon.core.events import ApprovalNeeded, ToolFinished, ToolStarted
 from aidaemon.core.messages import ToolCall
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.text import clip, did_you_mean, one_line, well_formed
-from aidaemon.core.tools import Tool, ToolContext, ToolResult
+from aidaemon.core.text import clip, did_you_mean, fenced, one_line, well_formed
+from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult, ToolSource
 from aidaemon.core.validation import explain
 
 log = logging.getLogger(__name__)
@@ -37,32 +39,35 @@ class Progress:
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool[Any]], redactor: Redactor) -> None:
-        self._tools: dict[str, Tool[Any]] = {}
+    def __init__(
+        self,
+        tools: Sequence[Tool[Any]],
+        sources: Sequence[ToolSource],
+        member_tools: Sequence[str],
+        redactor: Redactor,
+    ) -> None:
+        for name, count in Counter(tool.name for tool in tools).items():
+            if count > 1:
+                raise ValueError(f"There is a tool called {name} already. Choose another name.")
+        self._tools = tools
+        self._sources = sources
+        self._member_tools = member_tools
         self._redactor = redactor
-        for tool in tools:
-            self.add(tool)
 
-    def add(self, tool: Tool[Any]) -> None:
-        if tool.name in self._tools:
-            raise ValueError(f"There is a tool called {tool.name} already. Choose another name.")
-        self._tools[tool.name] = tool
-
-    def schemas(self, actor: Actor) -> list[dict[str, Any]]:
-        return [tool.schema for tool in self._allowed(actor).values()]
+    async def schemas(self, actor: Actor) -> list[dict[str, Any]]:
+        return [tool.schema for tool in (await self._allowed(actor)).values()]
 
     async def use(
         self, call: ToolCall, context: ToolContext, progress: Progress
     ) -> AsyncGenerator[ToolStarted | ToolFinished | ApprovalNeeded]:
         stopwatch = Stopwatch()
         try:
-            tool, args = self._resolve(call, context.actor)
+            tool, args = await self._resolve(call, context.actor)
             if call.id == progress.started_call and not tool.is_read_only(args):
                 yield ToolFinished(call, _UNKNOWN)
                 return
-            if question := await tool.approval(args, context):
-                question = self._redactor.known(question)
-                approved = progress.decisions.get((call.id, question))
+            if question := await self._question(tool, args, context):
+                approved = progress.decisions.get((call.id, question.text))
                 if not approved:
                     unasked = approved is None
                     yield ApprovalNeeded(call, question) if unasked else ToolFinished(call, _DENIED)
@@ -78,11 +83,32 @@ class Toolbox:
             result = self._error(f"{type(error).__name__}: {error}")
         yield ToolFinished(call, result, stopwatch.ms)
 
-    def _allowed(self, actor: Actor) -> dict[str, Tool[Any]]:
-        return {name: t for name, t in self._tools.items() if actor.is_owner or t.for_members}
+    async def _question(
+        self, tool: Tool[Any], args: BaseModel, context: ToolContext
+    ) -> Question | None:
+        question = await tool.approval(args, context)
+        if question and question.grant and question.grant.key in context.granted:
+            question = None
+        if question is None and context.untrusted_sources and tool.is_lasting(args):
+            question = Question(
+                "This conversation holds text from outside, which may have prompted this. "
+                f"Run {tool.name}?\n\n{fenced(args.model_dump_json(indent=2, exclude_unset=True))}"
+            )
+        return question and replace(question, text=self._redactor.known(question.text))
 
-    def _resolve(self, call: ToolCall, actor: Actor) -> tuple[Tool[Any], BaseModel]:
-        allowed = self._allowed(actor)
+    async def _allowed(self, actor: Actor) -> dict[str, Tool[Any]]:
+        tools = list(self._tools)
+        for source in self._sources:
+            tools += await source.tools()
+        allowed: dict[str, Tool[Any]] = {}
+        for tool in tools:
+            granted = any(fnmatchcase(tool.name, pattern) for pattern in self._member_tools)
+            if actor.is_owner or tool.for_members or granted:
+                allowed.setdefault(tool.name, tool)
+        return allowed
+
+    async def _resolve(self, call: ToolCall, actor: Actor) -> tuple[Tool[Any], BaseModel]:
+        allowed = await self._allowed(actor)
         if call.name not in allowed:
             hint = did_you_mean(call.name, allowed)
             raise InvalidInput(f'There is no tool "{one_line(call.name, 80)}" for this user.{hint}')

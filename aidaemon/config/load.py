@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 from zoneinfo import ZoneInfo
 
 import platformdirs
@@ -173,7 +173,8 @@ def known_keys(section: type[BaseModel] = Settings, prefix: str = "") -> Iterato
     for name, info in section.model_fields.items():
         yield prefix + name
         if inner := _section_type(info.annotation):
-            yield from known_keys(inner, f"{prefix}{name}.")
+            named = "NAME." if get_origin(info.annotation) is dict else ""
+            yield from known_keys(inner, f"{prefix}{name}.{named}")
 
 
 def _unknown_keys(data: Any, section: type[BaseModel], location: _Location) -> Iterator[str]:
@@ -192,8 +193,12 @@ def _unknown_keys(data: Any, section: type[BaseModel], location: _Location) -> I
                 else did_you_mean(_key(here).lower(), known_keys())
             )
             yield f"unknown key {_key(here)} is ignored.{hint}"
-        elif inner := _section_type(section.model_fields[key].annotation):
-            yield from _unknown_keys(value, inner, here)
+        elif inner := _section_type(annotation := section.model_fields[key].annotation):
+            if get_origin(annotation) is dict and isinstance(value, dict):
+                for name, item in value.items():
+                    yield from _unknown_keys(item, inner, (*here, name))
+            else:
+                yield from _unknown_keys(value, inner, here)
 
 
 def _secrets(value: object) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -16,6 +16,7 @@ from pydantic import (
     SecretStr,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from aidaemon.config.presets import EMBEDDED, PRESETS
@@ -129,6 +130,61 @@ class SkillSettings(Section):
     personal: bool = True
     confirm: bool = True
     confirm_timeout_secs: float = Field(5, gt=0)
+    scripts: Literal["ask", "allow", "off"] = "ask"
+    # By skill, then by variable.
+    env: dict[str, dict[str, SecretStr]] = Field(default_factory=dict)
+
+
+class SandboxSettings(Section):
+    backend: Literal["auto", "bubblewrap", "landlock", "none"] = "auto"
+    timeout_secs: float = Field(60, gt=0)
+    memory_mb: int = Field(2048, ge=64)
+    max_processes: int = Field(128, ge=4)
+    max_file_mb: int = Field(1024, ge=1)
+
+
+class ArtifactSettings(Section):
+    keep_days: float = Field(7, gt=0)
+    max_total_mb: float = Field(2000, gt=0)
+    link_hours: float = Field(24, gt=0)
+
+
+class NetworkSettings(Section):
+    allow_hosts: tuple[str, ...] = ()
+
+
+class SearchSettings(Section):
+    backend: Literal["searxng", "brave"] | None = None
+    url: Url | None = None
+    api_key: Secret = NO_SECRET
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.backend == "searxng" and not self.url:
+            raise ValueError("searxng needs search.url")
+        if self.backend == "brave" and not self.api_key.get_secret_value():
+            raise ValueError("brave needs search.api_key")
+        return self
+
+
+class McpSettings(Section):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, SecretStr] = Field(default_factory=dict)
+    url: Url | None = None
+    headers: dict[str, Secret] = Field(default_factory=dict)
+    approval: Literal["ask", "writes", "allow"] = "ask"
+    timeout_secs: float = Field(120, gt=0)
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        return self
+
+
+class AccessSettings(Section):
+    member_tools: tuple[str, ...] = ()
 
 
 class TurnSettings(Section):
@@ -143,6 +199,7 @@ class HttpSettings(Section):
     port: int = Field(8080, ge=0, le=65535)
     token: Secret = NO_SECRET
     chat_token: Secret = NO_SECRET
+    public_url: Url | None = None
 
 
 class Settings(Section):
@@ -152,3 +209,9 @@ class Settings(Section):
     skills: SkillSettings = Field(default_factory=SkillSettings)
     turns: TurnSettings = Field(default_factory=TurnSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
+    access: AccessSettings = Field(default_factory=AccessSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    artifacts: ArtifactSettings = Field(default_factory=ArtifactSettings)
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    mcp: dict[str, McpSettings] = Field(default_factory=dict)

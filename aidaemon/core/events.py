@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from aidaemon.core.messages import Message, ToolCall
-from aidaemon.core.tools import ToolResult
+from aidaemon.core.tools import Question, ToolResult
 from aidaemon.core.trace import Ending, ModelCall
 from aidaemon.core.turns import Turn
 
@@ -46,13 +46,15 @@ class ToolFinished:
 
     @property
     def message(self) -> Message:
-        return Message("tool", self.result.text, tool_call_id=self.call.id)
+        return Message(
+            "tool", self.result.text, tool_call_id=self.call.id, untrusted=self.result.untrusted
+        )
 
 
 @dataclass(frozen=True)
 class ApprovalNeeded:
     call: ToolCall
-    summary: str
+    question: Question
 
 
 @dataclass(frozen=True)

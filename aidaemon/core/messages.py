@@ -31,6 +31,8 @@ class Message:
     # A provider's own fields, such as its reasoning, go back to that provider alone.
     provider: str = ""
     extra: dict[str, Any] = field(default_factory=dict)
+    # Where the text came from, if a stranger wrote it.
+    untrusted: str = ""
 
     @property
     def size(self) -> int:

@@ -32,5 +32,16 @@ class Actor:
             raise Forbidden(f"Only an owner can {action}.")
 
 
+@dataclass(frozen=True)
+class Grant:
+    """Consent that outlasts the call for which it was given."""
+
+    key: str
+    # Completes "Always allow ...".
+    label: str
+    # Any yes gives it. Otherwise the owner chooses between once and always.
+    implied: bool = False
+
+
 OWNER = Actor("owner", "owner")
 """The person at the terminal, and whoever holds the HTTP token."""

@@ -1,14 +1,17 @@
 """The contract between the model's loop and a tool."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from aidaemon.core.people import Actor
-from aidaemon.core.trace import SkillChoice, ToolOutcome
+from aidaemon.core.messages import Message
+from aidaemon.core.people import Actor, Grant
+from aidaemon.core.trace import Artifact, SkillChoice, ToolOutcome
 
 
 class Arguments(BaseModel):
@@ -22,7 +25,25 @@ A = TypeVar("A", bound=BaseModel)
 class ToolContext:
     actor: Actor
     conversation_id: int
+    workspace: Path
     active_skills: frozenset[str] = frozenset()
+    # The keys of the owner's standing grants.
+    granted: frozenset[str] = frozenset()
+    # What the model has before it: the system prompt, the history and this turn so far.
+    messages: Sequence[Message] = ()
+
+    @property
+    def untrusted_sources(self) -> set[str]:
+        """Where the strangers' text in the conversation came from. Empty if there is none."""
+        return {message.untrusted for message in self.messages if message.untrusted}
+
+
+@dataclass(frozen=True)
+class Question:
+    """What an owner must agree to before a call runs. It isn't asked if its grant stands."""
+
+    text: str
+    grant: Grant | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +51,9 @@ class ToolResult:
     text: str
     outcome: ToolOutcome = "ok"
     loaded_skill: SkillChoice | None = None
+    # Set when a stranger wrote the text, to where it came from, such as "web".
+    untrusted: str = ""
+    artifacts: tuple[Artifact, ...] = ()
 
 
 class Tool(ABC, Generic[A]):
@@ -45,8 +69,11 @@ class Tool(ABC, Generic[A]):
         """Whether the call may run again after a crash left its outcome unknown."""
         return False
 
-    async def approval(self, args: A, context: ToolContext) -> str | None:
-        """What an owner must agree to before this call runs, if anything."""
+    def is_lasting(self, args: A) -> bool:
+        """Whether it changes what later turns are told, which a stranger's text must not do."""
+        return False
+
+    async def approval(self, args: A, context: ToolContext) -> Question | None:
         return None
 
     @abstractmethod
@@ -62,6 +89,13 @@ class Tool(ABC, Generic[A]):
                 "parameters": _lean(self.arguments.model_json_schema()),
             },
         }
+
+
+class ToolSource(Protocol):
+    """Tools that come and go while the daemon runs."""
+
+    async def tools(self) -> Sequence[Tool[Any]]:
+        """Called before every model call, so it is quick and never raises."""
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,17 @@ class ToolUse:
     ms: float
 
 
+@dataclass(frozen=True)
+class Artifact:
+    """A file made for the user."""
+
+    filename: str
+    url: str
+    media_type: str
+    size: int
+    path: str
+
+
 @dataclass
 class Trace:
     skills: list[SkillChoice] = field(default_factory=list)
@@ -46,6 +57,7 @@ class Trace:
     facts: int = 0
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolUse] = field(default_factory=list)
+    artifacts: list[Artifact] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     routing_ms: float | None = None
     total_ms: float = 0

@@ -1,15 +1,16 @@
 """A turn is one message and everything done to answer it."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from aidaemon.core.messages import Message
-from aidaemon.core.people import Actor
+from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Trace
 
 MAX_MESSAGE_CHARS = 250_000
 
 Status = Literal["open", "waiting", "done", "failed"]
+Decision = Literal["once", "always", "no"]
 Kind = Literal["chat", "command", "urgent"]
 """Only chat turns are history. Urgent ones are commands that skip the queue."""
 
@@ -38,6 +39,12 @@ class Incoming:
 class Approval:
     id: str
     summary: str
+    # What "always" would allow, if that is on offer.
+    always: str | None = None
+
+    @classmethod
+    def of(cls, approval_id: str, summary: str, grant: Grant | None) -> "Approval":
+        return cls(approval_id, summary, grant.label if grant and not grant.implied else None)
 
 
 @dataclass(frozen=True)
@@ -66,5 +73,5 @@ class Turn:
                 for s in self.trace.active_skills
             ],
             "approval": self.approval
-            and {"id": self.approval.id, "summary": self.approval.summary},
+            and {key: value for key, value in asdict(self.approval).items() if value is not None},
         }

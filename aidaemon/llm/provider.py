@@ -172,7 +172,10 @@ class Provider:
         )
         warning = ""
         if assembly.finish_reason == "length":
-            warning = f"The answer was cut short by {self.server.section}.max_output_tokens."
+            key = f"{self.server.section}.max_output_tokens"
+            warning = (
+                f"The answer was cut short by {'its length limit' if self._embedded else key}."
+            )
         elif _looks_truncated(prompt, estimate) and not self._warned_of_truncation:
             self._warned_of_truncation = request.purpose == "answer"
             warning = (

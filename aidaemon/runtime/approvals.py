@@ -10,9 +10,9 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.events import ApprovalNeeded
 from aidaemon.core.people import Actor
-from aidaemon.core.turns import Approval, Turn
+from aidaemon.core.turns import Approval, Decision, Turn
 from aidaemon.runtime.replies import Replies
-from aidaemon.store import approvals, turns
+from aidaemon.store import approvals, grants, turns
 from aidaemon.store.approvals import StoredApproval
 from aidaemon.store.database import Database
 
@@ -32,14 +32,14 @@ class Approvals:
     async def request(
         self, turn: Turn, needed: ApprovalNeeded, store_steps: Callable[[Connection], None]
     ) -> None:
-        approval = Approval(secrets.token_hex(6), needed.summary)
+        approval = Approval.of(secrets.token_hex(6), needed.question.text, needed.question.grant)
 
         def record(db: Connection) -> bool:
             store_steps(db)
-            approvals.add(db, turn.seq, approval, needed.call, self._clock() + self._expiry_secs)
+            approvals.add(db, turn.seq, approval.id, needed, self._clock() + self._expiry_secs)
             return True
 
-        waiting = replace(turn, status="waiting", reply=needed.summary, approval=approval)
+        waiting = replace(turn, status="waiting", reply=approval.summary, approval=approval)
         await self._replies.settle(waiting, record)
 
     async def turn_of(self, approval_id: str) -> Turn:
@@ -52,12 +52,12 @@ class Approvals:
     async def pending(self, conversation_id: int) -> list[StoredApproval]:
         return await self._db.read(approvals.pending, conversation_id)
 
-    async def answer(self, actor: Actor, approval_id: str, approve: bool) -> Turn:
+    async def answer(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
         """Returns the turn, which is back in the inbox."""
         actor.require_owner("answer an approval")
         turn = await self.turn_of(approval_id)
         await self.expire()
-        await self._db.write(_answer, turn, approval_id, approve, actor)
+        await self._db.write(self._answer, turn, approval_id, decision, actor)
         return replace(turn, status="open", reply="", approval=None)
 
     async def cancel_for(self, conversation_id: int, person: str) -> bool:
@@ -76,9 +76,14 @@ class Approvals:
         closed = replace(turn, status="done", reply=_CLOSED[how], approval=None)
         await self._replies.settle(closed, lambda db: approvals.answer(db, stored.id, how))
 
-
-def _answer(db: Connection, turn: Turn, approval_id: str, approve: bool, actor: Actor) -> None:
-    if not approvals.answer(db, approval_id, "approved" if approve else "denied", actor.person):
-        stored = approvals.get(db, approval_id)
-        raise Conflict(f"That approval is closed: it was {stored and stored.status}.")
-    turns.reopen(db, turn.seq)
+    def _answer(
+        self, db: Connection, turn: Turn, approval_id: str, decision: Decision, actor: Actor
+    ) -> None:
+        agreed = decision != "no"
+        if not approvals.answer(db, approval_id, "approved" if agreed else "denied", actor.person):
+            stored = approvals.get(db, approval_id)
+            raise Conflict(f"That approval is closed: it was {stored and stored.status}.")
+        grant = approvals.grant_offered(db, approval_id)
+        if grant and agreed and (grant.implied or decision == "always"):
+            grants.add(db, grant, actor.person, self._clock())
+        turns.reopen(db, turn.seq)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime
 from sqlite3 import Connection
 
 from aidaemon.agent.facts import MOST_FACTS, KnownFacts
@@ -11,6 +11,7 @@ from aidaemon.agent.listing import Listing
 from aidaemon.agent.loop import Brief
 from aidaemon.agent.prompt import Prompt
 from aidaemon.agent.toolbox import Progress
+from aidaemon.config.load import Config
 from aidaemon.core.clock import DAY, Clock, Stopwatch
 from aidaemon.core.messages import Message
 from aidaemon.core.tools import ToolContext
@@ -20,9 +21,10 @@ from aidaemon.routing.router import MAX_OFFERED, Query, Router
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
-from aidaemon.store import approvals, conversations, facts, history, skills, turns
+from aidaemon.store import approvals, conversations, facts, grants, history, skills, turns
 from aidaemon.store.conversations import Conversation
 from aidaemon.store.database import Database
+from aidaemon.store.workspaces import workspace_of
 
 _CORE_CATEGORY = "user"
 _RECENT_USE_DAYS = 30
@@ -35,15 +37,16 @@ class _Stored:
     facts: KnownFacts
     steps: list[Message]
     progress: Progress
+    granted: frozenset[str]
 
 
 class Briefing:
     def __init__(
-        self, db: Database, clock: Clock, timezone: tzinfo, library: Library, router: Router
+        self, db: Database, clock: Clock, config: Config, library: Library, router: Router
     ) -> None:
         self._db = db
         self._clock = clock
-        self._timezone = timezone
+        self._config = config
         self._library = library
         self._router = router
         self._uses: tuple[float, Mapping[str, int]] = (-1, {})
@@ -69,12 +72,16 @@ class Briefing:
             facts=stored.facts,
             client_instructions="\n\n".join(instructions),
         )
-        sent = datetime.fromtimestamp(turn.received_at, self._timezone)
+        sent = datetime.fromtimestamp(turn.received_at, self._config.timezone)
         return Brief(
             prompt=prompt,
             request=Message("user", f"{message.text}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]"),
             context=ToolContext(
-                message.actor, turn.conversation_id, frozenset(skill.id for skill in active)
+                message.actor,
+                turn.conversation_id,
+                workspace_of(self._config.state_dir, message.address),
+                frozenset(skill.id for skill in active),
+                stored.granted,
             ),
             summary=stored.conversation.summary if message.history is None else "",
             past=stored.past,
@@ -123,6 +130,7 @@ def _read(db: Connection, turn: Turn) -> _Stored:
         _facts(db, turn.message.actor.scope, turn.message.text),
         turns.steps(db, turn.seq),
         Progress(turn.started_call, approvals.decisions(db, turn.seq)),
+        grants.keys(db),
     )
 
 

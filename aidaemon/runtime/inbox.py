@@ -8,7 +8,7 @@ from aidaemon.core.errors import Busy, InvalidInput, TooLarge
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
-from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address, Incoming, Kind, Turn
+from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address, Decision, Incoming, Kind, Turn
 from aidaemon.runtime.answering import Answering
 from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.workers import Workers
@@ -49,16 +49,16 @@ class Inbox:
         with self._answering.feed.watch(message.address) as watch:
             return await watch.settled(await self.accept(message))
 
-    async def decide(self, actor: Actor, approval_id: str, approve: bool) -> Turn:
+    async def decide(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
         """Answer an approval. The turn that it held goes on."""
-        turn = await self._answering.approvals.answer(actor, approval_id, approve)
+        turn = await self._answering.approvals.answer(actor, approval_id, decision)
         self._workers.wake(turn.conversation_id)
         return turn
 
-    async def decide_and_wait(self, actor: Actor, approval_id: str, approve: bool) -> Turn:
+    async def decide_and_wait(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
         address = (await self._answering.approvals.turn_of(approval_id)).message.address
         with self._answering.feed.watch(address) as watch:
-            return await watch.settled(await self.decide(actor, approval_id, approve))
+            return await watch.settled(await self.decide(actor, approval_id, decision))
 
     async def resume(self, address: Address) -> None:
         """Take up one conversation's stored messages."""

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
-from aidaemon.core.messages import ToolCall
-from aidaemon.core.turns import Approval
+from aidaemon.core.events import ApprovalNeeded
+from aidaemon.core.people import Grant
+from aidaemon.store import codec
 
 Answer = Literal["approved", "denied", "cancelled", "expired"]
 
@@ -24,12 +25,23 @@ _SELECT = (
 )
 
 
-def add(db: Connection, turn_seq: int, approval: Approval, call: ToolCall, expires: float) -> None:
+def add(
+    db: Connection, turn_seq: int, approval_id: str, needed: ApprovalNeeded, expires: float
+) -> None:
+    call, question = needed.call, needed.question
+    offer = question.grant and codec.dump(Grant, question.grant)
     db.execute(
-        "INSERT INTO approvals (id, turn_seq, call_id, tool, arguments, summary, expires_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (approval.id, turn_seq, call.id, call.name, call.arguments, approval.summary, expires),
+        "INSERT INTO approvals (id, turn_seq, call_id, tool, arguments, summary, grant_offer,"
+        " expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (approval_id, turn_seq, call.id, call.name, call.arguments, question.text, offer, expires),
     )
+
+
+def grant_offered(db: Connection, approval_id: str) -> Grant | None:
+    (offer,) = db.execute(
+        "SELECT grant_offer FROM approvals WHERE id = ?", (approval_id,)
+    ).fetchone()
+    return codec.load(Grant, offer) if offer else None
 
 
 def get(db: Connection, approval_id: str) -> StoredApproval | None:

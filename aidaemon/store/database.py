@@ -78,7 +78,7 @@ class Database:
         group, self._waiting = self._waiting, []
         try:
             await self._writer.call(lambda connection: _commit(connection, group))
-        except sqlite3.Error as error:
+        except Exception as error:  # noqa: BLE001 (each writer has it raised)
             for write in group:
                 write.error = error
         finally:
@@ -125,11 +125,9 @@ async def open_database(state_dir: Path) -> AsyncIterator[Database]:
     async with AsyncExitStack() as stack:
         try:
             _create_private(path)
-            writer = _Connection(lambda: _connect(path), 64)
-            await stack.enter_async_context(writer)
+            writer = await _open(path, stack)
             await writer.call(migrate)
-            reader = _Connection(lambda: _connect(path), 64)
-            await stack.enter_async_context(reader)
+            reader = await _open(path, stack)
         except (sqlite3.Error, OSError) as error:
             raise _explained(error, path) from error
         database = Database(path, reader, writer)
@@ -143,12 +141,18 @@ def _create_private(path: Path) -> None:
         path.touch(mode=0o600, exist_ok=False)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+async def _open(path: Path, stack: AsyncExitStack) -> _Connection:
+    connection = _Connection(lambda: sqlite3.connect(path, isolation_level=None, timeout=10), 64)
+    await stack.enter_async_context(connection)
+    # Apart from connecting, since aiosqlite doesn't wait for its thread when that fails.
+    await connection.call(_configure)
+    return connection
+
+
+def _configure(connection: sqlite3.Connection) -> None:
     connection.row_factory = sqlite3.Row
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")
-    return connection
 
 
 def _explained(error: sqlite3.Error | OSError, path: Path) -> StorageError:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from sqlite3 import Connection, Row
 
 from aidaemon.core.messages import Message
-from aidaemon.core.people import Actor
+from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
 from aidaemon.store import codec, conversations
 
 _SELECT = """
-    SELECT t.*, c.channel, c.chat, c.thread, a.id AS approval_id, a.summary AS approval_summary
+    SELECT t.*, c.channel, c.chat, c.thread, a.id AS approval_id, a.summary, a.grant_offer
     FROM turns t
     JOIN conversations c ON c.id = t.conversation_id
     LEFT JOIN approvals a ON a.turn_seq = t.seq AND a.status = 'pending'
@@ -150,6 +150,7 @@ def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
 def _turn(row: Row) -> Turn:
     details = codec.load(_Details, row["details"])
     history = row["client_history"]
+    grant = row["grant_offer"] and codec.load(Grant, row["grant_offer"])
     return Turn(
         seq=row["seq"],
         id=row["id"],
@@ -167,7 +168,7 @@ def _turn(row: Row) -> Turn:
         status=row["status"],
         reply=row["reply"],
         trace=codec.load(Trace, row["trace"]),
-        approval=row["approval_id"] and Approval(row["approval_id"], row["approval_summary"]),
+        approval=row["approval_id"] and Approval.of(row["approval_id"], row["summary"], grant),
         attempts=row["attempts"],
         started_call=row["started_call"],
     )

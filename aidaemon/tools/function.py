@@ -10,7 +10,7 @@ from pydantic import BaseModel, create_model
 from pydantic_core import to_json
 
 from aidaemon.core.text import fenced
-from aidaemon.core.tools import Tool, ToolContext, ToolResult
+from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult
 
 
 class FunctionTool(Tool[BaseModel]):
@@ -34,10 +34,11 @@ class FunctionTool(Tool[BaseModel]):
     def is_read_only(self, args: BaseModel) -> bool:
         return self._read_only
 
-    async def approval(self, args: BaseModel, context: ToolContext) -> str | None:
+    async def approval(self, args: BaseModel, context: ToolContext) -> Question | None:
         if not self._needs_approval:
             return None
-        return f"Run {self.name} with these arguments?\n\n{fenced(args.model_dump_json(indent=2))}"
+        shown = fenced(args.model_dump_json(indent=2))
+        return Question(f"Run {self.name} with these arguments?\n\n{shown}")
 
     async def run(self, args: BaseModel, context: ToolContext) -> ToolResult:
         if inspect.iscoroutinefunction(self._function):

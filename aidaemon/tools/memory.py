@@ -36,6 +36,9 @@ class RememberFact(Tool[RememberArguments]):
     def __init__(self, memory: MemoryOperations) -> None:
         self._memory = memory
 
+    def is_lasting(self, args: RememberArguments) -> bool:
+        return True
+
     async def run(self, args: RememberArguments, context: ToolContext) -> ToolResult:
         fact = await self._memory.remember(context.actor, args.category, args.key, args.value)
         return ToolResult(f"Remembered {fact.category} / {fact.key}.")
@@ -49,6 +52,9 @@ class ForgetFact(Tool[ForgetArguments]):
 
     def __init__(self, memory: MemoryOperations) -> None:
         self._memory = memory
+
+    def is_lasting(self, args: ForgetArguments) -> bool:
+        return True
 
     async def run(self, args: ForgetArguments, context: ToolContext) -> ToolResult:
         fact = await self._memory.forget(context.actor, f"{args.category} {args.key}")

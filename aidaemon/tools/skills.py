@@ -8,7 +8,7 @@ from pydantic import Field
 
 from aidaemon.core.errors import Forbidden, InvalidInput
 from aidaemon.core.text import one_line
-from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
+from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.operations.skills import SkillOperations, bundled_files
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
 
@@ -73,11 +73,18 @@ class ManageSkills(Tool[ManageArguments]):
     def is_read_only(self, args: ManageArguments) -> bool:
         return args.action == "list"
 
-    async def approval(self, args: ManageArguments, context: ToolContext) -> str | None:
+    def is_lasting(self, args: ManageArguments) -> bool:
+        return not self.is_read_only(args)
+
+    async def approval(self, args: ManageArguments, context: ToolContext) -> Question | None:
+        if self.is_lasting(args):
+            context.actor.require_owner("change skills")
         if args.action == "add_inline":
-            return await self._skills.preview_write(context.actor, args.name, args.content)
+            return Question(
+                await self._skills.preview_write(context.actor, args.name, args.content)
+            )
         if args.action == "remove":
-            return await self._skills.preview_remove(context.actor, _name(args))
+            return Question(await self._skills.preview_remove(context.actor, _name(args)))
         return None
 
     async def run(self, args: ManageArguments, context: ToolContext) -> ToolResult:

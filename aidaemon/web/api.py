@@ -10,7 +10,7 @@ from pydantic import StrictBool
 
 from aidaemon.core.errors import NotFound
 from aidaemon.core.text import well_formed
-from aidaemon.core.turns import Address, Incoming
+from aidaemon.core.turns import Address, Decision, Incoming
 from aidaemon.runtime.services import Services
 from aidaemon.store import turns
 from aidaemon.web.requests import ACTOR, Body, Name, read_body
@@ -30,6 +30,11 @@ class _Question(Body):
 
 class _Answer(Body):
     approve: StrictBool
+    always: StrictBool = False
+
+    @property
+    def decision(self) -> Decision:
+        return "no" if not self.approve else "always" if self.always else "once"
 
 
 class _Call(Body):
@@ -77,7 +82,7 @@ class Api:
     async def _approval(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Answer)
         approval_id = well_formed(request.match_info["id"])
-        turn = await self.services.inbox.decide_and_wait(request[ACTOR], approval_id, body.approve)
+        turn = await self.services.inbox.decide_and_wait(request[ACTOR], approval_id, body.decision)
         return web.json_response(turn.public())
 
     async def _skills(self, request: web.Request) -> web.Response:

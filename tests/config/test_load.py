@@ -228,7 +228,9 @@ def test_the_example_and_the_manual_hold_every_key(load):
     )
     # A fallback takes the provider's keys, so they are described once.
     keys = {key.replace("fallbacks.", "") for key in known_keys()}
-    assert set(dotted(tomli.loads(text))) == keys
+    named = "|".join({key.partition(".")[0] for key in keys if ".NAME." in key})
+    shown = {re.sub(rf"^({named})\.[^.]+", r"\1.NAME", key) for key in dotted(tomli.loads(text))}
+    assert keys - shown == set()
     manual = (ROOT / "docs" / "configuration.md").read_text()
     values = {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
     assert set(re.findall(r"(?m)^\| `(\w+\.[\w.]+)`", manual)) == values

@@ -62,7 +62,7 @@ class EmbeddedModel:
         if not installed():
             raise ModelError(
                 "The embedded model needs packages that are not installed. "
-                "Run `pip install 'aidaemon[local]'`, or configure a provider."
+                "Run `pip install '.[local]'` in aidaemon's checkout, or configure a provider."
             )
         if self._child:
             await self._child.stop()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound
-from aidaemon.core.turns import Turn
+from aidaemon.core.turns import Decision, Turn
 from aidaemon.llm.models import Models
 from aidaemon.runtime.answering import Running
 from aidaemon.runtime.approvals import Approvals
@@ -29,7 +29,12 @@ class ConversationCommands:
             Command("new", "Start a fresh conversation; facts are kept", self._new),
             Command("stop", "Stop what is running", self._stop, urgent=True),
             Command("why", "Explain the last answer: skills, tools and tokens", self._why),
-            Command("approve [ID]", "Allow the step that is waiting", self._approve, urgent=True),
+            Command(
+                "approve [always] [ID]",
+                "Allow the step that is waiting",
+                self._approve,
+                urgent=True,
+            ),
             Command("deny [ID]", "Refuse the step that is waiting", self._deny, urgent=True),
             Command("model [NAME]", "Show the model, or change it here", self._model),
         ]
@@ -50,11 +55,14 @@ class ConversationCommands:
         return explain(last) if last else "There is nothing to explain yet. Send a message first."
 
     async def _approve(self, turn: Turn, argument: str) -> str:
-        await self.inbox.decide(turn.message.actor, await self._approval(turn, argument), True)
+        words = argument.lower().split()
+        approval_id = await self._approval(turn, "".join(w for w in words if w != "always"))
+        decision: Decision = "always" if "always" in words else "once"
+        await self.inbox.decide(turn.message.actor, approval_id, decision)
         return "Approved."
 
     async def _deny(self, turn: Turn, argument: str) -> str:
-        await self.inbox.decide(turn.message.actor, await self._approval(turn, argument), False)
+        await self.inbox.decide(turn.message.actor, await self._approval(turn, argument), "no")
         return "Denied."
 
     async def _approval(self, turn: Turn, argument: str) -> str:

@@ -62,6 +62,8 @@ CREATE TABLE approvals (
     tool TEXT NOT NULL,
     arguments TEXT NOT NULL,
     summary TEXT NOT NULL,
+    -- The standing grant that a yes gives or offers, as JSON.
+    grant_offer TEXT,
     answerer_role TEXT NOT NULL DEFAULT 'owner',
     expires_at REAL NOT NULL,
     status TEXT NOT NULL DEFAULT 'pending',
@@ -69,6 +71,14 @@ CREATE TABLE approvals (
 );
 CREATE INDEX approvals_by_turn ON approvals (turn_seq);
 CREATE UNIQUE INDEX one_pending_approval_a_turn ON approvals (turn_seq) WHERE status = 'pending';
+
+CREATE TABLE grants (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    label TEXT NOT NULL,
+    person TEXT NOT NULL,
+    created_at REAL NOT NULL
+);
 
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

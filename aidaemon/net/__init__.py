@@ -1,0 +1,1 @@
+"""Fetching from addresses that a model or a skill chose."""

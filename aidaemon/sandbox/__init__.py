@@ -1,0 +1,1 @@
+"""Runs a program where it can do no harm."""

@@ -1,0 +1,36 @@
+"""What owners have allowed for good."""
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.people import Grant
+
+
+@dataclass(frozen=True)
+class StoredGrant:
+    id: int
+    label: str
+    person: str
+    created_at: float
+
+
+def add(db: Connection, grant: Grant, person: str, now: float) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO grants (key, label, person, created_at) VALUES (?, ?, ?, ?)",
+        (grant.key, grant.label, person, now),
+    )
+
+
+def keys(db: Connection) -> frozenset[str]:
+    return frozenset(row[0] for row in db.execute("SELECT key FROM grants"))
+
+
+def listed(db: Connection) -> list[StoredGrant]:
+    rows = db.execute("SELECT id, label, person, created_at FROM grants ORDER BY id")
+    return [StoredGrant(*row) for row in rows]
+
+
+def remove(db: Connection, grant_id: int) -> str | None:
+    """Returns its label."""
+    rows = db.execute("DELETE FROM grants WHERE id = ? RETURNING label", (grant_id,)).fetchall()
+    return rows[0][0] if rows else None
