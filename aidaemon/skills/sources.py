@@ -20,6 +20,7 @@ PERSONAL_FOLDERS = ("~/.agents/skills", "~/.claude/skills", "~/.jarvis/skills")
 SHIPPED = frozenset(
     [
         "code-review.md",
+        "data-analysis/SKILL.md",
         "devops.md",
         "email-drafting/SKILL.md",
         "skill-writing/SKILL.md",
