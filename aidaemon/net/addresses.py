@@ -1,0 +1,85 @@
+"""Which addresses may be reached. Nothing here touches the network."""
+
+import re
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
+
+from yarl import URL
+
+from aidaemon.core.errors import ConfigError, InvalidInput
+
+Address = IPv4Address | IPv6Address
+
+_NAT64 = IPv6Network("64:ff9b::/96")
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+# Python calls these global, or did in some release. The last is Azure's door to a VM's host.
+_SPECIAL = [
+    ip_network(block)
+    for block in ("192.0.0.0/24", "192.88.99.0/24", "3fff::/20", "168.63.129.16/32")
+]
+
+
+def literal(host: str) -> Address | None:
+    """The address that a host spells out, in any form that the system would accept."""
+    if ":" in host:
+        address = IPv6Address(host.partition("%")[0])
+        return address.ipv4_mapped or address
+    with suppress(OSError):
+        return IPv4Address(socket.inet_aton(host.removesuffix(".")))
+    if host.replace(".", "").isdigit():
+        raise ValueError("neither an address nor a name")
+    return None
+
+
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        # These carry an IPv4 address, which is where the packets end up.
+        if address in _NAT64:
+            return is_public(IPv4Address(address.packed[-4:]))
+        if inner := address.ipv4_mapped or address.sixtofour:
+            return is_public(inner)
+        if address not in _GLOBAL_UNICAST:
+            return False
+    special = address.is_multicast or any(address in block for block in _SPECIAL)
+    return address.is_global and not special
+
+
+def parse_url(text: str) -> URL:
+    """An http(s) URL whose host, if it is an address, is in the usual spelling."""
+    with suppress(ValueError):
+        url = URL(text.strip())
+        host = url.raw_host or ""
+        if url.scheme in ("http", "https") and url.port and re.fullmatch(r"[\w.:%-]+", host):
+            address = literal(host)
+            return url.with_host(str(address)) if address else url
+    raise InvalidInput("Only a full http or https URL can be fetched, such as https://example.com.")
+
+
+class Policy:
+    """Public addresses, and those that an entry names: a host, host:port, address or CIDR block."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self._rules = [_rule(entry) for entry in entries]
+
+    def permits(self, host: str, port: int, address: Address) -> bool:
+        return is_public(address) or any(
+            only_port in (None, port)
+            and (place == host.removesuffix(".") if isinstance(place, str) else address in place)
+            for place, only_port in self._rules
+        )
+
+
+def _rule(entry: str) -> tuple[str | IPv4Network | IPv6Network, int | None]:
+    with suppress(ValueError):
+        return ip_network(entry, strict=False), None
+    with suppress(ValueError, InvalidInput):
+        if not re.search(r"[/@?#]", entry):
+            host = parse_url(f"http://{entry}").raw_host or ""
+            place = ip_network(host) if literal(host) else host.removesuffix(".")
+            return place, URL(f"//{entry}").explicit_port
+    raise ConfigError(
+        f'network.allow_hosts: "{entry}" is not a host. Write it like "nas.local", '
+        '"nas.local:8080", "192.168.1.5" or "192.168.1.0/24".'
+    )
