@@ -1,0 +1,111 @@
+"""Finds the text in a download. It runs as a child process, which `reader` starts.
+
+In: a JSON line with the URL and the content type, then the body. Out: JSON, `text` or `error`.
+"""
+
+import codecs
+import io
+import json
+import re
+import resource
+import sys
+from contextlib import suppress
+
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import InvalidInput
+
+MAX_CHARS = 1_000_000
+_MEMORY_BYTES = 2**30
+# The daemon gives up sooner. This ends a child whose daemon was killed.
+_CPU_SECS = 60
+
+_CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE)
+_DECLARATION = re.compile(r"<(?:meta|\?xml)\s[^>]*", re.IGNORECASE)
+_HTML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)", re.IGNORECASE)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# Pages that declare the first are written in the second, and browsers read them so.
+_SUPERSETS = {
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
+_BINARY = "That is not a web page, text or a PDF, so it has no text to read."
+
+
+def extract(body: bytes, content_type: str, url: str) -> str:
+    kind = content_type.partition(";")[0].strip().lower()
+    # By content, because servers label PDFs as anything, and error pages as PDFs.
+    if body[:1024].lstrip().startswith(b"%PDF-"):
+        return _pdf_text(body)
+    if kind.startswith(("image/", "audio/", "video/", "font/")) and not kind.endswith("+xml"):
+        raise InvalidInput(_BINARY)
+    is_html = kind in ("text/html", "application/xhtml+xml") or (
+        not kind.startswith("text/") and _HTML_START.match(body)
+    )
+    declarations = [content_type]
+    if is_html or kind.endswith("xml"):
+        declarations += _DECLARATION.findall(body[:4096].decode("latin-1"))
+    text = _decode(body, declarations)
+    if not is_html:
+        return text
+    from aidaemon.net.markup import html_text
+
+    return html_text(text, url)
+
+
+def _decode(body: bytes, declarations: list[str]) -> str:
+    if not body.startswith(_BYTE_ORDER_MARKS):
+        for label in _CHARSET.findall(" ".join(declarations)):
+            with suppress(LookupError, UnicodeError):
+                codec = codecs.lookup(label).name
+                text = body.decode(_SUPERSETS.get(codec, codec), "replace")
+                # Past a few bad bytes, the label is wrong and a guess does better.
+                if text.count("\ufffd") + text.count("\0") <= len(text) / 1000:
+                    return text
+    try:
+        return decode_text(body)
+    except InvalidInput:
+        raise InvalidInput(_BINARY) from None
+
+
+def _pdf_text(body: bytes) -> str:
+    from pypdf import PdfReader
+
+    document = PdfReader(io.BytesIO(body))
+    if document.is_encrypted and not document.decrypt(""):
+        raise InvalidInput("The PDF needs a password. Look for an open copy.")
+    pages, size = [], 0
+    for number, page in enumerate(document.pages, 1):
+        if text := page.extract_text().strip():
+            pages.append(f"[Page {number}]\n{text}")
+        if (size := size + len(text)) > MAX_CHARS:
+            break
+    if not pages:
+        raise InvalidInput("The PDF holds no text; it may be a scan. Look for another copy.")
+    return "\n\n".join(pages)
+
+
+def main() -> None:
+    limits = {
+        resource.RLIMIT_AS: _MEMORY_BYTES,
+        resource.RLIMIT_CPU: _CPU_SECS,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, limit in limits.items():
+        with suppress(ValueError, OSError):  # It is lower already, or this system lacks it.
+            resource.setrlimit(kind, (limit, limit))
+    url, content_type = json.loads(sys.stdin.buffer.readline())
+    try:
+        text = extract(sys.stdin.buffer.read(), content_type, url)
+    except InvalidInput as error:
+        print(json.dumps({"error": str(error)}))
+        return
+    if len(text) > MAX_CHARS:
+        text = f"{text[:MAX_CHARS]}\n[The rest is too long to read.]"
+    print(json.dumps({"text": text}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Tells a URL that the model was given from one that it composed, which could carry data out."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from aidaemon.core.messages import Message
+
+_URL = re.compile(r"""https?://[^\s<>"`|\\，。、；！？（）「」“”]+""", re.IGNORECASE)
+# What a sentence or Markdown puts after a URL.
+_CLOSERS = ".,;:!?)]}'*"
+
+
+def was_given(url: str, messages: Iterable[Message]) -> bool:
+    """Whoever wrote it first decides. Other tools don't count: they can echo the model."""
+    for message in messages:
+        if message.role == "assistant":
+            if _stands_in(url, _written(message)):
+                return False
+        elif (message.role != "tool" or message.untrusted == "web") and _stands_in(
+            url, message.content
+        ):
+            return True
+    return False
+
+
+def _written(message: Message) -> str:
+    # Encoded again, so that no choice of JSON escapes hides a URL.
+    calls = [call.parsed_arguments() for call in message.tool_calls]
+    return f"{message.content} {json.dumps(calls, ensure_ascii=False)}"
+
+
+def _stands_in(url: str, text: str) -> bool:
+    return any(
+        found.startswith(url) and not found[len(url) :].strip(_CLOSERS)
+        for found in _URL.findall(text)
+    )

@@ -1,0 +1,83 @@
+"""Asks the configured search server: SearXNG or Brave."""
+
+import html
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from yarl import URL
+
+from aidaemon.config.schema import SearchSettings
+from aidaemon.core.text import one_line
+from aidaemon.net.guard import Fetcher, FetchError, Response
+
+MAX_HITS = 8
+_MAX_BYTES = 2_000_000
+_BRAVE = "https://api.search.brave.com"
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    url: str
+    snippet: str
+
+
+async def search(settings: SearchSettings, fetcher: Fetcher, query: str) -> list[Hit]:
+    brave = settings.backend == "brave"
+    headers = {"Accept": "application/json"}
+    if brave:
+        url = _endpoint(settings.url or _BRAVE, "/res/v1/web/search")
+        url = url.update_query(q=query, count=MAX_HITS, text_decorations="false")
+        headers["X-Subscription-Token"] = settings.api_key.get_secret_value()
+    else:
+        url = _endpoint(settings.url or "", "/search").update_query(q=query, format="json")
+    # The owner chose this server, so it may be a private one.
+    trusted = [f"{url.host_subcomponent}:{url.port}"] if settings.url else []
+    response = await fetcher.get(
+        str(url), max_bytes=_MAX_BYTES, headers=headers, trusted_hosts=trusted
+    )
+    if not response.ok:
+        raise FetchError(
+            f"The search server answered {response.status_text}. {_fix(response, brave)}"
+        )
+    try:
+        return _hits(json.loads(response.body), brave)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise FetchError(
+            "The search server's answer is not a list of results. Check search.url and "
+            "search.backend in the config."
+        ) from None
+
+
+def _endpoint(base: str, path: str) -> URL:
+    """The config may give the server or the endpoint itself."""
+    url = URL(base)
+    return url.with_path(url.path.rstrip("/").removesuffix(path) + path, keep_query=True)
+
+
+def _hits(answer: Any, brave: bool) -> list[Hit]:
+    # Brave leaves the section out when it finds nothing.
+    results = (answer.get("web") or {}).get("results", []) if brave else answer["results"]
+    if not results and answer.get("unresponsive_engines"):
+        raise FetchError("SearXNG found nothing, and some of its engines failed. Try again later.")
+    snippet = "description" if brave else "content"
+    return [
+        Hit(_plain(result.get("title"), 200), result["url"], _plain(result.get(snippet), 500))
+        for result in results
+        if result.get("url")
+    ][:MAX_HITS]
+
+
+def _plain(text: str | None, limit: int) -> str:
+    return one_line(html.unescape(text or ""), limit)
+
+
+def _fix(response: Response, brave: bool) -> str:
+    if response.status == 429 or response.status >= 500:
+        return "Try again later."
+    if brave:
+        return "Check search.api_key in the config, and keep the query to 50 words."
+    if response.status == 403:
+        return "Add json to search.formats in SearXNG's settings.yml."
+    return "Check search.url in the config."
