@@ -1,0 +1,89 @@
+"""The Linux calls that the standard library lacks."""
+
+import ctypes
+import os
+import signal
+import struct
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+_SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 22, 36, 38
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_CONTINUE, _SEIZE, _LISTEN = 7, 0x4206, 0x4208
+_TRACE_NEW_TASKS, _KILL_ON_EXIT = 0b1110, 1 << 20
+_EVENT_STOP = 128
+
+# Landlock's rights. Each version of it knows a longer run of these bits.
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 2, 4, 8, 1 << 14
+_MAKE_DEVICES, _DEVICE_IOCTL = 1 << 6 | 1 << 11, 1 << 15
+_READ = _EXECUTE | _READ_FILE | _READ_DIR
+_ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _DEVICE_IOCTL
+_KNOWN_BITS = {1: 13, 2: 14, 3: 15, 4: 15}
+_SCOPE_SOCKETS_AND_SIGNALS = 0b11
+
+
+def _call(name: str, *arguments: int | bytes) -> int:
+    words = (ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)
+    result: int = getattr(_libc, name)(*words)
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+    return result
+
+
+def adopt_orphans() -> None:
+    _call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def trace(pid: int) -> None:
+    """Makes each fork below `pid` wait for `resume`, and all of them die if we do."""
+    _call("ptrace", _SEIZE, pid, 0, _TRACE_NEW_TASKS | _KILL_ON_EXIT)
+
+
+def is_fork(status: int) -> bool:
+    return status >> 16 not in (0, _EVENT_STOP)
+
+
+def resume(pid: int, status: int) -> None:
+    """Lets a traced task go on as it would have untraced."""
+    event, number = status >> 16, os.WSTOPSIG(status)
+    suspended = event == _EVENT_STOP and number != signal.SIGTRAP
+    try:
+        _call("ptrace", _LISTEN if suspended else _CONTINUE, pid, 0, 0 if event else number)
+    except ProcessLookupError:
+        return
+
+
+def drop_privileges() -> None:
+    """For good: not even root gets its capabilities back by running a program."""
+    _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
+
+
+def filter_calls(program: bytes) -> None:
+    code = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+    _call("prctl", _SET_SECCOMP, 2, header, 0, 0)
+
+
+def landlock_version() -> int:
+    return _call("syscall", _CREATE_RULESET, 0, 0, 1)
+
+
+def landlock(version: int, paths: dict[str, bool]) -> None:
+    """Shuts this process out of all but `paths`, and out of those marked False for writing."""
+    known = (1 << _KNOWN_BITS.get(version, 16)) - 1
+    scopes = _SCOPE_SOCKETS_AND_SIGNALS if version >= 6 else 0
+    attributes = struct.pack("QQQ", known, 0, scopes)
+    ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    for path, writable in paths.items():
+        try:
+            handle = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        except (FileNotFoundError, PermissionError):
+            continue
+        rights = known & ~_MAKE_DEVICES if writable else _READ
+        if not os.path.isdir(handle):  # noqa: PTH112
+            rights &= _ON_FILES
+        _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, handle), 0)
+        os.close(handle)
+    _call("syscall", _RESTRICT_SELF, ruleset, 0)

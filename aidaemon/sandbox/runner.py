@@ -1,0 +1,87 @@
+"""Picks a back end and runs jobs in it."""
+
+import asyncio
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aidaemon.core.errors import AidaemonError
+from aidaemon.sandbox.job import Job, Outcome
+from aidaemon.sandbox.planning import plan_for
+from aidaemon.sandbox.supervision import FLOOD_BYTES, MB, supervise
+
+if TYPE_CHECKING:
+    from aidaemon.config.schema import SandboxSettings
+
+MAX_JOBS = 8
+PROBE_SECS = 20
+TURN_OFF = 'set sandbox.backend = "none" to run programs with no protection'
+
+
+class Sandbox:
+    def __init__(self, settings: "SandboxSettings", private: Sequence[Path]) -> None:
+        self._settings = settings
+        self._private = tuple(private)
+        self._backend = "none" if settings.backend == "none" else ""
+        self._probing = asyncio.Lock()
+        self._slots = asyncio.Semaphore(MAX_JOBS)
+
+    async def backend(self) -> str:
+        """A failure is not remembered, so installing bubblewrap needs no restart."""
+        async with self._probing:
+            self._backend = self._backend or await self._choose()
+        return self._backend
+
+    async def run(self, job: Job) -> Outcome:
+        backend = "none" if job.on_host else await self.backend()
+        async with self._slots:
+            return await self._run(job, backend, self._settings.timeout_secs)
+
+    async def _run(self, job: Job, backend: str, seconds: float) -> Outcome:
+        plan = await asyncio.to_thread(plan_for, job, backend, self._settings, self._private)
+        outcome, limit = await supervise(plan, seconds)
+        return replace(outcome, stopped=self._explain(limit)) if limit else outcome
+
+    async def _choose(self) -> str:
+        if sys.platform != "linux":
+            raise AidaemonError(f"The sandbox needs Linux. Run aidaemon there, or {TURN_OFF}.")
+        wanted = self._settings.backend
+        causes = []
+        for backend in ("bubblewrap", "landlock") if wanted == "auto" else (wanted,):
+            if not (cause := await self._probe(backend)):
+                return backend
+            causes.append(f"{backend}: {cause}")
+        fix = (
+            "Install bubblewrap (apt install bubblewrap) and allow it user namespaces, "
+            "or use Linux 5.13 or newer with Landlock on"
+            if wanted == "auto"
+            else 'Set sandbox.backend = "auto"'
+        )
+        raise AidaemonError(f"No sandbox works here ({'; '.join(causes)}). {fix}, or {TURN_OFF}.")
+
+    async def _probe(self, backend: str) -> str:
+        """Why a real job fails in it; empty if it doesn't."""
+        try:
+            with tempfile.TemporaryDirectory(prefix="aidaemon-probe-") as folder:
+                job = Job(["/bin/sh", "-c", ":"], Path(folder))
+                outcome = await self._run(job, backend, PROBE_SECS)
+        except (AidaemonError, OSError) as error:
+            return str(error)
+        if outcome.exit_code == 0:
+            return ""
+        return outcome.stderr.strip().rpartition("\n")[2] or f"exit code {outcome.exit_code}"
+
+    def _explain(self, limit: str) -> str:
+        settings = self._settings
+        reached = {
+            "time": f"time limit of {settings.timeout_secs:g} s (sandbox.timeout_secs)",
+            "memory": f"memory limit of {settings.memory_mb} MB (sandbox.memory_mb)",
+            "processes": f"limit of {settings.max_processes} processes (sandbox.max_processes)",
+            "threads": "limit on threads, which grows with sandbox.max_processes",
+            "file": f"file size limit of {settings.max_file_mb} MB (sandbox.max_file_mb)",
+            "output": f"output limit of {FLOOD_BYTES // MB} MB; write to a file instead",
+        }
+        return f"Stopped at the {reached[limit]}."

@@ -1,0 +1,93 @@
+"""Builds the filter on system calls, as classic BPF."""
+
+import errno
+import os
+import struct
+from collections.abc import Sequence
+
+UNIX, INTERNET = (1,), (2, 10, 16)  # IPv4, IPv6, and netlink, which name look-ups use.
+
+# For each processor: its audit number, and its column in the table of calls.
+_MACHINES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
+_CALLS: dict[str, tuple[int, int | None]] = {
+    "add_key": (248, 217),
+    "clone": (56, 220),
+    "clone3": (435, 435),
+    "io_uring_setup": (425, 425),
+    "keyctl": (250, 219),
+    "mq_open": (240, 180),
+    "mq_unlink": (241, 181),
+    "msgctl": (71, 187),
+    "msgget": (68, 186),
+    "msgrcv": (70, 188),
+    "msgsnd": (69, 189),
+    "open": (2, None),
+    "openat": (257, 56),
+    "openat2": (437, 437),
+    "prlimit64": (302, 261),
+    "request_key": (249, 218),
+    "semctl": (66, 191),
+    "semget": (64, 190),
+    "semop": (65, 193),
+    "semtimedop": (220, 192),
+    "shmat": (30, 196),
+    "shmctl": (31, 195),
+    "shmget": (29, 194),
+    "socket": (41, 198),
+    "socketpair": (53, 199),
+    "truncate": (76, 45),
+    "unshare": (272, 97),
+}
+_SHARED_IPC = [name for name in _CALLS if name.startswith(("mq_", "msg", "sem", "shm"))]
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_X32_CALLS = 0x40000000
+_NEW_USER, _UNTRACED = 0x10000000, 0x00800000
+_STREAM, _SEQPACKET = 1, 5
+
+
+def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", code, if_true, if_false, value)
+
+
+_ALLOW = _step(_RETURN, 0x7FFF0000)
+_DENY = _step(_RETURN, 0x50000 | errno.EACCES)
+# Libraries fall back to an older call, which the filter can look into.
+_ABSENT = _step(_RETURN, 0x50000 | errno.ENOSYS)
+
+
+def supported() -> bool:
+    return os.uname().machine in _MACHINES and struct.calcsize("P") == 8
+
+
+def program(families: Sequence[int], landlock: int = 0) -> bytes:
+    """Allows sockets of these families only, and closes the gaps in that version of Landlock."""
+    rules = {
+        "socket": _only(0, families),
+        "clone": _only(0, [0], mask=_NEW_USER | _UNTRACED),
+        "unshare": _only(0, [0], mask=_NEW_USER),
+        **dict.fromkeys(("clone3", "io_uring_setup", "add_key", "keyctl", "request_key"), _ABSENT),
+    }
+    if UNIX[0] not in families:
+        # One of a datagram pair could be pointed at any other socket.
+        rules["socketpair"] = _only(1, [_STREAM, _SEQPACKET], mask=0xF)
+    if landlock:
+        rules |= dict.fromkeys(_SHARED_IPC, _DENY) | {"prlimit64": _only(0, [0])}
+    if landlock in (1, 2):
+        # These let a file be emptied without the right to write it.
+        harmless = [0, 1, 2, 3, os.O_TRUNC | os.O_WRONLY, os.O_TRUNC | os.O_RDWR]
+        rules["open"] = _only(1, harmless, mask=os.O_TRUNC | 3)
+        rules["openat"] = _only(2, harmless, mask=os.O_TRUNC | 3)
+        rules |= {"truncate": _DENY, "openat2": _ABSENT}
+    machine, column = _MACHINES[os.uname().machine]
+    # 32-bit calls have other numbers, and would slip past the rules.
+    steps = [_step(_LOAD, 4), _step(_IF_EQUAL, machine, if_true=1), _ABSENT]
+    steps += [_step(_LOAD, 0), _step(_IF_AT_LEAST, _X32_CALLS, if_false=1), _ABSENT]
+    for name, rule in rules.items():
+        if (number := _CALLS[name][column]) is not None:
+            steps += [_step(_IF_EQUAL, number, if_false=len(rule) // 8), rule]
+    return b"".join([*steps, _ALLOW])
+
+
+def _only(argument: int, values: Sequence[int], mask: int = 0xFFFFFFFF) -> bytes:
+    tests = (_step(_IF_EQUAL, value, if_false=1) + _ALLOW for value in values)
+    return b"".join([_step(_LOAD, 16 + 8 * argument), _step(_AND, mask), *tests, _DENY])

@@ -1,0 +1,128 @@
+"""The daemon's side of a job: starts the warden, keeps the output and the time."""
+
+import asyncio
+import codecs
+import errno
+import marshal
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import cast
+
+from aidaemon.core.errors import AidaemonError
+from aidaemon.sandbox.job import Outcome
+from aidaemon.sandbox.plan import Plan
+
+MB = 1024 * 1024
+STDOUT_CHARS, STDERR_CHARS = 24_000, 6_000
+FLOOD_BYTES = 16 * MB
+GRACE_SECS = 10
+# An empty stand-in for the top package spares the warden its imports, which take 15 ms.
+BOOT = """import sys
+top = sys.modules["aidaemon"] = type(sys)("aidaemon")
+top.__path__ = [sys.argv[1]]
+from aidaemon.sandbox.warden import main
+main()"""
+
+
+class _Clipped:
+    """The start and the end of a stream."""
+
+    def __init__(self, chars: int) -> None:
+        self._half = chars // 2
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._head = self._tail = ""
+        self._total = 0
+
+    def add(self, data: bytes, final: bool = False) -> None:
+        text = self._decoder.decode(data, final)
+        self._total += len(text)
+        room = self._half - len(self._head)
+        self._head += text[:room]
+        self._tail = (self._tail + text[room:])[-self._half :]
+
+    def text(self) -> str:
+        self.add(b"", final=True)
+        cut = self._total - len(self._head) - len(self._tail)
+        gap = f"\n[... {cut:,} characters left out ...]\n" if cut else ""
+        return self._head + gap + self._tail
+
+
+class _Warden(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.output = {1: _Clipped(STDOUT_CHARS), 2: _Clipped(STDERR_CHARS)}
+        self.received = 0
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.process = cast(asyncio.SubprocessTransport, transport)
+        self.stdin = cast(asyncio.WriteTransport, self.process.get_pipe_transport(0))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.output[fd].add(data)
+        self.received += len(data)
+        if self.received > FLOOD_BYTES:
+            self.stdin.close()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.process.close()
+        self.ended.set_result(None)
+
+    async def stop(self) -> None:
+        self.stdin.close()
+        await asyncio.wait([self.ended], timeout=GRACE_SECS)
+        if not self.ended.done():
+            self.process.close()
+            await asyncio.wait([self.ended], timeout=GRACE_SECS)
+
+
+async def supervise(plan: Plan, seconds: float) -> tuple[Outcome, str]:
+    """How the job ended, and the short name of the limit that ended it, if one did."""
+    report, reporter = os.pipe()
+    try:
+        warden = await _start(reporter)
+        try:
+            warden.stdin.write(marshal.dumps(vars(plan)))
+            in_time, _ = await asyncio.wait([warden.ended], timeout=seconds)
+        finally:
+            await warden.stop()
+        # The line end makes sure that there is something to read.
+        os.write(reporter, b"\n")
+        limit = os.read(report, 100).decode(errors="replace").strip()
+    finally:
+        os.close(report)
+        os.close(reporter)
+    code = warden.process.get_returncode()
+    if code is None or code < 0:
+        # The warden was killed, and could not tidy up.
+        from aidaemon.sandbox.warden import remove
+
+        await asyncio.to_thread(remove, plan.scratch)
+        code = 128 + signal.SIGKILL
+    outcome = Outcome(code, warden.output[1].text(), warden.output[2].text())
+    if warden.received > FLOOD_BYTES:
+        return outcome, "output"
+    if not in_time:
+        return outcome, "time"
+    return outcome, limit or ("file" if _hit_file_limit(outcome) else "")
+
+
+async def _start(reporter: int) -> _Warden:
+    package = str(Path(__file__).parents[1])
+    argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", BOOT, package, str(reporter)]
+    try:
+        _, warden = await asyncio.get_running_loop().subprocess_exec(
+            _Warden, *argv, env={}, cwd="/", pass_fds=[reporter], start_new_session=True
+        )
+    except OSError as error:
+        raise AidaemonError(
+            f"Cannot start {sys.executable}: {error.strerror}. Restart aidaemon."
+        ) from error
+    return warden
+
+
+def _hit_file_limit(outcome: Outcome) -> bool:
+    """For jobs that are not traced. Python ignores the signal, and reports the error instead."""
+    complained = outcome.exit_code != 0 and os.strerror(errno.EFBIG) in outcome.stderr
+    return complained or outcome.exit_code == 128 + signal.SIGXFSZ

@@ -1,0 +1,190 @@
+"""A small process that starts one job, holds it to its limits and leaves nothing of it behind.
+
+The plan comes on stdin, and the end of stdin means stop, so a killed daemon stops its jobs too.
+Every import here is paid for at each start.
+"""
+
+# pathlib and contextlib are too slow to import.
+# ruff: noqa: PTH102, PTH211, SIM105
+
+import marshal
+import os
+import resource
+import select
+import signal
+import sys
+import time
+
+from aidaemon.sandbox import census, kernel
+from aidaemon.sandbox.plan import Plan
+
+TICK_SECS = 0.025
+KILL_SECS = 5
+THREADS_PER_PROCESS = 32
+KILLED = 128 + signal.SIGKILL
+
+
+def main() -> None:
+    report = int(sys.argv[-1])
+    os.set_inheritable(report, False)
+    plan = Plan(**marshal.load(sys.stdin.buffer))
+    alarm = _wake_on_signals()
+    family = census.Census()
+    os.mkdir(plan.scratch, 0o700)
+    try:
+        for folder in plan.folders:
+            os.mkdir(folder)
+        for link, target in plan.links.items():
+            os.symlink(target, link)
+        child = _start(plan)
+        try:
+            code, limit = _watch(plan, child, family, alarm)
+        finally:
+            _kill(child, family)
+    finally:
+        remove(plan.scratch)
+    os.write(report, limit.encode())
+    os._exit(code)
+
+
+def remove(folder: str) -> None:
+    """rm copes with any depth, and chmod with folders that the job has locked."""
+    script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+    argv = ["sh", "-c", f"exec 2>/dev/null; {script}", folder]
+    path = {"PATH": "/usr/bin:/bin:/run/current-system/sw/bin"}
+    os.waitpid(os.posix_spawn("/bin/sh", argv, path), 0)
+
+
+def _wake_on_signals() -> int:
+    alarm, bell = os.pipe()
+    os.set_blocking(bell, False)
+    signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    return alarm
+
+
+def _start(plan: Plan) -> int:
+    if sys.platform == "linux":
+        kernel.adopt_orphans()
+    gate, opener = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            os.close(opener)
+            if os.read(gate, 1):
+                _become(plan)
+        except OSError as error:
+            os.write(2, os.fsencode(f"Cannot start {plan.argv[0]}: {error}\n"))
+            os._exit(127 if isinstance(error, FileNotFoundError) else 126)
+        finally:
+            os._exit(126)
+    # RLIMIT_NPROC spares root and counts a user's other processes; tracing does neither.
+    # It would break sudo and debuggers, so jobs on the host go without.
+    if plan.bubblewrap or plan.landlock:
+        try:
+            kernel.trace(child)
+        except OSError:
+            pass  # Where it is forbidden, processes are still counted at each tick.
+    os.write(opener, b"!")
+    return child
+
+
+def _become(plan: Plan) -> None:
+    os.setsid()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.chdir(plan.cwd)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    for kind, most in ((resource.RLIMIT_FSIZE, plan.file_bytes), (resource.RLIMIT_CORE, 0)):
+        ceiling = resource.getrlimit(kind)[1]
+        limit = most if ceiling == resource.RLIM_INFINITY else min(most, ceiling)
+        resource.setrlimit(kind, (limit, limit))
+    try:
+        # If the machine runs out of memory, the job goes before the daemon does.
+        os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
+    except OSError:
+        pass
+    if plan.bubblewrap:
+        # The options hold the job's variables, so they go in a file and not in argv.
+        program, options = plan.bubblewrap
+        packed = _memory_file(b"".join(os.fsencode(option) + b"\0" for option in options))
+        calls = ["--seccomp", _memory_file(plan.seccomp)] if plan.seccomp else []
+        # The shell gives a missing program its usual exit code.
+        command = ["/bin/sh", "-c", 'exec "$@"', "sandbox", *plan.argv]
+        os.execve(program, [program, "--args", packed, *calls, "--", *command], {})
+    if plan.landlock:
+        version, paths = plan.landlock
+        kernel.drop_privileges()
+        kernel.landlock(version, {**paths, f"/proc/{os.getpid()}": False})
+        kernel.filter_calls(plan.seccomp)
+    os.execvpe(plan.argv[0], plan.argv, plan.env)
+
+
+def _memory_file(data: bytes) -> str:
+    handle = os.memfd_create("sandbox", 0)
+    os.pwrite(handle, data, 0)
+    return str(handle)
+
+
+def _watch(plan: Plan, child: int, family: census.Census, alarm: int) -> tuple[int, str]:
+    """The job's exit code, and the limit that ended it, if one did."""
+    due = time.monotonic() + TICK_SECS
+    while True:
+        ready = select.select([0, alarm], [], [], TICK_SECS)[0]
+        if 0 in ready or (ready and signal.SIGTERM in os.read(alarm, 4096)):
+            return KILLED, ""
+        waiting = {}
+        for pid, status in _changes() or ():
+            if os.WIFSTOPPED(status):
+                if os.WSTOPSIG(status) == signal.SIGXFSZ:
+                    return KILLED, "file"
+                waiting[pid] = status
+            elif pid == child:
+                code = os.waitstatus_to_exitcode(status)
+                return (128 - code if code < 0 else code), ""
+        if time.monotonic() >= due:
+            if limit := _exceeded(plan, family.members()):
+                return KILLED, limit
+            due = time.monotonic() + TICK_SECS
+        if any(map(kernel.is_fork, waiting.values())) and len(family.members()) > plan.processes:
+            return KILLED, "processes"
+        for pid, status in waiting.items():
+            kernel.resume(pid, status)
+
+
+def _exceeded(plan: Plan, pids: set[int]) -> str:
+    if len(pids) > plan.processes:
+        return "processes"
+    if sum(map(census.threads, pids)) > plan.processes * THREADS_PER_PROCESS:
+        return "threads"
+    measures = (census.memory, census.memory_share)
+    return "memory" if all(sum(map(m, pids)) > plan.memory_bytes for m in measures) else ""
+
+
+def _changes() -> list[tuple[int, int]] | None:
+    """The tasks that have ended or stopped; None once there are no children at all."""
+    changes = []
+    try:
+        while (change := os.waitpid(-1, os.WNOHANG))[0]:
+            changes.append(change)
+    except ChildProcessError:
+        return changes or None
+    return changes
+
+
+def _kill(group: int, family: census.Census) -> None:
+    """Orphans become our children, so having none left proves that the job is gone."""
+    deadline = time.monotonic() + KILL_SECS
+    _signal(-group)
+    while _changes() is not None and time.monotonic() < deadline:
+        for pid in family.members():
+            _signal(pid)
+        time.sleep(0.0005)
+
+
+def _signal(pid: int) -> None:
+    try:
+        os.kill(pid, signal.SIGKILL)
+    except (ProcessLookupError, PermissionError):
+        pass
