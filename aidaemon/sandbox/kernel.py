@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import signal
 import struct
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -11,7 +10,7 @@ _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 22, 36, 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _CONTINUE, _SEIZE, _LISTEN = 7, 0x4206, 0x4208
 _TRACE_NEW_TASKS, _KILL_ON_EXIT = 0b1110, 1 << 20
-_EVENT_STOP = 128
+_EVENT_STOP, _SIGTRAP = 128, 5
 
 # Landlock's rights. Each version of it knows a longer run of these bits.
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 2, 4, 8, 1 << 14
@@ -47,7 +46,7 @@ def is_fork(status: int) -> bool:
 def resume(pid: int, status: int) -> None:
     """Lets a traced task go on as it would have untraced."""
     event, number = status >> 16, os.WSTOPSIG(status)
-    suspended = event == _EVENT_STOP and number != signal.SIGTRAP
+    suspended = event == _EVENT_STOP and number != _SIGTRAP
     try:
         _call("ptrace", _LISTEN if suspended else _CONTINUE, pid, 0, 0 if event else number)
     except ProcessLookupError:

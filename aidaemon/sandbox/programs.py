@@ -67,8 +67,9 @@ class Programs:
     def _installation(self, real: Path) -> list[Path]:
         if "node_modules" in real.parts:
             return [Path(*real.parts[: real.parts.index("node_modules") + 1])]
-        if real.parts[1:2] == ("opt",):
-            return [Path(*real.parts[:3])]
+        package = Path(*real.parts[:3])
+        if package.parent == Path("/opt") and not self._home.is_relative_to(package):
+            return [package]
         prefix = real.parent.parent
         personal = prefix == self._home / ".local" or self._home.is_relative_to(prefix)
         if real.parent.name != "bin" or personal:

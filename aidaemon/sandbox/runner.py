@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,7 @@ class Sandbox:
             return await self._run(job, backend, self._settings.timeout_secs)
 
     async def _run(self, job: Job, backend: str, seconds: float) -> Outcome:
-        plan = await asyncio.to_thread(plan_for, job, backend, self._settings, self._private)
+        plan = partial(plan_for, job, backend, self._settings, self._private)
         outcome, limit = await supervise(plan, seconds)
         return replace(outcome, stopped=self._explain(limit)) if limit else outcome
 

@@ -7,6 +7,7 @@ import marshal
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
@@ -77,12 +78,14 @@ class _Warden(asyncio.SubprocessProtocol):
             await asyncio.wait([self.ended], timeout=GRACE_SECS)
 
 
-async def supervise(plan: Plan, seconds: float) -> tuple[Outcome, str]:
+async def supervise(make_plan: Callable[[], Plan], seconds: float) -> tuple[Outcome, str]:
     """How the job ended, and the short name of the limit that ended it, if one did."""
     report, reporter = os.pipe()
     try:
         warden = await _start(reporter)
         try:
+            # Made while the warden starts up.
+            plan = await asyncio.to_thread(make_plan)
             warden.stdin.write(marshal.dumps(vars(plan)))
             in_time, _ = await asyncio.wait([warden.ended], timeout=seconds)
         finally:

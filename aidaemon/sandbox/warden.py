@@ -5,18 +5,23 @@ Every import here is paid for at each start.
 """
 
 # pathlib and contextlib are too slow to import.
-# ruff: noqa: PTH102, PTH211, SIM105
+# ruff: noqa: PTH102, PTH106, PTH108, PTH211, SIM105
 
 import marshal
 import os
 import resource
 import select
-import signal
 import sys
 import time
 
 from aidaemon.sandbox import census, kernel
 from aidaemon.sandbox.plan import Plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # The same, without 7 ms of enums.
 
 TICK_SECS = 0.025
 KILL_SECS = 5
@@ -48,11 +53,21 @@ def main() -> None:
 
 
 def remove(folder: str) -> None:
-    """rm copes with any depth, and chmod with folders that the job has locked."""
-    script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
-    argv = ["sh", "-c", f"exec 2>/dev/null; {script}", folder]
-    path = {"PATH": "/usr/bin:/bin:/run/current-system/sw/bin"}
-    os.waitpid(os.posix_spawn("/bin/sh", argv, path), 0)
+    try:
+        _remove_tree(folder)
+    except (OSError, RecursionError):
+        # Slower, but copes with any depth and with folders that the job has locked.
+        argv = ["sh", "-c", 'exec 2>/dev/null; chmod -R u+rwx "$0"; rm -rf "$0"', folder]
+        os.waitpid(os.posix_spawn("/bin/sh", argv, {"PATH": os.defpath}), 0)
+
+
+def _remove_tree(folder: str) -> None:
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            _remove_tree(entry.path)
+        else:
+            os.unlink(entry.path)
+    os.rmdir(folder)
 
 
 def _wake_on_signals() -> int:
@@ -176,14 +191,14 @@ def _changes() -> list[tuple[int, int]] | None:
 def _kill(group: int, family: census.Census) -> None:
     """Orphans become our children, so having none left proves that the job is gone."""
     deadline = time.monotonic() + KILL_SECS
-    _signal(-group)
+    _end(-group)
     while _changes() is not None and time.monotonic() < deadline:
         for pid in family.members():
-            _signal(pid)
+            _end(pid)
         time.sleep(0.0005)
 
 
-def _signal(pid: int) -> None:
+def _end(pid: int) -> None:
     try:
         os.kill(pid, signal.SIGKILL)
     except (ProcessLookupError, PermissionError):

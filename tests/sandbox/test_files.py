@@ -1,0 +1,120 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from aidaemon.core.errors import Forbidden
+
+
+async def test_writes_last_only_in_the_workspace_and_granted_folders(box, home, tmp_path, write):
+    kept = write(tmp_path / "readable" / "kept")
+    granted = write(tmp_path / "writable" / "file")
+    targets = ["made", granted, kept, kept.with_name("new"), home / "new", box.state / "new"]
+    await box.sh(
+        'for f; do echo changed > "$f"; done; rm "$3"',
+        *targets,
+        readable=[kept.parent],
+        writable=[granted.parent],
+    )
+    assert (box.workspace / "made").read_text() == granted.read_text() == "changed\n"
+    assert kept.read_text() == "secret"
+    assert not any(path.exists() for path in targets[3:])
+
+
+async def test_sees_only_its_own_parts_of_a_private_folder(box, home, write):
+    skill = write(box.state / "skills" / "y" / "SKILL.md", "visible")
+    hidden = [box.state / "db", box.state / "skills/z/f", box.state / "workspaces/b/f", home / "f"]
+    outcome = await box.sh(
+        'cat "$@"; ln -s "$2" link; cat link; ln "$2" hard; cat hard',
+        skill,
+        *map(write, hidden),
+        readable=[skill.parent],
+    )
+    assert outcome.stdout == "visible"
+
+
+async def test_private_files_stay_hidden_in_a_granted_folder(box, home, tmp_path, write):
+    config = write(home / ".config" / "aidaemon.toml")
+    (home / "link").symlink_to(config)
+    notes = write(home / ".config" / "notes", "visible")
+    box.private.append(config)
+    box.configure()
+    files = [config, home / "link", write(box.state / "db"), notes]
+    outcome = await box.sh('cat "$@"', *files, readable=[tmp_path, config, box.state])
+    assert outcome.stdout == "visible"
+
+
+async def test_refuses_to_make_a_folder_with_private_files_writable(box, tmp_path):
+    with pytest.raises(Forbidden, match="narrower"):
+        await box.run("true", writable=[tmp_path])
+
+
+async def test_a_link_left_in_the_workspace_does_not_widen_a_grant(box, home):
+    await box.run("ln", "-s", home, "inputs")
+    with pytest.raises(Forbidden, match="leads out"):
+        await box.run("true", readable=[box.workspace / "inputs"])
+
+
+async def test_a_granted_path_works_through_links(box, home, tmp_path, write):
+    write(tmp_path / "real" / "file", "visible")
+    (home / "link").symlink_to("../real")
+    outcome = await box.run("cat", home / "link/file", readable=[home / "link", home / "absent"])
+    assert outcome.stdout == "visible"
+
+
+async def test_a_readable_path_in_the_workspace_is_read_only_under_bubblewrap(box, write):
+    file = write(box.workspace / "inputs" / "file", "kept")
+    await box.sh("printf changed > inputs/file", readable=[file.parent])
+    assert file.read_text() == {"bubblewrap": "kept", "landlock": "changed"}[box.backend]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+async def test_old_landlock_cannot_empty_a_file(box, home, write, monkeypatch, version):
+    if box.backend != "landlock":
+        pytest.skip("about Landlock only")
+    monkeypatch.setattr("aidaemon.sandbox.kernel.landlock_version", lambda: version)
+    file = write(home / "file")
+    code = """
+        import contextlib, os, sys
+        with contextlib.suppress(OSError): os.truncate(sys.argv[1], 0)
+        with contextlib.suppress(OSError): os.open(sys.argv[1], os.O_RDONLY | os.O_TRUNC)
+        open("own", "w").write(open(sys.argv[1]).read())
+    """
+    await box.python(code, file, readable=[file])
+    assert file.read_text() == (box.workspace / "own").read_text() == "secret"
+
+
+async def test_home_and_tmpdir_are_thrown_away(box):
+    script = 'cd && mkdir -p a/b && chmod 0 a && touch "$TMPDIR/f" && echo "$HOME" "$TMPDIR"'
+    folders = [Path(word) for word in (await box.sh(script)).stdout.split()]
+    assert len(folders) == 2
+    assert not any(f.parent.exists() or f.is_relative_to(box.workspace) for f in folders)
+
+
+async def test_python_is_the_daemons_own(box):
+    script = 'for p in python python3 "$1"; do "$p" -c "import sys; print(sys.prefix)"; done'
+    assert (await box.sh(script, sys.executable)).stdout.splitlines() == [sys.prefix] * 3
+
+
+async def test_programs_in_the_home_folder_run_without_exposing_it(box, home, write, monkeypatch):
+    nvm, pyenv, local = home / ".nvm/versions/v1", home / ".pyenv", home / ".local"
+    write(nvm / "bin/engine", '#!/bin/sh\ncat "$(dirname "$(realpath "$1")")/data"', 0o755)
+    write(nvm / "lib/node_modules/tool/data", "nvm\n")
+    write(nvm / "lib/node_modules/tool/cli", "#!/usr/bin/env engine\n", 0o755)
+    (nvm / "bin/tool").symlink_to("../lib/node_modules/tool/cli")
+    real = write(pyenv / "versions/1/bin/shimmed", "#!/bin/sh\necho pyenv", 0o755)
+    write(pyenv / "bin/pyenv", f"#!/bin/sh\necho {real}", 0o755)
+    write(pyenv / "shims/shimmed", "#!/bin/sh\nexit 1", 0o755)
+    write(local / "bin/mine", "#!/bin/sh\necho local", 0o755)
+    folders = f"{nvm}/bin:{pyenv}/shims:{local}/bin"
+    monkeypatch.setenv("PATH", f"{folders}:{os.environ['PATH']}")
+    hidden = [home / "f", nvm / "token", local / "share/f", local / "bin/other"]
+    outcome = await box.sh(
+        'tool; shimmed; mine; cat "$@"', *map(write, hidden), programs=["tool", "shimmed", "mine"]
+    )
+    assert outcome.stdout == "nvm\npyenv\nlocal\n"
+
+
+async def test_a_job_on_the_host_is_not_confined(box, home, write):
+    assert (await box.run("cat", write(home / "f"), on_host=True)).stdout == "secret"

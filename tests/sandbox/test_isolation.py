@@ -1,0 +1,128 @@
+import asyncio
+import secrets
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from aidaemon.core.errors import InvalidInput
+
+REACH = """
+    import socket, sys
+    tcp, udp, unix, datagram, abstract = sys.argv[1:]
+    def attempt(name, make, address):
+        try:
+            end = make()
+            end.connect(address)
+            end.send(b"!")
+            print(name)
+        except OSError:
+            pass
+    attempt("tcp", socket.socket, ("127.0.0.1", int(tcp)))
+    attempt("", lambda: socket.socket(type=socket.SOCK_DGRAM), ("127.0.0.1", int(udp)))
+    attempt("unix", lambda: socket.socket(socket.AF_UNIX), unix)
+    attempt("pair", lambda: socket.socketpair(type=socket.SOCK_DGRAM)[0], datagram)
+    attempt("abstract", lambda: socket.socket(socket.AF_UNIX), "\\0" + abstract)
+    socket.socketpair()
+"""
+
+
+@pytest.mark.parametrize("network", [False, True])
+async def test_reaches_the_network_only_if_granted_and_never_local_sockets(box, home, network):
+    name = secrets.token_hex(8)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+        socket.create_server("s", family=socket.AF_UNIX),
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagram,
+        socket.create_server("\0" + name, family=socket.AF_UNIX),
+    ):
+        udp.bind(("127.0.0.1", 0))
+        udp.setblocking(False)
+        datagram.bind("d")
+        ports = [server.getsockname()[1] for server in (tcp, udp)]
+        outcome = await box.python(REACH, *ports, home / "s", home / "d", name, network=network)
+        assert (outcome.stdout.split(), outcome.stderr) == (["tcp"] if network else [], "")
+        if network:
+            assert udp.recv(1) == b"!"
+        else:
+            with pytest.raises(BlockingIOError):
+                udp.recv(1)
+
+
+async def test_the_environment_is_minimal(box, monkeypatch):
+    monkeypatch.setattr(
+        "os.environ",
+        {"KEY": "x", "TZ": "Asia/Tokyo", "http_proxy": "http://p", "https_proxy": "http://u:x@p"},
+    )
+    always = {"PATH", "LANG", "TZ", "HOME", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "GRANTED"}
+    for network, extra in ((False, set()), (True, {"http_proxy"})):
+        outcome = await box.run("env", env={"GRANTED": "1"}, network=network)
+        names = {line.partition("=")[0] for line in outcome.stdout.splitlines()}
+        assert names - {"PWD", "SHLVL", "_"} == always | extra
+
+
+async def test_a_secret_is_in_no_command_line(box, running, until):
+    secret = secrets.token_hex(8)
+    script = 'touch up; until [ -e done ]; do sleep 0.01; done; printf %s "$KEY"'
+    job = asyncio.create_task(box.sh(script, env={"KEY": secret}))
+    await until((box.workspace / "up").exists)
+    exposed = running(secret)
+    (box.workspace / "done").touch()
+    assert ((await job).stdout, exposed) == (secret, [])
+
+
+async def test_its_variables_do_not_act_before_confinement(box, home, write):
+    write(box.workspace / "sitecustomize.py", f"open({str(home / 'python')!r}, 'w')")
+    loader = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(home / "loader")}
+    outcome = await box.run("true", env={"PYTHONPATH": str(box.workspace), **loader})
+    assert (outcome.exit_code, list(home.iterdir())) == (0, [])
+
+
+@pytest.mark.parametrize("env", [{"A": "x\0--share-net"}, {"A=B": "x"}, {"A": "\ud800"}])
+async def test_refuses_malformed_variables(box, env):
+    with pytest.raises(InvalidInput):
+        await box.run("true", env=env)
+
+
+async def test_cannot_touch_another_process_of_the_same_user(box):
+    code = """
+        import ctypes, os, resource, sys
+        pid = int(sys.argv[1])
+        for name, attempt in {
+            "environ": lambda: open(f"/proc/{pid}/environ").read(),
+            "limits": lambda: resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0)),
+            "signal": lambda: os.kill(pid, 0),
+        }.items():
+            try:
+                attempt()
+                print(name)
+            except OSError:
+                pass
+        if ctypes.CDLL(None).ptrace(0x4206, pid, None, None) == 0:
+            print("ptrace")
+    """
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        outcome = await box.python(code, other.pid)
+    from aidaemon.sandbox.kernel import landlock_version
+
+    old = box.backend == "landlock" and landlock_version() < 6
+    assert (outcome.stdout.split(), outcome.stderr) == (["signal"] if old else [], "")
+
+
+async def test_has_no_capabilities_no_input_and_no_stray_files(box):
+    code = """
+        import os, sys
+        print([line.split()[1] for line in open("/proc/self/status") if "CapPrm" in line])
+        print(repr(sys.stdin.read()), sorted(os.listdir("/proc/self/fd")))
+    """
+    outcome = await box.python(code)
+    assert outcome.stdout == f"['{'0' * 16}']\n'' ['0', '1', '2', '3']\n"
+
+
+def test_importing_is_light():
+    code = (
+        "import sys, aidaemon.sandbox.runner; print(*{'pydantic', 'ctypes'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"\n"
