@@ -142,5 +142,7 @@ def _landlock(plan: Plan, view: View, network: bool) -> None:
         off = error.errno == errno.EOPNOTSUPP
         raise AidaemonError("it is turned off" if off else "this kernel lacks it") from error
     own = dict.fromkeys(MACHINE, False) | dict.fromkeys((*DEVICES, plan.scratch), True)
+    # git gives up on a settings file that it can tell is there and cannot read.
+    plan.env.setdefault("GIT_CONFIG_NOSYSTEM", "1")
     plan.landlock = (version, view.paths() | own)
     plan.seccomp = seccomp.program(seccomp.INTERNET if network else (), version)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -114,6 +115,12 @@ async def test_programs_in_the_home_folder_run_without_exposing_it(box, home, wr
         'tool; shimmed; mine; cat "$@"', *map(write, hidden), programs=["tool", "shimmed", "mine"]
     )
     assert outcome.stdout == "nvm\npyenv\nlocal\n"
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+async def test_git_works(box):
+    outcome = await box.sh("touch f; git init -q && git add f && git ls-files", programs=["git"])
+    assert outcome.stdout == "f\n"
 
 
 async def test_a_job_on_the_host_is_not_confined(box, home, write):

@@ -60,7 +60,7 @@ async def test_the_environment_is_minimal(box, monkeypatch):
     for network, extra in ((False, set()), (True, {"http_proxy"})):
         outcome = await box.run("env", env={"GRANTED": "1"}, network=network)
         names = {line.partition("=")[0] for line in outcome.stdout.splitlines()}
-        assert names - {"PWD", "SHLVL", "_"} == always | extra
+        assert names - {"PWD", "SHLVL", "_", "GIT_CONFIG_NOSYSTEM"} == always | extra
 
 
 async def test_a_secret_is_in_no_command_line(box, running, until):
