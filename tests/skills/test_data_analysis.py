@@ -60,6 +60,8 @@ SAVED = {
     "totals": (f"{SALES}Total,,1400.25\n\nSource: books\n", "line 6 as totals"),
     "bare totals": (f"{SALES},,1400.25\n", "line 6 as totals"),
     "ragged": (SALES.replace("South,\n", "South\n\n").replace("300", "300,x"), "on line 3"),
+    "units": (SALES.replace("Amount\n", "Amount\n,,EUR\n"), "line 2 as units"),
+    "pasted": (f"```csv\n{SALES.replace('300', '３００')}```\n", "4 rows"),
     "no header": (SALES.partition("\n")[2], "no header"),
 }
 
@@ -101,6 +103,7 @@ def test_it_says_what_is_ambiguous_and_can_be_corrected():
         ("Zip,Share\n01234,10%\n01234,20%\n98765,5%\n", [], "01234: 15\n"),
         ("Firm,Town,Cost\nTotal,Paris,5\nShell,London,7\n", [], "sum 12"),
         ("a,b\nx,1\nx,2\ny,3\ny,soon\n", [], 'unreadable on line 5 ("soon")'),
+        ("Date,b\n45306,1\n45307,2\n", [], "from 2024-01-15 to 2024-01-16"),
         ("a,b\nx,$1\ny,€2\n", [], "mixes $ and €"),
     ],
 )

@@ -1,6 +1,7 @@
 """Prints figures for each column of a CSV file, and draws chart.png."""
 
 import argparse
+import io
 import sys
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from figures import (
 )
 from table import read_table
 
-_MOST_BYTES = 30_000_000
+_MOST_BYTES = 20_000_000
 _MOST_LINES = 62
 _MARKS = {"comma": ",", "point": "."}
 
@@ -124,6 +125,8 @@ def analyze(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     options = parse_options()
     try:
         analyze(options)

@@ -20,7 +20,7 @@ _DIGITS = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[,' ]\d{2,3})*[,' ]\d{3})(?:\.\d+)?"),
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?"),
 }
-_LOOKALIKES = str.maketrans("−–’\xa0\u202f\u2009", "--'   ")
+_LOOKALIKES = str.maketrans("−–－’，．％￥０１２３４５６７８９", "---',.%¥0123456789")
 _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Any, Literal
 
 from cells import Number, is_missing, read_date, read_number
@@ -11,6 +12,9 @@ from table import Table, on_lines
 
 _LEAST_SHARE = 0.7
 _CODE = re.compile(r"0\d+|\d{16,}")
+_DATE_NAME = re.compile(r"(?i)(?<!to )\b(?:date|datum|fecha|дата)\b")
+_SERIAL = re.compile(r"[2-5]\d{4}(?:[.,]\d+)?")
+_DAY_ZERO = date(1899, 12, 30)
 _MEANING = {
     ".": "a decimal point. If wrong, use --decimal comma",
     ",": "a decimal comma. If wrong, use --decimal point",
@@ -44,7 +48,11 @@ def read_columns(
     columns = []
     for name, texts, found in zip(table.names, cells, numbers, strict=True):
         reader = _Reader(table, name, texts, notes)
-        if reader.is_mostly(found):
+        if _DATE_NAME.search(name) and found and all(map(_SERIAL.fullmatch, found)):
+            notes.append(f"{name} was read as a spreadsheet's day numbers.")
+            serials = {t: {"dmy": _DAY_ZERO + timedelta(int(t[:5]))} for t in found}
+            columns.append(Column(name, "date", reader.values(serials, None, "dmy")))
+        elif reader.is_mostly(found):
             readings = {text: number.readings for text, number in found.items()}
             values = reader.values(readings, decimal, usual_mark)
             columns.append(Column(name, "number", values, reader.unit(found)))

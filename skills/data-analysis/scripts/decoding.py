@@ -32,7 +32,9 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
         raise BadInput(f"there is no encoding {encoding}. Try utf-8 or cp1252.") from None
     if len(re.findall("[\0-\x08\x0e-\x1a]", text[:10_000])) > len(text[:10_000]) / 100:
         raise BadInput("this is binary data, not text. Save it as CSV and send that.")
-    return re.sub(r"\r+\n?", "\n", text)
+    text = re.sub(r"\r+\n?", "\n", text.replace("\0", ""))
+    # A table pasted from a chat may still be in its code fence.
+    return re.sub(r"(?m)^```\w*$", "", text)
 
 
 def _unicode(data: bytes) -> str | None:

@@ -158,17 +158,24 @@ def _data_rows(rows: list[Row], names: list[str], notes: list[str]) -> list[Row]
     end = len(rows)
     while end > 1 and len(names) > 1 and _is_footnote(rows[end - 1], rows[end - 2]):
         end -= 1
+    start = int(end > 2 and _is_units(rows[0], rows[1]))
     kinds: dict[str, list[Row]] = {"": [], "totals": [], "a repeated header": []}
-    for row in rows[:end]:
+    for row in rows[start:end]:
         repeated = row.cells == names
         kinds["a repeated header" if repeated else "totals" if _is_total(row) else ""].append(row)
     data = kinds.pop("")
     if len(data) > 2 and _is_unlabelled_total(data[-1], data[:-1]):
         kinds["totals"].append(data.pop())
-    for kind, dropped in (kinds | {"a footnote": rows[end:]}).items():
+    for kind, dropped in (kinds | {"units": rows[:start], "a footnote": rows[end:]}).items():
         if dropped:
             notes.append(f"left out {on_lines(dropped)} as {kind}.")
     return data
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    """It has words wherever the next row has numbers."""
+    over_values = [a for a, b in zip(row.cells, below.cells, strict=False) if is_value(b)]
+    return not any(map(is_value, row.filled)) and not all(map(is_missing, over_values))
 
 
 def _is_footnote(row: Row, before: Row) -> bool:
