@@ -1,0 +1,1 @@
+"""Tools that MCP servers provide."""
