@@ -6,10 +6,9 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self, TypeVar
 
-from aidaemon.agent.loop import Agent
-from aidaemon.agent.toolbox import Toolbox
 from aidaemon.config.load import Config, load_config
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.clock import Clock
@@ -20,33 +19,16 @@ from aidaemon.core.tools import Tool
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations, open_operations
-from aidaemon.operations.spending import Spending
-from aidaemon.routing.router import Router
-from aidaemon.runtime.answering import Answering, Running
-from aidaemon.runtime.approvals import Approvals
-from aidaemon.runtime.briefing import Briefing
-from aidaemon.runtime.commands.conversation import ConversationCommands
-from aidaemon.runtime.commands.memory import MemoryCommands
-from aidaemon.runtime.commands.overview import OverviewCommands
-from aidaemon.runtime.commands.skills import SkillCommands
-from aidaemon.runtime.commands.table import Commands
-from aidaemon.runtime.delivery import Delivery
-from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.inbox import Inbox
-from aidaemon.runtime.replies import Replies
 from aidaemon.runtime.services import Services
-from aidaemon.runtime.summaries import Summaries
-from aidaemon.runtime.timers import Timers
 from aidaemon.store import lock
 from aidaemon.tools.function import FunctionTool
-from aidaemon.tools.memory import ForgetFact, RememberFact, SearchHistory
-from aidaemon.tools.skills import ActivateSkill, ManageSkills
 from aidaemon.web.server import serve_http
 
 log = logging.getLogger(__name__)
 
-_EXPIRY_CHECK_SECS = 30
 _LAST_SENDS_SECS = 2
+_PRUNE_SECS = 3600
 
 
 @dataclass(frozen=True)
@@ -70,99 +52,32 @@ class Serving:
 async def serve(config: Config, options: Options, redactor: Redactor) -> AsyncIterator[Serving]:
     """What is entered last is left first, so read from the bottom for the order of a stop."""
     async with AsyncExitStack() as stack:
-        announce = await asyncio.to_thread(stack.enter_context, lock.hold(config.state_dir))
+        held = lock.hold(config.state_dir, transient=options.transient)
+        announce = await asyncio.to_thread(stack.enter_context, held)
         operations = await stack.enter_async_context(
             open_operations(config, options.clock, watching=True)
         )
-        spending = Spending(operations.db, options.clock, config.timezone)
-        await spending.load()
-        models = Models.from_config(config, spending)
-        stack.push_async_callback(models.close)
-        warm_up = asyncio.create_task(_warm_up(models))
+        services = Services(config, options.clock, redactor, operations, options.tools, stack)
+        await services.spending.load()
+        warm_up = asyncio.create_task(_warm_up(services.models))
         stack.callback(warm_up.cancel)
         await _report_skills(operations)
 
-        timers, summaries = Timers(), Summaries(operations.db, models)
-        stack.push_async_callback(summaries.close)
-        services = _build(
-            config, options, redactor, operations, models, spending, summaries, timers
-        )
         http = HttpSettings(port=0) if options.transient else config.settings.http
-        endpoint = await stack.enter_async_context(serve_http(services, http, redactor))
+        endpoint = await stack.enter_async_context(serve_http(services, http))
         stack.push_async_callback(services.delivery.close, _LAST_SENDS_SECS)
         stack.callback(services.feed.close)
         stack.push_async_callback(services.inbox.close, options.drain_secs)
-        stack.enter_context(timers.running())
+        stack.enter_context(services.timers.running())
         if not options.transient:
+            prune = partial(asyncio.to_thread, operations.artifacts.prune)
+            services.timers.every(_PRUNE_SECS, prune, now=True)
             await services.inbox.recover()
             await services.delivery.recover()
             log.info("Listening on %s. State is in %s", endpoint.url, config.state_dir)
         announce(endpoint)
         stack.callback(announce, None)
-        stack.callback(log.info, "Stopping")
         yield Serving(services, endpoint, warm_up)
-
-
-def _build(
-    config: Config,
-    options: Options,
-    redactor: Redactor,
-    operations: Operations,
-    models: Models,
-    spending: Spending,
-    summaries: Summaries,
-    timers: Timers,
-) -> Services:
-    db, library, clock = operations.db, operations.library, options.clock
-    limits = config.settings.turns
-    feed, delivery, running = Feed(), Delivery(db, clock), Running()
-    replies = Replies(db, clock, delivery, feed, redactor)
-    approvals = Approvals(db, clock, replies, limits.approval_expiry_secs)
-    timers.every(min(_EXPIRY_CHECK_SECS, limits.approval_expiry_secs), approvals.expire)
-    toolbox = Toolbox(
-        [*_tools(config, operations), *options.tools],
-        [],
-        config.settings.access.member_tools,
-        redactor,
-    )
-    router = Router(library, models, config.settings.skills)
-    answering = Answering(
-        db=db,
-        clock=clock,
-        redactor=redactor,
-        models=models,
-        agent=Agent(models, toolbox, redactor, limits.max_steps),
-        briefing=Briefing(db, clock, config, library, router),
-        approvals=approvals,
-        replies=replies,
-        summaries=summaries,
-        feed=feed,
-        running=running,
-        timeout_secs=limits.timeout_secs,
-    )
-    commands = Commands(db, library, replies)
-    inbox = Inbox(db, clock, redactor, answering, commands, limits.max_queued)
-    for family in (
-        ConversationCommands(db, models, inbox, approvals, running),
-        SkillCommands(operations),
-        MemoryCommands(operations.memory),
-        OverviewCommands(operations, models, spending, clock, started_at=clock()),
-    ):
-        commands.add(family.all())
-    return Services(config, clock, operations, models, inbox, feed, delivery)
-
-
-def _tools(config: Config, operations: Operations) -> list[Tool[Any]]:
-    memory, skills = operations.memory, operations.skills
-    tools: list[Tool[Any]] = []
-    if config.settings.skills.enabled:
-        tools += [ActivateSkill(skills), ManageSkills(skills)]
-    return [
-        *tools,
-        RememberFact(memory),
-        ForgetFact(memory),
-        SearchHistory(memory, config.timezone),
-    ]
 
 
 async def _warm_up(models: Models) -> None:

@@ -108,7 +108,7 @@ class Site:
     async def spawn(self):
         self.log = self.folder / "daemon.log"
         with self.log.open("ab") as log:
-            self.process = await self._exec("run", stdin=asyncio.subprocess.DEVNULL, stderr=log)
+            self.process = await self.exec("run", stdin=asyncio.subprocess.DEVNULL, stderr=log)
 
         def announced():
             assert self.process.returncode is None, self.log.read_text()
@@ -129,11 +129,11 @@ class Site:
 
     async def cli(self, *arguments, stdin=""):
         pipe = asyncio.subprocess.PIPE
-        process = await self._exec(*arguments, stdin=pipe, stdout=pipe, stderr=pipe)
+        process = await self.exec(*arguments, stdin=pipe, stdout=pipe, stderr=pipe)
         out, err = await process.communicate(stdin.encode())
         return Output(process.returncode, out.decode(), err.decode())
 
-    def _exec(self, *arguments, **streams):
+    def exec(self, *arguments, **streams):
         command = (sys.executable, "-m", "aidaemon", "--config", str(self.config_file))
         return asyncio.create_subprocess_exec(*command, *map(str, arguments), **streams)
 

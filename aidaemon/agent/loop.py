@@ -29,6 +29,7 @@ from aidaemon.llm.wire import Request, short_id
 _MAX_SHRINKS = 4
 _MAX_FRUITLESS_CALLS = 3
 _LEAST_ROOM = 1000
+_DROPPED = "The provider refused our earlier messages, so the conversation starts afresh here."
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,15 @@ class Agent:
         """A refused request is sent again smaller or plainer, so no history blocks a chat."""
         tools = await self._tools.schemas(brief.context.actor)
         tools_size = len(str(tools))
-        window, shrinks, plain = self._models.window_chars, 0, False
+        window, shrinks, plain, dropped = self._models.window_chars, 0, False, False
         while True:
             messages = self._messages(brief, steps, window, tools_size, plain)
             request = Request("answer", messages, tools, model=brief.model)
             try:
                 async with aclosing(self._models.stream(request)) as events:
                     async for event in events:
+                        if isinstance(event, ModelReplied) and dropped:
+                            event = replace(event, warning=_DROPPED, dropped_history=True)
                         yield event
                 return
             except ContextOverflow:
@@ -122,10 +125,14 @@ class Agent:
                 window = min(window, total_size(messages) + tools_size) * 3 // 5
                 yield Retrying("Sent less, because the request was too long for the model.")
             except RequestRejected as error:
-                if plain or not any(message.tool_calls or message.extra for message in messages):
+                if not plain and any(message.tool_calls or message.extra for message in messages):
+                    plain = True
+                    yield Retrying(f"Sent the history as plain text, because {error}")
+                elif brief.past or brief.summary:
+                    brief, dropped = replace(brief, past=(), summary=""), True
+                    yield Retrying(f"Left out the history, because {error}")
+                else:
                     raise
-                plain = True
-                yield Retrying(f"Sent the history as plain text, because {error}")
 
     def _messages(
         self, brief: Brief, steps: list[Message], window: int, tools_size: int, plain: bool

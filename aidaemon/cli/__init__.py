@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import doctor, facts, skills, talk
+from aidaemon.cli import doctor, facts, grants, skills, talk
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
 
@@ -22,6 +22,7 @@ for command in (talk.run, talk.ask, talk.chat, doctor.doctor):
     app.command()(command)
 app.add_typer(skills.app)
 app.add_typer(facts.app)
+app.add_typer(grants.app)
 
 
 def _print_version(wanted: bool) -> None:

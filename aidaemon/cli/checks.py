@@ -18,8 +18,11 @@ from aidaemon.llm.models import Models
 from aidaemon.llm.provider import Provider
 from aidaemon.llm.wire import Request
 from aidaemon.operations.registry import Operations, open_operations
+from aidaemon.operations.scripts import private_paths
 from aidaemon.operations.spending import Spending
+from aidaemon.sandbox.runner import Sandbox
 from aidaemon.store.database import integrity_problems
+from aidaemon.tools.mcp import servers as mcp
 
 _MOST_PROBLEMS = 25
 _GREETING = [Message("user", "Say OK.")]
@@ -61,7 +64,7 @@ async def _findings(config: Config) -> AsyncIterator[Finding]:
         yield Finding("config", "warning", warning)
     try:
         async with open_operations(config, time.time) as operations:
-            for check in (_database, _skills, _providers):
+            for check in (_database, _skills, _sandbox, _mcp, _providers):
                 async for finding in check(config, operations):
                     yield finding
     except AidaemonError as error:
@@ -95,6 +98,24 @@ async def _skills(config: Config, operations: Operations) -> AsyncIterator[Findi
         yield problem
     if rest := len(problems[_MOST_PROBLEMS:]):
         yield Finding("skills", "warning", f"{rest:,} more; see `aidaemon skills list --json`.")
+
+
+async def _sandbox(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    try:
+        backend = await Sandbox(config.settings.sandbox, private_paths(config)).backend()
+    except AidaemonError as error:
+        yield Finding("sandbox", "warning", str(error))
+        return
+    if backend == "none":
+        message = 'off, so scripts run unconfined. Set backend = "auto" under [sandbox].'
+        yield Finding("sandbox", "warning", message)
+    else:
+        yield Finding("sandbox", "ok", backend)
+
+
+async def _mcp(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    async for level, message in mcp.check(config):
+        yield Finding("mcp", level, message)
 
 
 async def _providers(config: Config, operations: Operations) -> AsyncIterator[Finding]:

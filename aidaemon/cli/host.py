@@ -1,6 +1,7 @@
 """Runs the daemon on a thread of its own, so that a slow terminal never holds it up."""
 
 import asyncio
+import logging
 import signal
 import threading
 from concurrent.futures import Future
@@ -13,11 +14,13 @@ from aidaemon.core.logs import set_up_logging
 from aidaemon.core.secrets import Redactor
 from aidaemon.store.lock import Endpoint
 
+log = logging.getLogger(__name__)
+
 
 class Host:
     def __init__(self, config: Config, *, transient: bool) -> None:
         self._config = config
-        self._options = Options(transient=transient, drain_secs=0) if transient else Options()
+        self._options = Options(transient=transient)
         self._redactor = Redactor(config.secrets)
         self._thread = threading.Thread(target=self._run, name="daemon", daemon=True)
         self._started: Future[Serving] = Future()
@@ -37,6 +40,7 @@ class Host:
     def __exit__(self, *error: object) -> None:
         self.stop()
         self._thread.join()
+        self._stopped.result()
 
     @property
     def endpoint(self) -> Endpoint:
@@ -71,3 +75,7 @@ class Host:
             serving.warm_up.add_done_callback(lambda _: self._warm.set())
             self._started.set_result(serving)
             await asyncio.wrap_future(self._stop_asked)
+            # Other commands may have come to rely on this one.
+            while self._options.transient and serving.services.running.turns:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            log.info("Stopping")

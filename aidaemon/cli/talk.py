@@ -3,13 +3,17 @@
 import sys
 import time
 import uuid
+from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, confirm, show, show_json
+from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json
 from aidaemon.cli.session import Session, Unreachable, post, session
 from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.secrets import Redactor
+from aidaemon.store import lock
 from aidaemon.store.lock import Endpoint
 
 _ATTEMPTS = 3
@@ -24,6 +28,7 @@ def run(
     from aidaemon.cli.host import Host
     from aidaemon.core.logs import set_log_level
 
+    _wait_for_commands(config.state_dir)
     with Host(config, transient=False) as host:
         if not (prompt and sys.stdin.isatty() and sys.stdout.isatty()):
             host.wait()
@@ -53,12 +58,20 @@ def ask(
     conversation: Annotated[
         str | None, typer.Option(help="Keep history under this name. Default: no history.")
     ] = None,
+    file: Annotated[list[Path] | None, typer.Option(help="Attach a file; repeatable.")] = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Ask one question."""
+    from aidaemon.channels.terminal.files import attachment
+
     question = " ".join(_standard_input() if word == "-" else word for word in text)
-    body = {"text": question, "conversation": conversation, "id": uuid.uuid4().hex}
+    body = {
+        "text": question,
+        "conversation": conversation,
+        "id": uuid.uuid4().hex,
+        "files": [attachment(path) for path in file or ()],
+    }
     turn = _answered(session(context), body, yes)
     if as_json:
         show_json(turn)
@@ -70,24 +83,46 @@ def ask(
         Screen().reply(turn["reply"])
     else:
         show(turn["reply"])
+    for artifact in turn["artifacts"]:
+        place = unquote(urlsplit(artifact["url"]).path.partition("/assets/tools/")[2])
+        remark(f"File: {session(context).config.state_dir / 'artifacts' / place}")
     if turn["status"] == "failed":
         raise typer.Exit(1)
+
+
+def _wait_for_commands(state_dir: Path) -> None:
+    told = False
+    while (holder := lock.holder(state_dir)) and holder.transient:
+        if not told:
+            remark(f"Waiting for another aidaemon command (process {holder.pid}) to end.")
+            told = True
+        time.sleep(0.1)
 
 
 def _answered(current: Session, body: dict[str, Any], yes: bool, attempt: int = 1) -> Any:
     try:
         with current.daemon() as endpoint:
-            turn = post(endpoint, "/internal/ask", body)
-            while approval := turn["approval"]:
-                answer = {"approve": confirm(approval["summary"], yes)}
-                turn = post(endpoint, f"/api/approvals/{approval['id']}", answer)
-            return turn
+            return _exchange(endpoint, body, yes)
     except Unreachable:
         if attempt == _ATTEMPTS:
             raise
         time.sleep(attempt)
         # The id makes it the same turn, whichever daemon finishes it.
         return _answered(current, body, yes, attempt + 1)
+
+
+def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
+    try:
+        turn = post(endpoint, "/internal/ask", body)
+        while approval := turn["approval"]:
+            answer = {"approve": confirm(approval["summary"], yes)}
+            turn = post(endpoint, f"/api/approvals/{approval['id']}", answer)
+        return turn
+    except (KeyboardInterrupt, typer.Abort, InvalidInput):
+        # Left alone, the question would go on running with nobody to see it.
+        stop = {"text": "/stop", "id": uuid.uuid4().hex, "about": body["id"], "files": []}
+        post(endpoint, "/internal/ask", body | stop)
+        raise
 
 
 def _standard_input() -> str:
@@ -107,4 +142,6 @@ def _chat(current: Session, endpoint: Endpoint, conversation: str) -> None:
     from aidaemon.channels.terminal.chat import chat
 
     history = current.config.state_dir / "prompt-history"
-    asyncio.run(chat(endpoint.url, endpoint.token, conversation, history))
+    redactor = Redactor([*current.config.secrets, endpoint.token])
+    if not asyncio.run(chat(endpoint.url, endpoint.token, conversation, history, redactor)):
+        raise typer.Exit(1)

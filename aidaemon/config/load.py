@@ -18,6 +18,7 @@ from aidaemon.config.providers import Server, resolve_servers
 from aidaemon.config.schema import Settings, expand_home
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import ConfigError, InvalidInput
+from aidaemon.core.secrets import secret_values
 from aidaemon.core.text import did_you_mean
 
 MAX_CONFIG_BYTES = 1_000_000
@@ -204,6 +205,8 @@ def _unknown_keys(data: Any, section: type[BaseModel], location: _Location) -> I
 def _secrets(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
+    elif isinstance(value, dict) and all(isinstance(v, SecretStr) for v in value.values()):
+        yield from secret_values({name: item.get_secret_value() for name, item in value.items()})
     elif isinstance(value, BaseModel | dict):
         for item in dict(value).values():
             yield from _secrets(item)

@@ -201,6 +201,12 @@ class HttpSettings(Section):
     chat_token: Secret = NO_SECRET
     public_url: Url | None = None
 
+    @model_validator(mode="after")
+    def _two_tokens(self) -> Self:
+        if self.token == self.chat_token != NO_SECRET:
+            raise ValueError("chat_token must differ from token, or a front end acts as the owner")
+        return self
+
 
 class Settings(Section):
     daemon: DaemonSettings = Field(default_factory=DaemonSettings)

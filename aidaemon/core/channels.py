@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from aidaemon.core.trace import Artifact
 from aidaemon.core.turns import Address, Approval
 
 Chunk = dict[str, Any]
@@ -14,7 +15,10 @@ class Outgoing:
     text: str
     turn_id: str | None = None
     approval: Approval | None = None
+    files: tuple[Artifact, ...] = ()
     failed: bool = False
+    # The id of a turn whose reply is to follow this one.
+    resumed: str | None = None
 
 
 class RetryLater(Exception):

@@ -31,6 +31,8 @@ class ModelReplied:
     call: ModelCall
     # Something that the user should be told beside the answer.
     warning: str = ""
+    # The provider would answer only without the earlier turns.
+    dropped_history: bool = False
 
 
 @dataclass(frozen=True)

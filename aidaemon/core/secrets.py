@@ -1,7 +1,7 @@
 """Keeps secrets out of logs, prompts and replies."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 REDACTED = "[redacted]"
 
@@ -19,6 +19,16 @@ _LOOKS_SECRET = re.compile(
 )
 
 
+_SECRET_NAME = re.compile("key|token|secret|pass|auth|credential|cookie|dsn|private", re.IGNORECASE)
+
+
+def secret_values(variables: Mapping[str, str]) -> Iterator[str]:
+    """Leaves out the likes of MODE=production, whose value is also an ordinary word."""
+    for name, value in variables.items():
+        if _SECRET_NAME.search(name) or _LOOKS_SECRET.search(value):
+            yield from (value, value.removeprefix("Bearer "))
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: list[str] = []
@@ -33,6 +43,16 @@ class Redactor:
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
         return text
+
+    def split_off_start(self, text: str) -> tuple[str, str]:
+        """For a stream: what is safe to show now, and an end that may yet become a secret."""
+        text = self.known(text)
+        for start in (
+            range(max(len(text) - len(self._secrets[0]), 0), len(text)) if self._secrets else ()
+        ):
+            if any(secret.startswith(text[start:]) for secret in self._secrets):
+                return text[:start], text[start:]
+        return text, ""
 
     def anything(self, text: str) -> str:
         """For logs and errors: also whatever merely looks like a secret."""

@@ -49,3 +49,10 @@ def excerpt(text: str, words: Iterable[str], limit: int) -> str:
     first = min((at for word in words if (at := lowered.find(word)) >= 0), default=0)
     start = max(min(first - limit // 3, len(text) - limit), 0)
     return ("…" if start else "") + one_line(text[start : start + 2 * limit], limit)
+
+
+def page(text: str, offset: int, limit: int) -> str:
+    """A part of a long text, and how to get the next."""
+    end = max(offset, 0) + limit
+    more = f"\n[{len(text) - end:,} more characters. Read on with offset {end}.]"
+    return text[end - limit : end] + (more if end < len(text) else "")

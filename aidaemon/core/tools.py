@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from aidaemon.core.folder import Folder
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Artifact, SkillChoice, ToolOutcome
@@ -25,7 +25,7 @@ A = TypeVar("A", bound=BaseModel)
 class ToolContext:
     actor: Actor
     conversation_id: int
-    workspace: Path
+    workspace: Folder
     active_skills: frozenset[str] = frozenset()
     # The keys of the owner's standing grants.
     granted: frozenset[str] = frozenset()

@@ -1,10 +1,10 @@
 """The record of what a turn did and why. It is stored as JSON, so new fields need defaults."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 Cause = Literal["named", "trigger", "follow-up", "loaded"]
-Ending = Literal["answered", "failed", "stopped", "cancelled", "limit"]
+Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit"]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
 
 
@@ -49,6 +49,9 @@ class Artifact:
     size: int
     path: str
 
+    def public(self) -> dict[str, str | int]:
+        return {key: value for key, value in asdict(self).items() if key != "path"}
+
 
 @dataclass
 class Trace:
@@ -62,6 +65,8 @@ class Trace:
     routing_ms: float | None = None
     total_ms: float = 0
     ending: Ending | None = None
+    # The id of the turn that this command let go on.
+    resumed: str | None = None
 
     @property
     def active_skills(self) -> list[SkillChoice]:

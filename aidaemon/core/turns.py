@@ -1,5 +1,6 @@
 """A turn is one message and everything done to answer it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -8,6 +9,8 @@ from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Trace
 
 MAX_MESSAGE_CHARS = 250_000
+MAX_UPLOAD_BYTES = 50_000_000
+MAX_UPLOADS = 20
 
 Status = Literal["open", "waiting", "done", "failed"]
 Decision = Literal["once", "always", "no"]
@@ -25,6 +28,26 @@ class Address:
 
 
 @dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that came with a message, by its name in the workspace."""
+
+    name: str
+    media_type: str
+
+
+def with_files(text: str, files: Sequence[Attachment]) -> str:
+    """The message as the model reads it."""
+    names = ", ".join(file.name for file in files)
+    return f"{text}\n\n[Attached, now in the workspace: {names}]".lstrip() if files else text
+
+
+@dataclass(frozen=True)
 class Incoming:
     address: Address
     actor: Actor
@@ -32,7 +55,13 @@ class Incoming:
     event_id: str | None = None
     # Set by clients that keep the conversation themselves; it replaces the stored history.
     history: tuple[Message, ...] | None = None
-    can_approve: bool = True
+    # The sender can't be reached once the request ends: no approvals, and no resuming.
+    one_shot: bool = False
+    files: tuple[Attachment, ...] = ()
+
+    @property
+    def full_text(self) -> str:
+        return with_files(self.text, self.files)
 
 
 @dataclass(frozen=True)
@@ -72,6 +101,7 @@ class Turn:
                 {"id": s.id, "name": s.name, "version": s.version, "reason": s.reason}
                 for s in self.trace.active_skills
             ],
+            "artifacts": [artifact.public() for artifact in self.trace.artifacts],
             "approval": self.approval
             and {key: value for key, value in asdict(self.approval).items() if value is not None},
         }

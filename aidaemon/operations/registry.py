@@ -11,9 +11,11 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
+from aidaemon.operations.grants import GrantOperations
 from aidaemon.operations.memory import MemoryOperations
 from aidaemon.operations.skills import SkillOperations
 from aidaemon.skills.library import Library
+from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database, open_database
 
 
@@ -23,6 +25,8 @@ class Operations:
     library: Library
     skills: SkillOperations
     memory: MemoryOperations
+    grants: GrantOperations
+    artifacts: Artifacts
 
     async def call(self, actor: Actor, name: str, arguments: dict[str, Any]) -> Any:
         """Takes and returns plain JSON values."""
@@ -35,6 +39,8 @@ class Operations:
             "facts.list": self.memory.facts,
             "facts.remember": self.memory.remember,
             "facts.forget": self.memory.forget,
+            "grants.list": self.grants.list,
+            "grants.revoke": self.grants.revoke,
         }
         if name not in by_name:
             raise NotFound(f"The daemon has no operation {name}. Restart it after an upgrade.")
@@ -47,4 +53,11 @@ async def open_operations(
 ) -> AsyncIterator[Operations]:
     async with open_database(config.state_dir) as db:
         with closing(Library(config, db, clock, watching=watching)) as library:
-            yield Operations(db, library, SkillOperations(library), MemoryOperations(db, clock))
+            yield Operations(
+                db,
+                library,
+                SkillOperations(library),
+                MemoryOperations(db, clock),
+                GrantOperations(db),
+                Artifacts(config.state_dir, config.settings.artifacts, clock),
+            )

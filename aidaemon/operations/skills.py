@@ -1,23 +1,22 @@
 """Listing, reading and changing skills."""
 
 import asyncio
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import yaml
 
 from aidaemon.core.encoding import decode_text
-from aidaemon.core.errors import Conflict, InvalidInput
+from aidaemon.core.errors import Conflict, Forbidden, InvalidInput
 from aidaemon.core.people import Actor
 from aidaemon.core.text import fenced, well_formed
+from aidaemon.core.tools import ToolContext
 from aidaemon.core.words import keywords
+from aidaemon.skills.bundle import bundled_files
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill, slugify
 from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
-
-_MAX_FILES_LISTED = 200
 
 
 @dataclass(frozen=True)
@@ -80,6 +79,15 @@ class SkillOperations:
             raise Conflict(f"{skill.name} is {skill.status}. {why}")
         return skill
 
+    async def for_model(self, context: ToolContext, name: str) -> Skill:
+        skill = await self.usable(context.actor, name)
+        if skill.header.manual and skill.id not in context.active_skills:
+            raise Forbidden(f"Only the user can start this skill, with ${skill.header.slug}.")
+        return skill
+
+    async def files(self, skill: Skill) -> Sequence[str]:
+        return await self._library.files(skill)
+
     async def body(self, skill: Skill) -> str:
         return await self._library.body(skill)
 
@@ -134,19 +142,6 @@ class SkillOperations:
         if not self._library.enabled:
             raise Conflict("Skills are off. Set enabled = true under [skills] to use them.")
         return (await self._library.catalog()).seen_by(actor)
-
-
-def bundled_files(skill: Skill) -> list[str]:
-    found: list[str] = []
-    if skill.folder is None:
-        return found
-    for folder, subfolders, names in os.walk(skill.folder):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-        found += [well_formed(str(p.relative_to(skill.folder))) for p in paths if p != skill.path]
-        if len(found) >= _MAX_FILES_LISTED:
-            break
-    return found[:_MAX_FILES_LISTED]
 
 
 def with_header(name: str, description: str, triggers: str, body: str) -> str:

@@ -114,6 +114,8 @@ def _candidates(query: Query, catalog: Catalog, selection: Selection) -> list[_C
             found[skill.id] = _Candidate(skill, "named", "you named it")
         else:
             reason = f"you named it, but it is {skill.status}"
+            if skill.status == "unavailable":
+                reason += f". {skill.problems[-1].rstrip('.')}"
             selection.choices.append(skill.choice("named", "dropped", reason))
 
     matches = catalog.derived(TriggerIndex).match(query.text)

@@ -8,10 +8,11 @@ from sqlite3 import Connection
 
 from aidaemon.agent.loop import Agent
 from aidaemon.core.clock import Clock, Stopwatch
-from aidaemon.core.errors import AidaemonError
+from aidaemon.core.errors import AidaemonError, RequestRejected
 from aidaemon.core.events import (
     ApprovalNeeded,
     Finished,
+    ModelReplied,
     Retrying,
     Started,
     TextDelta,
@@ -19,6 +20,7 @@ from aidaemon.core.events import (
 )
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
+from aidaemon.core.trace import Ending
 from aidaemon.core.turns import Status, Turn
 from aidaemon.llm.models import Models
 from aidaemon.runtime.approvals import Approvals
@@ -82,7 +84,7 @@ class Answering:
         turn.trace.total_ms += stopwatch.ms
         if isinstance(outcome, Finished):
             await self._finish(turn, journal, outcome)
-        elif turn.message.can_approve:
+        elif not turn.message.one_shot:
             await self.approvals.request(turn, outcome, journal.store_rest)
         else:
             text = (
@@ -92,6 +94,8 @@ class Answering:
             await self._finish(turn, journal, Finished(text, "cancelled"))
 
     async def _attempt(self, turn: Turn, journal: Journal) -> _Outcome:
+        if turn.attempts and turn.message.one_shot:
+            return Finished("The daemon was interrupted. Send the message again.", "failed")
         if turn.attempts > MAX_ATTEMPTS:
             text = (
                 f"The daemon was interrupted {turn.attempts} times on this message, so I gave up."
@@ -99,7 +103,7 @@ class Answering:
             return Finished(f"{text} Send it again, or put it another way.", "failed")
         self.feed.publish(turn, Started())
         try:
-            await self.approvals.cancel_for(turn.conversation_id, turn.message.actor.person)
+            await self.approvals.cancel_for(turn)
             # A first download may take longer than a turn is allowed to.
             await self.models.prepare()
             async with asyncio.timeout(self.timeout_secs):
@@ -108,7 +112,8 @@ class Answering:
             limit = f"the limit of {self.timeout_secs:g} s (turns.timeout_secs)"
             return Finished(f'I stopped at {limit}. Say "continue" to go on.', "limit")
         except AidaemonError as error:
-            return Finished(f"I couldn't answer. {error}", "failed")
+            ending: Ending = "refused" if isinstance(error, RequestRejected) else "failed"
+            return Finished(f"I couldn't answer. {error}", ending)
         except Exception:  # The sender is owed a reply even when the fault is ours.
             log.exception("Turn %s failed", turn.id)
             return Finished("I couldn't answer, because of a bug. The log has details.", "failed")
@@ -120,10 +125,17 @@ class Answering:
             journal.warn("A skill was too long for this model, which saw only part of it.")
         if brief.request.size + len(brief.prompt.render(window)) > window:
             journal.warn("Your message was too long for this model, which saw only part of it.")
+        held = ""
         async with aclosing(self.agent.run(brief)) as events:
             while not isinstance(event := await anext(events), _Outcome):
                 await journal.record(event)
-                if isinstance(event, TextDelta | Retrying | ToolStarted):
+                if isinstance(event, TextDelta):
+                    shown, held = self.redactor.split_off_start(held + event.text)
+                else:
+                    shown, held = held if isinstance(event, ModelReplied) else "", ""
+                if shown:
+                    self.feed.publish(turn, TextDelta(shown))
+                if isinstance(event, Retrying | ToolStarted):
                     self.feed.publish(turn, event)
         return event
 

@@ -36,7 +36,7 @@ class Approvals:
 
         def record(db: Connection) -> bool:
             store_steps(db)
-            approvals.add(db, turn.seq, approval.id, needed, self._clock() + self._expiry_secs)
+            approvals.add(db, turn.seq, approval.id, needed, self._clock(), self._expiry_secs)
             return True
 
         waiting = replace(turn, status="waiting", reply=approval.summary, approval=approval)
@@ -60,8 +60,11 @@ class Approvals:
         await self._db.write(self._answer, turn, approval_id, decision, actor)
         return replace(turn, status="open", reply="", approval=None)
 
-    async def cancel_for(self, conversation_id: int, person: str) -> bool:
-        pending = await self._db.read(approvals.pending, conversation_id, person)
+    async def cancel_for(self, later: Turn) -> bool:
+        """The requester has moved on. A message sent before the question is no such sign."""
+        person = later.message.actor.person
+        pending = await self._db.read(approvals.pending, later.conversation_id, person)
+        pending = [approval for approval in pending if approval.created_at <= later.received_at]
         for approval in pending:
             await self._close(approval, "cancelled")
         return bool(pending)

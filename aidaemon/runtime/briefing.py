@@ -67,7 +67,7 @@ class Briefing:
         prompt = Prompt(
             listing=catalog.derived(Listing),
             uses=await self._recent_uses(),
-            active=[(skill.name, await self._library.body(skill)) for skill in active],
+            active=[(skill.name, await self._text_of(skill)) for skill in active],
             offered=offered[:MAX_OFFERED],
             facts=stored.facts,
             client_instructions="\n\n".join(instructions),
@@ -75,7 +75,7 @@ class Briefing:
         sent = datetime.fromtimestamp(turn.received_at, self._config.timezone)
         return Brief(
             prompt=prompt,
-            request=Message("user", f"{message.text}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]"),
+            request=Message("user", f"{message.full_text}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]"),
             context=ToolContext(
                 message.actor,
                 turn.conversation_id,
@@ -95,7 +95,7 @@ class Briefing:
         last = stored.past[-1] if stored.past else None
         previous = Exchange(last[0].content, last[-1].content) if last else None
         query = Query(
-            turn.message.text, previous, conversation.active_skills, conversation.next_skills
+            turn.message.full_text, previous, conversation.active_skills, conversation.next_skills
         )
         selection = await self._router.select(query, catalog)
         trace.skills = selection.choices
@@ -104,6 +104,12 @@ class Briefing:
         if selection.confirmation.call:
             trace.model_calls.append(selection.confirmation.call)
         trace.routing_ms = stopwatch.ms
+
+    async def _text_of(self, skill: Skill) -> str:
+        body, files = await self._library.body(skill), await self._library.files(skill)
+        if not files:
+            return body
+        return f"{body.rstrip()}\n\nIts files, for read_execute_skill_file: {', '.join(files)}"
 
     async def _recent_uses(self) -> Mapping[str, int]:
         """Counted up to the start of the day, so that the listing changes once a day at most."""

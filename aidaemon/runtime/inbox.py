@@ -1,19 +1,36 @@
 """Stores each message before it is acknowledged, and answers a conversation's in order."""
 
+import asyncio
+import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from sqlite3 import Connection
 
+from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Busy, InvalidInput, TooLarge
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
-from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address, Decision, Incoming, Kind, Turn
+from aidaemon.core.turns import (
+    MAX_MESSAGE_CHARS,
+    MAX_UPLOAD_BYTES,
+    MAX_UPLOADS,
+    Address,
+    Attachment,
+    Decision,
+    Incoming,
+    Kind,
+    Turn,
+    Upload,
+)
 from aidaemon.runtime.answering import Answering
 from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.workers import Workers
-from aidaemon.store import conversations, turns
+from aidaemon.store import conversations, turns, workspaces
 from aidaemon.store.database import Database
+
+log = logging.getLogger(__name__)
 
 
 class Inbox:
@@ -24,33 +41,49 @@ class Inbox:
         redactor: Redactor,
         answering: Answering,
         commands: Commands,
-        max_queued: int,
+        config: Config,
     ) -> None:
         self._db = db
         self._clock = clock
         self._redactor = redactor
         self._answering = answering
         self._commands = commands
-        self._max_queued = max_queued
+        self._config = config
+        self._max_queued = config.settings.turns.max_queued
         self._workers = Workers("Conversation", self._answer_next)
 
-    async def accept(self, message: Incoming) -> Turn:
+    async def accept(self, message: Incoming, uploads: Sequence[Upload] = ()) -> Turn:
         """Once this returns, the message will be answered. A repeat gives the first one's turn."""
-        message = self._checked(message)
-        turn, new = await self._db.write(self._store, message, self._commands.kind_of(message.text))
+        message = self._checked(message, uploads)
+        if uploads:
+            message = replace(message, files=await asyncio.to_thread(self._save, message, uploads))
+        # A caller who leaves now must not strand a stored message.
+        return await asyncio.shield(self._take(message))
+
+    async def _take(self, message: Incoming) -> Turn:
+        kind = "chat" if message.files else self._commands.kind_of(message.text)
+        turn, new = await self._db.write(self._store, message, kind)
         if turn.kind != "urgent":
             self._workers.wake(turn.conversation_id)
         elif new:
             await self._commands.run(turn)
         return turn
 
-    async def ask(self, message: Incoming) -> Turn:
+    async def ask(self, message: Incoming, uploads: Sequence[Upload] = ()) -> Turn:
         """Accept, and wait until the turn has ended or needs an approval."""
         with self._answering.feed.watch(message.address) as watch:
-            return await watch.settled(await self.accept(message))
+            turn = await watch.settled(await self.accept(message, uploads))
+            # Whoever approves is waiting for the work, not for the word "Approved".
+            resumed = (
+                await self._db.read(turns.get, turn.trace.resumed) if turn.trace.resumed else None
+            )
+            return await watch.settled(resumed) if resumed else turn
 
     async def decide(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
         """Answer an approval. The turn that it held goes on."""
+        return await asyncio.shield(self._decide(actor, approval_id, decision))
+
+    async def _decide(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
         turn = await self._answering.approvals.answer(actor, approval_id, decision)
         self._workers.wake(turn.conversation_id)
         return turn
@@ -60,9 +93,11 @@ class Inbox:
         with self._answering.feed.watch(address) as watch:
             return await watch.settled(await self.decide(actor, approval_id, decision))
 
-    async def resume(self, address: Address) -> None:
-        """Take up one conversation's stored messages."""
-        self._workers.wake(await self._db.write(conversations.ensure, address, self._clock()))
+    async def resume(self, address: Address) -> Turn | None:
+        """Take up one conversation's stored messages. Returns the first."""
+        conversation_id = await self._db.write(conversations.ensure, address, self._clock())
+        self._workers.wake(conversation_id)
+        return await self._db.read(turns.next_open, conversation_id)
 
     async def recover(self) -> None:
         """Take up all that the last run left."""
@@ -73,21 +108,32 @@ class Inbox:
             await self._commands.run(turn)
 
     async def close(self, grace_secs: float) -> None:
+        if self._answering.running.turns and grace_secs:
+            log.warning("Stopping. Answers under way get up to %.0f s to finish.", grace_secs)
         await self._workers.close(grace_secs)
 
-    def _checked(self, message: Incoming) -> Incoming:
+    def _checked(self, message: Incoming, uploads: Sequence[Upload]) -> Incoming:
+        if len(uploads) > MAX_UPLOADS or sum(len(u.data) for u in uploads) > MAX_UPLOAD_BYTES:
+            raise TooLarge(
+                f"A message takes up to {MAX_UPLOADS} files, of {MAX_UPLOAD_BYTES // 10**6} MB in "
+                "all. Send them in parts."
+            )
         if len(message.text) > MAX_MESSAGE_CHARS:
             raise TooLarge(
                 f"The message has {len(message.text):,} characters, and the limit is "
                 f"{MAX_MESSAGE_CHARS:,}. Send it in parts."
             )
         text = self._clean(message.text).strip()
-        if not text:
+        if not (text or uploads or message.files):
             raise InvalidInput("The message is empty. Write something.")
         history = message.history and tuple(
             replace(earlier, content=self._clean(earlier.content)) for earlier in message.history
         )
         return replace(message, text=text, history=history)
+
+    def _save(self, message: Incoming, uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
+        workspace = workspaces.workspace_of(self._config.state_dir, message.address)
+        return tuple(workspaces.save(workspace, upload) for upload in uploads)
 
     def _clean(self, text: str) -> str:
         return self._redactor.known(well_formed(text))

@@ -9,7 +9,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, one_line
 from aidaemon.core.trace import ToolUse
 from aidaemon.core.turns import Turn
-from aidaemon.store import turns
+from aidaemon.store import conversations, turns
 from aidaemon.store.database import Database
 
 _TRACED_ARGUMENTS_CHARS = 1000
@@ -29,7 +29,12 @@ class Journal:
         match event:
             case Retrying(reason):
                 trace.note(self._redactor.anything(reason))
-            case ModelReplied(message, call, warning):
+            case ModelReplied(message, call, warning, dropped_history):
+                if dropped_history:
+                    turn = self._turn
+                    await self._db.write(
+                        conversations.start_afresh, turn.conversation_id, turn.seq - 1
+                    )
                 trace.model_calls.append(call)
                 self.warn(warning)
                 # A plain answer is stored as the reply; only a provider's own fields need more.
@@ -43,6 +48,7 @@ class Journal:
                 arguments = clip(call.arguments, _TRACED_ARGUMENTS_CHARS)
                 name = one_line(call.name, 80)
                 trace.tool_calls.append(ToolUse(name, arguments, result.outcome, ms))
+                trace.artifacts += result.artifacts
                 loaded = result.loaded_skill
                 if loaded and all(skill.id != loaded.id for skill in trace.active_skills):
                     trace.skills.append(loaded)

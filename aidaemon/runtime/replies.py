@@ -54,6 +54,9 @@ class Replies:
         if not first(db):
             return False
         turns.settle(db, turn, self._clock())
-        outgoing = Outgoing(turn.reply, turn.id, turn.approval, turn.status == "failed")
+        files = () if turn.approval else tuple(turn.trace.artifacts)
+        outgoing = Outgoing(
+            turn.reply, turn.id, turn.approval, files, turn.status == "failed", turn.trace.resumed
+        )
         self._delivery.enqueue(db, turn.message.address, outgoing)
         return True

@@ -1,22 +1,97 @@
-"""What a running daemon offers to its ways in."""
+"""The parts of a running daemon, wired together. Its ways in are given this."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from typing import Any
 
+from aidaemon.agent.loop import Agent
+from aidaemon.agent.toolbox import Toolbox
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.tools import Tool
 from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations
+from aidaemon.operations.spending import Spending
+from aidaemon.routing.router import Router
+from aidaemon.runtime.answering import Answering, Running
+from aidaemon.runtime.approvals import Approvals
+from aidaemon.runtime.briefing import Briefing
+from aidaemon.runtime.commands.conversation import ConversationCommands
+from aidaemon.runtime.commands.memory import MemoryCommands
+from aidaemon.runtime.commands.overview import OverviewCommands
+from aidaemon.runtime.commands.skills import SkillCommands
+from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.inbox import Inbox
+from aidaemon.runtime.replies import Replies
+from aidaemon.runtime.summaries import Summaries
+from aidaemon.runtime.timers import Timers
+from aidaemon.tools.kit import build_kit
+
+_EXPIRY_CHECK_SECS = 30
 
 
-@dataclass(frozen=True)
 class Services:
-    config: Config
-    clock: Clock
-    operations: Operations
-    models: Models
-    inbox: Inbox
-    feed: Feed
-    delivery: Delivery
+    def __init__(
+        self,
+        config: Config,
+        clock: Clock,
+        redactor: Redactor,
+        operations: Operations,
+        extra_tools: Sequence[Tool[Any]],
+        stack: AsyncExitStack,
+    ) -> None:
+        """Nothing is started here. What must be closed at the end goes on the stack."""
+        db, library, settings = operations.db, operations.library, config.settings
+        self.config, self.clock, self.redactor, self.operations = (
+            config,
+            clock,
+            redactor,
+            operations,
+        )
+        # Each gives the reason why the daemon is stalled, or None.
+        self.health_checks: list[Callable[[], str | None]] = [lambda: db.failure]
+        self.timers, self.feed, self.running = Timers(), Feed(), Running()
+
+        self.spending = Spending(db, clock, config.timezone)
+        self.models = models = Models.from_config(config, self.spending)
+        stack.push_async_callback(models.close)
+        summaries = Summaries(db, models)
+        stack.push_async_callback(summaries.close)
+        kit = build_kit(config, operations, redactor, stack)
+        tools = [*extra_tools, *kit.tools]
+        toolbox = Toolbox(tools, kit.sources, settings.access.member_tools, redactor)
+
+        self.delivery = Delivery(db, clock)
+        replies = Replies(db, clock, self.delivery, self.feed, redactor)
+        expiry_secs = settings.turns.approval_expiry_secs
+        approvals = Approvals(db, clock, replies, expiry_secs)
+        self.timers.every(min(_EXPIRY_CHECK_SECS, expiry_secs), approvals.expire)
+        answering = Answering(
+            db=db,
+            clock=clock,
+            redactor=redactor,
+            models=models,
+            agent=Agent(models, toolbox, redactor, settings.turns.max_steps),
+            briefing=Briefing(db, clock, config, library, Router(library, models, settings.skills)),
+            approvals=approvals,
+            replies=replies,
+            summaries=summaries,
+            feed=self.feed,
+            running=self.running,
+            timeout_secs=settings.turns.timeout_secs,
+        )
+        self.commands = Commands(db, library, replies)
+        self.inbox = Inbox(db, clock, redactor, answering, self.commands, config)
+        for family in (
+            ConversationCommands(db, models, self.inbox, approvals, self.running),
+            SkillCommands(operations),
+            MemoryCommands(operations.memory),
+            OverviewCommands(operations, models, self.spending, clock, started_at=clock()),
+        ):
+            self.commands.add(family.all())
+
+    def stalled(self) -> str | None:
+        return next(filter(None, (check() for check in self.health_checks)), None)

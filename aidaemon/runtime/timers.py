@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
@@ -21,8 +21,9 @@ class Timers:
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
 
-    def every(self, seconds: float, job: Job) -> None:
-        self._scheduler.add_job(_run, "interval", [job], seconds=seconds, name=job.__qualname__)
+    def every(self, seconds: float, job: Job, *, now: bool = False) -> None:
+        first = datetime.now(UTC) + timedelta(seconds=0 if now else seconds)
+        self._scheduler.add_job(_run, "interval", [job], seconds=seconds, next_run_time=first)
 
     @contextmanager
     def running(self) -> Iterator[None]:

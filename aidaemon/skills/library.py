@@ -10,8 +10,10 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, InvalidInput, StorageError
 from aidaemon.core.files import write_atomically
+from aidaemon.skills.bundle import bundled_files
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
+from aidaemon.skills.needs import Machine
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, slugify
 from aidaemon.skills.skillfile import parse_skill
@@ -31,7 +33,9 @@ class Library:
         self._removed_folder = config.state_dir / "removed-skills"
         self._db = db
         self._changes = Changes([root.path for root in roots], watching=watching)
-        self._scanner = Scanner(roots, db, clock, self._changes.watch)
+        self.machine = Machine(config)
+        self._scripts_shown = config.settings.skills.scripts != "off"
+        self._scanner = Scanner(roots, db, clock, self._changes.watch, self.machine)
         self._catalog = Catalog(())
         self._lock = asyncio.Lock()
         self._bodies: OrderedDict[str, str] = OrderedDict()
@@ -59,6 +63,12 @@ class Library:
         if len(self._bodies) > _BODIES_KEPT:
             self._bodies.popitem(last=False)
         return body
+
+    async def files(self, skill: Skill) -> list[str]:
+        """Those that the model may know of."""
+        if skill.folder is None:
+            return []
+        return await asyncio.to_thread(bundled_files, skill, with_code=self._scripts_shown)
 
     def target_for(self, name: str, catalog: Catalog) -> Path:
         """Where a skill of this name is written."""
@@ -117,6 +127,8 @@ class Library:
             return (await self._refreshed()).find(skill.id) or skill
 
     async def _refreshed(self, author: str | None = None) -> Catalog:
+        if self.machine.has_changed():
+            self._changes.assume_changed()
         if self._changes.take():
             try:
                 skills = tuple(await self._scanner.scan(author))

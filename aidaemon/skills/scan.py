@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from aidaemon.core.clock import Clock
 from aidaemon.core.text import well_formed
+from aidaemon.skills.needs import Machine
 from aidaemon.skills.reader import HeaderCache, content_hash, read_bytes
 from aidaemon.skills.skill import Header, Skill, Status
 from aidaemon.skills.sources import Found, Root, discover
@@ -17,12 +18,18 @@ _VERSIONS_A_COMMIT = 500
 
 class Scanner:
     def __init__(
-        self, roots: Sequence[Root], db: Database, clock: Clock, watch: Callable[[str], None]
+        self,
+        roots: Sequence[Root],
+        db: Database,
+        clock: Clock,
+        watch: Callable[[str], None],
+        machine: Machine,
     ) -> None:
         self._roots = roots
         self._db = db
         self._clock = clock
         self._watch = watch
+        self._machine = machine
         self._cache: HeaderCache | None = None
         self._revisions: dict[str, store.Revision] = {}
 
@@ -84,7 +91,11 @@ class Scanner:
             status = "broken"
             problems += ("It changed while it was being read. It will be read again.",)
         else:
-            status = "disabled" if header.id in disabled else "enabled"
+            missing = self._machine.missing(header)
+            problems += tuple(missing)
+            status = (
+                "disabled" if header.id in disabled else "unavailable" if missing else "enabled"
+            )
             revision = self._revisions[header.id].number
         return Skill(
             header, found.file, found.alias, found.source, found.format, status, revision, problems

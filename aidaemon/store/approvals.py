@@ -16,24 +16,34 @@ class StoredApproval:
     id: str
     turn_id: str
     status: Answer | Literal["pending"]
-    expires_at: float
+    created_at: float
 
 
 _SELECT = (
-    "SELECT a.id, t.id, a.status, a.expires_at FROM approvals a"
+    "SELECT a.id, t.id, a.status, a.created_at FROM approvals a"
     " CROSS JOIN turns t ON t.seq = a.turn_seq"
 )
 
 
 def add(
-    db: Connection, turn_seq: int, approval_id: str, needed: ApprovalNeeded, expires: float
+    db: Connection, turn_seq: int, approval_id: str, needed: ApprovalNeeded, now: float, secs: float
 ) -> None:
     call, question = needed.call, needed.question
     offer = question.grant and codec.dump(Grant, question.grant)
     db.execute(
         "INSERT INTO approvals (id, turn_seq, call_id, tool, arguments, summary, grant_offer,"
-        " expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (approval_id, turn_seq, call.id, call.name, call.arguments, question.text, offer, expires),
+        " created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            approval_id,
+            turn_seq,
+            call.id,
+            call.name,
+            call.arguments,
+            question.text,
+            offer,
+            now,
+            now + secs,
+        ),
     )
 
 

@@ -41,6 +41,8 @@ class _Write:
 class Database:
     def __init__(self, path: Path, reader: _Connection, writer: _Connection) -> None:
         self.path = path
+        # Why the latest commit failed, if it did.
+        self.failure: str | None = None
         self._reader = reader
         self._writer = writer
         self._waiting: list[_Write] = []
@@ -78,7 +80,9 @@ class Database:
         group, self._waiting = self._waiting, []
         try:
             await self._writer.call(lambda connection: _commit(connection, group))
+            self.failure = None
         except Exception as error:  # noqa: BLE001 (each writer has it raised)
+            self.failure = f"The database can't be written: {error}."
             for write in group:
                 write.error = error
         finally:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 
 from aidaemon.core.messages import Message
+from aidaemon.core.turns import Attachment, with_files
 from aidaemon.store import codec
 from aidaemon.store.conversations import Conversation
 from aidaemon.store.fulltext import any_keyword
@@ -16,10 +17,11 @@ class PastTurn:
     reply: str
     at: float
     steps: tuple[Message, ...] = ()
+    files: tuple[Attachment, ...] = ()
 
     @property
     def messages(self) -> list[Message]:
-        said = [Message("user", self.text), *self.steps]
+        said = [Message("user", with_files(self.text, self.files)), *self.steps]
         answered = said[-1].role == "assistant" and not said[-1].tool_calls
         return said if answered else [*said, Message("assistant", self.reply)]
 
@@ -42,22 +44,30 @@ def extent(db: Connection, conversation: Conversation, limit: int) -> tuple[int,
 def recent(
     db: Connection, conversation: Conversation, before: int | None, limit: int
 ) -> list[PastTurn]:
-    """The last turns that the summary doesn't cover, oldest first."""
+    """The last turns that aren't in the summary and weren't refused, oldest first."""
     rows = db.execute(
         """
-        SELECT seq, text, reply, received_at,
+        SELECT seq, text, reply, received_at, files,
             (SELECT '[' || coalesce(group_concat(message), '') || ']' FROM
                 (SELECT message FROM steps WHERE turn_seq = seq ORDER BY id))
         FROM turns
         WHERE conversation_id = ? AND seq > ? AND seq < ? AND kind = 'chat'
-            AND status IN ('done', 'failed')
+            AND (status = 'done' OR status = 'failed'
+                AND json_extract(trace, '$.ending') IS NOT 'refused')
         ORDER BY seq DESC LIMIT ?
         """,
         (conversation.id, conversation.history_after, before or 2**62, limit),
     ).fetchall()
     return [
-        PastTurn(seq, text, reply, at, codec.load(tuple[Message, ...], steps))
-        for seq, text, reply, at, steps in reversed(rows)
+        PastTurn(
+            seq,
+            text,
+            reply,
+            at,
+            codec.load(tuple[Message, ...], steps),
+            codec.load(tuple[Attachment, ...], files),
+        )
+        for seq, text, reply, at, files, steps in reversed(rows)
     ]
 
 

@@ -40,10 +40,14 @@ class Holder:
     pid: int | None
     # None while the daemon is starting or stopping.
     endpoint: Endpoint | None
+    # It is a command such as `ask`, which will soon be gone.
+    transient: bool = False
 
 
 @contextmanager
-def hold(state_dir: Path) -> Iterator[Callable[[Endpoint | None], None]]:
+def hold(
+    state_dir: Path, *, transient: bool = False
+) -> Iterator[Callable[[Endpoint | None], None]]:
     """Gives the function with which to announce the endpoint. May block for a moment."""
     try:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -52,7 +56,11 @@ def hold(state_dir: Path) -> Iterator[Callable[[Endpoint | None], None]]:
         raise _unusable(state_dir, error) from error
 
     def announce(endpoint: Endpoint | None) -> None:
-        record = {"pid": os.getpid(), "endpoint": endpoint and asdict(endpoint)}
+        record = {
+            "pid": os.getpid(),
+            "transient": transient,
+            "endpoint": endpoint and asdict(endpoint),
+        }
         try:
             # Padded and written in place, so that a full disk can't stop a daemon from stopping.
             os.pwrite(file, json.dumps(record).ljust(os.fstat(file).st_size).encode(), 0)
@@ -100,7 +108,9 @@ def _read(file: int) -> Holder:
         record = json.loads(os.pread(file, 65536, 0))
     except ValueError:
         return Holder(None, None)
-    return Holder(record["pid"], record["endpoint"] and Endpoint(**record["endpoint"]))
+    return Holder(
+        record["pid"], record["endpoint"] and Endpoint(**record["endpoint"]), record["transient"]
+    )
 
 
 def _unusable(state_dir: Path, error: OSError) -> StorageError:

@@ -7,7 +7,7 @@ from sqlite3 import Connection, Row
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Trace
-from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
+from aidaemon.core.turns import Address, Approval, Attachment, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
 from aidaemon.store import codec, conversations
 
@@ -22,7 +22,7 @@ _SELECT = """
 @dataclass(frozen=True)
 class _Details:
     actor: Actor
-    can_approve: bool = True
+    one_shot: bool = False
 
 
 def find_repeat(db: Connection, message: Incoming) -> Turn | None:
@@ -41,8 +41,8 @@ def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
     turn_id = uuid.uuid4().hex
     history = message.history
     cursor = db.execute(
-        "INSERT INTO turns (id, conversation_id, event_id, kind, person, scope, text, details,"
-        " client_history, received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO turns (id, conversation_id, event_id, kind, person, scope, text, files,"
+        " details, client_history, received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             turn_id,
             conversation_id,
@@ -51,7 +51,8 @@ def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
             message.actor.person,
             message.actor.scope,
             message.text,
-            codec.dump(_Details, _Details(message.actor, message.can_approve)),
+            codec.dump(tuple[Attachment, ...], message.files),
+            codec.dump(_Details, _Details(message.actor, message.one_shot)),
             None if history is None else codec.dump(tuple[Message, ...], history),
             now,
         ),
@@ -81,6 +82,10 @@ def last_chat(db: Connection, conversation_id: int) -> Turn | None:
         "t.conversation_id = ? AND t.kind = 'chat' AND t.status != 'open' ORDER BY t.seq DESC",
         conversation_id,
     )
+
+
+def last_chat_on(db: Connection, channel: str) -> Turn | None:
+    return _one(db, "c.channel = ? AND t.kind = 'chat' ORDER BY t.seq DESC", channel)
 
 
 def count_open(db: Connection) -> int:
@@ -134,7 +139,7 @@ def settle(db: Connection, turn: Turn, now: float) -> None:
     if row["kind"] == "chat":
         db.execute(
             "INSERT INTO turn_search (rowid, words) VALUES (?, ?)",
-            (turn.seq, spaced(f"{turn.message.text}\n{turn.reply}")),
+            (turn.seq, spaced(f"{turn.message.full_text}\n{turn.reply}")),
         )
 
 
@@ -161,7 +166,8 @@ def _turn(row: Row) -> Turn:
             text=row["text"],
             event_id=row["event_id"],
             history=None if history is None else codec.load(tuple[Message, ...], history),
-            can_approve=details.can_approve,
+            one_shot=details.one_shot,
+            files=codec.load(tuple[Attachment, ...], row["files"]),
         ),
         received_at=row["received_at"],
         kind=row["kind"],

@@ -1,14 +1,73 @@
-"""Each conversation's own folder."""
+"""Each conversation's own folder, and the files that people put in it."""
 
 import hashlib
+import itertools
 import json
+import mimetypes
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import astuple
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from aidaemon.core.turns import Address
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.folder import Folder
+from aidaemon.core.text import well_formed
+from aidaemon.core.turns import Address, Attachment, Upload
+
+_MAX_NAME_BYTES = 150
+_MAX_WATCHED = 20_000
+
+Snapshot = dict[str, tuple[int, int]]
 
 
-def workspace_of(state_dir: Path, address: Address) -> Path:
+def workspace_of(state_dir: Path, address: Address) -> Folder:
     """It is made when first needed."""
     name = hashlib.sha256(json.dumps(astuple(address)).encode()).hexdigest()[:20]
-    return state_dir / "workspaces" / name
+    return Folder(state_dir / "workspaces" / name, "the workspace")
+
+
+def save(workspace: Folder, upload: Upload) -> Attachment:
+    """Beside any other file of that name, never over it."""
+    for name in free_names(upload.name):
+        if not os.path.lexists(workspace.root / name):
+            with workspace.open(name, "wb") as file:
+                file.write(upload.data)
+                file.flush()
+                os.fsync(file.fileno())
+            break
+        with suppress(AidaemonError):
+            if workspace.read(name, len(upload.data)) == upload.data:
+                break
+    return Attachment(name, media_type(name))
+
+
+def free_names(wanted: str) -> Iterator[str]:
+    """Safe names for a file, best first. None looks like a path, an option or a hidden file."""
+    last_part = re.split(r"[/\\]", well_formed(wanted))[-1]
+    name = PurePath(re.sub(r'[\x00-\x1f\x7f"<>|]', "_", last_part).lstrip(".- ").strip() or "file")
+    suffix = name.suffix[:20]
+    stem = name.stem.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+    return itertools.chain([stem + suffix], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
+
+
+def media_type(name: str) -> str:
+    known = {".webp": "image/webp", ".md": "text/markdown"}.get(PurePath(name).suffix.lower())
+    guess, compression = mimetypes.guess_type(f"file{PurePath(name).suffix}")
+    return known or (guess if guess and not compression else "application/octet-stream")
+
+
+def snapshot(workspace: Folder) -> Snapshot:
+    files = workspace.files((".", "__pycache__", "node_modules"))
+    return {
+        path: (info.st_size, info.st_mtime_ns)
+        for path, info in itertools.islice(files, _MAX_WATCHED)
+        if stat.S_ISREG(info.st_mode)
+    }
+
+
+def changed_since(before: Snapshot, workspace: Folder) -> dict[str, int]:
+    """The size of each file that is new or changed."""
+    return {path: now[0] for path, now in snapshot(workspace).items() if before.get(path) != now}

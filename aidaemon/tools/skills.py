@@ -1,15 +1,15 @@
 """Tools that load and manage skills."""
 
-import asyncio
 from html import escape
 from typing import Literal
 
 from pydantic import Field
 
-from aidaemon.core.errors import Forbidden, InvalidInput
+from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.operations.skills import SkillOperations, bundled_files
+from aidaemon.operations.skills import SkillOperations
+from aidaemon.skills.bundle import virtual_directory
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
 
 _MAX_LISTED = 50
@@ -33,16 +33,14 @@ class ActivateSkill(Tool[ActivateArguments]):
         return True
 
     async def run(self, args: ActivateArguments, context: ToolContext) -> ToolResult:
-        skill = await self._skills.usable(context.actor, args.skill_id)
-        if skill.header.manual and skill.id not in context.active_skills:
-            raise Forbidden(f"Only the user can start this skill, with ${skill.header.slug}.")
-        files = await asyncio.to_thread(bundled_files, skill)
+        skill = await self._skills.for_model(context, args.skill_id)
+        files = await self._skills.files(skill)
         text = (
             f'<skill_content name="{escape(skill.name)}" id="{skill.id}">\n'
             f"{await self._skills.body(skill)}\n"
             "</skill_content>\n"
             f"Id: {skill.id}\n"
-            f"Directory: /skills/{skill.header.slug}\n"
+            f"Directory: {virtual_directory(skill)}\n"
             f"Files: {', '.join(files) or 'none'}"
         )
         return ToolResult(

@@ -13,19 +13,21 @@ from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Decision, Incoming
 from aidaemon.runtime.services import Services
 from aidaemon.store import turns
-from aidaemon.web.requests import ACTOR, Body, Name, read_body
+from aidaemon.web.requests import ACTOR, Body, Name, WithFiles, read_body
 
 
-class _Message(Body):
+class _Message(WithFiles):
     conversation: Name
     text: str
     id: Name | None = None
 
 
-class _Question(Body):
+class _Question(WithFiles):
     conversation: Name | None = None
     text: str
     id: Name
+    # The id of the question that this one stops.
+    about: Name | None = None
 
 
 class _Answer(Body):
@@ -57,20 +59,31 @@ class Api:
         ]
 
     async def _health(self, request: web.Request) -> web.Response:
-        return web.json_response({"status": "ok"})
+        stalled = self.services.stalled()
+        body = {"status": "stalled" if stalled else "ok"}
+        return web.json_response(body, status=503 if stalled else 200)
 
     async def _message(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Message)
         message = Incoming(Address("http", body.conversation), request[ACTOR], body.text, body.id)
-        return web.json_response((await self.services.inbox.ask(message)).public())
+        return web.json_response((await self.services.inbox.ask(message, body.uploads)).public())
 
     async def _ask(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Question)
-        # Single questions share an address, so that /why finds the last, but no history.
-        address = Address("http", body.conversation) if body.conversation else Address("ask", "")
+        address = Address("http", body.conversation or "")
+        if not body.conversation:
+            address = await self._address_for(body)
         history = None if body.conversation else ()
         message = Incoming(address, request[ACTOR], body.text, body.id, history)
-        return web.json_response((await self.services.inbox.ask(message)).public())
+        return web.json_response((await self.services.inbox.ask(message, body.uploads)).public())
+
+    async def _address_for(self, question: _Question) -> Address:
+        """Each question stands alone, but a command such as /why is about the one before."""
+        if self.services.commands.kind_of(question.text.strip()) == "command":
+            last = await self.services.operations.db.read(turns.last_chat_on, "ask")
+            if last:
+                return last.message.address
+        return Address("ask", question.about or question.id)
 
     async def _turn(self, request: web.Request) -> web.Response:
         turn_id = well_formed(request.match_info["turn_id"])

@@ -1,5 +1,6 @@
 """The daemon as a model, for any OpenAI client. The client's messages are the history."""
 
+import asyncio
 import hashlib
 import json
 import uuid
@@ -17,7 +18,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.runtime.services import Services
 from aidaemon.store import conversations
-from aidaemon.web.requests import ACTOR, Body, Name, read_body
+from aidaemon.web.requests import ACTOR, Body, read_body
 
 MODEL = "aidaemon"
 
@@ -46,7 +47,7 @@ class _Completion(Body):
     messages: list[_Message] = Field(min_length=1)
     stream: bool | None = False
     stream_options: _StreamOptions | None = None
-    user: Name | None = None
+    user: str | None = Field(None, max_length=200)
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,17 @@ class Completions:
         message = await self._incoming(body, request[ACTOR])
         with self.services.feed.watch(message.address) as watch:
             turn = await self.services.inbox.accept(message)
-            if body.stream:
-                return await self._stream(request, body, turn, watch.follow(turn))
-            turn = await watch.settled(turn)
-        self._remember(body, turn, turn.reply)
-        choice = {"message": {"role": "assistant", "content": turn.reply}, "finish_reason": "stop"}
+            try:
+                if body.stream:
+                    return await self._stream(request, body, turn, watch.follow(turn))
+                turn = await watch.settled(turn)
+            except (asyncio.CancelledError, ConnectionError):
+                # Hanging up is how a front end's Stop button works.
+                self.services.running.stop(turn.conversation_id, message.actor)
+                raise
+        content = _content(turn)
+        self._remember(body, turn, content)
+        choice = {"message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
         return web.json_response(_envelope(turn, "chat.completion", choice) | _usage(turn))
 
     async def _incoming(self, body: _Completion, actor: Actor) -> Incoming:
@@ -86,7 +93,7 @@ class Completions:
                 conversations.take_by_fingerprint, fingerprint
             )
         address = address or Address("completions", uuid.uuid4().hex)
-        return Incoming(address, actor, last.text, history=history, can_approve=False)
+        return Incoming(address, actor, last.text, history=history, one_shot=True)
 
     def _remember(self, body: _Completion, turn: Turn, shown: str) -> None:
         """So that the next request continues this conversation: its skills, and its /why."""
@@ -139,9 +146,9 @@ class _Shown:
             return self._show(event.text)
         elif isinstance(event, Settled):
             sent = self._current.rstrip()
-            if not event.turn.reply.startswith(sent):
+            if not _content(event.turn).startswith(sent):
                 sent = self._current = ""
-            return self._show(event.turn.reply.removeprefix(sent))
+            return self._show(_content(event.turn).removeprefix(sent))
         return ""
 
     def _show(self, text: str) -> str:
@@ -149,6 +156,15 @@ class _Shown:
         self._current += text
         self.text += gap + text
         return gap + text
+
+
+def _content(turn: Turn) -> str:
+    """The reply, with its files as links, and images shown."""
+    links = [
+        f"{'!' if file.media_type.startswith('image/') else ''}[{file.filename}]({file.url})"
+        for file in turn.trace.artifacts
+    ]
+    return "\n\n".join([turn.reply, *links])
 
 
 async def _models(request: web.Request) -> web.Response:

@@ -1,24 +1,28 @@
 """What every route shares: who is asking, reading a body, and the form of an error."""
 
+import asyncio
+import base64
 import hmac
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, TypeVar
+from urllib.parse import unquote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 
 from aidaemon.core import errors
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
+from aidaemon.core.turns import Upload
 from aidaemon.core.validation import explain
 
 log = logging.getLogger(__name__)
 
-MAX_BODY_BYTES = 32_000_000
+MAX_BODY_BYTES = 70_000_000
 ACTOR = web.RequestKey("actor", Actor)
 
 _STATUSES: Mapping[type[errors.AidaemonError], int] = {
@@ -43,13 +47,47 @@ class Body(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
 
+class File(Body):
+    name: str
+    base64: Base64Bytes
+
+
+class WithFiles(Body):
+    files: list[File] = Field(default_factory=list)
+
+    @property
+    def uploads(self) -> list[Upload]:
+        return [Upload(file.name, file.base64) for file in self.files]
+
+
 B = TypeVar("B", bound=Body)
 
 
 async def read_body(request: web.Request, shape: type[B]) -> B:
     if (request.content_length or 0) > MAX_BODY_BYTES:
         raise errors.TooLarge(_HTTP_ERRORS[413][1])
-    return parse(await request.read(), shape)
+    if request.content_type == "multipart/form-data":
+        return _validated(await _form(request), shape)
+    data = await request.read()
+    return parse(data, shape) if len(data) < 10**6 else await asyncio.to_thread(parse, data, shape)
+
+
+async def _form(request: web.Request) -> dict[str, object]:
+    """A form as the JSON that says the same."""
+    try:
+        form = await request.post()
+    except (ValueError, LookupError, AssertionError) as error:
+        raise errors.InvalidInput(f"The form can't be read: {error}.") from None
+
+    def encoded(part: web.FileField) -> dict[str, object]:
+        with part.file:
+            return _mended(
+                {"name": unquote(part.filename), "base64": base64.b64encode(part.file.read())}
+            )
+
+    parts = [part for part in form.values() if isinstance(part, web.FileField)]
+    files = [await asyncio.to_thread(encoded, part) for part in parts]
+    return _mended({key: v for key, v in form.items() if isinstance(v, str)}) | {"files": files}
 
 
 def parse(data: bytes | str, shape: type[B]) -> B:
@@ -59,6 +97,10 @@ def parse(data: bytes | str, shape: type[B]) -> B:
         raise errors.InvalidInput(f"The body is not JSON in UTF-8: {error}.") from None
     if not isinstance(value, dict):
         raise errors.InvalidInput("The body must be a JSON object.")
+    return _validated(value, shape)
+
+
+def _validated(value: dict[str, object], shape: type[B]) -> B:
     try:
         return shape.model_validate(value)
     except ValidationError as error:
@@ -90,6 +132,8 @@ def explaining_errors(redactor: Redactor) -> Middleware:
             code, message = _HTTP_ERRORS.get(error.status, ("invalid_request", error.reason))
             allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
             return error_response(error.status, code, message, allow)
+        except web.RequestPayloadError:
+            return error_response(400, "invalid_request", "The body doesn't match its headers.")
         except ConnectionError:
             # The client has left, so nobody reads this.
             return web.Response(status=499)
@@ -100,10 +144,12 @@ def explaining_errors(redactor: Redactor) -> Middleware:
     return middleware
 
 
-def checking_tokens(owner_token: str, chat_token: str) -> Middleware:
+def checking_tokens(
+    owner_token: str, chat_token: str, is_signed: Callable[[web.Request], bool]
+) -> Middleware:
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path == "/health":
+        if request.path == "/health" or is_signed(request):
             return await handler(request)
         if _bears(request, owner_token):
             request[ACTOR] = OWNER

@@ -12,10 +12,10 @@ from aiohttp import web
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import AidaemonError, StorageError
 from aidaemon.core.files import write_atomically
-from aidaemon.core.secrets import Redactor
 from aidaemon.runtime.services import Services
 from aidaemon.store.lock import Endpoint
 from aidaemon.web.api import Api
+from aidaemon.web.assets import Assets
 from aidaemon.web.completions import Completions
 from aidaemon.web.requests import MAX_BODY_BYTES, checking_tokens, explaining_errors
 from aidaemon.web.terminal import TerminalChannel
@@ -29,29 +29,30 @@ _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @asynccontextmanager
-async def serve_http(
-    services: Services, settings: HttpSettings, redactor: Redactor
-) -> AsyncIterator[Endpoint]:
+async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterator[Endpoint]:
     token = settings.token.get_secret_value() or _kept_token(services.config.state_dir)
-    redactor.add(token)
+    services.redactor.add(token)
+    assets = Assets(services.operations.artifacts)
     app = web.Application(
         client_max_size=MAX_BODY_BYTES,
         middlewares=[
-            explaining_errors(redactor),
-            checking_tokens(token, settings.chat_token.get_secret_value()),
+            explaining_errors(services.redactor),
+            checking_tokens(token, settings.chat_token.get_secret_value(), assets.admits),
         ],
     )
     terminal = TerminalChannel(services)
     services.delivery.add_channel(terminal)
     app.on_shutdown.append(terminal.close)
-    for part in (Api(services), Completions(services), terminal):
+    for part in (Api(services), Completions(services), assets, terminal):
         app.add_routes(part.routes())
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
     await runner.setup()
     try:
         await _listen(runner, settings)
         host, port = runner.addresses[0][:2]
-        yield Endpoint(_OWN_ADDRESS.get(host, host), port, token)
+        endpoint = Endpoint(_OWN_ADDRESS.get(host, host), port, token)
+        assets.artifacts.serve_at(settings.public_url or endpoint.url, token)
+        yield endpoint
     finally:
         await runner.cleanup()
 

@@ -4,6 +4,7 @@ A reply leaves the outbox only when a terminal says that it has shown it.
 """
 
 import asyncio
+import itertools
 from dataclasses import asdict
 from typing import Any
 
@@ -15,12 +16,15 @@ from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolStarted
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.runtime.services import Services
-from aidaemon.web.requests import MAX_BODY_BYTES, Body, parse
+from aidaemon.store import conversations
+from aidaemon.web.requests import MAX_BODY_BYTES, WithFiles, parse
 
 
-class _Frame(Body):
-    # None is the receipt for a reply.
-    text: str | None = None
+class _Frame(WithFiles):
+    text: str = ""
+    # The number of a reply that has been shown.
+    shown: int | None = None
+    stop: bool = False
 
 
 class _Terminal:
@@ -51,7 +55,8 @@ class TerminalChannel:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._open: dict[_Terminal, Address] = {}
-        self._receipts: dict[Address, asyncio.Future[bool]] = {}
+        self._receipts: dict[int, tuple[Address, asyncio.Future[bool]]] = {}
+        self._numbers = itertools.count()
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/internal/terminal", self._serve)]
@@ -64,14 +69,15 @@ class TerminalChannel:
 
     async def send(self, address: Address, chunk: Chunk) -> None:
         terminals = [terminal for terminal, at in self._open.items() if at == address]
-        receipt = self._receipts[address] = asyncio.get_running_loop().create_future()
+        number, receipt = next(self._numbers), asyncio.get_running_loop().create_future()
+        self._receipts[number] = (address, receipt)
         for terminal in terminals:
-            terminal.frames.put_nowait({"type": "reply"} | chunk)
+            terminal.frames.put_nowait({"type": "reply", "number": number} | chunk)
         try:
             if not (terminals and await receipt):
                 raise RetryLater("the terminal was closed", 0)
         finally:
-            del self._receipts[address]
+            del self._receipts[number]
 
     async def close(self, app: web.Application) -> None:
         await asyncio.gather(*(terminal.socket.close() for terminal in self._open))
@@ -86,28 +92,37 @@ class TerminalChannel:
         try:
             with self._services.feed.listen(address, terminal.show):
                 self._services.delivery.wake(address)
-                await self._services.inbox.resume(address)
+                turn = await self._services.inbox.resume(address)
+                terminal.frames.put_nowait({"type": "accepted", "turn_id": turn and turn.id})
                 async for frame in socket:
                     if frame.type is WSMsgType.TEXT:
                         await self._receive(terminal, address, parse(frame.data, _Frame))
         finally:
             writing.cancel()
             del self._open[terminal]
-            if not self.is_reachable(address):
-                self._settle_receipt(address, False)
+            for number, (at, _) in self._receipts.items():
+                if not self.is_reachable(at):
+                    self._settle_receipt(number, False)
         return socket
 
     async def _receive(self, terminal: _Terminal, address: Address, frame: _Frame) -> None:
-        if frame.text is None:
-            self._settle_receipt(address, True)
+        if frame.shown is not None:
+            self._settle_receipt(frame.shown, True)
+            return
+        if frame.stop:
+            db = self._services.operations.db
+            conversation_id = await db.write(conversations.ensure, address, self._services.clock())
+            self._services.running.stop(conversation_id, OWNER)
             return
         try:
-            turn = await self._services.inbox.accept(Incoming(address, OWNER, frame.text))
+            turn = await self._services.inbox.accept(
+                Incoming(address, OWNER, frame.text), frame.uploads
+            )
             terminal.frames.put_nowait({"type": "accepted", "turn_id": turn.id})
         except AidaemonError as error:
             terminal.frames.put_nowait({"type": "refused", "text": str(error)})
 
-    def _settle_receipt(self, address: Address, shown: bool) -> None:
-        receipt = self._receipts.get(address)
+    def _settle_receipt(self, number: int, shown: bool) -> None:
+        _, receipt = self._receipts.get(number, (None, None))
         if receipt and not receipt.done():
             receipt.set_result(shown)

@@ -174,3 +174,14 @@ async def test_a_long_history_works_without_its_summary(daemon, model, hangs):
     assert model.fast_requests
     assert model.requests[-1].size < 85_000
     assert "part10" in model.requests[-1].text
+
+
+async def test_words_that_a_provider_refuses_block_no_later_message(daemon, model):
+    model.default = lambda seen: Failure(400, "content_filter") if "taboo" in seen.text else "ok"
+    await daemon.say("my name is David")
+    assert (await daemon.say("taboo"))["status"] == "failed"
+    model.will("I say taboo")
+    await daemon.say("hello")
+    assert "David" in model.requests[-1].text
+    assert "starts afresh" in await daemon.reply("hello")
+    assert await daemon.reply("hello") == "ok"

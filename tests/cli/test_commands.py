@@ -1,4 +1,5 @@
 import asyncio
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming
 from tests.fakes.model import Failure, Gate, call
+from tests.harness import eventually
 
 
 @pytest.fixture(params=["with a daemon", "without"])
@@ -108,3 +110,15 @@ async def test_doctor_names_each_problem(site):
         assert said in result.out
     (site.state / "aidaemon.db").write_bytes(b"not a database" * 100)
     assert "left as it is" in (await site.cli("doctor")).out
+
+
+async def test_asks_run_side_by_side_and_ctrl_c_stops_one(daemon, model):
+    gate = Gate()
+    model.will(gate)
+    slow = await daemon.exec("ask", "slow", stderr=asyncio.subprocess.DEVNULL)
+    await gate.reached.wait()
+    assert (await daemon.cli("ask", "quick")).out == "ok\n"
+    assert '"quick"' in (await daemon.cli("ask", "/why")).out
+    slow.send_signal(signal.SIGINT)
+    await slow.wait()
+    await eventually(lambda: not daemon.services.running.turns)

@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from tests.fakes.model import Reply, call, tool_call
-from tests.harness import eventually
+from aidaemon.core.people import OWNER
+from aidaemon.core.turns import Address, Incoming
+from tests.fakes.model import Gate, Reply, call, tool_call
 
 
 @pytest.fixture
@@ -55,8 +56,20 @@ async def test_moving_on_cancels_it(site, paid, text):
 async def test_it_can_be_answered_in_chat_after_other_commands(site, paid):
     await site.say("pay")
     await site.say("/why")
-    assert await site.reply("!approve") == "Approved."
-    assert await eventually(lambda: paid) == [5]
+    assert await site.reply("!approve") == "ok"
+    assert paid == [5]
+
+
+async def test_a_message_sent_before_the_question_does_not_cancel_it(site, model, paid):
+    gate = model.script[0] = Gate(model.script[0])
+    asking = asyncio.create_task(site.say("pay"))
+    await gate.reached.wait()
+    thanks = Incoming(Address("http", "main"), OWNER, "thanks", "2")
+    await site.services.inbox.accept(thanks)
+    gate.open()
+    await site.say("thanks", id="2")
+    await site.approve(await asking)
+    assert paid == [5]
 
 
 async def test_it_expires(site, paid):

@@ -54,7 +54,8 @@ async def test_a_skill_is_chosen_by_command(daemon, model, said):
 async def test_a_slip_is_corrected_but_a_path_is_a_message(daemon):
     assert "Did you mean /help?" in await daemon.reply("/hlep")
     assert "Did you mean devops?" in await daemon.reply("/skill devosp")
-    for text in ("/etc/hosts", "/tmp is full", "!important"):
+    assert "Did you mean /approve?" in await daemon.reply("/aprove abc")
+    for text in ("/new hello", "/etc/hosts", "/tmp is full", "!important"):
         assert await daemon.reply(text) == "ok"
 
 

@@ -1,8 +1,10 @@
+import asyncio
+
 import openai
 import pytest
 
-from tests.fakes.model import Reply, call
-from tests.harness import CHAT_TOKEN, TOKEN
+from tests.fakes.model import KEY, Gate, Reply, call
+from tests.harness import CHAT_TOKEN, TOKEN, eventually
 
 
 @pytest.fixture
@@ -81,3 +83,18 @@ async def test_a_front_ends_users_see_neither_the_owners_things_nor_each_others(
 async def test_the_last_message_must_be_the_users(client):
     with pytest.raises(openai.BadRequestError, match="last message"):
         await complete(client, said("one", "two"))
+
+
+async def test_a_secret_is_redacted_from_a_stream(client, model):
+    model.will(f"the key is {KEY} or fake")
+    assert await complete(client, said("hi"), stream=True) == "the key is [redacted] or fake"
+
+
+async def test_hanging_up_stops_the_turn(site, client, model):
+    gate = Gate()
+    model.will(gate)
+    asking = asyncio.create_task(complete(client, said("hi")))
+    await gate.reached.wait()
+    assert site.services.running.turns
+    asking.cancel()
+    await eventually(lambda: not site.services.running.turns)

@@ -2,27 +2,28 @@
 
 import asyncio
 import signal
-import sys
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import aiohttp
-from prompt_toolkit import PromptSession
-from prompt_toolkit.history import FileHistory
-from prompt_toolkit.patch_stdout import patch_stdout
 
+from aidaemon.channels.terminal.files import attachment
+from aidaemon.channels.terminal.keyboard import Keyboard
 from aidaemon.channels.terminal.screen import Screen
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.secrets import Redactor
 
 _LEAVING = {"/quit", "/exit", "!quit", "!exit"}
 
 _Frame = dict[str, Any]
 
 
-async def chat(url: str, token: str, conversation: str, history_file: Path) -> None:
-    """Returns when the user leaves."""
+async def chat(
+    url: str, token: str, conversation: str, history_file: Path, redactor: Redactor
+) -> bool:
+    """Returns when the user leaves: False if a message from a pipe failed."""
     async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {token}"}) as session:
         try:
             socket = await session.ws_connect(
@@ -31,23 +32,21 @@ async def chat(url: str, token: str, conversation: str, history_file: Path) -> N
         except aiohttp.ClientError as error:
             raise AidaemonError(f"The daemon at {url} can't be reached: {error}.") from error
         async with socket:
-            await _Chat(socket, history_file).run()
+            return await _Chat(socket, Keyboard(history_file, redactor)).run()
 
 
 class _Chat:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse[bool], history_file: Path) -> None:
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse[bool], keyboard: Keyboard) -> None:
         self._socket = socket
+        self._keyboard = keyboard
         self._screen = Screen()
-        self._prompt: PromptSession[str] | None = None
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            history_file.touch(0o600)
-            self._prompt = PromptSession(history=FileHistory(history_file))
+        self._failed = False
         self._receipts: asyncio.Queue[_Frame] = asyncio.Queue()
         self._replies: dict[str, asyncio.Queue[_Frame]] = defaultdict(asyncio.Queue)
-        self._sending = asyncio.Lock()
+        self._files: list[dict[str, str]] = []
         self._stopping: asyncio.Task[Any] | None = None
 
-    async def run(self) -> None:
+    async def run(self) -> bool:
         listening, talking = asyncio.create_task(self._listen()), asyncio.create_task(self._talk())
         try:
             done, _ = await asyncio.wait([listening, talking], return_when=asyncio.FIRST_COMPLETED)
@@ -59,7 +58,7 @@ class _Chat:
             for task in done:
                 task.result()
             if talking in done:
-                return
+                return self._keyboard.is_terminal or not self._failed
         raise AidaemonError(
             "The daemon has stopped. Replies still to come will be shown next time."
         )
@@ -77,55 +76,66 @@ class _Chat:
                 case "tool":
                     self._screen.tool(frame["name"])
                 case "reply":
-                    self._screen.reply(frame["text"])
-                    if frame["approval"]:
-                        self._screen.remark("Answer with /approve or /deny.")
-                    await self._socket.send_json({})
+                    self._show(frame)
+                    await self._socket.send_json({"shown": frame["number"]})
+                    # The turn that goes on has an old reply, its question, which nobody awaits.
+                    self._replies.pop(frame["resumed"], None)
                     self._replies[frame["turn_id"]].put_nowait(frame)
 
-    async def _talk(self) -> None:
-        if self._prompt:
-            self._screen.remark("/help lists the commands. Ctrl-C stops an answer; Ctrl-D leaves.")
-        waiting_turn = None
-        while (text := await self._read()) is not None and text.strip() not in _LEAVING:
-            if not text.strip() or not (turn_id := await self._send(text)):
-                continue
-            reply = await self._reply_to(turn_id)
-            # Answering an approval lets its turn go on, and that is the reply to wait for.
-            if waiting_turn and text.split()[0][1:] in ("approve", "deny") and not reply["failed"]:
-                reply = await self._reply_to(waiting_turn)
-                waiting_turn = None
-            if reply["approval"]:
-                waiting_turn = reply["turn_id"]
+    def _show(self, reply: _Frame) -> None:
+        self._screen.reply(reply["text"])
+        for file in reply["files"]:
+            self._screen.remark(f"File: {file['path']}")
+        if approval := reply["approval"]:
+            always = approval["always"] and f" /approve always allows {approval['always']}."
+            self._screen.remark(f"Answer with /approve or /deny.{always or ''}")
 
-    async def _read(self) -> str | None:
-        if self._prompt is None:
-            return await asyncio.to_thread(sys.stdin.readline) or None
-        with patch_stdout(raw=True):
-            try:
-                return await self._prompt.prompt_async("> ")
-            except KeyboardInterrupt:
-                return "" if self._prompt.default_buffer.text else None
-            except EOFError:
-                return None
+    async def _talk(self) -> None:
+        if self._keyboard.is_terminal:
+            self._screen.remark(
+                "/help lists commands, and /attach PATH adds a file. Ctrl-C stops; Ctrl-D leaves."
+            )
+        if earlier := (await self._receipts.get())["turn_id"]:
+            self._screen.remark("Still answering an earlier message.")
+            await self._wait_for(earlier)
+        while (text := await self._keyboard.read()) is not None and text.strip() not in _LEAVING:
+            if text.split()[:1] in (["/attach"], ["!attach"]):
+                self._attach(text.strip()[len("/attach") :].strip())
+            elif text.strip():
+                await self._wait_for(await self._send(text))
+
+    def _attach(self, typed: str) -> None:
+        # A file dropped on a terminal comes quoted, or with its spaces escaped.
+        path = Path(typed.strip("'\"").replace("\\ ", " "))
+        try:
+            self._files.append(attachment(path))
+            self._screen.remark(f"{path.name} goes with your next message.")
+        except AidaemonError as error:
+            self._screen.remark(str(error) if typed else "Name the file: /attach PATH")
 
     async def _send(self, text: str) -> str | None:
-        async with self._sending:
-            await self._socket.send_json({"text": text})
-            receipt = await self._receipts.get()
+        files: list[dict[str, str]] = []
+        if not text.startswith(("/", "!")):
+            files, self._files = self._files, []
+        await self._socket.send_json({"text": text, "files": files})
+        receipt = await self._receipts.get()
         if receipt["type"] == "refused":
             self._screen.remark(receipt["text"])
+            self._failed = True
         return receipt.get("turn_id")
 
-    async def _reply_to(self, turn_id: str) -> _Frame:
+    async def _wait_for(self, turn_id: str | None) -> None:
         loop = asyncio.get_running_loop()
-        if self._prompt:
+        if self._keyboard.is_terminal:
             loop.add_signal_handler(signal.SIGINT, self._stop)
         try:
             with self._screen.waiting():
-                return await self._replies[turn_id].get()
+                while turn_id:
+                    reply = await self._replies[turn_id].get()
+                    self._failed |= reply["failed"]
+                    turn_id = reply["resumed"]
         finally:
             loop.remove_signal_handler(signal.SIGINT)
 
     def _stop(self) -> None:
-        self._stopping = asyncio.create_task(self._send("/stop"))
+        self._stopping = asyncio.create_task(self._socket.send_json({"stop": True}))

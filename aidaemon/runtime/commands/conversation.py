@@ -7,7 +7,7 @@ from aidaemon.core.turns import Decision, Turn
 from aidaemon.llm.models import Models
 from aidaemon.runtime.answering import Running
 from aidaemon.runtime.approvals import Approvals
-from aidaemon.runtime.commands.table import Command
+from aidaemon.runtime.commands.table import AsChat, Command
 from aidaemon.runtime.explain import explain
 from aidaemon.runtime.inbox import Inbox
 from aidaemon.store import conversations, turns
@@ -26,7 +26,7 @@ class ConversationCommands:
 
     def all(self) -> list[Command]:
         return [
-            Command("new", "Start a fresh conversation; facts are kept", self._new),
+            Command("new [MESSAGE]", "Start a fresh conversation; facts are kept", self._new),
             Command("stop", "Stop what is running", self._stop, urgent=True),
             Command("why", "Explain the last answer: skills, tools and tokens", self._why),
             Command(
@@ -39,15 +39,15 @@ class ConversationCommands:
             Command("model [NAME]", "Show the model, or change it here", self._model),
         ]
 
-    async def _new(self, turn: Turn, argument: str) -> str:
-        await self.approvals.cancel_for(turn.conversation_id, turn.message.actor.person)
-        await self.db.write(conversations.start_afresh, turn.conversation_id, turn.seq)
-        return "This is a new conversation."
+    async def _new(self, turn: Turn, argument: str) -> str | AsChat:
+        await self.approvals.cancel_for(turn)
+        await self.db.write(conversations.start_afresh, turn.conversation_id, turn.seq - 1)
+        return AsChat(argument) if argument else "This is a new conversation."
 
     async def _stop(self, turn: Turn, argument: str) -> str:
         actor = turn.message.actor
         stopped = self.running.stop(turn.conversation_id, actor)
-        cancelled = await self.approvals.cancel_for(turn.conversation_id, actor.person)
+        cancelled = await self.approvals.cancel_for(turn)
         return "OK." if stopped or cancelled else "Nothing is running."
 
     async def _why(self, turn: Turn, argument: str) -> str:
@@ -58,12 +58,17 @@ class ConversationCommands:
         words = argument.lower().split()
         approval_id = await self._approval(turn, "".join(w for w in words if w != "always"))
         decision: Decision = "always" if "always" in words else "once"
-        await self.inbox.decide(turn.message.actor, approval_id, decision)
+        await self._decide(turn, approval_id, decision)
         return "Approved."
 
     async def _deny(self, turn: Turn, argument: str) -> str:
-        await self.inbox.decide(turn.message.actor, await self._approval(turn, argument), "no")
+        await self._decide(turn, await self._approval(turn, argument), "no")
         return "Denied."
+
+    async def _decide(self, turn: Turn, approval_id: str, decision: Decision) -> None:
+        resumed = await self.inbox.decide(turn.message.actor, approval_id, decision)
+        if resumed.conversation_id == turn.conversation_id:
+            turn.trace.resumed = resumed.id
 
     async def _approval(self, turn: Turn, argument: str) -> str:
         if argument:

@@ -1,12 +1,12 @@
 """Recognises a command and runs it."""
 
+import difflib
 import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from aidaemon.core.errors import AidaemonError, NotFound
-from aidaemon.core.text import did_you_mean
 from aidaemon.core.turns import Kind, Turn
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.runtime.replies import Replies
@@ -58,8 +58,12 @@ class Commands:
         match = _COMMAND.fullmatch(text)
         if match and (command := self._table.get(match[2].lower())):
             return "urgent" if command.urgent else "command"
-        # A lone /word is a skill or a slip of the finger, which `run` tells apart.
-        return "command" if match and match[1] == "/" and not match[3] else "chat"
+        # A lone /word, or one close to a command, is a skill or a slip: `run` tells which.
+        unsure = match and match[1] == "/" and (not match[3] or self._nearest(match[2]))
+        return "command" if unsure else "chat"
+
+    def _nearest(self, word: str) -> list[str]:
+        return difflib.get_close_matches(word.lower(), self._table, n=1, cutoff=0.75)
 
     async def run(self, turn: Turn) -> None:
         try:
@@ -84,8 +88,8 @@ class Commands:
         catalog = (await self._library.catalog()).seen_by(turn.message.actor)
         if catalog.find(word) or catalog.derived(TriggerIndex).match(text):
             return AsChat(text)
-        hint = did_you_mean(text.lower(), [f"/{name}" for name in self._table])
-        raise NotFound(f"There is no command or skill {text}.{hint} /help lists the commands.")
+        hint = "".join(f" Did you mean /{name}?" for name in self._nearest(word))
+        raise NotFound(f"There is no command or skill /{word}.{hint} /help lists the commands.")
 
     async def _help(self, turn: Turn, argument: str) -> str:
         lines = [f"- `/{command.usage}`: {command.help}" for command in self._table.values()]

@@ -30,6 +30,7 @@ CREATE TABLE turns (
     person TEXT NOT NULL,
     scope TEXT NOT NULL,
     text TEXT NOT NULL,
+    files TEXT NOT NULL DEFAULT '[]',
     details TEXT NOT NULL,
     client_history TEXT,
     received_at REAL NOT NULL,
@@ -65,6 +66,7 @@ CREATE TABLE approvals (
     -- The standing grant that a yes gives or offers, as JSON.
     grant_offer TEXT,
     answerer_role TEXT NOT NULL DEFAULT 'owner',
+    created_at REAL NOT NULL,
     expires_at REAL NOT NULL,
     status TEXT NOT NULL DEFAULT 'pending',
     answered_by TEXT

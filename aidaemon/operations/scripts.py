@@ -1,0 +1,184 @@
+"""Reading a skill's files and running its scripts, and who may."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+
+from aidaemon.config.load import Config
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import Forbidden, InvalidInput, NotFound
+from aidaemon.core.folder import Folder
+from aidaemon.core.people import Actor, Grant
+from aidaemon.core.secrets import Redactor, secret_values
+from aidaemon.core.tools import Question
+from aidaemon.sandbox.environments import Environments, inline_dependencies
+from aidaemon.sandbox.job import Job, Outcome
+from aidaemon.sandbox.runner import Sandbox
+from aidaemon.skills import bundle
+from aidaemon.skills.needs import Machine, Needs
+from aidaemon.skills.skill import Skill
+from aidaemon.skills.sources import roots_for
+
+_MAX_TEXT_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Script:
+    """A script, with all that it would be given."""
+
+    skill: Skill
+    path: str
+    interpreter: str
+    digest: str
+    dependencies: tuple[str, ...]
+    needs: Needs
+    variables: dict[str, str]
+
+    @property
+    def grant(self) -> Grant:
+        label = f"the scripts of {self.skill.name} ({self.digest[:8]})"
+        return Grant(f"script:{self.skill.id}:{self.digest}", label, implied=True)
+
+
+def private_paths(config: Config) -> list[Path]:
+    """What no script or command may see or change."""
+    skills = [root.path for root in roots_for(config) if root.source != "builtin"]
+    credentials = [Path(folder) for folder in [os.environ.get("CREDENTIALS_DIRECTORY")] if folder]
+    return [*filter(None, [config.path]), config.state_dir, config.cache_dir, *skills, *credentials]
+
+
+class Scripts:
+    def __init__(
+        self, config: Config, machine: Machine, sandbox: Sandbox, redactor: Redactor
+    ) -> None:
+        self.mode = config.settings.skills.scripts
+        self._machine = machine
+        self._sandbox = sandbox
+        self._redactor = redactor
+        self._private = private_paths(config)
+        self._environments = Environments(config.cache_dir / "environments")
+
+    def read(self, skill: Skill, path: str) -> str:
+        path = self._visible(skill, path)
+        try:
+            return decode_text(bundle.folder_of(skill).read(path, _MAX_TEXT_BYTES))
+        except InvalidInput as error:
+            raise InvalidInput(f"{path} can't be read as text. {error}") from None
+
+    def find(self, actor: Actor, skill: Skill, path: str) -> Script | None:
+        """None if the file is not a script."""
+        path = self._visible(skill, path)
+        folder = bundle.folder_of(skill)
+        interpreter = _interpreter(folder, path)
+        if interpreter is None or self.mode == "off":
+            return None
+        variables = self._machine.variables(skill.header)
+        if variables:
+            actor.require_owner("run a skill that holds a secret")
+        dependencies = (
+            inline_dependencies(self.read(skill, path)) if interpreter == "python" else ()
+        )
+        needs = Needs.of(skill.header.metadata)
+        return Script(
+            skill, path, interpreter, bundle.digest(folder), dependencies, needs, variables
+        )
+
+    async def question(self, script: Script) -> Question | None:
+        confined = await self._sandbox.backend() != "none"
+        if self.mode == "allow":
+            return None
+        needs = script.needs
+        given = {
+            "Packages to install": await asyncio.to_thread(_all_dependencies, script.skill),
+            "Variables": list(script.variables),
+            "Also reads": list(map(str, self._granted(needs.read))),
+            "Also writes": list(map(str, self._granted(needs.write))),
+        }
+        lines = [
+            f"Allow the scripts of the {script.skill.source} skill {script.skill.name}? "
+            f"It wants to run `{script.path}`. You are asked again if any of its files changes.\n",
+            f"- Files: `{script.skill.folder}` (hash {script.digest[:12]})",
+            f"- Network: {'yes' if needs.network else 'no'}"
+            if confined
+            else "- The sandbox is off, so they can do all that the daemon can",
+            *(f"- {title}: `{'`, `'.join(items)}`" for title, items in given.items() if items),
+        ]
+        return Question("\n".join(lines), script.grant)
+
+    async def run(
+        self, script: Script, args: Sequence[str], workspace: Folder, granted: frozenset[str]
+    ) -> Outcome:
+        await self._sandbox.backend()
+        folder, needs = bundle.folder_of(script.skill).root.resolve(), script.needs
+        readable, writable = [folder, *self._granted(needs.read)], self._granted(needs.write)
+        if self.mode == "ask" and script.grant.key not in granted:
+            raise Forbidden("The skill's files changed after they were approved. Call it again.")
+        program = sys.executable if script.interpreter == "python" else script.interpreter
+        if script.dependencies:
+            python = await self._environments.python_for(script.dependencies)
+            program = str(python)
+            readable.append(python.parents[1])
+        elif not shutil.which(program):
+            raise NotFound(f"{script.path} needs {program}, which is not on the daemon's PATH.")
+        self._redactor.add(*secret_values(script.variables))
+        job = Job(
+            argv=[program, str(folder / script.path), *args],
+            workspace=workspace.root,
+            readable=readable,
+            writable=writable,
+            programs=[script.interpreter, *needs.programs, *needs.one_program_of],
+            env={"SKILL_DIR": str(folder), **script.variables},
+            network=needs.network,
+        )
+        outcome = await self._sandbox.run(job)
+        hide = Redactor(script.variables.values()).known
+        return replace(outcome, stdout=hide(outcome.stdout), stderr=hide(outcome.stderr))
+
+    def _visible(self, skill: Skill, path: str) -> str:
+        for start in (f"{bundle.virtual_directory(skill)}/", "{baseDir}/"):
+            path = path.removeprefix(start)
+        inside = str(bundle.folder_of(skill).inside(path))
+        if self.mode == "off" and bundle.is_code(inside):
+            raise Forbidden("Scripts are turned off. Do the task without them.")
+        if any(part.startswith(".env") or part == ".git" for part in PurePath(inside).parts):
+            raise Forbidden(f"{inside} may hold secrets, so it is not shown.")
+        return inside
+
+    def _granted(self, declared: Sequence[str]) -> list[Path]:
+        paths = []
+        for text in declared:
+            path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
+            if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
+                raise InvalidInput(f"The skill needs {text}, which is no full path that exists.")
+            if any(path.resolve().is_relative_to(private.resolve()) for private in self._private):
+                raise Forbidden(f"The skill asks for {text}, which is the daemon's own.")
+            paths.append(path.resolve())
+        return paths
+
+
+def _interpreter(folder: Folder, path: str) -> str | None:
+    with folder.open(path, "rb") as file:
+        first_line = file.readline(200)
+    if suffix := PurePath(path).suffix.lower():
+        return bundle.INTERPRETERS.get(suffix)
+    named = {b"python": "python", b"node": "node", b"sh": "bash"}
+    found = (program for word, program in named.items() if word in first_line)
+    return next(found, None) if first_line.startswith(b"#!") else None
+
+
+def _all_dependencies(skill: Skill) -> list[str]:
+    """Of every script, since one approval covers them all."""
+    folder = bundle.folder_of(skill)
+    found: set[str] = set()
+    for path, _ in folder.files(skipped=()):
+        # A script that can't be read here can't be run either.
+        try:
+            if _interpreter(folder, path) == "python":
+                found.update(inline_dependencies(decode_text(folder.read(path, _MAX_TEXT_BYTES))))
+        except (InvalidInput, Forbidden, NotFound):
+            continue
+    return sorted(found)

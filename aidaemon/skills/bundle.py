@@ -1,0 +1,69 @@
+"""The files that come with a skill."""
+
+import hashlib
+import stat
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path, PurePath
+
+from aidaemon.core.errors import NotFound, TooLarge
+from aidaemon.core.folder import Folder
+from aidaemon.core.text import well_formed
+from aidaemon.skills.skill import Skill
+
+MAX_FILES = 20_000
+MAX_BYTES = 500_000_000
+
+INTERPRETERS = {
+    **{".py": "python", ".sh": "bash", ".bash": "bash"},
+    **{".js": "node", ".mjs": "node", ".cjs": "node"},
+}
+_MAX_LISTED = 200
+
+
+def folder_of(skill: Skill) -> Folder:
+    if skill.folder is None:
+        raise NotFound(f"The skill {skill.name} is a single file, with no others.")
+    return Folder(skill.folder, f"the skill {skill.name}")
+
+
+def is_code(path: str) -> bool:
+    """What is hidden from the model when scripts are off."""
+    file = PurePath(path.lower())
+    return file.suffix in INTERPRETERS or not {"scripts", "bin"}.isdisjoint(file.parts[:-1])
+
+
+def bundled_files(skill: Skill, *, with_code: bool = True) -> list[str]:
+    if skill.folder is None:
+        return []
+    paths = (path for path, _ in folder_of(skill).files((".", "__", "node_modules")))
+    shown = (p for p in paths if p != skill.path.name and (with_code or not is_code(p)))
+    return [well_formed(path) for path in islice(shown, _MAX_LISTED)]
+
+
+def digest(folder: Folder) -> str:
+    """Of everything that a script could load, so that one changed byte needs a new approval."""
+    whole, size = hashlib.sha256(), 0
+    for count, (path, info) in enumerate(folder.files(skipped=())):
+        size += info.st_size
+        if count >= MAX_FILES or size > MAX_BYTES:
+            raise TooLarge(
+                f"Scripts run only from a skill of up to {MAX_FILES:,} files and "
+                f"{MAX_BYTES // 10**6} MB, and {folder.title} is larger."
+            )
+        if stat.S_ISLNK(info.st_mode):
+            content = f"link to {(folder.root / path).readlink()}"
+        else:
+            content = _file_digest(folder, path, (info.st_ino, info.st_size, info.st_ctime_ns))
+        whole.update(ascii((path, content)).encode())
+    return whole.hexdigest()
+
+
+@lru_cache(maxsize=MAX_FILES)
+def _file_digest(folder: Folder, path: str, signature: object) -> str:
+    with folder.open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def virtual_directory(skill: Skill) -> Path:
+    return Path("/skills", skill.header.slug)

@@ -1,0 +1,72 @@
+"""Copies of the files made for a user, kept for a while behind signed links."""
+
+import hmac
+import shutil
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from aidaemon.config.schema import ArtifactSettings
+from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.errors import NotFound
+from aidaemon.core.folder import Folder
+from aidaemon.core.trace import Artifact
+from aidaemon.store.workspaces import free_names, media_type
+
+ROUTE = "/assets/tools"
+MAX_BYTES = 50_000_000
+
+
+class Artifacts:
+    def __init__(self, state_dir: Path, settings: ArtifactSettings, clock: Clock) -> None:
+        self._root = state_dir / "artifacts"
+        self._settings = settings
+        self._clock = clock
+        self._base_url = ""
+        self._key = b""
+
+    def serve_at(self, base_url: str, owner_token: str) -> None:
+        """Links are signed with the token, so changing it ends them all."""
+        self._base_url = base_url.rstrip("/")
+        self._key = hmac.digest(owner_token.encode(), b"artifact links", "sha256")
+
+    def keep(self, tool_id: str, workspace: Folder, paths: Sequence[str]) -> tuple[Artifact, ...]:
+        place = f"{tool_id}/{uuid.uuid4()}"
+        folder, kept = Folder(self._root / place, "the artifacts"), []
+        for path in paths:
+            data = workspace.read(path, MAX_BYTES)
+            name = next(name for name in free_names(path) if not (folder.root / name).exists())
+            folder.write(name, data)
+            url = self.link(f"{place}/{name}")
+            kept.append(Artifact(name, url, media_type(name), len(data), str(folder.root / name)))
+        return tuple(kept)
+
+    def link(self, path: str) -> str:
+        expires = str(int(self._clock() + self._settings.link_hours * 3600))
+        query = f"expires={expires}&signature={self._signature(path, expires)}"
+        return f"{self._base_url}{ROUTE}/{quote(path)}?{query}"
+
+    def link_is_good(self, path: str, expires: str, signature: str) -> bool:
+        expected = self._signature(path, expires)
+        signed = hmac.compare_digest(signature.encode(errors="replace"), expected.encode())
+        return signed and int(expires) > self._clock()
+
+    def find(self, path: str) -> Path:
+        file = self._root / Folder(self._root, "the artifacts").inside(path)
+        if len(file.name.encode(errors="replace")) > 255 or not file.is_file():
+            raise NotFound("There is no such file. Files are deleted after artifacts.keep_days.")
+        return file
+
+    def prune(self) -> None:
+        """Delete what is too old, and then the oldest while there is too much."""
+        oldest = self._clock() - self._settings.keep_days * DAY
+        room = self._settings.max_total_mb * 1e6
+        runs = sorted(((run.stat().st_mtime, run) for run in self._root.glob("*/*")), reverse=True)
+        for made_at, run in runs:
+            room -= sum(file.stat().st_size for file in run.iterdir())
+            if made_at < oldest or room < 0:
+                shutil.rmtree(run)
+
+    def _signature(self, path: str, expires: str) -> str:
+        return hmac.new(self._key, ascii((path, expires)).encode(), "sha256").hexdigest()[:32]

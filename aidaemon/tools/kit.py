@@ -1,0 +1,58 @@
+"""Puts together the tools that a config calls for."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from aidaemon.config.load import Config
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.tools import Tool, ToolSource
+from aidaemon.net.guard import Fetcher
+from aidaemon.operations.registry import Operations
+from aidaemon.operations.scripts import Scripts, private_paths
+from aidaemon.sandbox.runner import Sandbox
+from aidaemon.tools.files import EditFile, ReadFile, SendFile, WriteFile
+from aidaemon.tools.mcp.servers import McpServers
+from aidaemon.tools.memory import ForgetFact, RememberFact, SearchHistory
+from aidaemon.tools.plugins import plugin_tools
+from aidaemon.tools.scripts import ReadExecuteSkillFile
+from aidaemon.tools.skills import ActivateSkill, ManageSkills
+from aidaemon.tools.terminal import Terminal
+from aidaemon.tools.web import web_tools
+
+
+@dataclass(frozen=True)
+class Kit:
+    tools: list[Tool[Any]]
+    sources: list[ToolSource]
+
+
+def build_kit(
+    config: Config, operations: Operations, redactor: Redactor, stack: AsyncExitStack
+) -> Kit:
+    """What must be closed at the end goes on the stack."""
+    settings, memory, skills = config.settings, operations.memory, operations.skills
+    sandbox = Sandbox(settings.sandbox, private_paths(config))
+    tools: list[Tool[Any]] = []
+    sources: list[ToolSource] = []
+    if settings.skills.enabled:
+        scripts = Scripts(config, operations.library.machine, sandbox, redactor)
+        tools += [
+            ActivateSkill(skills),
+            ReadExecuteSkillFile(skills, scripts, operations.artifacts, redactor),
+            ManageSkills(skills),
+        ]
+    tools += [RememberFact(memory), ForgetFact(memory), SearchHistory(memory, config.timezone)]
+    tools += [
+        Terminal(sandbox),
+        ReadFile(),
+        WriteFile(),
+        EditFile(),
+        SendFile(operations.artifacts),
+    ]
+    tools += web_tools(settings, Fetcher(settings.network.allow_hosts))
+    tools += plugin_tools(taken=[tool.name for tool in tools])
+    mcp = McpServers(config, redactor, taken=[tool.name for tool in tools])
+    stack.push_async_callback(mcp.close)
+    sources.append(mcp)
+    return Kit(tools, sources)

@@ -1,0 +1,74 @@
+"""The tool that runs a shell command in the conversation's workspace."""
+
+import re
+import shutil
+from typing import Literal
+
+from pydantic import Field
+
+from aidaemon.core.people import Grant
+from aidaemon.core.text import fenced, well_formed
+from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.sandbox.job import Job
+from aidaemon.sandbox.runner import Sandbox
+
+# One program and plain words: nothing in which the shell could run a second.
+_SINGLE_PROGRAM = re.compile(
+    r"""\s*([\w.+-]+)(?:[ \t](?:[\w \t@%+=:,./?~*-]|'[^']*'|"[^"$`\\]*")*+)?\s*"""
+)
+_PROGRAMS = re.compile(r"(?:\A|[;&|(\n])\s*([\w.+-]+)")
+_REACH = {"network": "with network access", "host": "on the host, outside the sandbox"}
+
+
+class TerminalArguments(Arguments):
+    command: str = Field(min_length=1, max_length=100_000)
+    access: Literal["sandbox", "network", "host"] = Field(
+        "sandbox", description="network and host ask the owner first"
+    )
+
+
+class Terminal(Tool[TerminalArguments]):
+    name = "terminal"
+    description = "Run a shell command in the workspace. By default it is sandboxed and offline."
+    arguments = TerminalArguments
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+
+    async def approval(self, args: TerminalArguments, context: ToolContext) -> Question | None:
+        access = await self._access(args)
+        if access == "sandbox":
+            return None
+        text = f"Run this {_REACH[access]}?\n\n{fenced(args.command)}"
+        single = _SINGLE_PROGRAM.fullmatch(args.command)
+        # A standing grant is for the owner's own requests, not for what a web page asks.
+        if single and context.actor.is_owner and context.untrusted_sources <= {self.name}:
+            program = single[1]
+            return Question(
+                text, Grant(f"terminal:{access}:{program}", f"{program} {_REACH[access]}")
+            )
+        return Question(text)
+
+    async def run(self, args: TerminalArguments, context: ToolContext) -> ToolResult:
+        command = well_formed(args.command)
+        outcome = await self._sandbox.run(
+            Job(
+                argv=[shutil.which("bash") or "/bin/sh", "-c", command],
+                workspace=context.workspace.root,
+                programs=_PROGRAMS.findall(command)[:20],
+                network=args.access != "sandbox",
+                on_host=args.access == "host",
+            )
+        )
+        parts = [outcome.stdout, outcome.stderr and f"[stderr]\n{outcome.stderr}", outcome.stopped]
+        text = "\n".join(
+            [*filter(None, map(str.rstrip, parts)), f"[exit code {outcome.exit_code}]"]
+        )
+        worked = outcome.exit_code == 0 and not outcome.stopped
+        untrusted = "" if args.access == "sandbox" else self.name
+        return ToolResult(text, "ok" if worked else "error", untrusted=untrusted)
+
+    async def _access(self, args: TerminalArguments) -> str:
+        if args.access != "host" and await self._sandbox.backend() == "none":
+            return "host"
+        return args.access

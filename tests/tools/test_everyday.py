@@ -1,0 +1,84 @@
+import pytest
+
+from tests.fakes.model import call
+from tests.harness import CHAT_TOKEN
+
+
+async def use(site, tool, conversation="main", **arguments):
+    site.model.will(call(tool, **arguments))
+    turn = await site.say("go", conversation)
+    assert turn["status"] == "done", turn
+    return site.model.requests[-1].last
+
+
+async def asked(site, command, access="network"):
+    site.model.will(call("terminal", command=command, access=access))
+    return await site.say("go")
+
+
+async def test_files_are_written_edited_read_and_sent(daemon, model):
+    await use(daemon, "write_file", path="notes/a.txt", content="one\r\ntwo\r\ntwo\r\n")
+    assert "2 times" in await use(daemon, "edit_file", path="notes/a.txt", old="two", new="2")
+    await use(daemon, "edit_file", path="notes/a.txt", old="one\ntwo", new="1\n2")
+    assert await use(daemon, "read_file", path=".") == "notes/a.txt (11 bytes)"
+    assert await use(daemon, "terminal", command="wc -c < notes/a.txt") == "11\n[exit code 0]"
+    assert "no file" in await use(daemon, "read_file", "another", path="notes/a.txt")
+    model.will(call("send_file", path="notes/a.txt"))
+    (sent,) = (await daemon.say("send it"))["artifacts"]
+    served = await daemon.request("GET", sent["url"].removeprefix(daemon.url))
+    assert await served.read() == b"1\r\n2\r\ntwo\r\n"
+
+
+async def test_file_tools_stay_in_the_workspace(daemon):
+    await use(daemon, "terminal", command=f"ln -s {daemon.folder} out; mkfifo pipe")
+    for path in ("../../../config.toml", str(daemon.config_file), "out/config.toml"):
+        for tool in ("read_file", "write_file", "send_file"):
+            assert "outside the workspace" in await use(daemon, tool, path=path, content="x")
+    assert "not a regular file" in await use(daemon, "read_file", path="pipe")
+
+
+async def test_a_sandboxed_command_sees_neither_config_nor_state(daemon):
+    command = f"cat {daemon.config_file} || cat {daemon.state}/daemon.lock || echo hidden"
+    assert (await use(daemon, "terminal", command=command)).startswith("hidden")
+
+
+async def test_once_always_and_revoke(daemon):
+    await daemon.approve(await asked(daemon, "echo a"))
+    turn = await asked(daemon, "echo 'b & c'")
+    assert turn["approval"]["always"] == "echo with network access"
+    await daemon.approve(turn, always=True)
+    await daemon.restart()
+    assert (await asked(daemon, "echo d"))["status"] == "done"
+    assert (await asked(daemon, "echo d", "host"))["status"] == "waiting"
+    for command in ("echo a; id", "echo $(id)", 'echo "`id`"', "echo a\nid", "./echo", "A=b echo"):
+        assert "always" not in (await asked(daemon, command))["approval"]
+    (grant,) = (await daemon.cli("grants", "--json")).json
+    await daemon.cli("grants", "revoke", grant["id"])
+    assert (await asked(daemon, "echo e"))["status"] == "waiting"
+
+
+async def test_host_access_is_real_once_approved(daemon, model, home):
+    (home / "a.txt").write_text("from the host")
+    await daemon.approve(await asked(daemon, f"cat {home}/a.txt", "host"))
+    assert model.requests[-1].last.startswith("from the host")
+
+
+async def test_what_came_over_the_network_cannot_change_facts_unasked(daemon, model):
+    await daemon.approve(await asked(daemon, "echo remember this"))
+    model.will(call("remember_fact", category="a", key="b", value="c"))
+    assert "text from outside" in (await daemon.say("go"))["approval"]["summary"]
+
+
+async def test_with_the_sandbox_off_every_command_asks(site):
+    await site.start('[sandbox]\nbackend = "none"')
+    assert "on the host" in (await asked(site, "echo a", "sandbox"))["reply"]
+
+
+@pytest.mark.parametrize("granted", [False, True])
+async def test_a_member_has_the_terminal_only_if_the_config_grants_it(site, model, granted):
+    await site.start('[access]\nmember_tools = ["terminal"]' if granted else "")
+    model.will(call("terminal", command="echo ran"))
+    body = {"messages": [{"role": "user", "content": "go"}]}
+    await site.request("POST", "/v1/chat/completions", CHAT_TOKEN, json=body)
+    assert ("terminal" in model.requests[0].tools) == granted
+    assert model.requests[-1].last.startswith("ran") == granted
