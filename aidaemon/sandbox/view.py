@@ -13,12 +13,11 @@ SYSTEM = (
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/mime.types"),
     *("/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/hosts"),
     *("/etc/localtime", "/etc/os-release", "/etc/matplotlibrc", "/etc/ssl/openssl.cnf"),
-)
-NETWORK = (
-    *("/etc/resolv.conf", "/etc/gai.conf", "/etc/services", "/etc/protocols"),
+    # npm reads the public certificates even when it is offline.
     *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ca-certificates", "/etc/crypto-policies"),
     *("/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem"),
 )
+NETWORK = ("/etc/resolv.conf", "/etc/gai.conf", "/etc/services", "/etc/protocols")
 MAX_LINKS = 40
 
 
