@@ -21,6 +21,7 @@ from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations, open_operations
 from aidaemon.runtime.inbox import Inbox
 from aidaemon.runtime.services import Services
+from aidaemon.runtime.supervision import supervised
 from aidaemon.store import lock
 from aidaemon.tools.function import FunctionTool
 from aidaemon.web.server import serve_http
@@ -34,6 +35,8 @@ _PRUNE_SECS = 3600
 @dataclass(frozen=True)
 class Options:
     clock: Clock = time.time
+    # For spans of time: it never jumps.
+    steady_clock: Clock = time.monotonic
     tools: Sequence[Tool[Any]] = ()
     # It serves one command: on a private port, and it leaves others' messages for a real start.
     transient: bool = False
@@ -57,7 +60,9 @@ async def serve(config: Config, options: Options, redactor: Redactor) -> AsyncIt
         operations = await stack.enter_async_context(
             open_operations(config, options.clock, watching=True)
         )
-        services = Services(config, options.clock, redactor, operations, options.tools, stack)
+        services = Services(
+            config, options.clock, options.steady_clock, redactor, operations, options.tools, stack
+        )
         await services.spending.load()
         warm_up = asyncio.create_task(_warm_up(services.models))
         stack.callback(warm_up.cancel)
@@ -65,6 +70,8 @@ async def serve(config: Config, options: Options, redactor: Redactor) -> AsyncIt
 
         http = HttpSettings(port=0) if options.transient else config.settings.http
         endpoint = await stack.enter_async_context(serve_http(services, http))
+        for platform in () if options.transient else services.platforms.values():
+            await stack.enter_async_context(supervised(platform, services))
         stack.push_async_callback(services.delivery.close, _LAST_SENDS_SECS)
         stack.callback(services.feed.close)
         stack.push_async_callback(services.inbox.close, options.drain_secs)

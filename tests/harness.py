@@ -92,7 +92,7 @@ class Site:
         if extra is not None or settings:
             self.configure(extra or "", **settings)
         config = load_config(self.config_file)
-        options = Options(clock=self.clock, tools=self.tools, drain_secs=0)
+        options = Options(clock=self.clock, steady_clock=self.clock, tools=self.tools, drain_secs=0)
         serving = serve(config, options, Redactor(config.secrets))
         self.serving = await self._stack.enter_async_context(serving)
         self.services, self.url = self.serving.services, self.serving.endpoint.url

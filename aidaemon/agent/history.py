@@ -64,7 +64,8 @@ def as_plain_text(messages: Iterable[Message]) -> list[Message]:
         if message.role == "tool":
             plain.append(Message("user", f"[Tool result, not from the user]\n{message.content}"))
         else:
-            plain.append(Message(message.role, "\n".join(filter(None, [message.content, *calls]))))
+            text = "\n".join(filter(None, [message.content, *calls]))
+            plain.append(Message(message.role, text, images=message.images))
     return plain
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import doctor, facts, grants, skills, talk
+from aidaemon.cli import doctor, facts, grants, pair, skills, talk
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (talk.run, talk.ask, talk.chat, doctor.doctor):
+for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
     app.command()(command)
 app.add_typer(skills.app)
 app.add_typer(facts.app)

@@ -11,6 +11,7 @@ class Preset:
     key_variables: tuple[str, ...] = ()
     url_variable: str = ""
     context_tokens: int = 128_000
+    transcription: str = ""
 
 
 EMBEDDED = "embedded"
@@ -23,6 +24,7 @@ PRESETS = {
         "gpt-5.4-mini",
         ("OPENAI_API_KEY",),
         url_variable="OPENAI_BASE_URL",
+        transcription="whisper-1",
     ),
     "openrouter": Preset(
         "https://openrouter.ai/api/v1",
@@ -50,12 +52,14 @@ PRESETS = {
         "openai/gpt-oss-120b",
         "openai/gpt-oss-20b",
         ("GROQ_API_KEY",),
+        transcription="whisper-large-v3-turbo",
     ),
     "mistral": Preset(
         "https://api.mistral.ai/v1",
         "mistral-large-latest",
         "mistral-small-latest",
         ("MISTRAL_API_KEY",),
+        transcription="voxtral-mini-latest",
     ),
     "ollama": Preset(
         "http://127.0.0.1:11434/v1", "qwen3", "", url_variable="OLLAMA_HOST", context_tokens=16_384

@@ -21,6 +21,7 @@ class Server:
     fast: str
     context_tokens: int
     settings: ServerSettings
+    transcription: str = ""
 
     @property
     def is_embedded(self) -> bool:
@@ -81,6 +82,7 @@ def _resolve(server: ServerSettings, name: str | None, section: str, settings: S
         fast=server.models.fast or preset.fast or primary,
         context_tokens=server.context_tokens or preset.context_tokens,
         settings=server,
+        transcription=server.models.transcription or preset.transcription,
     )
 
 

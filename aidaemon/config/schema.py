@@ -1,9 +1,10 @@
 """Every key of config.toml, with its type and default."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -20,6 +21,7 @@ from pydantic import (
 )
 
 from aidaemon.config.presets import EMBEDDED, PRESETS
+from aidaemon.core.people import Role
 from aidaemon.core.text import did_you_mean
 
 
@@ -208,6 +210,47 @@ class HttpSettings(Section):
         return self
 
 
+class PlatformSettings(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    user_id: ClassVar[str]
+    bot_token: Secret = NO_SECRET
+    allowed_user_ids: tuple[str, ...] = ()
+    owner_ids: tuple[str, ...] = ()
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        alone = len(set(self.allowed_user_ids)) == 1
+        owners = self.owner_ids or (self.allowed_user_ids if alone else ())
+        everyone = (*owners, *self.allowed_user_ids)
+        return {user: "owner" if user in owners else "member" for user in everyone}
+
+    @model_validator(mode="after")
+    def _people(self) -> Self:
+        if not all(re.fullmatch(self.user_id, user) for user in self.roles):
+            raise ValueError("list users by id, not by name; `aidaemon pair` shows who wrote")
+        if len(self.roles) > 1 and "owner_ids" not in self.model_fields_set:
+            raise ValueError("several users are allowed, so say in owner_ids which are owners")
+        return self
+
+
+class TelegramSettings(PlatformSettings):
+    user_id = r"\d+"
+    api_url: Url = "https://api.telegram.org"
+
+
+class SlackSettings(PlatformSettings):
+    user_id = r"[A-Z][A-Z0-9_]+"
+    app_token: Secret = NO_SECRET
+    api_url: Url = "https://slack.com/api/"
+
+    @model_validator(mode="after")
+    def _both_tokens(self) -> Self:
+        if (self.app_token == NO_SECRET) != (self.bot_token == NO_SECRET):
+            raise ValueError("give both app_token (xapp-...) and bot_token (xoxb-...)")
+        return self
+
+
 class Settings(Section):
     daemon: DaemonSettings = Field(default_factory=DaemonSettings)
     provider: ProviderSettings = Field(default_factory=ProviderSettings)
@@ -221,3 +264,11 @@ class Settings(Section):
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)
     mcp: dict[str, McpSettings] = Field(default_factory=dict)
+    telegram: TelegramSettings = Field(default_factory=TelegramSettings)
+    slack: SlackSettings = Field(default_factory=SlackSettings)
+
+    @property
+    def platforms(self) -> dict[str, PlatformSettings]:
+        """Those that are turned on."""
+        both = {"telegram": self.telegram, "slack": self.slack}
+        return {name: section for name, section in both.items() if section.bot_token != NO_SECRET}

@@ -1,30 +1,53 @@
-"""The contract between delivery and a channel."""
+"""The contract between the daemon and a channel. Channels only carry."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.events import LiveEvent
 from aidaemon.core.trace import Artifact
-from aidaemon.core.turns import Address, Approval
+from aidaemon.core.turns import Address, Approval, Attachment, Quote, Turn
 
 Chunk = dict[str, Any]
 """One send, in the channel's own form. It is stored as JSON until it is delivered."""
 
 
 @dataclass(frozen=True)
+class Button:
+    """Pressing it is the same as sending its chat command, which is at most 64 bytes."""
+
+    label: str
+    command: str
+
+
+@dataclass(frozen=True)
 class Outgoing:
+    # Markdown.
     text: str
     turn_id: str | None = None
     approval: Approval | None = None
     files: tuple[Artifact, ...] = ()
+    buttons: tuple[Button, ...] = ()
     failed: bool = False
     # The id of a turn whose reply is to follow this one.
     resumed: str | None = None
 
 
 class RetryLater(Exception):
+    """The chunk has not arrived. Without `seconds`, delivery backs off by itself."""
+
     def __init__(self, reason: str, seconds: float | None = None) -> None:
         super().__init__(reason)
         self.seconds = seconds
+
+
+class Undeliverable(Exception):
+    """The chunk can never arrive, as when the user has blocked the bot."""
+
+
+class ChannelRefused(AidaemonError):
+    """The platform rejects our credentials or set-up, which only the owner can mend."""
 
 
 class Channel(Protocol):
@@ -33,7 +56,73 @@ class Channel(Protocol):
     def is_reachable(self, address: Address) -> bool:
         """If not, its chunks rest until the channel wakes delivery."""
 
-    def split(self, outgoing: Outgoing) -> list[Chunk]: ...
+    def split(self, outgoing: Outgoing) -> list[Chunk]:
+        """Called on the database's thread, whether or not the channel is running."""
 
     async def send(self, address: Address, chunk: Chunk) -> None:
-        """Raises RetryLater when the chunk has not arrived."""
+        """Raises RetryLater or Undeliverable."""
+
+
+@dataclass(frozen=True)
+class Received:
+    """A message, or a button's command, that is meant for the bot."""
+
+    # In a private chat, `chat` is the sender's id, so that anyone can be written to by id.
+    address: Address
+    sender_id: str
+    sender_name: str
+    # Unique within the address, even if the bot's token is changed for another bot's.
+    event_id: str
+    text: str
+    in_group: bool = False
+    quote: Quote | None = None
+    # Each with the `source` that `download` takes.
+    files: tuple[Attachment, ...] = ()
+
+
+class Port(Protocol):
+    """What a platform may ask of the daemon."""
+
+    @property
+    def menu(self) -> Mapping[str, str]:
+        """The chat commands, by name, with their help."""
+
+    async def receive(self, received: Received) -> bool:
+        """Acknowledge the event only once this has returned; it is safe to repeat.
+
+        Whoever is refused is told why by the daemon. Returns whether it was taken and, for a
+        button, worked. Raises StorageError when the event must be left for redelivery.
+        """
+
+    async def knows(self, address: Address) -> bool:
+        """Whether there is a conversation there."""
+
+    async def moved(self, old_chat: str, new_chat: str) -> None:
+        """A chat has a new id. What waits to be sent there follows it."""
+
+    async def recall(self, key: str) -> str | None: ...
+
+    async def keep(self, key: str, value: str) -> None:
+        """Durable, and private to the platform."""
+
+    def alive(self) -> None:
+        """Call at least once a minute, and only on proof that messages can come in."""
+
+    def trouble(self, reason: str) -> None:
+        """Why they can't at the moment, and what the owner could do about it."""
+
+
+class Platform(Channel, Protocol):
+    """A chat service. Making one is cheap: its client library is imported on first use."""
+
+    async def run(self, port: Port) -> None:
+        """Receive until cancelled. If it raises or stalls, it is run again with fresh clients."""
+
+    def show(self, turn: Turn, event: LiveEvent) -> None:
+        """Typing and previews. Returns at once, and is free to do nothing."""
+
+    async def download(self, source: str, max_bytes: int) -> bytes:
+        """Raises an AidaemonError that can be shown to the sender."""
+
+    async def check(self) -> str:
+        """Try the credentials without taking any message. Says who the bot is."""

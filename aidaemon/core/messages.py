@@ -33,6 +33,8 @@ class Message:
     extra: dict[str, Any] = field(default_factory=dict)
     # Where the text came from, if a stranger wrote it.
     untrusted: str = ""
+    # As data URLs. They are never stored.
+    images: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:

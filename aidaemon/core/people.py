@@ -13,6 +13,8 @@ class Actor:
     person: str
     role: Role
     group: str | None = None
+    # Such as telegram:123. Empty for the terminal and HTTP.
+    account: str = ""
 
     @property
     def is_owner(self) -> bool:

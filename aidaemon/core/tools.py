@@ -26,6 +26,8 @@ class ToolContext:
     actor: Actor
     conversation_id: int
     workspace: Folder
+    # A schedule sent the message, and nobody is waiting.
+    scheduled: bool = False
     active_skills: frozenset[str] = frozenset()
     # The keys of the owner's standing grants.
     granted: frozenset[str] = frozenset()

@@ -62,6 +62,8 @@ class Trace:
     tool_calls: list[ToolUse] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Those of the notes that the user is told with the reply.
+    warnings: list[str] = field(default_factory=list)
     routing_ms: float | None = None
     total_ms: float = 0
     ending: Ending | None = None
@@ -75,3 +77,8 @@ class Trace:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def warn(self, text: str) -> None:
+        self.note(text)
+        if text not in self.warnings:
+            self.warnings.append(text)

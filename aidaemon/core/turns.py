@@ -1,7 +1,7 @@
 """A turn is one message and everything done to answer it."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from textwrap import indent
 from typing import Any, Literal
 
 from aidaemon.core.messages import Message
@@ -11,6 +11,7 @@ from aidaemon.core.trace import Trace
 MAX_MESSAGE_CHARS = 250_000
 MAX_UPLOAD_BYTES = 50_000_000
 MAX_UPLOADS = 20
+SILENT = "NOTHING_TO_REPORT"
 
 Status = Literal["open", "waiting", "done", "failed"]
 Decision = Literal["once", "always", "no"]
@@ -38,13 +39,31 @@ class Attachment:
     """A file that came with a message, by its name in the workspace."""
 
     name: str
-    media_type: str
+    media_type: str = ""
+    # The channel's own handle for it, until it has been downloaded.
+    source: str = ""
+    voice: bool = False
 
 
-def with_files(text: str, files: Sequence[Attachment]) -> str:
-    """The message as the model reads it."""
-    names = ", ".join(file.name for file in files)
-    return f"{text}\n\n[Attached, now in the workspace: {names}]".lstrip() if files else text
+@dataclass(frozen=True)
+class Quote:
+    """What a message replies to, or forwards."""
+
+    text: str
+    author: str
+    # Neither the sender nor the bot wrote it.
+    by_stranger: bool = False
+
+
+@dataclass(frozen=True)
+class Firing:
+    """Marks a message that a schedule sent, and not a person."""
+
+    name: str
+    # Goes before the reply, as in "Late: this was due at 09:00".
+    label: str = ""
+    # The text is the reply itself, and no model is called.
+    verbatim: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,10 +77,30 @@ class Incoming:
     # The sender can't be reached once the request ends: no approvals, and no resuming.
     one_shot: bool = False
     files: tuple[Attachment, ...] = ()
+    # Who is talking, where there are several.
+    speaker: str = ""
+    quote: Quote | None = None
+    firing: Firing | None = None
 
     @property
-    def full_text(self) -> str:
-        return with_files(self.text, self.files)
+    def own_words(self) -> str:
+        """What the sender asks for, without anything that others wrote."""
+        names = ", ".join(file.name for file in self.files)
+        files = names and f"[Attached, now in the workspace: {names}]"
+        return "\n\n".join(filter(None, [self.text, files]))
+
+    def as_message(self) -> Message:
+        quote, parts = self.quote, []
+        if self.firing:
+            parts.append(
+                f"[The schedule {self.firing.name} is due. Do the following now. "
+                f"If there is nothing to report, answer only {SILENT}.]"
+            )
+        if quote:
+            parts.append(f"[Quoting {quote.author}]\n" + indent(quote.text, "> ", lambda _: True))
+        parts.append(f"{self.speaker}: {self.own_words}" if self.speaker else self.own_words)
+        untrusted = "quote" if quote and quote.by_stranger else ""
+        return Message("user", "\n\n".join(parts), untrusted=untrusted)
 
 
 @dataclass(frozen=True)

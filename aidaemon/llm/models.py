@@ -75,6 +75,17 @@ class Models:
         for provider in self.providers:
             await provider.close()
 
+    async def transcribe(self, name: str, data: bytes) -> str:
+        self._check_cap(self.providers[0].server, None)
+        failure = ModelError("No model is set for speech. Set provider.models.transcription.")
+        for provider in self.providers:
+            if provider.server.transcription:
+                try:
+                    return await provider.transcribe(name, data)
+                except ModelError as error:
+                    failure = error
+        raise failure
+
     async def complete(self, request: Request) -> ModelReplied:
         async with aclosing(self.stream(request)) as events:
             return [event async for event in events if isinstance(event, ModelReplied)][-1]

@@ -3,14 +3,15 @@
 import asyncio
 import importlib
 import json
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from aidaemon.config.providers import Server
 from aidaemon.core.clock import Stopwatch
-from aidaemon.core.errors import ContextOverflow, RequestRejected
+from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.core.events import ModelReplied, TextDelta
 from aidaemon.core.text import one_line
 from aidaemon.core.trace import ModelCall
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 _CHARS_PER_TOKEN = 4
+_ABOUT_IMAGES = re.compile("image|vision|multimodal", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -81,26 +83,51 @@ class Provider:
         endpoint = self.endpoint
         model = request.model or (endpoint.fast if request.tier == "fast" else endpoint.primary)
         max_tokens = min(self.server.settings.max_output_tokens, endpoint.context_tokens // 4)
+        has_images = any(message.images for message in request.messages)
+        blind = False
         while True:
             dialect = self._dialects.get(model) or self._first_dialect()
-            body = request_body(request, self.server.name, model, max_tokens, dialect)
+            blind = has_images and (blind or not dialect.images)
+            body = request_body(
+                request, self.server.name, model, max_tokens, replace(dialect, images=not blind)
+            )
             stopwatch, assembly = Stopwatch(), Assembly()
             try:
                 async with aclosing(self._chunks(client, body, assembly)) as texts:
                     async for text in texts:
                         yield TextDelta(text)
                 break
-            except RequestRejected as error:
-                adapted = dialect.after(str(error))
-                if isinstance(error, ContextOverflow) or adapted == dialect:
+            except ModelError as error:
+                rejected = type(error) is RequestRejected
+                if rejected and (adapted := dialect.after(str(error))) != dialect:
+                    self._dialects[model] = adapted
+                # Not remembered, since the fault may lie with this one image.
+                elif has_images and not blind and (rejected or _ABOUT_IMAGES.search(str(error))):
+                    blind = True
+                else:
                     raise
-                self._dialects[model] = adapted
-        yield self._reply(request, body, assembly, stopwatch.ms)
+        reply = self._reply(request, body, assembly, stopwatch.ms)
+        yield replace(reply, warning=f"{model} could not take the images.") if blind else reply
+
+    async def transcribe(self, name: str, data: bytes) -> str:
+        import openai
+
+        client, model = await self.prepare(), self.server.transcription
+        try:
+            heard = await client.audio.transcriptions.create(model=model, file=(name, data))
+        except openai.APIStatusError as error:
+            status, headers = error.status_code, error.response.headers
+            raise from_status(self.server, model, status, error.body, headers) from error
+        except (openai.APIError, ValueError) as error:
+            raise Transient(
+                f"{self.server.name} could not be reached for that. Try again."
+            ) from error
+        return str(getattr(heard, "text", "") or "").strip()
 
     def _first_dialect(self) -> Dialect:
         if self._embedded:
             # Its own cap on an answer's length suits the model, and ours would override it.
-            return Dialect(token_limit=None, tools=self.endpoint.calls_tools)
+            return Dialect(token_limit=None, images=False, tools=self.endpoint.calls_tools)
         mistral = self.server.name == "mistral"
         return Dialect(
             token_limit="max_completion_tokens" if self.server.name == "openai" else "max_tokens",

@@ -30,6 +30,7 @@ class Dialect:
     stream_options: bool = True
     tools: bool = True
     short_ids: bool = False
+    images: bool = True
 
     def after(self, complaint: str) -> "Dialect":
         """The dialect that leaves out what a 400 complained of; unchanged if it names nothing."""
@@ -71,6 +72,11 @@ def _messages(messages: Sequence[Message], provider: str, dialect: Dialect) -> l
     sent_as: dict[str, str] = {}
     for message in messages:
         entry: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.images and dialect.images:
+            images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
+            entry["content"] = [{"type": "text", "text": message.content}, *images]
+        elif message.images:
+            entry["content"] += "\n[You can't see the images.]"
         own = message.provider == provider
         if message.role == "tool":
             entry["tool_call_id"] = sent_as[message.tool_call_id]

@@ -11,6 +11,7 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
+from aidaemon.operations.access import Access
 from aidaemon.operations.grants import GrantOperations
 from aidaemon.operations.memory import MemoryOperations
 from aidaemon.operations.skills import SkillOperations
@@ -27,6 +28,7 @@ class Operations:
     memory: MemoryOperations
     grants: GrantOperations
     artifacts: Artifacts
+    access: Access
 
     async def call(self, actor: Actor, name: str, arguments: dict[str, Any]) -> Any:
         """Takes and returns plain JSON values."""
@@ -39,6 +41,10 @@ class Operations:
             "facts.list": self.memory.facts,
             "facts.remember": self.memory.remember,
             "facts.forget": self.memory.forget,
+            "access.overview": self.access.overview,
+            "access.pair": self.access.pair,
+            "access.unpair": self.access.unpair,
+            "access.link": self.access.link,
             "grants.list": self.grants.list,
             "grants.revoke": self.grants.revoke,
         }
@@ -60,4 +66,5 @@ async def open_operations(
                 MemoryOperations(db, clock),
                 GrantOperations(db),
                 Artifacts(config.state_dir, config.settings.artifacts, clock),
+                Access(config, db, clock),
             )

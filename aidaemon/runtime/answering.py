@@ -12,6 +12,7 @@ from aidaemon.core.errors import AidaemonError, RequestRejected
 from aidaemon.core.events import (
     ApprovalNeeded,
     Finished,
+    LiveEvent,
     ModelReplied,
     Retrying,
     Started,
@@ -24,6 +25,7 @@ from aidaemon.core.trace import Ending
 from aidaemon.core.turns import Status, Turn
 from aidaemon.llm.models import Models
 from aidaemon.runtime.approvals import Approvals
+from aidaemon.runtime.attachments import Attachments
 from aidaemon.runtime.briefing import Briefing
 from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.journal import Journal
@@ -61,6 +63,7 @@ class Answering:
     redactor: Redactor
     models: Models
     agent: Agent
+    attachments: Attachments
     briefing: Briefing
     approvals: Approvals
     replies: Replies
@@ -101,7 +104,9 @@ class Answering:
                 f"The daemon was interrupted {turn.attempts} times on this message, so I gave up."
             )
             return Finished(f"{text} Send it again, or put it another way.", "failed")
-        self.feed.publish(turn, Started())
+        if turn.message.firing and turn.message.firing.verbatim:
+            return Finished(turn.message.text)
+        self._show(turn, Started())
         try:
             await self.approvals.cancel_for(turn)
             # A first download may take longer than a turn is allowed to.
@@ -119,12 +124,15 @@ class Answering:
             return Finished("I couldn't answer, because of a bug. The log has details.", "failed")
 
     async def _run(self, turn: Turn, journal: Journal) -> _Outcome:
+        turn = await self.attachments.fetch(turn)
+        if not (turn.message.own_words or turn.message.quote):
+            return Finished("I got nothing that I could read.", "refused")
         brief = await self.briefing.brief(turn)
         window = self.models.window_chars
         if brief.prompt.cuts_a_skill(window):
-            journal.warn("A skill was too long for this model, which saw only part of it.")
+            turn.trace.warn("A skill was too long for this model, which saw only part of it.")
         if brief.request.size + len(brief.prompt.render(window)) > window:
-            journal.warn("Your message was too long for this model, which saw only part of it.")
+            turn.trace.warn("Your message was too long for this model, which saw only part of it.")
         held = ""
         async with aclosing(self.agent.run(brief)) as events:
             while not isinstance(event := await anext(events), _Outcome):
@@ -134,17 +142,22 @@ class Answering:
                 else:
                     shown, held = held if isinstance(event, ModelReplied) else "", ""
                 if shown:
-                    self.feed.publish(turn, TextDelta(shown))
+                    self._show(turn, TextDelta(shown))
                 if isinstance(event, Retrying | ToolStarted):
-                    self.feed.publish(turn, event)
+                    self._show(turn, event)
         return event
+
+    def _show(self, turn: Turn, event: LiveEvent) -> None:
+        # Nobody waits for a schedule, and it may turn out to have nothing to say.
+        if not turn.message.firing:
+            self.feed.publish(turn, event)
 
     async def _finish(self, turn: Turn, journal: Journal, outcome: Finished) -> None:
         trace = turn.trace
         trace.ending = outcome.ending
         answered = outcome.ending == "answered"
         text = outcome.text if answered else f"{outcome.text} {journal.work_done()}".strip()
-        notes = [f"Note: {note}" for note in (*journal.doubts(), *journal.warnings)]
+        notes = [f"Note: {note}" for note in (*journal.doubts(), *trace.warnings)]
 
         def record(db: Connection) -> bool:
             journal.store_rest(db)
@@ -160,5 +173,5 @@ class Answering:
         reply = "\n\n".join([text, *notes])
         await self.replies.settle(replace(turn, status=status, reply=reply), record)
         log.info("Turn %s: %s in %.0f ms", turn.id, outcome.ending, trace.total_ms)
-        if answered and turn.message.history is None:
+        if answered and trace.model_calls and turn.message.history is None:
             self.summaries.consider(turn.conversation_id)

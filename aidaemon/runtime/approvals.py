@@ -39,7 +39,8 @@ class Approvals:
             approvals.add(db, turn.seq, approval.id, needed, self._clock(), self._expiry_secs)
             return True
 
-        waiting = replace(turn, status="waiting", reply=approval.summary, approval=approval)
+        offer = f'\n\n"Always" would allow {approval.always}.' if approval.always else ""
+        waiting = replace(turn, status="waiting", reply=approval.summary + offer, approval=approval)
         await self._replies.settle(waiting, record)
 
     async def turn_of(self, approval_id: str) -> Turn:
@@ -62,9 +63,14 @@ class Approvals:
 
     async def cancel_for(self, later: Turn) -> bool:
         """The requester has moved on. A message sent before the question is no such sign."""
-        person = later.message.actor.person
-        pending = await self._db.read(approvals.pending, later.conversation_id, person)
-        pending = [approval for approval in pending if approval.created_at <= later.received_at]
+        if later.message.firing:
+            return False
+        pending = await self._db.read(
+            approvals.raised_by,
+            later.conversation_id,
+            later.message.actor.person,
+            later.received_at,
+        )
         for approval in pending:
             await self._close(approval, "cancelled")
         return bool(pending)

@@ -1,21 +1,25 @@
 """Gathers what the model is told for a turn: skills, facts and history."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from sqlite3 import Connection
 
 from aidaemon.agent.facts import MOST_FACTS, KnownFacts
 from aidaemon.agent.history import MAX_TURNS, split_turns
+from aidaemon.agent.images import MAX_IMAGES, data_url, pictures
 from aidaemon.agent.listing import Listing
 from aidaemon.agent.loop import Brief
 from aidaemon.agent.prompt import Prompt
 from aidaemon.agent.toolbox import Progress
 from aidaemon.config.load import Config
 from aidaemon.core.clock import DAY, Clock, Stopwatch
+from aidaemon.core.folder import Folder
 from aidaemon.core.messages import Message
+from aidaemon.core.text import counted
 from aidaemon.core.tools import ToolContext
-from aidaemon.core.turns import Turn
+from aidaemon.core.turns import Attachment, Turn
 from aidaemon.routing.followups import Exchange
 from aidaemon.routing.router import MAX_OFFERED, Query, Router
 from aidaemon.skills.catalog import Catalog
@@ -28,6 +32,7 @@ from aidaemon.store.workspaces import workspace_of
 
 _CORE_CATEGORY = "user"
 _RECENT_USE_DAYS = 30
+_TURNS_WITH_PICTURES = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class _Stored:
     steps: list[Message]
     progress: Progress
     granted: frozenset[str]
+    last_pictures: list[Attachment]
 
 
 class Briefing:
@@ -72,14 +78,21 @@ class Briefing:
             facts=stored.facts,
             client_instructions="\n\n".join(instructions),
         )
+        request = message.as_message()
+        workspace = workspace_of(self._config.state_dir, message.address)
         sent = datetime.fromtimestamp(turn.received_at, self._config.timezone)
         return Brief(
             prompt=prompt,
-            request=Message("user", f"{message.full_text}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]"),
+            request=replace(
+                request,
+                content=f"{request.content}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]",
+                images=await self._images(turn, stored, workspace),
+            ),
             context=ToolContext(
                 message.actor,
                 turn.conversation_id,
-                workspace_of(self._config.state_dir, message.address),
+                workspace,
+                message.firing is not None,
                 frozenset(skill.id for skill in active),
                 stored.granted,
             ),
@@ -95,7 +108,7 @@ class Briefing:
         last = stored.past[-1] if stored.past else None
         previous = Exchange(last[0].content, last[-1].content) if last else None
         query = Query(
-            turn.message.full_text, previous, conversation.active_skills, conversation.next_skills
+            turn.message.own_words, previous, conversation.active_skills, conversation.next_skills
         )
         selection = await self._router.select(query, catalog)
         trace.skills = selection.choices
@@ -104,6 +117,20 @@ class Briefing:
         if selection.confirmation.call:
             trace.model_calls.append(selection.confirmation.call)
         trace.routing_ms = stopwatch.ms
+
+    async def _images(self, turn: Turn, stored: _Stored, workspace: Folder) -> tuple[str, ...]:
+        """The message's own, or else those just before, which it is likely to be about."""
+        own = pictures(turn.message.files)
+        urls = []
+        for file in (own or stored.last_pictures)[:MAX_IMAGES]:
+            if url := await asyncio.to_thread(data_url, workspace, file):
+                urls.append(url)
+        if len(urls) < len(own):
+            turn.trace.warn(
+                f"The model saw {len(urls)} of your {counted(len(own), 'image')}. It takes up to "
+                f"{MAX_IMAGES}, as JPEG, PNG, WebP or GIF."
+            )
+        return tuple(urls)
 
     async def _text_of(self, skill: Skill) -> str:
         body, files = await self._library.body(skill), await self._library.files(skill)
@@ -126,8 +153,10 @@ def _usable(catalog: Catalog, ids: Sequence[str]) -> list[Skill]:
 
 def _read(db: Connection, turn: Turn) -> _Stored:
     conversation = conversations.get(db, turn.conversation_id)
+    recent = []
     if turn.message.history is None:
-        past = [t.messages for t in history.recent(db, conversation, turn.seq, MAX_TURNS)]
+        recent = history.recent(db, conversation, turn.seq, MAX_TURNS)
+        past = [earlier.messages for earlier in recent]
     else:
         past = split_turns(m for m in turn.message.history if m.role != "system")
     return _Stored(
@@ -137,7 +166,12 @@ def _read(db: Connection, turn: Turn) -> _Stored:
         turns.steps(db, turn.seq),
         Progress(turn.started_call, approvals.decisions(db, turn.seq)),
         grants.keys(db),
+        next(filter(None, map(_pictures_in, reversed(recent[-_TURNS_WITH_PICTURES:]))), []),
     )
+
+
+def _pictures_in(earlier: history.PastTurn) -> list[Attachment]:
+    return pictures(earlier.incoming.files) if earlier.incoming else []
 
 
 def _facts(db: Connection, scope: str, text: str) -> KnownFacts:

@@ -5,8 +5,9 @@ import logging
 from contextlib import suppress
 from sqlite3 import Connection
 
-from aidaemon.core.channels import Channel, Outgoing, RetryLater
+from aidaemon.core.channels import Channel, Outgoing, RetryLater, Undeliverable
 from aidaemon.core.clock import Clock
+from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address
 from aidaemon.runtime.workers import Workers
 from aidaemon.store import conversations, outbox
@@ -15,10 +16,13 @@ from aidaemon.store.database import Database
 log = logging.getLogger(__name__)
 
 _LONGEST_BACKOFF_SECS = 300
+_TRIES_AFTER_A_BUG = 6
+_LOOK_SECS = 1
 
 
 class Delivery:
-    def __init__(self, db: Database, clock: Clock) -> None:
+    def __init__(self, db: Database, clock: Clock, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._db = db
         self._clock = clock
         self._channels: dict[str, Channel] = {}
@@ -27,6 +31,15 @@ class Delivery:
 
     def add_channel(self, channel: Channel) -> None:
         self._channels[channel.name] = channel
+
+    def carries(self, address: Address) -> bool:
+        """If not, replies there are only ever fetched."""
+        return address.channel in self._channels
+
+    async def post(self, address: Address, outgoing: Outgoing) -> None:
+        """Send something that is no turn's reply."""
+        await self._db.write(self.enqueue, address, outgoing)
+        self.wake(address)
 
     def enqueue(self, db: Connection, address: Address, outgoing: Outgoing) -> None:
         """Part of the caller's transaction; call `wake` once that is committed."""
@@ -39,6 +52,7 @@ class Delivery:
             self._workers.wake(address)
 
     async def recover(self) -> None:
+        """Take up all that waits: at start, and when a channel is back."""
         for address in await self._db.read(outbox.addresses):
             self.wake(address)
 
@@ -55,15 +69,27 @@ class Delivery:
             return False
         if (wait := queued.not_before - self._clock()) > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._closing.wait(), min(wait, _LONGEST_BACKOFF_SECS))
+                # In short naps, since the clock may be set meanwhile.
+                await asyncio.wait_for(self._closing.wait(), min(wait, _LOOK_SECS))
             return True
         try:
             await channel.send(address, queued.chunk)
         except RetryLater as error:
             backoff = min(2**queued.attempts, _LONGEST_BACKOFF_SECS)
             wait = backoff if error.seconds is None else error.seconds
-            log.warning("A reply on %s waits %.0f s: %s", channel.name, wait, error)
-            await self._db.write(outbox.postpone, queued.id, str(error), self._clock() + wait)
+            reason = self._redactor.anything(str(error))
+            log.warning("A reply on %s waits %.0f s: %s", channel.name, wait, reason)
+            await self._db.write(outbox.postpone, queued.id, reason, self._clock() + wait)
+        except Exception as error:  # A chunk that can't be sent must not block those behind it.
+            bug = not isinstance(error, Undeliverable)
+            log.error("A reply on %s can't be delivered: %s", channel.name, error, exc_info=bug)
+            reason = self._redactor.anything(str(error))
+            if bug and queued.attempts < _TRIES_AFTER_A_BUG:
+                await self._db.write(
+                    outbox.postpone, queued.id, reason, self._clock() + 2**queued.attempts
+                )
+            else:
+                await self._db.write(outbox.give_up, queued.id, reason)
         else:
             await self._db.write(outbox.remove, queued.id)
         return True

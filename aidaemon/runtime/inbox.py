@@ -11,7 +11,7 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Busy, InvalidInput, TooLarge
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.text import well_formed
+from aidaemon.core.text import clip, one_line, well_formed
 from aidaemon.core.turns import (
     MAX_MESSAGE_CHARS,
     MAX_UPLOAD_BYTES,
@@ -31,6 +31,8 @@ from aidaemon.store import conversations, turns, workspaces
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
+
+_QUOTE_CHARS = 8000
 
 
 class Inbox:
@@ -68,6 +70,10 @@ class Inbox:
         elif new:
             await self._commands.run(turn)
         return turn
+
+    def wake(self, conversation_id: int) -> None:
+        """For a turn that was stored as part of another transaction."""
+        self._workers.wake(conversation_id)
 
     async def ask(self, message: Incoming, uploads: Sequence[Upload] = ()) -> Turn:
         """Accept, and wait until the turn has ended or needs an approval."""
@@ -124,12 +130,17 @@ class Inbox:
                 f"{MAX_MESSAGE_CHARS:,}. Send it in parts."
             )
         text = self._clean(message.text).strip()
-        if not (text or uploads or message.files):
+        if not (text or uploads or message.files or message.quote):
             raise InvalidInput("The message is empty. Write something.")
         history = message.history and tuple(
             replace(earlier, content=self._clean(earlier.content)) for earlier in message.history
         )
-        return replace(message, text=text, history=history)
+        quote = message.quote and replace(
+            message.quote,
+            text=clip(self._clean(message.quote.text), _QUOTE_CHARS),
+            author=one_line(self._clean(message.quote.author), 80),
+        )
+        return replace(message, text=text, history=history, quote=quote)
 
     def _save(self, message: Incoming, uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
         workspace = workspaces.workspace_of(self._config.state_dir, message.address)

@@ -17,7 +17,6 @@ _TRACED_ARGUMENTS_CHARS = 1000
 
 class Journal:
     def __init__(self, db: Database, turn: Turn, redactor: Redactor) -> None:
-        self.warnings: list[str] = []
         self._db = db
         self._turn = turn
         self._redactor = redactor
@@ -36,7 +35,8 @@ class Journal:
                         conversations.start_afresh, turn.conversation_id, turn.seq - 1
                     )
                 trace.model_calls.append(call)
-                self.warn(warning)
+                if warning:
+                    trace.warn(warning)
                 # A plain answer is stored as the reply; only a provider's own fields need more.
                 if message.tool_calls or (message.content and message.extra):
                     self._unsaved.append(message)
@@ -54,10 +54,6 @@ class Journal:
                     trace.skills.append(loaded)
                 self._unsaved.append(event.message)
                 await self._save(None)
-
-    def warn(self, warning: str) -> None:
-        if warning and warning not in self.warnings:
-            self.warnings.append(warning)
 
     def close(self) -> None:
         """Account for a tool that was cut off."""

@@ -3,18 +3,19 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
-from aidaemon.core.channels import Outgoing
+from aidaemon.core.channels import Button, Outgoing
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import StorageError
 from aidaemon.core.events import Settled
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.turns import Turn
+from aidaemon.core.turns import SILENT, Address, Approval, Turn
+from aidaemon.operations.access import Access
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
-from aidaemon.store import turns
+from aidaemon.store import approvals, conversations, turns
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -22,41 +23,83 @@ log = logging.getLogger(__name__)
 _RETRY_SECS = 5
 
 
+@dataclass(frozen=True)
 class Replies:
-    def __init__(
-        self, db: Database, clock: Clock, delivery: Delivery, feed: Feed, redactor: Redactor
-    ) -> None:
-        self._db = db
-        self._clock = clock
-        self._delivery = delivery
-        self._feed = feed
-        self._redactor = redactor
+    db: Database
+    clock: Clock
+    access: Access
+    delivery: Delivery
+    feed: Feed
+    redactor: Redactor
 
     async def settle(
         self, turn: Turn, first: Callable[[Connection], bool] = lambda db: True
     ) -> None:
         """`first` runs in the same transaction, and calls the whole off by returning False."""
-        redact = self._redactor.anything if turn.status == "failed" else self._redactor.known
+        redact = self.redactor.anything if turn.status == "failed" else self.redactor.known
         turn = replace(turn, reply=redact(turn.reply))
         while True:
             try:
-                stored = await self._db.write(self._store, turn, first)
+                addresses = await self.db.write(self._store, turn, first)
                 break
             except StorageError as error:
                 # The answer exists only in memory. Giving up would mean paying for it again.
                 log.error("%s", error)
                 await asyncio.sleep(_RETRY_SECS)
-        if stored:
-            self._feed.publish(turn, Settled(turn))
-            self._delivery.wake(turn.message.address)
+        if addresses is not None:
+            self.feed.publish(turn, Settled(turn))
+            for address in addresses:
+                self.delivery.wake(address)
 
-    def _store(self, db: Connection, turn: Turn, first: Callable[[Connection], bool]) -> bool:
+    def _store(
+        self, db: Connection, turn: Turn, first: Callable[[Connection], bool]
+    ) -> list[Address] | None:
         if not first(db):
-            return False
-        turns.settle(db, turn, self._clock())
-        files = () if turn.approval else tuple(turn.trace.artifacts)
-        outgoing = Outgoing(
-            turn.reply, turn.id, turn.approval, files, turn.status == "failed", turn.trace.resumed
-        )
-        self._delivery.enqueue(db, turn.message.address, outgoing)
-        return True
+            return None
+        turns.settle(db, turn, self.clock())
+        # Looked up again, since a group may have changed its id during the turn.
+        here = conversations.get(db, turn.conversation_id).address
+        if turn.approval:
+            letters = self._question(db, turn, turn.approval, here)
+        else:
+            letters = self._answer(db, turn, here)
+        for address, outgoing in letters:
+            self.delivery.enqueue(db, address, outgoing)
+        return [address for address, _ in letters]
+
+    def _answer(self, db: Connection, turn: Turn, here: Address) -> list[tuple[Address, Outgoing]]:
+        text, trace, firing = turn.reply, turn.trace, turn.message.firing
+        if firing:
+            if text.strip(" .*`[]").upper() == SILENT and not trace.artifacts:
+                return []
+            text = "\n\n".join(filter(None, [firing.label, text]))
+            if not self.delivery.carries(here):
+                # It was made over HTTP, where nobody is waiting now.
+                here = self.access.private_address(db, turn.message.actor.person) or here
+        files, failed = tuple(trace.artifacts), turn.status == "failed"
+        return [(here, Outgoing(text, turn.id, files=files, failed=failed, resumed=trace.resumed))]
+
+    def _question(
+        self, db: Connection, turn: Turn, approval: Approval, here: Address
+    ) -> list[tuple[Address, Outgoing]]:
+        message = turn.message
+        question = Outgoing(turn.reply, turn.id, approval, buttons=_buttons(approval))
+        if message.actor.is_owner and not message.firing:
+            return [(here, question)]
+        owner = self.access.owner_addresses(db, rather=here.channel)[0]
+        approvals.asked_in(db, approval.id, conversations.ensure(db, owner, self.clock()))
+        who = f"The schedule {message.firing.name}" if message.firing else message.actor.account
+        letters = [(owner, replace(question, text=f"{who} asks: {turn.reply}"))]
+        if not message.firing:
+            told = Outgoing("That needs an owner's approval, so I have asked for it.", turn.id)
+            letters.append((here, told))
+        return letters
+
+
+def _buttons(approval: Approval) -> tuple[Button, ...]:
+    always = [Button("Always", f"/approve always {approval.id}")] if approval.always else []
+    return (
+        Button("Approve", f"/approve {approval.id}"),
+        *always,
+        Button("Deny", f"/deny {approval.id}"),
+    )

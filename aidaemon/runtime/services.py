@@ -1,11 +1,12 @@
 """The parts of a running daemon, wired together. Its ways in are given this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
 from aidaemon.agent.loop import Agent
 from aidaemon.agent.toolbox import Toolbox
+from aidaemon.channels.platforms import platforms_for
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
@@ -16,6 +17,7 @@ from aidaemon.operations.spending import Spending
 from aidaemon.routing.router import Router
 from aidaemon.runtime.answering import Answering, Running
 from aidaemon.runtime.approvals import Approvals
+from aidaemon.runtime.attachments import Attachments
 from aidaemon.runtime.briefing import Briefing
 from aidaemon.runtime.commands.conversation import ConversationCommands
 from aidaemon.runtime.commands.memory import MemoryCommands
@@ -28,6 +30,7 @@ from aidaemon.runtime.inbox import Inbox
 from aidaemon.runtime.replies import Replies
 from aidaemon.runtime.summaries import Summaries
 from aidaemon.runtime.timers import Timers
+from aidaemon.runtime.vitals import Vitals
 from aidaemon.tools.kit import build_kit
 
 _EXPIRY_CHECK_SECS = 30
@@ -38,6 +41,7 @@ class Services:
         self,
         config: Config,
         clock: Clock,
+        steady_clock: Clock,
         redactor: Redactor,
         operations: Operations,
         extra_tools: Sequence[Tool[Any]],
@@ -51,8 +55,8 @@ class Services:
             redactor,
             operations,
         )
-        # Each gives the reason why the daemon is stalled, or None.
-        self.health_checks: list[Callable[[], str | None]] = [lambda: db.failure]
+        self.steady_clock = steady_clock
+        self.vitals: dict[str, Vitals] = {}
         self.timers, self.feed, self.running = Timers(), Feed(), Running()
 
         self.spending = Spending(db, clock, config.timezone)
@@ -64,8 +68,11 @@ class Services:
         tools = [*extra_tools, *kit.tools]
         toolbox = Toolbox(tools, kit.sources, settings.access.member_tools, redactor)
 
-        self.delivery = Delivery(db, clock)
-        replies = Replies(db, clock, self.delivery, self.feed, redactor)
+        self.delivery = Delivery(db, clock, redactor)
+        self.platforms = platforms_for(settings)
+        for platform in self.platforms.values():
+            self.delivery.add_channel(platform)
+        replies = Replies(db, clock, operations.access, self.delivery, self.feed, redactor)
         expiry_secs = settings.turns.approval_expiry_secs
         approvals = Approvals(db, clock, replies, expiry_secs)
         self.timers.every(min(_EXPIRY_CHECK_SECS, expiry_secs), approvals.expire)
@@ -75,6 +82,7 @@ class Services:
             redactor=redactor,
             models=models,
             agent=Agent(models, toolbox, redactor, settings.turns.max_steps),
+            attachments=Attachments(db, config.state_dir, self.platforms, models, redactor),
             briefing=Briefing(db, clock, config, library, Router(library, models, settings.skills)),
             approvals=approvals,
             replies=replies,
@@ -94,4 +102,6 @@ class Services:
             self.commands.add(family.all())
 
     def stalled(self) -> str | None:
-        return next(filter(None, (check() for check in self.health_checks)), None)
+        """Why the daemon is not doing its job, if it isn't."""
+        silent = [name for name, vitals in self.vitals.items() if vitals.state == "stalled"]
+        return f"Nothing comes in on {silent[0]}." if silent else self.operations.db.failure

@@ -25,6 +25,9 @@ class Timers:
         first = datetime.now(UTC) + timedelta(seconds=0 if now else seconds)
         self._scheduler.add_job(_run, "interval", [job], seconds=seconds, next_run_time=first)
 
+    def soon(self, job: Job) -> None:
+        self._scheduler.add_job(_run, args=[job])
+
     @contextmanager
     def running(self) -> Iterator[None]:
         self._scheduler.start()

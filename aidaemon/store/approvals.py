@@ -16,13 +16,9 @@ class StoredApproval:
     id: str
     turn_id: str
     status: Answer | Literal["pending"]
-    created_at: float
 
 
-_SELECT = (
-    "SELECT a.id, t.id, a.status, a.created_at FROM approvals a"
-    " CROSS JOIN turns t ON t.seq = a.turn_seq"
-)
+_SELECT = "SELECT a.id, t.id, a.status FROM approvals a CROSS JOIN turns t ON t.seq = a.turn_seq"
 
 
 def add(
@@ -59,13 +55,26 @@ def get(db: Connection, approval_id: str) -> StoredApproval | None:
     return StoredApproval(*row) if row else None
 
 
-def pending(
-    db: Connection, conversation_id: int, person: str | None = None
-) -> list[StoredApproval]:
+def asked_in(db: Connection, approval_id: str, conversation_id: int) -> None:
+    db.execute("UPDATE approvals SET asked_in = ? WHERE id = ?", (conversation_id, approval_id))
+
+
+def pending(db: Connection, conversation_id: int) -> list[StoredApproval]:
+    """Those that were asked in the conversation."""
     rows = db.execute(
-        f"{_SELECT} WHERE a.status = 'pending' AND t.conversation_id = ?"
-        " AND t.person = coalesce(?, t.person) ORDER BY a.turn_seq",
-        (conversation_id, person),
+        f"{_SELECT} WHERE a.status = 'pending' AND coalesce(a.asked_in, t.conversation_id) = ?"
+        " ORDER BY a.turn_seq",
+        (conversation_id,),
+    )
+    return [StoredApproval(*row) for row in rows]
+
+
+def raised_by(db: Connection, conversation_id: int, person: str, by: float) -> list[StoredApproval]:
+    """Pending ones from a person's own messages, not from their schedules."""
+    rows = db.execute(
+        f"{_SELECT} WHERE a.status = 'pending' AND t.conversation_id = ? AND t.person = ?"
+        " AND a.created_at <= ? AND json_extract(t.details, '$.firing') IS NULL",
+        (conversation_id, person, by),
     )
     return [StoredApproval(*row) for row in rows]
 

@@ -35,6 +35,15 @@ def ensure(db: Connection, address: Address, now: float) -> int:
     return int(row["id"])
 
 
+def has_turns(db: Connection, address: Address) -> bool:
+    row = db.execute(
+        "SELECT 1 FROM conversations c JOIN turns ON conversation_id = c.id"
+        " WHERE channel = ? AND chat = ? AND thread = ? LIMIT 1",
+        (address.channel, address.chat, address.thread),
+    ).fetchone()
+    return row is not None
+
+
 def get(db: Connection, conversation_id: int) -> Conversation:
     row = db.execute("SELECT * FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
     return Conversation(

@@ -1,10 +1,10 @@
 """Finished turns, as context for the next one and as something to search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.core.messages import Message
-from aidaemon.core.turns import Attachment, with_files
+from aidaemon.core.turns import Incoming
 from aidaemon.store import codec
 from aidaemon.store.conversations import Conversation
 from aidaemon.store.fulltext import any_keyword
@@ -17,11 +17,14 @@ class PastTurn:
     reply: str
     at: float
     steps: tuple[Message, ...] = ()
-    files: tuple[Attachment, ...] = ()
+    incoming: Incoming | None = None
 
     @property
     def messages(self) -> list[Message]:
-        said = [Message("user", with_files(self.text, self.files)), *self.steps]
+        said = [
+            self.incoming.as_message() if self.incoming else Message("user", self.text),
+            *self.steps,
+        ]
         answered = said[-1].role == "assistant" and not said[-1].tool_calls
         return said if answered else [*said, Message("assistant", self.reply)]
 
@@ -47,7 +50,7 @@ def recent(
     """The last turns that aren't in the summary and weren't refused, oldest first."""
     rows = db.execute(
         """
-        SELECT seq, text, reply, received_at, files,
+        SELECT seq, text, reply, received_at, details,
             (SELECT '[' || coalesce(group_concat(message), '') || ']' FROM
                 (SELECT message FROM steps WHERE turn_seq = seq ORDER BY id))
         FROM turns
@@ -65,9 +68,9 @@ def recent(
             reply,
             at,
             codec.load(tuple[Message, ...], steps),
-            codec.load(tuple[Attachment, ...], files),
+            replace(codec.load(Incoming, details), text=text),
         )
-        for seq, text, reply, at, files, steps in reversed(rows)
+        for seq, text, reply, at, details, steps in reversed(rows)
     ]
 
 

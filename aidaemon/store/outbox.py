@@ -50,3 +50,14 @@ def postpone(db: Connection, queued_id: int, error: str, until: float) -> None:
         "UPDATE outbox SET attempts = attempts + 1, error = ?, not_before = ? WHERE id = ?",
         (error, until, queued_id),
     )
+
+
+def give_up(db: Connection, queued_id: int, error: str) -> None:
+    """It is kept, for the owner to see."""
+    db.execute("UPDATE outbox SET failed = 1, error = ? WHERE id = ?", (error, queued_id))
+
+
+def counts(db: Connection) -> tuple[int, int]:
+    """Chunks that wait, and chunks that could not be delivered."""
+    total, failed = db.execute("SELECT count(*), total(failed) FROM outbox").fetchone()
+    return total - int(failed), int(failed)

@@ -1,13 +1,13 @@
 """The inbox, and each turn's progress through it."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import replace
 from sqlite3 import Connection, Row
 
 from aidaemon.core.messages import Message
-from aidaemon.core.people import Actor, Grant
+from aidaemon.core.people import Grant
 from aidaemon.core.trace import Trace
-from aidaemon.core.turns import Address, Approval, Attachment, Incoming, Kind, Turn
+from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
 from aidaemon.store import codec, conversations
 
@@ -17,12 +17,6 @@ _SELECT = """
     JOIN conversations c ON c.id = t.conversation_id
     LEFT JOIN approvals a ON a.turn_seq = t.seq AND a.status = 'pending'
 """
-
-
-@dataclass(frozen=True)
-class _Details:
-    actor: Actor
-    one_shot: bool = False
 
 
 def find_repeat(db: Connection, message: Incoming) -> Turn | None:
@@ -41,8 +35,8 @@ def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
     turn_id = uuid.uuid4().hex
     history = message.history
     cursor = db.execute(
-        "INSERT INTO turns (id, conversation_id, event_id, kind, person, scope, text, files,"
-        " details, client_history, received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO turns (id, conversation_id, event_id, kind, person, scope, text, details,"
+        " client_history, received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             turn_id,
             conversation_id,
@@ -51,8 +45,7 @@ def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
             message.actor.person,
             message.actor.scope,
             message.text,
-            codec.dump(tuple[Attachment, ...], message.files),
-            codec.dump(_Details, _Details(message.actor, message.one_shot)),
+            _details(message),
             None if history is None else codec.dump(tuple[Message, ...], history),
             now,
         ),
@@ -62,6 +55,13 @@ def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
 
 def make_chat(db: Connection, turn_seq: int, text: str) -> None:
     db.execute("UPDATE turns SET kind = 'chat', text = ? WHERE seq = ?", (text, turn_seq))
+
+
+def rewrite(db: Connection, turn: Turn) -> None:
+    db.execute(
+        "UPDATE turns SET text = ?, details = ?, trace = ? WHERE seq = ?",
+        (turn.message.text, _details(turn.message), codec.dump(Trace, turn.trace), turn.seq),
+    )
 
 
 def get(db: Connection, turn_id: str) -> Turn | None:
@@ -139,12 +139,16 @@ def settle(db: Connection, turn: Turn, now: float) -> None:
     if row["kind"] == "chat":
         db.execute(
             "INSERT INTO turn_search (rowid, words) VALUES (?, ?)",
-            (turn.seq, spaced(f"{turn.message.full_text}\n{turn.reply}")),
+            (turn.seq, spaced(f"{turn.message.own_words}\n{turn.reply}")),
         )
 
 
 def reopen(db: Connection, turn_seq: int) -> None:
     db.execute("UPDATE turns SET status = 'open', reply = '' WHERE seq = ?", (turn_seq,))
+
+
+def _details(message: Incoming) -> str:
+    return codec.dump(Incoming, replace(message, text="", history=None))
 
 
 def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
@@ -153,21 +157,17 @@ def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
 
 
 def _turn(row: Row) -> Turn:
-    details = codec.load(_Details, row["details"])
     history = row["client_history"]
     grant = row["grant_offer"] and codec.load(Grant, row["grant_offer"])
     return Turn(
         seq=row["seq"],
         id=row["id"],
         conversation_id=row["conversation_id"],
-        message=Incoming(
+        message=replace(
+            codec.load(Incoming, row["details"]),
             address=Address(row["channel"], row["chat"], row["thread"]),
-            actor=details.actor,
             text=row["text"],
-            event_id=row["event_id"],
             history=None if history is None else codec.load(tuple[Message, ...], history),
-            one_shot=details.one_shot,
-            files=codec.load(tuple[Attachment, ...], row["files"]),
         ),
         received_at=row["received_at"],
         kind=row["kind"],

@@ -221,7 +221,7 @@ def dotted(table, prefix=""):
 
 def test_the_example_and_the_manual_hold_every_key(load):
     text = re.sub("(?m)^# ", "", EXAMPLE)
-    config = load(text, MY_API_KEY="a", AIDAEMON_TOKEN="b", AIDAEMON_CHAT_TOKEN="c")
+    config = load(text, **{name: name for name in re.findall(r"\$\{(\w+)\}", text)})
     assert ([server.name for server in config.servers], config.warnings) == (
         ["openrouter", "ollama"],
         (),

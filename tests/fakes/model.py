@@ -101,7 +101,13 @@ class Seen:
 
     @property
     def last(self):
-        return self.messages[-1]["content"]
+        content = self.messages[-1]["content"]
+        return content if isinstance(content, str) else content[0]["text"]
+
+    @property
+    def images(self):
+        parts = [m["content"][1:] for m in self.messages if isinstance(m["content"], list)]
+        return [part["image_url"]["url"] for some in parts for part in some]
 
     @property
     def text(self):
@@ -132,6 +138,7 @@ class FakeModel:
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -150,8 +157,16 @@ class FakeModel:
     def toml(self, section="provider"):
         """The config that points a daemon here."""
         head = "[provider]" if section == "provider" else f"[[{section}]]"
-        models = 'models = { primary = "big", fast = "small" }'
+        models = 'models = { primary = "big", fast = "small", transcription = "ears" }'
         return f'{head}\nbase_url = "{self.url}"\napi_key = "{KEY}"\n{models}\n'
+
+    async def _transcribe(self, request):
+        """The "recording" is its own transcript."""
+        file = (await request.post())["file"]
+        if not re.search(r"\.(flac|m4a|mp3|mp4|mpeg|mpga|oga|ogg|wav|webm)$", file.filename):
+            return _failure(Failure(400, "Invalid file format"))
+        with file.file:
+            return web.json_response({"text": file.file.read().decode()})
 
     async def _complete(self, request):
         if request.headers.get("Authorization") != f"Bearer {KEY}":

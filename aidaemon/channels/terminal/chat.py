@@ -86,9 +86,13 @@ class _Chat:
         self._screen.reply(reply["text"])
         for file in reply["files"]:
             self._screen.remark(f"File: {file['path']}")
-        if approval := reply["approval"]:
-            always = approval["always"] and f" /approve always allows {approval['always']}."
-            self._screen.remark(f"Answer with /approve or /deny.{always or ''}")
+        if reply["approval"]:
+            always = ", /approve always" if reply["approval"]["always"] else ""
+            self._screen.remark(f"Answer with /approve{always} or /deny.")
+        elif reply["buttons"]:
+            self._screen.remark(
+                "  ".join(f"{b['label']}: {b['command']}" for b in reply["buttons"])
+            )
 
     async def _talk(self) -> None:
         if self._keyboard.is_terminal:

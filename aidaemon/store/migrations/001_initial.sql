@@ -30,7 +30,7 @@ CREATE TABLE turns (
     person TEXT NOT NULL,
     scope TEXT NOT NULL,
     text TEXT NOT NULL,
-    files TEXT NOT NULL DEFAULT '[]',
+    -- The rest of the message, as JSON.
     details TEXT NOT NULL,
     client_history TEXT,
     received_at REAL NOT NULL,
@@ -65,6 +65,8 @@ CREATE TABLE approvals (
     summary TEXT NOT NULL,
     -- The standing grant that a yes gives or offers, as JSON.
     grant_offer TEXT,
+    -- Where the question went, if not to the turn's own conversation.
+    asked_in INTEGER REFERENCES conversations,
     answerer_role TEXT NOT NULL DEFAULT 'owner',
     created_at REAL NOT NULL,
     expires_at REAL NOT NULL,

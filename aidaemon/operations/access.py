@@ -1,0 +1,117 @@
+"""Who is let in, in which role, and as which person."""
+
+import secrets
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.config.load import Config
+from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.errors import Conflict, NotFound
+from aidaemon.core.people import OWNER, Actor, Role
+from aidaemon.core.text import one_line
+from aidaemon.core.turns import Address
+from aidaemon.store import accounts
+from aidaemon.store.accounts import Knock
+from aidaemon.store.database import Database
+
+TERMINAL = Address("terminal", "main")
+
+_NOTE_EVERY_SECS = 3600
+_MAX_NOTES_AN_HOUR = 30
+_CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+
+
+@dataclass(frozen=True)
+class Account:
+    account: str
+    name: str
+    role: Role
+    person: str
+    in_config: bool
+
+    @property
+    def private_address(self) -> Address:
+        return Address(*self.account.split(":", 1))
+
+
+class Access:
+    """Methods that take a connection are for use inside a read or a transaction."""
+
+    def __init__(self, config: Config, db: Database, clock: Clock) -> None:
+        self._platforms = config.settings.platforms
+        self._db = db
+        self._clock = clock
+
+    def accounts(self, db: Connection) -> dict[str, Account]:
+        paired, links, found = accounts.paired(db), accounts.links(db), {}
+        for channel, settings in self._platforms.items():
+            listed = {f"{channel}:{user}": role for user, role in settings.roles.items()}
+            here = {key: value for key, value in paired.items() if key.startswith(f"{channel}:")}
+            roles = {account: role for account, (role, _) in here.items()} | listed
+            owners = [account for account, role in roles.items() if role == "owner"]
+            for account, role in roles.items():
+                person = links.get(account) or (OWNER.person if owners == [account] else account)
+                name = here.get(account, (role, ""))[1]
+                found[account] = Account(account, name, role, person, account in listed)
+        return found
+
+    def actor(self, db: Connection, account: str, group: str | None) -> Actor | None:
+        """None for a stranger."""
+        known = self.accounts(db).get(account)
+        return Actor(known.person, known.role, group, account) if known else None
+
+    def owner_addresses(self, db: Connection, rather: str = "") -> list[Address]:
+        """Owners' private chats, with those on the channel `rather` first and the terminal last."""
+        owners = [a.private_address for a in self.accounts(db).values() if a.role == "owner"]
+        return [*sorted(owners, key=lambda address: address.channel != rather), TERMINAL]
+
+    def private_address(self, db: Connection, person: str) -> Address | None:
+        theirs = (a.private_address for a in self.accounts(db).values() if a.person == person)
+        return next(theirs, TERMINAL if person == OWNER.person else None)
+
+    def knock(self, db: Connection, account: str, name: str) -> str | None:
+        """A stranger's pairing code, or None if they are not to be written to just now."""
+        now = self._clock()
+        waiting = {knock.account: knock for knock in accounts.knocks(db, now - DAY)}
+        lately = [knock.account for knock in waiting.values() if knock.at > now - _NOTE_EVERY_SECS]
+        if account in lately or len(lately) >= _MAX_NOTES_AN_HOUR:
+            return None
+        fresh = "".join(secrets.choice(_CODE_LETTERS) for _ in range(8))
+        code = waiting[account].code if account in waiting else fresh
+        accounts.add_knock(db, Knock(code, account, one_line(name, 80), now), now - DAY)
+        return code
+
+    async def overview(self, actor: Actor) -> dict[str, object]:
+        actor.require_owner("see who is let in")
+        known = await self._db.read(self.accounts)
+        waiting = await self._db.read(accounts.knocks, self._clock() - DAY)
+        return {"accounts": list(known.values()), "waiting": waiting}
+
+    async def pair(self, actor: Actor, code: str, owner: bool = False) -> str:
+        actor.require_owner("let people in")
+        waiting = await self._db.read(accounts.knocks, self._clock() - DAY)
+        knock = next((knock for knock in waiting if knock.code == code.strip().upper()), None)
+        if knock is None:
+            raise NotFound("Nobody has that code. Codes last a day; writing again gives a new one.")
+        await self._db.write(accounts.pair, knock, "owner" if owner else "member")
+        return f"{knock.name} ({knock.account}) is now {'an owner' if owner else 'a member'}."
+
+    async def unpair(self, actor: Actor, account: str) -> str:
+        actor.require_owner("remove people")
+        if (await self._known(account)).in_config:
+            raise Conflict(f"{account} is listed in the config. Take it out there.")
+        await self._db.write(accounts.unpair, account)
+        return f"{account} is no longer let in."
+
+    async def link(self, actor: Actor, account: str, to: str) -> str:
+        """From now on the account uses the other's facts and history. Its role stays."""
+        actor.require_owner("link accounts")
+        await self._known(account)
+        person = to if to in (OWNER.person, account) else (await self._known(to)).person
+        await self._db.write(accounts.link, account, person)
+        return f"{account} is now the person {person}."
+
+    async def _known(self, account: str) -> Account:
+        if known := (await self._db.read(self.accounts)).get(account):
+            return known
+        raise NotFound(f"There is no account {account}. `aidaemon pair` lists them.")

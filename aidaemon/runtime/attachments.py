@@ -1,0 +1,57 @@
+"""Brings a message's files into the workspace, and its voice notes into words.
+
+This happens when the turn starts, so that a slow download holds up no other chat.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from aidaemon.core.channels import Platform
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.text import well_formed
+from aidaemon.core.turns import MAX_UPLOAD_BYTES, Attachment, Turn, Upload
+from aidaemon.llm.models import Models
+from aidaemon.store import turns, workspaces
+from aidaemon.store.database import Database
+
+
+@dataclass(frozen=True)
+class Attachments:
+    db: Database
+    state_dir: Path
+    platforms: Mapping[str, Platform]
+    models: Models
+    redactor: Redactor
+
+    async def fetch(self, turn: Turn) -> Turn:
+        """What can't be had is noted in the trace's warnings."""
+        message = turn.message
+        if not any(file.source for file in message.files):
+            return turn
+        texts, files = [message.text], []
+        for file in message.files:
+            try:
+                saved, data = await self._download(turn, file)
+                if file.voice:
+                    heard = await self.models.transcribe(saved.name, data)
+                    texts.append(self.redactor.known(well_formed(heard)))
+                else:
+                    files.append(saved)
+            except AidaemonError as error:
+                what = "Your voice note" if file.voice else file.name
+                turn.trace.warn(self.redactor.anything(f"{what} could not be used. {error}"))
+        message = replace(message, text="\n\n".join(filter(None, texts)), files=tuple(files))
+        turn = replace(turn, message=message)
+        await self.db.write(turns.rewrite, turn)
+        return turn
+
+    async def _download(self, turn: Turn, file: Attachment) -> tuple[Attachment, bytes]:
+        address = turn.message.address
+        if address.channel not in self.platforms:
+            raise AidaemonError(f"{address.channel.capitalize()} is no longer set up.")
+        data = await self.platforms[address.channel].download(file.source, MAX_UPLOAD_BYTES)
+        workspace = workspaces.workspace_of(self.state_dir, address)
+        return await asyncio.to_thread(workspaces.save, workspace, Upload(file.name, data)), data

@@ -1,0 +1,88 @@
+"""The daemon's side of a chat platform: checks who writes, and hands them to the inbox."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from sqlite3 import Connection
+
+from aidaemon.core.channels import Outgoing, Received
+from aidaemon.core.errors import Busy, InvalidInput
+from aidaemon.core.text import one_line, well_formed
+from aidaemon.core.turns import Address, Incoming
+from aidaemon.runtime.services import Services
+from aidaemon.runtime.vitals import Vitals
+from aidaemon.store import conversations, moving, notes, turns
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Gateway:
+    channel: str
+    services: Services
+    vitals: Vitals
+
+    @property
+    def menu(self) -> Mapping[str, str]:
+        return self.services.commands.menu
+
+    async def receive(self, received: Received) -> bool:
+        db, address = self.services.operations.db, received.address
+        account = f"{self.channel}:{received.sender_id}"
+        group = f"{self.channel}:{address.chat}" if received.in_group else None
+        name = one_line(well_formed(received.sender_name), 80)
+        actor = await db.read(self.services.operations.access.actor, account, group)
+        if actor is None:
+            await db.write(self._turn_away, address, account, name)
+            self.services.delivery.wake(address)
+            return False
+        message = Incoming(
+            address,
+            actor,
+            received.text,
+            received.event_id,
+            files=tuple(replace(file, name=well_formed(file.name)) for file in received.files),
+            speaker=name if received.in_group else "",
+            quote=received.quote,
+        )
+        try:
+            turn = await self.services.inbox.accept(message)
+        except (InvalidInput, Busy) as error:
+            await self.services.delivery.post(address, Outgoing(str(error), failed=True))
+            return False
+        if turn.kind == "urgent":
+            settled = await db.read(turns.get, turn.id)
+            return settled is not None and settled.status != "failed"
+        return True
+
+    async def knows(self, address: Address) -> bool:
+        return await self.services.operations.db.read(conversations.has_turns, address)
+
+    async def moved(self, old_chat: str, new_chat: str) -> None:
+        services = self.services
+        moves = await services.operations.db.write(moving.move, self.channel, old_chat, new_chat)
+        for old, new in moves:
+            await asyncio.to_thread(moving.move_files, services.config.state_dir, old, new)
+            await services.inbox.resume(new)
+            services.delivery.wake(new)
+
+    async def recall(self, key: str) -> str | None:
+        return await self.services.operations.db.read(notes.get, f"{self.channel}/{key}")
+
+    async def keep(self, key: str, value: str) -> None:
+        await self.services.operations.db.write(notes.put, f"{self.channel}/{key}", value)
+
+    def alive(self) -> None:
+        if self.vitals.state != "up":
+            self.services.timers.soon(self.services.delivery.recover)
+        self.vitals.alive()
+
+    def trouble(self, reason: str) -> None:
+        self.vitals.trouble(self.services.redactor.anything(reason))
+
+    def _turn_away(self, db: Connection, address: Address, account: str, name: str) -> None:
+        if code := self.services.operations.access.knock(db, account, name):
+            log.warning("%s asks to be let in. To agree, run: aidaemon pair %s", account, code)
+            text = f"I am private. To be let in, ask my owner to run `aidaemon pair {code}`."
+            self.services.delivery.enqueue(db, address, Outgoing(text))

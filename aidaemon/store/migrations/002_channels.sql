@@ -1,0 +1,14 @@
+-- An account is 'CHANNEL:USER_ID'.
+
+CREATE TABLE paired (account TEXT PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL);
+
+CREATE TABLE links (account TEXT PRIMARY KEY, person TEXT NOT NULL);
+
+CREATE TABLE knocks (
+    code TEXT NOT NULL UNIQUE,
+    account TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    at REAL NOT NULL
+);
+
+CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);

@@ -1,0 +1,51 @@
+"""Carries all that belongs to a group over to its new id."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from sqlite3 import Connection
+
+from aidaemon.core.turns import Address
+from aidaemon.store.workspaces import workspace_of
+
+
+def move(db: Connection, channel: str, old: str, new: str) -> list[tuple[Address, Address]]:
+    scopes = (f"group:{channel}:{new}", f"group:{channel}:{old}")
+    for table in _tables_with(db, "scope"):
+        db.execute(f"UPDATE OR IGNORE {table} SET scope = ? WHERE scope = ?", scopes)
+    here = "SELECT thread, id FROM conversations WHERE channel = ? AND chat = ?"
+    begun = dict(map(tuple, db.execute(here, (channel, new))))
+    moves = []
+    for thread, old_id in db.execute(here, (channel, old)).fetchall():
+        if thread in begun:
+            # A message under the new id came before the news did.
+            for table in _tables_with(db, "conversation_id"):
+                db.execute(
+                    f"UPDATE OR IGNORE {table} SET conversation_id = ? WHERE conversation_id = ?",
+                    (begun[thread], old_id),
+                )
+        else:
+            db.execute("UPDATE conversations SET chat = ? WHERE id = ?", (new, old_id))
+        address = Address(channel, old, thread)
+        moves.append((address, replace(address, chat=new)))
+    return moves
+
+
+def move_files(state_dir: Path, old: Address, new: Address) -> None:
+    source, target = (workspace_of(state_dir, address).root for address in (old, new))
+    if source.exists():
+        target.mkdir(exist_ok=True)
+        for entry in source.iterdir():
+            if not os.path.lexists(target / entry.name):
+                shutil.move(entry, target / entry.name)
+
+
+def _tables_with(db: Connection, column: str) -> list[str]:
+    """Looked up, so that a table added later can't be forgotten here."""
+    rows = db.execute(
+        "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        " WHERE t.type = 'table' AND c.name = ?",
+        (column,),
+    )
+    return [row[0] for row in rows]
