@@ -130,6 +130,8 @@ class SkillSettings(Section):
     enabled: bool = True
     dir: ConfigPath | None = None
     personal: bool = True
+    max_active: int = Field(2, ge=0)
+    embeddings: Literal["auto", "local", "provider", "off"] = "auto"
     confirm: bool = True
     confirm_timeout_secs: float = Field(5, gt=0)
     scripts: Literal["ask", "allow", "off"] = "ask"

@@ -1,0 +1,47 @@
+"""What routing has learnt from each person or group."""
+
+from collections import OrderedDict
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.text import one_line
+from aidaemon.store import examples
+from aidaemon.store.database import Database
+from aidaemon.store.examples import Cause, Example
+
+MAX_EXAMPLE_CHARS = 500
+
+_SCOPES_KEPT = 64
+
+
+class Examples:
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self._db = db
+        self._clock = clock
+        self._cache: OrderedDict[str, tuple[Example, ...]] = OrderedDict()
+        self._changes = 0
+
+    async def of(self, scope: str) -> tuple[Example, ...]:
+        """The very same tuple until they change, so that what is derived from it can be kept."""
+        if scope in self._cache:
+            self._cache.move_to_end(scope)
+            return self._cache[scope]
+        changes = self._changes
+        found = await self._db.read(examples.of, scope)
+        if changes == self._changes:
+            self._cache[scope] = found
+            if len(self._cache) > _SCOPES_KEPT:
+                self._cache.popitem(last=False)
+        return found
+
+    async def add(self, scope: str, skill_id: str, text: str, cause: Cause) -> None:
+        text = one_line(text, MAX_EXAMPLE_CHARS)
+        await self._db.write(examples.add, scope, skill_id, text, cause, self._clock())
+        self._changed(scope)
+
+    async def forget(self, scope: str, gone: list[Example]) -> None:
+        await self._db.write(examples.remove, [example.id for example in gone])
+        self._changed(scope)
+
+    def _changed(self, scope: str) -> None:
+        self._changes += 1
+        self._cache.pop(scope, None)
