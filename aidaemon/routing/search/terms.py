@@ -1,0 +1,65 @@
+"""The terms by which a message and a skill are compared."""
+
+import re
+import threading
+import unicodedata
+from collections import Counter
+from itertools import pairwise
+
+import regex
+import Stemmer
+
+from aidaemon.core.stopwords import STOPWORDS
+from aidaemon.core.words import fold
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_UNSPACED_RUN = regex.compile(f"[{_UNSPACED}]+")
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\+\+|#)?")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:\+\+|#)?")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_NAME_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[-_]+")
+# A few words don't tell their language, but a word's script narrows it down.
+_LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
+_this_thread = threading.local()
+
+
+def count_words(text: str) -> Counter[str]:
+    """Those that carry meaning. Scripts without spaces give pairs of characters."""
+    if text.isascii():
+        found = Counter(_ASCII_WORD.findall(text.lower()))
+    else:
+        text = fold(text)
+        found = Counter(_WORD.findall(_UNSPACED_RUN.sub(" ", text)))
+        for run in _UNSPACED_RUN.findall(text):
+            found.update([a + b for a, b in pairwise(run)] or [run])
+    for word in STOPWORDS.intersection(found):
+        del found[word]
+    return found
+
+
+def count_terms(text: str) -> Counter[str]:
+    terms: Counter[str] = Counter()
+    for word, count in count_words(text).items():
+        terms[stem(word)] += count
+    return terms
+
+
+def stem(word: str) -> str:
+    if word.isascii():
+        return _stemmed(word, "english")
+    if language := _LANGUAGES.get(unicodedata.name(word[0], " ").partition(" ")[0]):
+        return _stemmed(word, language)
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+    return _stemmed(plain, "english")
+
+
+def spoken(name: str) -> str:
+    """PDFTool and pdf-tool, as words."""
+    return _NAME_BREAK.sub(" ", name)
+
+
+def _stemmed(word: str, language: str) -> str:
+    # A stemmer has state, so threads can't share one. Its own cache is slower than none.
+    if not hasattr(_this_thread, language):
+        setattr(_this_thread, language, Stemmer.Stemmer(language, 0))
+    return str(getattr(_this_thread, language).stemWord(word))
