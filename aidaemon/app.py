@@ -58,15 +58,16 @@ async def serve(config: Config, options: Options, redactor: Redactor) -> AsyncIt
         held = lock.hold(config.state_dir, transient=options.transient)
         announce = await asyncio.to_thread(stack.enter_context, held)
         operations = await stack.enter_async_context(
-            open_operations(config, options.clock, watching=True)
+            open_operations(config, options.clock, watching=True, indexing=not options.transient)
         )
         services = Services(
             config, options.clock, options.steady_clock, redactor, operations, options.tools, stack
         )
-        await services.spending.load()
         warm_up = asyncio.create_task(_warm_up(services.models))
         stack.callback(warm_up.cancel)
         await _report_skills(operations)
+        indexing = asyncio.create_task(operations.routing.search.prepare())
+        stack.callback(indexing.cancel)
 
         http = HttpSettings(port=0) if options.transient else config.settings.http
         endpoint = await stack.enter_async_context(serve_http(services, http))

@@ -66,6 +66,10 @@ class Site:
 
     def configure(self, extra="", provider="retries = 0"):
         """`provider` adds keys to that section; `extra` adds sections."""
+        if "embeddings" not in extra:
+            # A big library would otherwise have the real encoder downloaded.
+            extra = extra if "[skills]" in extra else f"[skills]\n{extra}"
+            extra = extra.replace("[skills]", '[skills]\nembeddings = "off"\n')
         self.config_file.write_text(
             f'[daemon]\nstate_dir = "state"\ntimezone = "Europe/Paris"\n'
             f'[http]\nport = 0\ntoken = "{TOKEN}"\nchat_token = "{CHAT_TOKEN}"\n'

@@ -29,7 +29,12 @@ class Listing:
         if uses is not self._uses:
             self._uses = uses
             self._by_use = sorted(
-                self._skills, key=lambda skill: (-uses.get(skill.id, 0), skill.source != "builtin")
+                self._skills,
+                key=lambda skill: (
+                    not skill.always,
+                    -uses.get(skill.id, 0),
+                    skill.source != "builtin",
+                ),
             )
         entries = (entry(skill, _SHORT_DESCRIPTION_CHARS) for skill in self._by_use)
         shown = _lines_within(entries, min(limit, SHORT_CHARS) - _ROOM_FOR_COUNT)

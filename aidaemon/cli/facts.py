@@ -24,7 +24,7 @@ def list_facts(
     as_json: AsJson = False,
 ) -> None:
     """List or search the facts."""
-    facts = session(context).call("facts.list", query=query)
+    facts = session(context).call("memory.facts", query=query)
     if as_json:
         show_json(facts)
     elif facts:
@@ -37,7 +37,7 @@ def list_facts(
 @app.command()
 def add(context: typer.Context, category: str, key: str, value: str) -> None:
     """Save a fact, replacing the one with that category and key."""
-    fact = session(context).call("facts.remember", category=category, key=key, value=value)
+    fact = session(context).call("memory.remember", category=category, key=key, value=value)
     show(f"Remembered {fact['category']} / {fact['key']}.")
 
 
@@ -47,5 +47,5 @@ def forget(
     fact: Annotated[list[str], typer.Argument(help="Its id, its key, or its category and key.")],
 ) -> None:
     """Delete a fact."""
-    gone = session(context).call("facts.forget", reference=" ".join(fact))
+    gone = session(context).call("memory.forget", reference=" ".join(fact))
     show(f"Forgot {gone['category']} / {gone['key']}.")

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -37,12 +37,29 @@ class Session:
             print(f"Warning: {warning}", file=sys.stderr)
         return config
 
-    def call(self, operation: str, **arguments: Any) -> Any:
+    def call(self, operation: str, /, **arguments: Any) -> Any:
+        with self.calling() as call:
+            return call(operation, **arguments)
+
+    @contextmanager
+    def calling(self) -> Iterator[Callable[..., Any]]:
+        """For several operations in a row, which then share what was loaded."""
         if endpoint := self.running_daemon():
-            return post(endpoint, f"/internal/operations/{operation}", {"arguments": arguments})
+            path = "/internal/operations/"
+            yield lambda name, /, **arguments: post(endpoint, path + name, {"arguments": arguments})
+            return
         import asyncio
 
-        return asyncio.run(self._call_here(operation, arguments))
+        from aidaemon.core.people import OWNER
+        from aidaemon.operations.registry import open_operations
+
+        with asyncio.Runner() as runner:
+            opening = open_operations(self.config, time.time)
+            operations = runner.run(opening.__aenter__())
+            try:
+                yield lambda name, /, **given: runner.run(operations.call(OWNER, name, given))
+            finally:
+                runner.run(opening.__aexit__(None, None, None))
 
     def running_daemon(self) -> lock.Endpoint | None:
         deadline = time.monotonic() + _START_OR_STOP_SECS
@@ -65,13 +82,6 @@ class Session:
                     continue
                 host.wait_for_model()
             yield endpoint
-
-    async def _call_here(self, operation: str, arguments: dict[str, Any]) -> Any:
-        from aidaemon.core.people import OWNER
-        from aidaemon.operations.registry import open_operations
-
-        async with open_operations(self.config, time.time) as operations:
-            return await operations.call(OWNER, operation, arguments)
 
 
 def session(context: typer.Context) -> Session:

@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
+from aidaemon.cli import routing
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
 from aidaemon.cli.session import session
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
+app.add_typer(routing.app)
 
 Name = Annotated[str, typer.Argument(help="The skill's name, folder name or id.")]
 

@@ -31,6 +31,7 @@ class ToolContext:
     active_skills: frozenset[str] = frozenset()
     # The keys of the owner's standing grants.
     granted: frozenset[str] = frozenset()
+    blocked_skills: Sequence[str] = ()
     # What the model has before it: the system prompt, the history and this turn so far.
     messages: Sequence[Message] = ()
 

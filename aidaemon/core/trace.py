@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-Cause = Literal["named", "trigger", "follow-up", "loaded"]
+Cause = Literal["named", "pinned", "always", "trigger", "search", "follow-up", "loaded"]
 Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit"]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
 
@@ -18,6 +18,7 @@ class SkillChoice:
     cause: Cause
     outcome: Literal["active", "offered", "rejected", "dropped"]
     reason: str
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,10 @@ class Trace:
     @property
     def active_skills(self) -> list[SkillChoice]:
         return [skill for skill in self.skills if skill.outcome == "active"]
+
+    @property
+    def guessed_skills(self) -> list[SkillChoice]:
+        return [skill for skill in self.active_skills if skill.cause in ("trigger", "search")]
 
     def note(self, text: str) -> None:
         if text not in self.notes:

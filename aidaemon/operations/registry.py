@@ -1,9 +1,13 @@
-"""The operations by name, so that the command line runs the same ones with or without a daemon."""
+"""Every family of operations, and the names by which the command line calls them.
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
-from typing import Any
+Families are built on first use, so that a quick command loads only what it needs.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 
@@ -15,56 +19,101 @@ from aidaemon.operations.access import Access
 from aidaemon.operations.grants import GrantOperations
 from aidaemon.operations.memory import MemoryOperations
 from aidaemon.operations.skills import SkillOperations
+from aidaemon.operations.spending import Spending
 from aidaemon.skills.library import Library
 from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database, open_database
 
+if TYPE_CHECKING:
+    from aidaemon.llm.models import Models
+    from aidaemon.operations.feedback import Feedback
+    from aidaemon.operations.lint import Lint
+    from aidaemon.operations.routing import RoutingOperations
 
-@dataclass(frozen=True)
+# FAMILY.METHOD. Each takes the actor, and then plain JSON values.
+CALLABLE = {
+    *("skills.list", "skills.show", "skills.write", "skills.remove"),
+    *("skills.set_enabled", "skills.set_mode"),
+    *("memory.facts", "memory.remember", "memory.forget"),
+    *("access.overview", "access.pair", "access.unpair", "access.link"),
+    *("grants.list", "grants.revoke"),
+    *("routing.route", "routing.complete_index"),
+    *("routing.list_examples", "routing.forget_examples"),
+    "lint.check",
+}
+
+
 class Operations:
-    db: Database
-    library: Library
-    skills: SkillOperations
-    memory: MemoryOperations
-    grants: GrantOperations
-    artifacts: Artifacts
-    access: Access
+    def __init__(
+        self,
+        config: Config,
+        clock: Clock,
+        db: Database,
+        stack: AsyncExitStack,
+        watching: bool,
+        indexing: bool,
+    ) -> None:
+        self.config = config
+        self.clock = clock
+        self.db = db
+        self._stack = stack
+        self._indexing = indexing
+        self.library = Library(config, db, clock, watching=watching)
+        stack.callback(self.library.close)
+        self.spending = Spending(db, clock, config.timezone)
+        self.skills = SkillOperations(self.library)
+        self.memory = MemoryOperations(db, clock)
+        self.grants = GrantOperations(db)
+        self.artifacts = Artifacts(config.state_dir, config.settings.artifacts, clock)
+        self.access = Access(config, db, clock)
 
     async def call(self, actor: Actor, name: str, arguments: dict[str, Any]) -> Any:
-        """Takes and returns plain JSON values."""
-        by_name: dict[str, Callable[..., Awaitable[object]]] = {
-            "skills.list": self.skills.list,
-            "skills.show": self.skills.show,
-            "skills.write": self.skills.write,
-            "skills.remove": self.skills.remove,
-            "skills.set_enabled": self.skills.set_enabled,
-            "facts.list": self.memory.facts,
-            "facts.remember": self.memory.remember,
-            "facts.forget": self.memory.forget,
-            "access.overview": self.access.overview,
-            "access.pair": self.access.pair,
-            "access.unpair": self.access.unpair,
-            "access.link": self.access.link,
-            "grants.list": self.grants.list,
-            "grants.revoke": self.grants.revoke,
-        }
-        if name not in by_name:
+        if name not in CALLABLE:
             raise NotFound(f"The daemon has no operation {name}. Restart it after an upgrade.")
-        return to_jsonable_python(await by_name[name](actor, **arguments))
+        return to_jsonable_python(await attrgetter(name)(self)(actor, **arguments))
+
+    @cached_property
+    def models(self) -> "Models":
+        from aidaemon.llm.models import Models
+
+        models = Models.from_config(self.config, self.spending)
+        self._stack.push_async_callback(models.close)
+        return models
+
+    @cached_property
+    def routing(self) -> "RoutingOperations":
+        from aidaemon.operations.routing import RoutingOperations
+        from aidaemon.routing.examples import Examples
+        from aidaemon.routing.router import Router
+        from aidaemon.routing.search.engine import Search
+
+        config, db, library, models = self.config, self.db, self.library, self.models
+        examples = Examples(db, self.clock)
+        search = Search(config, db, library, examples, models, background=self._indexing)
+        self._stack.push_async_callback(search.close)
+        router = Router(library, search, models, config.settings.skills)
+        return RoutingOperations(db, library, router, search, examples)
+
+    @cached_property
+    def feedback(self) -> "Feedback":
+        from aidaemon.operations.feedback import Feedback
+
+        return Feedback(self.db, self.skills, self.routing)
+
+    @cached_property
+    def lint(self) -> "Lint":
+        from aidaemon.operations.lint import Lint
+
+        return Lint(self.library)
 
 
 @asynccontextmanager
 async def open_operations(
-    config: Config, clock: Clock, *, watching: bool = False
+    config: Config, clock: Clock, *, watching: bool = False, indexing: bool = False
 ) -> AsyncIterator[Operations]:
-    async with open_database(config.state_dir) as db:
-        with closing(Library(config, db, clock, watching=watching)) as library:
-            yield Operations(
-                db,
-                library,
-                SkillOperations(library),
-                MemoryOperations(db, clock),
-                GrantOperations(db),
-                Artifacts(config.state_dir, config.settings.artifacts, clock),
-                Access(config, db, clock),
-            )
+    """A daemon is `watching` the skill folders, and `indexing` them in the background."""
+    async with AsyncExitStack() as stack:
+        db = await stack.enter_async_context(open_database(config.state_dir))
+        operations = Operations(config, clock, db, stack, watching, indexing)
+        await operations.spending.load()
+        yield operations

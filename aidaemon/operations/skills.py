@@ -18,6 +18,13 @@ from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill, slugify
 from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
 
+MODES = {
+    "always": "it is in every prompt",
+    "auto": "routing picks it when it fits",
+    "manual": "it is used only when named",
+    "off": "it is never used",
+}
+
 
 @dataclass(frozen=True)
 class SkillRow:
@@ -31,6 +38,7 @@ class SkillRow:
     path: str
     status: str
     problems: tuple[str, ...]
+    mode: str
 
     @classmethod
     def of(cls, skill: Skill) -> "SkillRow":
@@ -45,6 +53,7 @@ class SkillRow:
             format=skill.format,
             path=path,
             status=skill.status,
+            mode=skill.mode,
             problems=tuple(f"{path}: {problem}" for problem in skill.problems),
         )
 
@@ -81,7 +90,8 @@ class SkillOperations:
 
     async def for_model(self, context: ToolContext, name: str) -> Skill:
         skill = await self.usable(context.actor, name)
-        if skill.header.manual and skill.id not in context.active_skills:
+        held_back = skill.header.manual or skill.id in context.blocked_skills
+        if held_back and skill.id not in context.active_skills:
             raise Forbidden(f"Only the user can start this skill, with ${skill.header.slug}.")
         return skill
 
@@ -137,6 +147,16 @@ class SkillOperations:
             raise Conflict(f"{skill.name} is {skill.status}. {SkillRow.of(skill).problems[-1]}")
         skill = await self._library.set_enabled(skill, enabled)
         return f"{skill.name} is {skill.status}."
+
+    async def set_mode(self, actor: Actor, name: str, mode: str) -> str:
+        actor.require_owner("change skills")
+        if (mode := mode.lower()) not in MODES:
+            raise InvalidInput(f"A mode is one of {', '.join(MODES)}.")
+        await self.set_enabled(actor, name, mode != "off")
+        skill = (await self._catalog(actor)).get(name)
+        if mode != "off":
+            await self._library.set_mode(skill, mode)
+        return f"{skill.name} is now {mode}: {MODES[mode]}."
 
     async def _catalog(self, actor: Actor) -> Catalog:
         if not self._library.enabled:

@@ -41,12 +41,20 @@ class Exchange:
     reply: str
 
 
-def subject_of(message: str, skill: Skill, previous: Exchange) -> Verdict:
-    topics = {
+def has_topic(message: str) -> bool:
+    return bool(_topics(message))
+
+
+def _topics(message: str) -> set[str]:
+    return {
         _stem(word)
         for word in keywords(message[:_EXCERPT_CHARS])
         if not _STEERING.issuperset(words(word)) and not word.isdigit()
     }
+
+
+def subject_of(message: str, skill: Skill, previous: Exchange) -> Verdict:
+    topics = _topics(message)
     context = " ".join(
         (
             skill.name,

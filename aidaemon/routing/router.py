@@ -1,26 +1,25 @@
-"""Combines names, triggers and the conversation so far into one Selection."""
+"""Combines names, triggers, search and the conversation so far into one Selection."""
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from aidaemon.config.schema import SkillSettings
-from aidaemon.core.text import clip, counted
-from aidaemon.core.trace import Cause, SkillChoice
+from aidaemon.core.trace import SkillChoice
 from aidaemon.llm.models import Models
+from aidaemon.routing.candidates import Candidate, Claims, Query, gather
 from aidaemon.routing.confirm import Confirmation, confirm
-from aidaemon.routing.followups import Exchange, subject_of
-from aidaemon.routing.names import named_skills
+from aidaemon.routing.followups import has_topic
+from aidaemon.routing.search.engine import Search
+from aidaemon.routing.search.results import Hit, Results
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
-from aidaemon.skills.skill import Skill
 
-MAX_CANDIDATES = 100
-MAX_CARRIED = 4
 MAX_OFFERED = 10
 ACTIVE_CHARS = 64_000
 
+_NEAR_MISSES = 3
 _LONG_MESSAGE_CHARS = 2000
 _UNCONFIRMED = {
     "none": "confirmation is off",
@@ -31,110 +30,140 @@ _UNCONFIRMED = {
 
 
 @dataclass(frozen=True)
-class Query:
-    text: str
-    previous: Exchange | None = None
-    # Skill ids: active in the previous turn, and chosen with a command for this one.
-    carried: Sequence[str] = ()
-    chosen: Sequence[str] = ()
-
-
-@dataclass
 class Selection:
-    choices: list[SkillChoice] = field(default_factory=list)
-    confirmation: Confirmation = field(default_factory=lambda: Confirmation("none"))
-    notes: list[str] = field(default_factory=list)
+    choices: list[SkillChoice]
+    confirmation: Confirmation
+    notes: list[str]
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    skill: Skill
-    cause: Cause
-    reason: str
-    needs_confirmation: bool = False
+class Preview:
+    """Routing as far as it goes without a chat model."""
+
+    ranking: list[Hit]
+    # Those that would go to confirmation.
+    candidates: list[Hit]
+    # What would be chosen if no confirmation came.
+    choices: list[SkillChoice]
+    notes: list[str]
 
 
 class Router:
-    def __init__(self, library: Library, models: Models, settings: SkillSettings) -> None:
+    def __init__(
+        self, library: Library, search: Search, models: Models, settings: SkillSettings
+    ) -> None:
         self._library = library
+        self._search = search
         self._models = models
         self._settings = settings
 
     async def select(self, query: Query, catalog: Catalog) -> Selection:
-        selection = Selection()
-        if catalog.has_derived(TriggerIndex) and len(query.text) < _LONG_MESSAGE_CHARS:
-            candidates = _candidates(query, catalog, selection)
-        else:
-            candidates = await asyncio.to_thread(_candidates, query, catalog, selection)
-        unsure = [candidate.skill for candidate in candidates if candidate.needs_confirmation]
+        claims, _ = await self._claims(query, catalog, MAX_OFFERED)
+        confirmation = Confirmation("none")
+        unsure = [c.skill for c in claims.candidates.values() if c.claim != "sure"]
         if unsure and self._settings.confirm:
             timeout = self._settings.confirm_timeout_secs
-            selection.confirmation = await confirm(
-                self._models, query.text, query.previous, unsure, timeout
-            )
-        selection.choices[:0] = await self._decide(candidates, selection.confirmation)
-        return selection
+            confirmation = await confirm(self._models, query.text, query.previous, unsure, timeout)
+        choices = await self._decide(claims, confirmation, _UNCONFIRMED.get(confirmation.outcome))
+        return Selection(choices, confirmation, claims.notes)
+
+    async def preview(self, query: Query, catalog: Catalog, limit: int = 20) -> Preview:
+        claims, results = await self._claims(query, catalog, limit)
+        hits = {hit.skill.id: hit for hit in results.ranking}
+        claimed = [
+            (c, Hit(c.skill, hits[c.skill.id].score if c.skill.id in hits else 0, c.reason))
+            for c in claims.candidates.values()
+        ]
+        named = [hit for candidate, hit in claimed if candidate.cause == "named"]
+        ranked = {h.skill.id: h for h in (*named, *results.ranking, *(h for _, h in claimed))}
+        return Preview(
+            ranking=list(ranked.values())[:limit],
+            candidates=[hit for candidate, hit in claimed if candidate.claim != "sure"],
+            choices=await self._decide(claims, Confirmation("none"), None),
+            notes=claims.notes,
+        )
+
+    async def _claims(self, query: Query, catalog: Catalog, limit: int) -> tuple[Claims, Results]:
+        if catalog.has_derived(TriggerIndex) and len(query.text) < _LONG_MESSAGE_CHARS:
+            claims = gather(query, catalog)
+        else:
+            claims = await asyncio.to_thread(gather, query, catalog)
+        if not catalog.enabled or (query.previous and not has_topic(query.text)):
+            return claims, Results()
+        results = await self._search.find(
+            query.text, catalog, query.scope, limit=limit, exclude=query.blocked
+        )
+        if results.small_talk and not claims.candidates:
+            claims.notes.append("It looked like small talk, so search proposed no skill.")
+        if claims.has_subject:
+            # No call is worth making now, but the model may still want one of these.
+            near = [hit for hit in results.candidates if hit.skill.id not in claims.candidates]
+            claims.settled += [
+                replace(hit.skill.choice("search", "offered", hit.reason), score=hit.score)
+                for hit in near[:_NEAR_MISSES]
+            ]
+        else:
+            _add_hits(claims, results.candidates, results.clear_winner)
+        return claims, results
 
     async def _decide(
-        self, candidates: list[_Candidate], confirmation: Confirmation
+        self, claims: Claims, confirmation: Confirmation, why_unconfirmed: str | None
     ) -> list[SkillChoice]:
         choices: list[SkillChoice] = []
         room = min(ACTIVE_CHARS, self._models.window_chars // 2)
-        for candidate in candidates:
-            skill, cause, reason = candidate.skill, candidate.cause, candidate.reason
-            if candidate.needs_confirmation:
-                if confirmation.confirmed is None:
-                    reason += f"; {_UNCONFIRMED[confirmation.outcome]}, so it was let in"
-                elif skill.id in confirmation.confirmed:
-                    reason += ", and the fast model confirmed it"
+        for candidate in claims.candidates.values():
+            choice = _judged(candidate, confirmation, why_unconfirmed)
+            found = [earlier for earlier in choices if earlier.cause == "search"]
+            if choice.outcome == "active":
+                size = len(await self._library.body(candidate.skill))
+                first = all(earlier.outcome != "active" for earlier in choices)
+                full = sum(f.outcome == "active" for f in found) >= self._settings.max_active
+                if choice.cause == "search" and full:
+                    choice = _offered(choice, "skills.max_active was reached")
+                # What the user named always goes in, and so stays the first of those carried on.
+                elif (
+                    size <= room
+                    or choice.cause in ("named", "pinned")
+                    or (choice.cause == "follow-up" and first)
+                ):
+                    room -= size
                 else:
-                    reason += ", but the fast model found that it doesn't apply"
-                    choices.append(skill.choice(cause, "rejected", reason))
-                    continue
-            size = len(await self._library.body(skill))
-            # What the user named always goes in, and so stays the first of those carried on.
-            first = all(choice.outcome != "active" for choice in choices)
-            if size <= room or cause == "named" or (cause == "follow-up" and first):
-                room -= size
-                choices.append(skill.choice(cause, "active", reason))
-            else:
-                reason = f"{candidate.reason}, but there was no room for its text"
-                choices.append(skill.choice(cause, "offered", reason))
-        return choices
+                    choice = _offered(choice, "there was no room for its text")
+            elif choice.cause == "search" and len(found) < _NEAR_MISSES:
+                # The fast model can be wrong, and in a big library these are listed nowhere else.
+                choice = replace(choice, outcome="offered")
+            choices.append(choice)
+        return choices + [choice for choice in claims.settled if choice.id not in claims.candidates]
 
 
-def _candidates(query: Query, catalog: Catalog, selection: Selection) -> list[_Candidate]:
-    """In order of their claim on the prompt. Skills that fall out go straight to the selection."""
-    found: dict[str, _Candidate] = {}
-    for skill in (
-        *filter(None, map(catalog.find, query.chosen)),
-        *named_skills(query.text, catalog),
-    ):
-        if skill.status == "enabled":
-            found[skill.id] = _Candidate(skill, "named", "you named it")
+def _add_hits(claims: Claims, hits: Sequence[Hit], clear_winner: bool) -> None:
+    for hit in hits:
+        if clear_winner and hit is hits[0]:
+            reason = f"{hit.reason}, far ahead of the rest"
+            claims.add(Candidate(hit.skill, "search", reason, "likely", hit.score))
         else:
-            reason = f"you named it, but it is {skill.status}"
-            if skill.status == "unavailable":
-                reason += f". {skill.problems[-1].rstrip('.')}"
-            selection.choices.append(skill.choice("named", "dropped", reason))
+            claims.add(Candidate(hit.skill, "search", hit.reason, "possible", hit.score))
 
-    matches = catalog.derived(TriggerIndex).match(query.text)
-    for match in matches[:MAX_CANDIDATES]:
-        said = ", ".join(f'"{clip(trigger, 80)}"' for trigger in match.triggers[:3])
-        reason = f"the message has its trigger {said}"
-        found.setdefault(match.skill.id, _Candidate(match.skill, "trigger", reason, True))
-    if extra := len(matches[MAX_CANDIDATES:]):
-        selection.notes.append(f"Left out {counted(extra, 'skill')} with weaker trigger matches.")
 
-    for skill in filter(None, map(catalog.find_enabled, query.carried[:MAX_CARRIED])):
-        if skill.id in found or query.previous is None:
-            continue
-        subject = subject_of(query.text, skill, query.previous)
-        if subject == "moved on":
-            reason = "it was active before, but the subject moved on"
-            selection.choices.append(skill.choice("follow-up", "dropped", reason))
-        else:
-            certainty = "is" if subject == "same" else "may be"
-            reason = f"it was active before and this {certainty} a follow-up"
-            found[skill.id] = _Candidate(skill, "follow-up", reason, subject == "unsure")
-    return list(found.values())
+def _judged(
+    candidate: Candidate, confirmation: Confirmation, why_unconfirmed: str | None
+) -> SkillChoice:
+    choice = candidate.skill.choice(candidate.cause, "active", candidate.reason)
+    choice = replace(choice, score=candidate.score)
+    if candidate.claim == "sure":
+        return choice
+    if confirmation.confirmed is not None:
+        if choice.id in confirmation.confirmed:
+            return replace(choice, reason=f"{choice.reason}, and the fast model confirmed it")
+        reason = f"{choice.reason}, but the fast model found that it doesn't apply"
+        return replace(choice, outcome="rejected", reason=reason)
+    if candidate.claim == "possible":
+        choice = replace(choice, outcome="offered")
+    if why_unconfirmed:
+        result = "it was let in" if choice.outcome == "active" else "it was only offered"
+        choice = replace(choice, reason=f"{choice.reason}; {why_unconfirmed}, so {result}")
+    return choice
+
+
+def _offered(choice: SkillChoice, why: str) -> SkillChoice:
+    return replace(choice, outcome="offered", reason=f"{choice.reason}, but {why}")

@@ -24,6 +24,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.trace import Ending
 from aidaemon.core.turns import Status, Turn
 from aidaemon.llm.models import Models
+from aidaemon.operations.routing import RoutingOperations
 from aidaemon.runtime.approvals import Approvals
 from aidaemon.runtime.attachments import Attachments
 from aidaemon.runtime.briefing import Briefing
@@ -68,6 +69,7 @@ class Answering:
     approvals: Approvals
     replies: Replies
     summaries: Summaries
+    routing: RoutingOperations
     feed: Feed
     running: Running
     timeout_secs: float
@@ -163,9 +165,8 @@ class Answering:
             journal.store_rest(db)
             if trace.routing_ms is not None:
                 active, now = trace.active_skills, self.clock()
-                conversations.set_active_skills(
-                    db, turn.conversation_id, [s.id for s in active], now
-                )
+                carried = [s.id for s in active if s.cause not in ("pinned", "always")]
+                conversations.set_active_skills(db, turn.conversation_id, carried, now)
                 skills.log_activations(db, turn.seq, active, now)
             return True
 
@@ -173,5 +174,7 @@ class Answering:
         reply = "\n\n".join([text, *notes])
         await self.replies.settle(replace(turn, status=status, reply=reply), record)
         log.info("Turn %s: %s in %.0f ms", turn.id, outcome.ending, trace.total_ms)
+        if answered:
+            await self.routing.learn_from(turn)
         if answered and trace.model_calls and turn.message.history is None:
             self.summaries.consider(turn.conversation_id)

@@ -20,8 +20,9 @@ from aidaemon.core.messages import Message
 from aidaemon.core.text import counted
 from aidaemon.core.tools import ToolContext
 from aidaemon.core.turns import Attachment, Turn
+from aidaemon.routing.candidates import Query
 from aidaemon.routing.followups import Exchange
-from aidaemon.routing.router import MAX_OFFERED, Query, Router
+from aidaemon.routing.router import MAX_OFFERED, Router
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
@@ -95,6 +96,7 @@ class Briefing:
                 message.firing is not None,
                 frozenset(skill.id for skill in active),
                 stored.granted,
+                blocked_skills=stored.conversation.blocked,
             ),
             summary=stored.conversation.summary if message.history is None else "",
             past=stored.past,
@@ -108,7 +110,13 @@ class Briefing:
         last = stored.past[-1] if stored.past else None
         previous = Exchange(last[0].content, last[-1].content) if last else None
         query = Query(
-            turn.message.own_words, previous, conversation.active_skills, conversation.next_skills
+            text=turn.message.own_words,
+            scope=turn.message.actor.scope,
+            previous=previous,
+            carried=conversation.active_skills,
+            chosen=conversation.next_skills,
+            pinned=conversation.pinned,
+            blocked=conversation.blocked,
         )
         selection = await self._router.select(query, catalog)
         trace.skills = selection.choices

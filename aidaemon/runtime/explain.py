@@ -15,7 +15,7 @@ def explain(turn: Turn) -> str:
     left_out = [skill for skill in trace.skills if skill.outcome in ("rejected", "dropped")]
     sections = {
         "Active skills": _skills(trace.active_skills) or [_no_skill(trace)],
-        "Offered to the model": _skills(offered),
+        "Near misses, offered to the model": _skills(offered),
         "Left out": _skills(left_out),
         "Tools": [f"{u.name} {_OUTCOMES[u.outcome]} ({_time(u.ms)})" for u in trace.tool_calls],
         "Model calls": [_call(call) for call in trace.model_calls],

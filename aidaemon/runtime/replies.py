@@ -76,8 +76,15 @@ class Replies:
             if not self.delivery.carries(here):
                 # It was made over HTTP, where nobody is waiting now.
                 here = self.access.private_address(db, turn.message.actor.person) or here
-        files, failed = tuple(trace.artifacts), turn.status == "failed"
-        return [(here, Outgoing(text, turn.id, files=files, failed=failed, resumed=trace.resumed))]
+        outgoing = Outgoing(
+            text,
+            turn.id,
+            files=tuple(trace.artifacts),
+            buttons=_feedback_buttons(turn),
+            failed=turn.status == "failed",
+            resumed=trace.resumed,
+        )
+        return [(here, outgoing)]
 
     def _question(
         self, db: Connection, turn: Turn, approval: Approval, here: Address
@@ -103,3 +110,12 @@ def _buttons(approval: Approval) -> tuple[Button, ...]:
         *always,
         Button("Deny", f"/deny {approval.id}"),
     )
+
+
+def _feedback_buttons(turn: Turn) -> tuple[Button, ...]:
+    """Only where the answer would teach something."""
+    guessed = turn.trace.guessed_skills
+    if turn.trace.ending != "answered" or not (guessed or len(turn.trace.tool_calls) > 1):
+        return ()
+    wrong = [Button("Wrong skill", f"/wrong {turn.id}")] if guessed else []
+    return (Button("👍", f"/good {turn.id}"), Button("👎", f"/bad {turn.id}"), *wrong)

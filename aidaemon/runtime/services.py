@@ -11,10 +11,7 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import Tool
-from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations
-from aidaemon.operations.spending import Spending
-from aidaemon.routing.router import Router
 from aidaemon.runtime.answering import Answering, Running
 from aidaemon.runtime.approvals import Approvals
 from aidaemon.runtime.attachments import Attachments
@@ -22,6 +19,7 @@ from aidaemon.runtime.briefing import Briefing
 from aidaemon.runtime.commands.conversation import ConversationCommands
 from aidaemon.runtime.commands.memory import MemoryCommands
 from aidaemon.runtime.commands.overview import OverviewCommands
+from aidaemon.runtime.commands.routing import RoutingCommands
 from aidaemon.runtime.commands.skills import SkillCommands
 from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.delivery import Delivery
@@ -59,9 +57,8 @@ class Services:
         self.vitals: dict[str, Vitals] = {}
         self.timers, self.feed, self.running = Timers(), Feed(), Running()
 
-        self.spending = Spending(db, clock, config.timezone)
-        self.models = models = Models.from_config(config, self.spending)
-        stack.push_async_callback(models.close)
+        self.spending = operations.spending
+        self.models = models = operations.models
         summaries = Summaries(db, models)
         stack.push_async_callback(summaries.close)
         kit = build_kit(config, operations, redactor, stack)
@@ -83,10 +80,11 @@ class Services:
             models=models,
             agent=Agent(models, toolbox, redactor, settings.turns.max_steps),
             attachments=Attachments(db, config.state_dir, self.platforms, models, redactor),
-            briefing=Briefing(db, clock, config, library, Router(library, models, settings.skills)),
+            briefing=Briefing(db, clock, config, library, operations.routing.router),
             approvals=approvals,
             replies=replies,
             summaries=summaries,
+            routing=operations.routing,
             feed=self.feed,
             running=self.running,
             timeout_secs=settings.turns.timeout_secs,
@@ -96,6 +94,7 @@ class Services:
         for family in (
             ConversationCommands(db, models, self.inbox, approvals, self.running),
             SkillCommands(operations),
+            RoutingCommands(operations),
             MemoryCommands(operations.memory),
             OverviewCommands(operations, models, self.spending, clock, started_at=clock()),
         ):

@@ -126,6 +126,11 @@ class Library:
             self._changes.assume_changed()
             return (await self._refreshed()).find(skill.id) or skill
 
+    async def set_mode(self, skill: Skill, mode: str) -> None:
+        async with self._lock:
+            await self._db.write(store.set_mode, skill.id, mode)
+            self._changes.assume_changed()
+
     async def _refreshed(self, author: str | None = None) -> Catalog:
         if self.machine.has_changed():
             self._changes.assume_changed()

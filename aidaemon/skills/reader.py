@@ -30,7 +30,7 @@ class HeaderCache:
         if known and found.signature and signature == known_signature:
             return known
         try:
-            header = _parse(found, read_bytes(found.file))
+            header = parse_header(found, read_bytes(found.file))
         except OSError as error:
             return _broken(found, unreadable(error))
         self._headers[found.file] = (signature, header)
@@ -54,7 +54,7 @@ def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _parse(found: Found, content: bytes) -> Header:
+def parse_header(found: Found, content: bytes) -> Header:
     try:
         parsed = parse_skill(content, well_formed(found.alias))
     except BrokenSkill as error:

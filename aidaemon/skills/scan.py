@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from aidaemon.core.clock import Clock
 from aidaemon.core.text import well_formed
@@ -52,9 +53,12 @@ class Scanner:
             if not header.broken:
                 winners.setdefault(header.id, (found, header))
         await self._store_versions(list(winners.values()), author)
-        disabled = await self._db.read(store.disabled)
+        disabled, modes = await self._db.read(store.disabled), await self._db.read(store.modes)
         return await asyncio.to_thread(
-            lambda: [self._skill(found, header, winners, disabled) for found, header in files]
+            lambda: [
+                _in_mode(self._skill(found, header, winners, disabled), modes)
+                for found, header in files
+            ]
         )
 
     def _read(self, cache: HeaderCache) -> list[tuple[Found, Header]]:
@@ -100,6 +104,14 @@ class Scanner:
         return Skill(
             header, found.file, found.alias, found.source, found.format, status, revision, problems
         )
+
+
+def _in_mode(skill: Skill, modes: dict[str, str]) -> Skill:
+    """The owner's choice of mode overrides the header's."""
+    if (mode := modes.get(skill.id)) is None:
+        return skill
+    header = replace(skill.header, manual=mode == "manual")
+    return replace(skill, header=header, always=mode == "always")
 
 
 def _new_versions(files: list[tuple[Found, Header]], author: str | None) -> list[store.NewVersion]:

@@ -63,6 +63,13 @@ class Skill:
     status: Status
     revision: int = 0
     problems: tuple[str, ...] = ()
+    always: bool = False
+
+    @property
+    def mode(self) -> str:
+        if self.status == "disabled":
+            return "off"
+        return "always" if self.always else "manual" if self.header.manual else "auto"
 
     @property
     def id(self) -> str:

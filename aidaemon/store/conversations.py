@@ -18,6 +18,8 @@ class Conversation:
     active_skills: tuple[str, ...]
     next_skills: tuple[str, ...]
     updated_at: float
+    pinned: tuple[str, ...]
+    blocked: tuple[str, ...]
 
 
 def ensure(db: Connection, address: Address, now: float) -> int:
@@ -46,6 +48,10 @@ def has_turns(db: Connection, address: Address) -> bool:
 
 def get(db: Connection, conversation_id: int) -> Conversation:
     row = db.execute("SELECT * FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
+    states = db.execute(
+        "SELECT skill_id, state FROM conversation_skills WHERE conversation_id = ?",
+        (conversation_id,),
+    ).fetchall()
     return Conversation(
         id=row["id"],
         address=Address(row["channel"], row["chat"], row["thread"]),
@@ -55,6 +61,8 @@ def get(db: Connection, conversation_id: int) -> Conversation:
         active_skills=tuple(json.loads(row["active_skills"])),
         next_skills=tuple(json.loads(row["next_skills"])),
         updated_at=row["updated_at"],
+        pinned=tuple(skill_id for skill_id, state in states if state == "pinned"),
+        blocked=tuple(skill_id for skill_id, state in states if state == "blocked"),
     )
 
 
@@ -88,6 +96,21 @@ def choose_next_skill(db: Connection, conversation_id: int, skill_id: str) -> No
         "UPDATE conversations SET next_skills = json_insert(next_skills, '$[#]', ?) WHERE id = ?",
         (skill_id, conversation_id),
     )
+
+
+def deactivate(db: Connection, conversation_id: int, skill_id: str) -> None:
+    rest = [other for other in get(db, conversation_id).active_skills if other != skill_id]
+    db.execute(
+        "UPDATE conversations SET active_skills = ? WHERE id = ?",
+        (json.dumps(rest), conversation_id),
+    )
+
+
+def set_skill_state(db: Connection, conversation_id: int, skill_id: str, state: str | None) -> None:
+    key = (conversation_id, skill_id)
+    db.execute("DELETE FROM conversation_skills WHERE conversation_id = ? AND skill_id = ?", key)
+    if state:
+        db.execute("INSERT INTO conversation_skills VALUES (?, ?, ?)", (*key, state))
 
 
 def set_model(db: Connection, conversation_id: int, model: str | None) -> None:

@@ -88,6 +88,16 @@ def set_enabled(db: Connection, skill_id: str, enabled: bool) -> None:
     )
 
 
+def modes(db: Connection) -> dict[str, str]:
+    rows = db.execute("SELECT skill_id, mode FROM skill_settings WHERE mode IS NOT NULL")
+    return dict(map(tuple, rows))
+
+
+def set_mode(db: Connection, skill_id: str, mode: str) -> None:
+    set_enabled(db, skill_id, True)
+    db.execute("UPDATE skill_settings SET mode = ? WHERE skill_id = ?", (mode, skill_id))
+
+
 def log_activations(db: Connection, turn_seq: int, skills: list[SkillChoice], now: float) -> None:
     db.executemany(
         "INSERT INTO activations VALUES (?, ?, ?, ?, ?)",

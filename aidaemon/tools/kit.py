@@ -40,7 +40,7 @@ def build_kit(
         tools += [
             ActivateSkill(skills),
             ReadExecuteSkillFile(skills, scripts, operations.artifacts, redactor),
-            ManageSkills(skills),
+            ManageSkills(skills, operations.routing),
         ]
     tools += [RememberFact(memory), ForgetFact(memory), SearchHistory(memory, config.timezone)]
     tools += [

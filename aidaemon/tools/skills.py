@@ -8,11 +8,13 @@ from pydantic import Field
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.operations.skills import SkillOperations
+from aidaemon.operations.routing import RoutingOperations
+from aidaemon.operations.skills import SkillOperations, SkillRow
 from aidaemon.skills.bundle import virtual_directory
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
 
 _MAX_LISTED = 50
+_MAX_FOUND = 15
 
 
 class ActivateArguments(Arguments):
@@ -65,8 +67,9 @@ class ManageSkills(Tool[ManageArguments]):
     arguments = ManageArguments
     for_members = True
 
-    def __init__(self, skills: SkillOperations) -> None:
+    def __init__(self, skills: SkillOperations, routing: RoutingOperations) -> None:
         self._skills = skills
+        self._routing = routing
 
     def is_read_only(self, args: ManageArguments) -> bool:
         return args.action == "list"
@@ -102,6 +105,11 @@ class ManageSkills(Tool[ManageArguments]):
 
     async def _listing(self, query: str, context: ToolContext) -> str:
         rows = await self._skills.list(context.actor, query)
+        if query:
+            # Search ranks what routing may pick. The plain match adds what it may not.
+            found = await self._routing.find(context.actor, query, _MAX_FOUND)
+            others = [row for row in rows if row.status != "enabled" or row.mode == "manual"]
+            rows = (*map(SkillRow.of, found), *others[:_MAX_FOUND])
         lines = [
             f"- {row.name} ({row.source}, {row.status}): "
             + one_line(row.description or " ".join(row.problems), 300)

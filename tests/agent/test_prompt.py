@@ -23,7 +23,7 @@ async def test_hello_is_small_and_costs_one_call(daemon, model):
 
 
 async def test_sections_come_in_order(daemon, model):
-    await daemon.operation("facts.remember", category="user", key="name", value="David")
+    await daemon.operation("memory.remember", category="user", key="name", value="David")
     daemon.write_skill("huge", "word " * 20_000, header="triggers: PR")
     await daemon.say("please review this PR")
     seen = model.requests[0]

@@ -1,15 +1,13 @@
 import time
 from contextlib import AsyncExitStack
-from datetime import UTC
 
 import pytest
 
 from aidaemon.config.load import load_config
-from aidaemon.llm.models import Models
 from aidaemon.operations.registry import open_operations
-from aidaemon.operations.spending import Spending
+from aidaemon.routing.candidates import MAX_TRIGGERED, Query
 from aidaemon.routing.followups import Exchange
-from aidaemon.routing.router import ACTIVE_CHARS, MAX_CANDIDATES, Query, Router
+from aidaemon.routing.router import ACTIVE_CHARS
 from tests.fakes.model import Failure, Gate
 
 SKILLS = {
@@ -45,16 +43,15 @@ async def route(home, model, add):
     async with AsyncExitStack() as stack:
 
         async def route(text, settings="", disabled=(), **query):
-            toml = f'{model.toml()}retries = 0\n[skills]\ndir = "skills"\n{settings}'
+            skills = '[skills]\ndir = "skills"\nembeddings = "off"\n'
+            toml = f"{model.toml()}retries = 0\n{skills}{settings}"
             (home / "config.toml").write_text(toml)
             config = load_config()
             operations = await stack.enter_async_context(open_operations(config, time.time))
             library = operations.library
             for name in disabled:
                 await library.set_enabled((await library.catalog()).get(name), False)
-            models = Models.from_config(config, Spending(operations.db, time.time, UTC))
-            stack.push_async_callback(models.close)
-            router = Router(library, models, config.settings.skills)
+            router = operations.routing.router
             return await router.select(Query(text, **query), await library.catalog())
 
         yield route
@@ -208,9 +205,9 @@ async def test_a_skill_over_the_budget_goes_in_only_by_name_and_then_stays(route
 
 
 async def test_a_rare_trigger_outranks_a_crowd_of_common_ones(route, add):
-    for number in range(MAX_CANDIDATES):
+    for number in range(MAX_TRIGGERED):
         add(f"common-{number}", "triggers: check, status")
     add("rare", "triggers: progress")
     selection = await route("progress check")
-    assert (selection.choices[0].name, len(selection.choices)) == ("rare", MAX_CANDIDATES)
+    assert (selection.choices[0].name, len(selection.choices)) == ("rare", MAX_TRIGGERED)
     assert selection.notes == ["Left out 1 skill with weaker trigger matches."]

@@ -10,7 +10,7 @@ async def say_as(daemon, actor, text):
 async def test_a_fact_is_saved_corrected_and_forgotten(daemon, model):
     model.will(call("remember_fact", category="user", key="home city", value="Lyon"), "Noted.")
     await daemon.say("I live in Lyon")
-    before = await daemon.operation("facts.list")
+    before = await daemon.operation("memory.facts")
     model.will(call("remember_fact", category="User", key="home_city", value="Nice"), "Noted.")
     await daemon.say("I moved")
     await daemon.restart()
@@ -35,7 +35,7 @@ async def test_past_the_budget_core_and_relevant_facts_go_in_dated(daemon, model
     assert "- name: David (20" in facts
     assert "Thermix" in facts
     assert await daemon.reply(f"/forget {boiler.id}") == "Forgot home / boiler."
-    assert len(await daemon.operation("facts.list")) == 301
+    assert len(await daemon.operation("memory.facts")) == 301
 
 
 async def test_history_is_searched_across_conversations(daemon, model):
@@ -49,7 +49,7 @@ async def test_history_is_searched_across_conversations(daemon, model):
 async def test_nobody_sees_another_persons_facts_or_history(daemon, model):
     model.will(call("remember_fact", category="health", key="allergy", value="zeppelins"))
     await daemon.say("I am allergic to zeppelins")
-    (fact,) = await daemon.operation("facts.list")
+    (fact,) = await daemon.operation("memory.facts")
     for other in (Actor("b", "member"), Actor("owner", "owner", group="team")):
         model.will(call("search_history", query="allergy allergic"))
         await say_as(daemon, other, "any allergy?")

@@ -82,11 +82,11 @@ async def test_after_a_fetch_lasting_changes_ask_until_a_new_conversation(browsi
     await result(browsing, "web_fetch", url=server.url())
     assert await asks(browsing, "remember_fact", **REMEMBER)
     assert await asks(browsing, "manage_skills", action="disable", name="devops")
-    assert await browsing.operation("facts.list") == []
+    assert await browsing.operation("memory.facts") == []
     await browsing.say("/new")
     assert not await asks(browsing, "remember_fact", **REMEMBER)
     assert not await asks(browsing, "manage_skills", action="disable", name="devops")
-    assert len(await browsing.operation("facts.list")) == 1
+    assert len(await browsing.operation("memory.facts")) == 1
 
 
 async def test_after_a_fetch_a_composed_url_asks_even_when_echoed(site, model, server):

@@ -68,7 +68,7 @@ async def test_a_front_ends_users_see_neither_the_owners_things_nor_each_others(
 ):
     (home / ".claude/skills").mkdir(parents=True)
     (home / ".claude/skills/diary.md").write_text("---\ndescription: Private diary\n---\nWrite.")
-    await site.operation("facts.remember", category="user", key="name", value="David")
+    await site.operation("memory.remember", category="user", key="name", value="David")
     model.will(call("remember_fact", category="user", key="pet", value="Axolotl"))
     for user in ("a", "b", "a"):
         await complete(client, said("hi $diary"), user=user)

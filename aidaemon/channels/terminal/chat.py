@@ -89,7 +89,7 @@ class _Chat:
         if reply["approval"]:
             always = ", /approve always" if reply["approval"]["always"] else ""
             self._screen.remark(f"Answer with /approve{always} or /deny.")
-        elif reply["buttons"]:
+        elif reply["buttons"] and not reply["turn_id"]:
             self._screen.remark(
                 "  ".join(f"{b['label']}: {b['command']}" for b in reply["buttons"])
             )

@@ -19,3 +19,6 @@ CREATE TABLE conversation_skills (
     state TEXT NOT NULL,
     PRIMARY KEY (conversation_id, skill_id)
 );
+
+-- 1 for a good answer and -1 for a bad one, as its person said.
+ALTER TABLE turns ADD COLUMN rating INTEGER;

@@ -1,0 +1,132 @@
+"""Gathers the skills that have a claim on a message, before any model is asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aidaemon.core.text import clip, counted
+from aidaemon.core.trace import Cause, SkillChoice
+from aidaemon.routing.followups import Exchange, subject_of
+from aidaemon.routing.names import named_skills
+from aidaemon.routing.triggers import TriggerIndex
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.skill import Skill
+
+MAX_TRIGGERED = 100
+MAX_CARRIED = 4
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    # Whose examples count.
+    scope: str = ""
+    previous: Exchange | None = None
+    # Skill ids: active in the previous turn, and chosen with a command for this one.
+    carried: Sequence[str] = ()
+    chosen: Sequence[str] = ()
+    # Skill ids, as set for the conversation.
+    pinned: Sequence[str] = ()
+    blocked: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    skill: Skill
+    cause: Cause
+    reason: str
+    # A sure one needs no confirmation. Without an answer, a likely one goes in and a possible
+    # one is offered.
+    claim: Literal["sure", "likely", "possible"] = "sure"
+    score: float | None = None
+
+
+@dataclass
+class Claims:
+    # By skill id, in order of their claim on the prompt.
+    candidates: dict[str, Candidate] = field(default_factory=dict)
+    # Those that are decided already.
+    settled: list[SkillChoice] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, candidate: Candidate) -> None:
+        self.candidates.setdefault(candidate.skill.id, candidate)
+
+    @property
+    def has_subject(self) -> bool:
+        """The user said which skill, or goes on with one."""
+        return any(
+            candidate.cause in ("named", "follow-up") and candidate.claim == "sure"
+            for candidate in self.candidates.values()
+        )
+
+
+def gather(query: Query, catalog: Catalog) -> Claims:
+    claims = Claims()
+    _named(query, catalog, claims)
+    _standing(query, catalog, claims)
+    followed = _followed(query, catalog, claims)
+    for candidate in followed:
+        if candidate.claim == "sure":
+            claims.add(candidate)
+    _triggered(query, catalog, claims)
+    for candidate in followed:
+        claims.add(candidate)
+    claims.settled = [choice for choice in claims.settled if choice.id not in claims.candidates]
+    return claims
+
+
+def _named(query: Query, catalog: Catalog, claims: Claims) -> None:
+    chosen = filter(None, map(catalog.find, query.chosen))
+    for skill in (*chosen, *named_skills(query.text, catalog)):
+        if skill.status == "enabled":
+            claims.add(Candidate(skill, "named", "you named it"))
+            continue
+        reason = f"you named it, but it is {skill.status}"
+        if skill.status == "unavailable":
+            reason += f". {skill.problems[-1].rstrip('.')}"
+        claims.settled.append(skill.choice("named", "dropped", reason))
+
+
+def _standing(query: Query, catalog: Catalog, claims: Claims) -> None:
+    for skill in filter(None, map(catalog.find_enabled, query.pinned)):
+        claims.add(Candidate(skill, "pinned", "it is pinned in this conversation"))
+    for skill in catalog.derived(_always_on):
+        if skill.id not in query.blocked:
+            claims.add(Candidate(skill, "always", "its mode is always"))
+
+
+def _always_on(catalog: Catalog) -> list[Skill]:
+    return [skill for skill in catalog.enabled if skill.always]
+
+
+def _triggered(query: Query, catalog: Catalog, claims: Claims) -> None:
+    matches = catalog.derived(TriggerIndex).match(query.text)
+    for match in matches[:MAX_TRIGGERED]:
+        said = ", ".join(f'"{clip(trigger, 80)}"' for trigger in match.triggers[:3])
+        reason = f"the message has its trigger {said}"
+        if match.skill.id in query.blocked:
+            reason += ", but it is blocked in this conversation"
+            claims.settled.append(match.skill.choice("trigger", "dropped", reason))
+        else:
+            claims.add(Candidate(match.skill, "trigger", reason, "likely"))
+    if extra := len(matches[MAX_TRIGGERED:]):
+        claims.notes.append(f"Left out {counted(extra, 'skill')} with weaker trigger matches.")
+
+
+def _followed(query: Query, catalog: Catalog, claims: Claims) -> list[Candidate]:
+    followed = []
+    for skill in filter(None, map(catalog.find_enabled, query.carried[:MAX_CARRIED])):
+        if query.previous is None or skill.id in query.blocked:
+            continue
+        subject = subject_of(query.text, skill, query.previous)
+        if subject == "moved on":
+            reason = "it was active before, but the subject moved on"
+            claims.settled.append(skill.choice("follow-up", "dropped", reason))
+        elif subject == "same":
+            reason = "it was active before and this is a follow-up"
+            followed.append(Candidate(skill, "follow-up", reason))
+        else:
+            reason = "it was active before and this may be a follow-up"
+            followed.append(Candidate(skill, "follow-up", reason, "likely"))
+    return followed
