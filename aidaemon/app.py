@@ -20,6 +20,7 @@ from aidaemon.core.turns import Address, Incoming
 from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations, open_operations
 from aidaemon.runtime.inbox import Inbox
+from aidaemon.runtime.scheduler import TICK_SECS
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.supervision import supervised
 from aidaemon.store import lock
@@ -82,6 +83,7 @@ async def serve(config: Config, options: Options, redactor: Redactor) -> AsyncIt
             services.timers.every(_PRUNE_SECS, prune, now=True)
             await services.inbox.recover()
             await services.delivery.recover()
+            services.timers.every(TICK_SECS, services.scheduler.tick)
             log.info("Listening on %s. State is in %s", endpoint.url, config.state_dir)
         announce(endpoint)
         stack.callback(announce, None)

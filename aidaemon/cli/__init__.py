@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import doctor, facts, grants, pair, skills, talk
+from aidaemon.cli import doctor, facts, grants, pair, schedules, skills, talk
+from aidaemon.cli import candidates
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
 
@@ -21,7 +22,9 @@ app = typer.Typer(
 for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
     app.command()(command)
 app.add_typer(skills.app)
+app.add_typer(candidates.app)
 app.add_typer(facts.app)
+app.add_typer(schedules.app)
 app.add_typer(grants.app)
 
 

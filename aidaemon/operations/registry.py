@@ -16,10 +16,13 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
 from aidaemon.operations.access import Access
+from aidaemon.operations.candidates import Candidates
 from aidaemon.operations.grants import GrantOperations
 from aidaemon.operations.memory import MemoryOperations
+from aidaemon.operations.schedules import ScheduleOperations
 from aidaemon.operations.skills import SkillOperations
 from aidaemon.operations.spending import Spending
+from aidaemon.operations.versions import Versions
 from aidaemon.skills.library import Library
 from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database, open_database
@@ -33,10 +36,15 @@ if TYPE_CHECKING:
 # FAMILY.METHOD. Each takes the actor, and then plain JSON values.
 CALLABLE = {
     *("skills.list", "skills.show", "skills.write", "skills.remove"),
-    *("skills.set_enabled", "skills.set_mode"),
+    *("skills.set_enabled", "skills.set_mode", "skills.set_locked", "skills.share"),
+    *("versions.history", "versions.diff", "versions.rollback", "versions.stats"),
+    *("candidates.list", "candidates.show", "candidates.improve"),
+    *("candidates.accept", "candidates.reject"),
     *("memory.facts", "memory.remember", "memory.forget"),
     *("access.overview", "access.pair", "access.unpair", "access.link"),
     *("grants.list", "grants.revoke"),
+    *("schedules.list", "schedules.create", "schedules.update"),
+    *("schedules.pause", "schedules.resume", "schedules.delete"),
     *("routing.route", "routing.complete_index"),
     *("routing.list_examples", "routing.forget_examples"),
     "lint.check",
@@ -62,8 +70,11 @@ class Operations:
         stack.callback(self.library.close)
         self.spending = Spending(db, clock, config.timezone)
         self.skills = SkillOperations(self.library)
+        self.versions = Versions(db, self.library, clock)
+        self.candidates = Candidates(db, self.library, self.skills, clock)
         self.memory = MemoryOperations(db, clock)
         self.grants = GrantOperations(db)
+        self.schedules = ScheduleOperations(db, clock, config.timezone)
         self.artifacts = Artifacts(config.state_dir, config.settings.artifacts, clock)
         self.access = Access(config, db, clock)
 

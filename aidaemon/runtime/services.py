@@ -16,16 +16,19 @@ from aidaemon.runtime.answering import Answering, Running
 from aidaemon.runtime.approvals import Approvals
 from aidaemon.runtime.attachments import Attachments
 from aidaemon.runtime.briefing import Briefing
+from aidaemon.runtime.commands.candidates import CandidateCommands
 from aidaemon.runtime.commands.conversation import ConversationCommands
 from aidaemon.runtime.commands.memory import MemoryCommands
 from aidaemon.runtime.commands.overview import OverviewCommands
 from aidaemon.runtime.commands.routing import RoutingCommands
+from aidaemon.runtime.commands.schedules import ScheduleCommands
 from aidaemon.runtime.commands.skills import SkillCommands
 from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.inbox import Inbox
 from aidaemon.runtime.replies import Replies
+from aidaemon.runtime.scheduler import Scheduler
 from aidaemon.runtime.summaries import Summaries
 from aidaemon.runtime.timers import Timers
 from aidaemon.runtime.vitals import Vitals
@@ -91,11 +94,14 @@ class Services:
         )
         self.commands = Commands(db, library, replies)
         self.inbox = Inbox(db, clock, redactor, answering, self.commands, config)
+        self.scheduler = Scheduler(operations, clock, redactor, self.inbox, self.delivery)
         for family in (
             ConversationCommands(db, models, self.inbox, approvals, self.running),
             SkillCommands(operations),
             RoutingCommands(operations),
+            CandidateCommands(operations.candidates),
             MemoryCommands(operations.memory),
+            ScheduleCommands(operations.schedules),
             OverviewCommands(operations, models, self.spending, clock, started_at=clock()),
         ):
             self.commands.add(family.all())

@@ -15,6 +15,7 @@ from aidaemon.tools.files import EditFile, ReadFile, SendFile, WriteFile
 from aidaemon.tools.mcp.servers import McpServers
 from aidaemon.tools.memory import ForgetFact, RememberFact, SearchHistory
 from aidaemon.tools.plugins import plugin_tools
+from aidaemon.tools.schedule import ScheduleTool
 from aidaemon.tools.scripts import ReadExecuteSkillFile
 from aidaemon.tools.skills import ActivateSkill, ManageSkills
 from aidaemon.tools.terminal import Terminal
@@ -43,6 +44,7 @@ def build_kit(
             ManageSkills(skills, operations.routing),
         ]
     tools += [RememberFact(memory), ForgetFact(memory), SearchHistory(memory, config.timezone)]
+    tools.append(ScheduleTool(operations.schedules))
     tools += [
         Terminal(sandbox),
         ReadFile(),

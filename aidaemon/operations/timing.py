@@ -1,0 +1,148 @@
+"""Reads a schedule's `when`, and works out its runs. Moments are seconds since the epoch."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+
+from aidaemon.core.clock import DAY
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.text import one_line
+
+MIN_INTERVAL_SECS = 60
+MAX_YEARS = 10
+MAX_WHEN_CHARS = 200
+
+_MAX_SECS = MAX_YEARS * 366 * DAY
+_FORMS = (
+    'Give a cron line ("0 9 * * 1"), a duration ("in 2 minutes", "1h30m"), an interval '
+    '("every 15m") or a local date and time ("2030-01-31 09:00").'
+)
+_UNIT_SECS = {
+    name: secs
+    for names, secs in {
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3600,
+        "d day days": DAY,
+        "w week weeks": 7 * DAY,
+    }.items()
+    for name in names.split()
+}
+_NUMBER = r"\d+(?:\.\d+)?"
+_PART = re.compile(rf"({_NUMBER}) ?([a-z]+)(?:,? (?:and )?)?")
+# Years and months have no fixed length, so they are left out.
+_ISO_DURATION = re.compile(rf"p((?:{_NUMBER}[wd])*)(?:t((?:{_NUMBER}[hms])+))?")
+_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d.*")
+
+
+@dataclass(frozen=True)
+class Span:
+    """Days are those of the calendar, so that the local time holds across a clock change."""
+
+    days: int
+    secs: int
+
+    @property
+    def usual_secs(self) -> int:
+        return self.days * DAY + self.secs
+
+    def added_to(self, start: datetime, times: int = 1) -> float:
+        # Adding even no days would forget which of a repeated hour's two passes `start` is in.
+        day = start + timedelta(days=self.days * times) if self.days else start
+        return day.timestamp() + self.secs * times
+
+
+@dataclass(frozen=True)
+class Once:
+    at: float
+
+    def after(self, moment: float) -> float | None:
+        return self.at if self.at > moment else None
+
+
+@dataclass(frozen=True)
+class Every:
+    span: Span
+    start: datetime
+
+    def after(self, moment: float) -> float | None:
+        times = int((moment - self.start.timestamp()) // self.span.usual_secs)
+        while (run := self.span.added_to(self.start, times)) <= moment:
+            times += 1
+        return run
+
+
+@dataclass(frozen=True)
+class Cron:
+    line: str
+    zone: tzinfo
+
+    def after(self, moment: float) -> float | None:
+        runs = (run.timestamp() for run in CronSim(self.line, local(moment, self.zone)))
+        # In the second pass of a repeated hour, cronsim offers the first pass's run again.
+        return next((run for run in runs if run > moment), None)
+
+
+Timing = Once | Every | Cron
+
+
+def local(moment: float, zone: tzinfo) -> datetime:
+    return datetime.fromtimestamp(moment, zone)
+
+
+def zone_of(name: str, default: tzinfo) -> tzinfo:
+    try:
+        return ZoneInfo(name) if name else default
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidInput(
+            f'There is no time zone "{one_line(name, 80)}". Use an IANA name, as in Europe/Paris.'
+        ) from None
+
+
+def read_when(when: str, zone: tzinfo, set_at: float) -> Timing:
+    """Durations and intervals count from `set_at`."""
+    text, start = one_line(when).lower(), local(set_at, zone)
+    try:
+        if len(text) > MAX_WHEN_CHARS:
+            raise ValueError(f"it has more than {MAX_WHEN_CHARS} characters")
+        if text.startswith("every ") and (span := _span(text.removeprefix("every "))):
+            if span.usual_secs < MIN_INTERVAL_SECS:
+                raise InvalidInput('The shortest interval is a minute: "every 1m".')
+            return Every(span, start)
+        if span := _span(text.removeprefix("in ").removesuffix(" from now")):
+            return Once(span.added_to(start))
+        if _DATE_TIME.fullmatch(text):
+            given = datetime.fromisoformat(text.upper())
+            at = given.replace(tzinfo=given.tzinfo or zone).timestamp()
+            _check_reach(at - set_at)
+            return Once(at)
+        if len(text.split()) == 5 and text[0] in "*0123456789":
+            CronSim(text, start)
+            return Cron(text, zone)
+        reason = ""
+    except (ValueError, OverflowError, CronSimError) as error:
+        reason = f" ({error})"
+    raise InvalidInput(f'"{one_line(when, 80)}" can\'t be read as a time{reason}. {_FORMS}')
+
+
+def _span(text: str) -> Span | None:
+    if iso := _ISO_DURATION.fullmatch(text):
+        text = "".join(iso.groups(""))
+    elif one := re.fullmatch(r"(?:an? )?([a-z]+)", text):
+        text = f"1 {one[1]}"
+    parts = _PART.findall(text)
+    if not parts or _PART.sub("", text) or any(unit not in _UNIT_SECS for _, unit in parts):
+        return None
+    amounts = [(float(number), _UNIT_SECS[unit]) for number, unit in parts]
+    total = round(sum(number * secs for number, secs in amounts))
+    _check_reach(total)
+    days = int(sum(number * secs for number, secs in amounts if secs >= DAY) // DAY)
+    return Span(days, total - days * DAY)
+
+
+def _check_reach(secs: float) -> None:
+    if secs > _MAX_SECS:
+        raise InvalidInput(f"A schedule looks up to {MAX_YEARS} years ahead. Give a nearer time.")
