@@ -6,4 +6,8 @@ from aidaemon.core.channels import Platform
 
 def platforms_for(settings: Settings) -> dict[str, Platform]:
     found: list[Platform] = []
+    if "telegram" in settings.platforms:
+        from aidaemon.channels.telegram import Telegram
+
+        found.append(Telegram(settings.telegram))
     return {platform.name: platform for platform in found}

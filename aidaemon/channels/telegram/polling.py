@@ -1,0 +1,152 @@
+"""The poll loop. An update is confirmed only once the daemon has stored it.
+
+No offset is kept on disk. Telegram remembers what was confirmed, and the inbox knows a repeat,
+so there is no number to go stale when the token changes or update ids start again.
+"""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from dataclasses import replace
+from typing import Any
+
+from aidaemon.channels.telegram.client import Client
+from aidaemon.channels.telegram.failures import CallFailed, Contested, Flooded, Unknown
+from aidaemon.channels.telegram.parsing import Json, Me, read_message, read_move, read_press
+from aidaemon.core.channels import Port
+from aidaemon.core.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+_POLL_SECS = 20
+_LONGEST_PAUSE_SECS = 30
+_BATCH = 100
+_ALBUM_SIZE = 10
+_ALBUM_GAP_SECS = 0.8
+_MENU = ("new", "stop", "skills", "skill", "schedules", "why", "status", "help")
+_CONTESTED = (
+    "Another program is taking this bot's messages. Stop it, or give each its own bot. If you "
+    "know of none, revoke the token with @BotFather."
+)
+
+
+class Poller:
+    def __init__(self, client: Client, port: Port, me: Me) -> None:
+        self._client = client
+        self._port = port
+        self._me = me
+        self._offset: int | None = None
+        self._errands: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        menu = self._port.menu
+        commands = [{"command": n, "description": menu[n][:256]} for n in _MENU if n in menu]
+        self._aside(self._client.call("setMyCommands", commands=commands))
+        try:
+            await self._poll()
+        finally:
+            for errand in self._errands:
+                errand.cancel()
+
+    async def _poll(self) -> None:
+        # A poll that returns at once is the quickest proof that messages can come in.
+        wait, failures = 0, 0
+        while True:
+            try:
+                await self._take(await self._gather(wait))
+            except Unknown:
+                raise
+            except (CallFailed, StorageError) as error:
+                failures += 1
+                await self._cope(error, failures)
+                # Against a rival, a quick poll would succeed and prove nothing.
+                wait = _POLL_SECS if isinstance(error, Contested) else 0
+            else:
+                self._port.alive()
+                wait, failures = _POLL_SECS, 0
+
+    async def _cope(self, error: Exception, failures: int) -> None:
+        if isinstance(error, Contested) and "webhook" in str(error).lower():
+            log.warning("Telegram: removing the bot's webhook, which would take its messages")
+            await self._client.call("deleteWebhook", drop_pending_updates=False)
+        elif not isinstance(error, Contested):
+            self._port.trouble(str(error))
+        elif failures > 1:  # One conflict is normal, just after a restart.
+            self._port.trouble(_CONTESTED)
+        backoff = min(2 ** min(failures, 10) / 8, _LONGEST_PAUSE_SECS)
+        await asyncio.sleep(error.seconds if isinstance(error, Flooded) else backoff)
+
+    async def _fetch(self, wait: int) -> list[Json]:
+        kinds = ["message", "callback_query"]
+        updates: list[Json] = await self._client.call(
+            "getUpdates", offset=self._offset, limit=_BATCH, timeout=wait, allowed_updates=kinds
+        )
+        # It has done its work. Sent again after ids start anew, it would confirm unseen updates.
+        self._offset = None
+        return updates
+
+    async def _gather(self, wait: int) -> list[Json]:
+        """An album comes as separate updates, with no mark on the last."""
+        updates, parts = await self._fetch(wait), 0
+        while len(updates) < _BATCH and parts < (parts := sum(map(bool, map(_album, updates)))):
+            await asyncio.sleep(_ALBUM_GAP_SECS)
+            updates = await self._fetch(0)
+        if len(updates) == _BATCH:
+            # More are waiting, so an album near the end is left whole for the next batch.
+            albums = list(map(_album, updates))
+            for cut in range(_BATCH - _ALBUM_SIZE, 0, -1):
+                if not any(set(albums[:cut]) & set(albums[cut:])):
+                    return updates[:cut]
+        return updates
+
+    async def _take(self, updates: list[Json]) -> None:
+        groups: dict[object, list[Json]] = {}
+        for update in updates:
+            groups.setdefault(_album(update) or update["update_id"], []).append(update)
+        for group in groups.values():
+            try:
+                await self._hand_over(group)
+            except StorageError:
+                raise
+            except Exception:  # It would come again for ever, and block all behind it.
+                log.exception("Telegram: update %s can't be read", group[0]["update_id"])
+        if updates:
+            self._offset = updates[-1]["update_id"] + 1
+
+    async def _hand_over(self, group: list[Json]) -> None:
+        if query := group[0].get("callback_query"):
+            await self._press(query)
+        elif parts := [update["message"] for update in group if "message" in update]:
+            if move := read_move(parts[0]):
+                await self._port.moved(*move)
+            elif received := read_message(parts, self._me):
+                await self._port.receive(received)
+
+    async def _press(self, query: Json) -> None:
+        received = read_press(query, self._me)
+        if received and await self._port.receive(received):
+            chat, message_id = replace(received.address, thread=""), query["message"]["message_id"]
+            self._aside(self._client.to_chat(chat, "editMessageReplyMarkup", message_id=message_id))
+        self._aside(self._client.call("answerCallbackQuery", callback_query_id=query["id"]))
+
+    def _aside(self, call: Coroutine[Any, Any, object]) -> None:
+        """For a courtesy, whose delay or failure must not hold up messages."""
+
+        async def attempt() -> None:
+            try:
+                await call
+            except CallFailed as error:
+                log.debug("%s", error)
+
+        errand = asyncio.create_task(attempt())
+        self._errands.add(errand)
+        errand.add_done_callback(self._errands.discard)
+        # In case it is cancelled before it starts.
+        errand.add_done_callback(lambda _: call.close())
+
+
+def _album(update: Json) -> tuple[str, str] | None:
+    match update:
+        case {"message": {"media_group_id": album, "chat": {"id": chat}}}:
+            return str(chat), str(album)
+    return None
