@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import doctor, facts, grants, pair, schedules, skills, talk
-from aidaemon.cli import candidates
+from aidaemon.cli import candidates, doctor, facts, grants, pair, schedules, skills, talk
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -38,6 +39,10 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         for row in (headings, *rows)
     )
     show("\n".join(lines))
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def confirm(question: str, yes: bool) -> bool:

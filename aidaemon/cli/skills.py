@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import routing
+from aidaemon.cli import routing, versions
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
 from aidaemon.cli.session import session
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
 app.add_typer(routing.app)
+app.add_typer(versions.app)
 
 Name = Annotated[str, typer.Argument(help="The skill's name, folder name or id.")]
 
@@ -21,7 +22,7 @@ def list_skills(
     as_json: AsJson = False,
 ) -> None:
     """List the skills, broken and shadowed ones included."""
-    rows = session(context).call("skills.list", query=query)
+    rows = session(context).call("skills.list", query=query, everyones=True)
     if as_json:
         show_json(rows)
     elif rows:

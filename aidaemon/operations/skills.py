@@ -14,7 +14,7 @@ from aidaemon.core.tools import ToolContext
 from aidaemon.core.words import keywords
 from aidaemon.skills.bundle import bundled_files
 from aidaemon.skills.catalog import Catalog
-from aidaemon.skills.library import Library
+from aidaemon.skills.library import Library, refuse_if_locked
 from aidaemon.skills.skill import Skill, slugify
 from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
 
@@ -39,6 +39,8 @@ class SkillRow:
     status: str
     problems: tuple[str, ...]
     mode: str
+    locked: bool
+    only_for: str | None
 
     @classmethod
     def of(cls, skill: Skill) -> "SkillRow":
@@ -54,6 +56,8 @@ class SkillRow:
             path=path,
             status=skill.status,
             mode=skill.mode,
+            locked=skill.locked,
+            only_for=skill.scope,
             problems=tuple(f"{path}: {problem}" for problem in skill.problems),
         )
 
@@ -68,9 +72,14 @@ class SkillOperations:
     def __init__(self, library: Library) -> None:
         self._library = library
 
-    async def list(self, actor: Actor, query: str = "") -> tuple[SkillRow, ...]:
+    async def list(
+        self, actor: Actor, query: str = "", everyones: bool = False
+    ) -> tuple[SkillRow, ...]:
         """Every skill, or those that share a word with the query, best first."""
-        skills = (await self._library.catalog()).seen_by(actor).skills
+        catalog = await self._library.catalog()
+        skills = (
+            catalog if everyones and actor.sees_personal_skills else catalog.seen_by(actor)
+        ).skills
         return await asyncio.to_thread(
             lambda: tuple(map(SkillRow.of, _matching(skills, query) if query else skills))
         )
@@ -82,7 +91,7 @@ class SkillOperations:
         return SkillPage(**vars(SkillRow.of(skill)), text=text, files=files)
 
     async def usable(self, actor: Actor, name: str) -> Skill:
-        skill = (await self._catalog(actor)).get(name)
+        skill = (await self._catalog(actor)).seen_by(actor).get(name)
         if skill.status != "enabled":
             why = " ".join(skill.problems) if skill.status != "disabled" else "Enable it first."
             raise Conflict(f"{skill.name} is {skill.status}. {why}")
@@ -113,17 +122,22 @@ class SkillOperations:
             action = f"Replace the {existing.source} skill {existing.name} ({existing.version})"
         return f"{action} with this text?\n\n{fenced(text.rstrip())}"
 
-    async def write(self, actor: Actor, name: str, content: str, replace: bool = True) -> SkillRow:
+    async def write(
+        self, actor: Actor, name: str, content: str, replace: bool = True, scope: str | None = None
+    ) -> SkillRow:
         actor.require_owner("change skills")
         catalog = await self._catalog(actor)
         text, parsed = await asyncio.to_thread(_complete, name, content)
         if not replace and (existing := catalog.find(parsed.name)):
             raise Conflict(f"{existing.name} exists already, at {existing.file}.")
-        return SkillRow.of(await self._library.write(parsed.name, text.encode(), actor.person))
+        return SkillRow.of(
+            await self._library.write(parsed.name, text.encode(), actor.person, scope)
+        )
 
     async def preview_remove(self, actor: Actor, name: str) -> str:
         actor.require_owner("change skills")
         skill = (await self._catalog(actor)).get(name)
+        refuse_if_locked(skill)
         page = await self.show(actor, name)
         action = "Remove" if self._library.can_remove(skill) else "Disable"
         question = f"{action} the {skill.source} skill {skill.name}?"
@@ -145,7 +159,7 @@ class SkillOperations:
         skill = (await self._catalog(actor)).get(name)
         if skill.status in ("broken", "shadowed"):
             raise Conflict(f"{skill.name} is {skill.status}. {SkillRow.of(skill).problems[-1]}")
-        skill = await self._library.set_enabled(skill, enabled)
+        skill = await self._library.configure(skill, enabled=enabled)
         return f"{skill.name} is {skill.status}."
 
     async def set_mode(self, actor: Actor, name: str, mode: str) -> str:
@@ -155,13 +169,25 @@ class SkillOperations:
         await self.set_enabled(actor, name, mode != "off")
         skill = (await self._catalog(actor)).get(name)
         if mode != "off":
-            await self._library.set_mode(skill, mode)
+            await self._library.configure(skill, mode=mode)
         return f"{skill.name} is now {mode}: {MODES[mode]}."
+
+    async def set_locked(self, actor: Actor, name: str, locked: bool) -> str:
+        actor.require_owner("change skills")
+        skill = await self._library.configure((await self._catalog(actor)).get(name), locked=locked)
+        return f"{skill.name} is {'locked' if locked else 'unlocked'}."
+
+    async def share(self, actor: Actor, name: str) -> str:
+        actor.require_owner("share a skill")
+        skill = await self._library.configure((await self._catalog(actor)).get(name), scope=None)
+        return f"{skill.name} is for everyone."
 
     async def _catalog(self, actor: Actor) -> Catalog:
         if not self._library.enabled:
             raise Conflict("Skills are off. Set enabled = true under [skills] to use them.")
-        return (await self._library.catalog()).seen_by(actor)
+        catalog = await self._library.catalog()
+        # An owner manages everyone's skills, though routing gives them only their own.
+        return catalog if actor.sees_personal_skills else catalog.seen_by(actor)
 
 
 def with_header(name: str, description: str, triggers: str, body: str) -> str:

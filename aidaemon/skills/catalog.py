@@ -16,6 +16,7 @@ class Catalog:
     def __init__(self, skills: Iterable[Skill]) -> None:
         self.skills = tuple(skills)
         self._derived: dict[Callable[[Catalog], Any], Any] = {}
+        self._views: dict[tuple[bool, str | None], Catalog] = {}
 
     @cached_property
     def enabled(self) -> tuple[Skill, ...]:
@@ -23,7 +24,16 @@ class Catalog:
         return tuple(sorted(usable, key=lambda skill: skill.header.slug))
 
     def seen_by(self, actor: Actor) -> "Catalog":
-        return self if actor.sees_personal_skills else self._without_personal
+        """Without personal skills, unless they are the actor's, and without others' own."""
+        key = (actor.sees_personal_skills, actor.scope if actor.scope in self._scopes else None)
+        if key not in self._views:
+            seen = [
+                skill
+                for skill in self.skills
+                if skill.scope in (None, key[1]) and (key[0] or skill.source != "personal")
+            ]
+            self._views[key] = self if len(seen) == len(self.skills) else Catalog(seen)
+        return self._views[key]
 
     def find(self, reference: str) -> Skill | None:
         """By id, name, or folder or file name. Every action resolves names through here."""
@@ -50,9 +60,8 @@ class Catalog:
         return build in self._derived
 
     @cached_property
-    def _without_personal(self) -> "Catalog":
-        shared = [skill for skill in self.skills if skill.source != "personal"]
-        return self if len(shared) == len(self.skills) else Catalog(shared)
+    def _scopes(self) -> set[str | None]:
+        return {skill.scope for skill in self.skills}
 
     @cached_property
     def _index(self) -> dict[str, Skill]:

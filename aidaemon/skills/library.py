@@ -8,15 +8,15 @@ from pathlib import Path
 
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
-from aidaemon.core.errors import Conflict, InvalidInput, StorageError
+from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, StorageError, TooLarge
 from aidaemon.core.files import write_atomically
 from aidaemon.skills.bundle import bundled_files
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
 from aidaemon.skills.needs import Machine
 from aidaemon.skills.scan import Scanner
-from aidaemon.skills.skill import Skill, slugify
-from aidaemon.skills.skillfile import parse_skill
+from aidaemon.skills.skill import Skill, skill_id, slugify
+from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
@@ -76,6 +76,8 @@ class Library:
         if len(slug) > MAX_NAME_CHARS or not any(character.isalnum() for character in slug):
             raise InvalidInput(f"A skill's name needs 1 to {MAX_NAME_CHARS} letters or digits.")
         existing = catalog.find(slug)
+        if existing and existing.header.slug == slug:
+            refuse_if_locked(existing)
         if existing and existing.header.slug == slug and existing.source == "library":
             if existing.path.is_file():
                 return existing.path
@@ -90,18 +92,42 @@ class Library:
             raise Conflict(f"The folder {folder} holds other skills. Choose another name.")
         return folder / "SKILL.md"
 
-    async def write(self, name: str, content: bytes, author: str) -> Skill:
-        """Add a skill, or give the library's skill of that name a new version."""
+    async def write(
+        self, name: str, content: bytes, author: str, scope: str | None = None
+    ) -> Skill:
+        """Add a skill, for `scope` alone if given, or give the library's skill a new version."""
         async with self._lock:
             # This scan stores any edit on disk as a version before it is overwritten.
-            target = self.target_for(name, await self._refreshed())
-            try:
-                await asyncio.to_thread(self._replace, target, content)
-            except OSError as error:
-                raise _unwritable(target, error) from error
-            self._changes.assume_changed()
-            skill = (await self._refreshed(author)).get(name)
-        return await self.set_enabled(skill, True) if skill.status == "disabled" else skill
+            catalog, own_id = await self._refreshed(), skill_id(slugify(name))
+            target = self.target_for(name, catalog)
+            # Before the file, so that a crash in between can't show it to everyone.
+            changes = {"enabled": True} | ({} if catalog.find(own_id) else {"scope": scope})
+            await self._db.write(store.change_settings, own_id, changes)
+            return (await self._written(target, content, author)).get(name)
+
+    async def change(self, skill: Skill, content: bytes, author: str) -> Skill:
+        """Give a skill new text, unless it has changed meanwhile. A built-in is copied first."""
+        async with self._lock:
+            catalog = await self._refreshed()
+            if catalog.get(skill.id).header.hash != skill.header.hash:
+                raise Conflict(f"{skill.name} has just been changed by someone else. Look again.")
+            target = self.target_for(skill.name, catalog)
+            copied = skill.source == "builtin" and target.name == "SKILL.md"
+            files = skill.folder if copied else None
+            return (await self._written(target, content, author, files)).find(skill.id) or skill
+
+    async def restore(self, version: store.Version, content: bytes, author: str) -> Skill:
+        """Bring back a stored text and, for a skill that was removed, its other files."""
+        async with self._lock:
+            catalog = await self._refreshed()
+            current, files = catalog.find(version.skill_id), None
+            if current and current.source == "personal":
+                raise Forbidden(f"{current.name} is a personal skill. Change it at {current.file}.")
+            target = self.target_for(version.name, catalog)
+            if target.name == "SKILL.md" and not target.parent.exists():
+                removed = sorted(self._removed_folder.glob(f"*/{target.parent.name}/"))
+                files = removed[-1] if removed else current.folder if current else None
+            return (await self._written(target, content, author, files)).get(version.skill_id)
 
     def can_remove(self, skill: Skill) -> bool:
         """Only what lies in the library itself: nothing shipped, personal or behind a link."""
@@ -111,6 +137,7 @@ class Library:
 
     async def remove(self, skill: Skill) -> Path:
         """Move the skill out of the library, with its files. Returns where it is kept."""
+        refuse_if_locked(skill)
         entry = skill.folder if skill.folder and skill.path.is_file() else skill.path
         async with self._lock:
             try:
@@ -120,16 +147,23 @@ class Library:
             finally:
                 self._changes.assume_changed()
 
-    async def set_enabled(self, skill: Skill, enabled: bool) -> Skill:
+    async def configure(self, skill: Skill, **changes: object) -> Skill:
+        """Change any of the fields of `store.Settings`."""
         async with self._lock:
-            await self._db.write(store.set_enabled, skill.id, enabled)
+            await self._db.write(store.change_settings, skill.id, changes)
             self._changes.assume_changed()
             return (await self._refreshed()).find(skill.id) or skill
 
-    async def set_mode(self, skill: Skill, mode: str) -> None:
-        async with self._lock:
-            await self._db.write(store.set_mode, skill.id, mode)
+    async def _written(
+        self, target: Path, content: bytes, author: str, files: Path | None = None
+    ) -> Catalog:
+        try:
+            await asyncio.to_thread(self._replace, target, content, files)
+        except OSError as error:
+            raise _unwritable(target, error) from error
+        finally:
             self._changes.assume_changed()
+        return await self._refreshed(author)
 
     async def _refreshed(self, author: str | None = None) -> Catalog:
         if self.machine.has_changed():
@@ -144,7 +178,15 @@ class Library:
                 self._catalog = Catalog(skills)
         return self._catalog
 
-    def _replace(self, target: Path, content: bytes) -> None:
+    def _replace(self, target: Path, content: bytes, files: Path | None) -> None:
+        if len(content) > MAX_SKILL_BYTES:
+            raise TooLarge(f"A skill's file takes up to {MAX_SKILL_BYTES:,} bytes.")
+        if files and not target.parent.exists():
+            # Under a hidden name, so that the folder appears whole.
+            partial = target.parent.with_name(f".{time.time_ns()}.partial")
+            shutil.copytree(files, partial, symlinks=True)
+            write_atomically(partial / target.name, content)
+            partial.rename(target.parent)
         # A broken file has no stored version, so this is the only copy of what it says.
         if any(s.status == "broken" and s.file == str(target) for s in self._catalog.skills):
             self._set_aside(target)
@@ -155,6 +197,11 @@ class Library:
         kept.parent.mkdir(parents=True)
         shutil.move(entry, kept)
         return kept
+
+
+def refuse_if_locked(skill: Skill) -> None:
+    if skill.locked:
+        raise Forbidden(f"{skill.name} is locked. An owner can run `aidaemon skills unlock`.")
 
 
 def _unwritable(path: Path, error: OSError) -> StorageError:

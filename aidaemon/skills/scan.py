@@ -53,10 +53,10 @@ class Scanner:
             if not header.broken:
                 winners.setdefault(header.id, (found, header))
         await self._store_versions(list(winners.values()), author)
-        disabled, modes = await self._db.read(store.disabled), await self._db.read(store.modes)
+        settings = await self._db.read(store.settings)
         return await asyncio.to_thread(
             lambda: [
-                _in_mode(self._skill(found, header, winners, disabled), modes)
+                _as_set(self._skill(found, header, winners), settings.get(header.id))
                 for found, header in files
             ]
         )
@@ -82,7 +82,6 @@ class Scanner:
         found: Found,
         header: Header,
         winners: dict[str, tuple[Found, Header]],
-        disabled: set[str],
     ) -> Skill:
         status: Status
         problems, revision = header.problems, 0
@@ -97,21 +96,26 @@ class Scanner:
         else:
             missing = self._machine.missing(header)
             problems += tuple(missing)
-            status = (
-                "disabled" if header.id in disabled else "unavailable" if missing else "enabled"
-            )
+            status = "unavailable" if missing else "enabled"
             revision = self._revisions[header.id].number
         return Skill(
             header, found.file, found.alias, found.source, found.format, status, revision, problems
         )
 
 
-def _in_mode(skill: Skill, modes: dict[str, str]) -> Skill:
-    """The owner's choice of mode overrides the header's."""
-    if (mode := modes.get(skill.id)) is None:
+def _as_set(skill: Skill, settings: store.Settings | None) -> Skill:
+    if settings is None:
         return skill
-    header = replace(skill.header, manual=mode == "manual")
-    return replace(skill, header=header, always=mode == "always")
+    if settings.mode:
+        # The owner's choice overrides the header's.
+        header = replace(skill.header, manual=settings.mode == "manual")
+        skill = replace(skill, header=header, always=settings.mode == "always")
+    return replace(
+        skill,
+        status="disabled" if skill.revision and not settings.enabled else skill.status,
+        locked=settings.locked,
+        scope=settings.scope if skill.source == "library" else None,
+    )
 
 
 def _new_versions(files: list[tuple[Found, Header]], author: str | None) -> list[store.NewVersion]:

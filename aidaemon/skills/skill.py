@@ -64,6 +64,9 @@ class Skill:
     revision: int = 0
     problems: tuple[str, ...] = ()
     always: bool = False
+    locked: bool = False
+    # If set, only that person or group has it.
+    scope: str | None = None
 
     @property
     def mode(self) -> str:

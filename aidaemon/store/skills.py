@@ -2,9 +2,10 @@
 
 import os
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, replace
 from sqlite3 import Connection
+from typing import Any
 
 from aidaemon.core.trace import SkillChoice
 
@@ -76,26 +77,58 @@ def content(db: Connection, skill_id: str, revision: int) -> bytes:
     return zlib.decompress(compressed)
 
 
-def disabled(db: Connection) -> set[str]:
-    return {row[0] for row in db.execute("SELECT skill_id FROM skill_settings WHERE NOT enabled")}
+def content_by_hash(db: Connection, digest: str) -> bytes:
+    row = db.execute("SELECT compressed FROM skill_versions WHERE hash = ?", (digest,)).fetchone()
+    return zlib.decompress(row[0])
 
 
-def set_enabled(db: Connection, skill_id: str, enabled: bool) -> None:
-    db.execute(
-        "INSERT INTO skill_settings (skill_id, enabled) VALUES (?, ?)"
-        " ON CONFLICT DO UPDATE SET enabled = excluded.enabled",
-        (skill_id, enabled),
+@dataclass(frozen=True)
+class Version:
+    skill_id: str
+    revision: int
+    name: str
+    hash: str
+    # None for an edit that was found on disk.
+    author: str | None
+    created_at: float
+
+
+def versions(db: Connection, skill_id: str) -> list[Version]:
+    rows = db.execute(
+        "SELECT skill_id, revision, name, hash, author, created_at FROM skill_versions"
+        " WHERE skill_id = ? ORDER BY revision",
+        (skill_id,),
     )
+    return [Version(*row) for row in rows]
 
 
-def modes(db: Connection) -> dict[str, str]:
-    rows = db.execute("SELECT skill_id, mode FROM skill_settings WHERE mode IS NOT NULL")
+def first_seen(db: Connection) -> dict[str, float]:
+    rows = db.execute("SELECT skill_id, created_at FROM skill_versions WHERE revision = 1")
     return dict(map(tuple, rows))
 
 
-def set_mode(db: Connection, skill_id: str, mode: str) -> None:
-    set_enabled(db, skill_id, True)
-    db.execute("UPDATE skill_settings SET mode = ? WHERE skill_id = ?", (mode, skill_id))
+@dataclass(frozen=True)
+class Settings:
+    """What an owner has decided about a skill, apart from its file."""
+
+    enabled: bool = True
+    mode: str | None = None
+    locked: bool = False
+    scope: str | None = None
+
+
+def settings(db: Connection) -> dict[str, Settings]:
+    rows = db.execute("SELECT skill_id, enabled, mode, locked, scope FROM skill_settings")
+    return {row[0]: Settings(bool(row[1]), row[2], bool(row[3]), row[4]) for row in rows}
+
+
+def change_settings(db: Connection, skill_id: str, changes: Mapping[str, Any]) -> None:
+    new = replace(settings(db).get(skill_id, Settings()), **changes)
+    db.execute(
+        "INSERT OR REPLACE INTO skill_settings (skill_id, enabled, mode, locked, scope)"
+        " VALUES (?, ?, ?, ?, ?)",
+        (skill_id, *astuple(new)),
+    )
 
 
 def log_activations(db: Connection, turn_seq: int, skills: list[SkillChoice], now: float) -> None:
@@ -111,3 +144,32 @@ def use_counts(db: Connection, since: float, until: float) -> dict[str, int]:
         (since, until),
     )
     return dict(map(tuple, rows))
+
+
+@dataclass(frozen=True)
+class Uses:
+    revision: int
+    count: int
+    # Answered and not marked bad; or marked bad, stopped or cut off at a limit.
+    good: int
+    bad: int
+    last: float
+
+
+def outcomes(db: Connection) -> dict[str, list[Uses]]:
+    rows = db.execute(
+        """
+        SELECT skill_id, revision, count(*),
+            total(ending = 'answered' AND rating IS NOT -1),
+            total(ending IN ('stopped', 'limit') OR rating = -1),
+            max(at)
+        FROM activations LEFT JOIN
+            (SELECT seq, rating, json_extract(trace, '$.ending') AS ending FROM turns)
+            ON seq = turn_seq
+        GROUP BY skill_id, revision
+        """
+    )
+    found: dict[str, list[Uses]] = {}
+    for skill_id, revision, count, good, bad, last in rows:
+        found.setdefault(skill_id, []).append(Uses(revision, count, int(good), int(bad), last))
+    return found

@@ -99,7 +99,7 @@ class Api:
         return web.json_response(turn.public())
 
     async def _skills(self, request: web.Request) -> web.Response:
-        return await self._result_of(request, "skills.list", {})
+        return await self._result_of(request, "skills.list", {"everyones": True})
 
     async def _operation(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Call)

@@ -50,7 +50,7 @@ async def route(home, model, add):
             operations = await stack.enter_async_context(open_operations(config, time.time))
             library = operations.library
             for name in disabled:
-                await library.set_enabled((await library.catalog()).get(name), False)
+                await library.configure((await library.catalog()).get(name), enabled=False)
             router = operations.routing.router
             return await router.select(Query(text, **query), await library.catalog())
 

@@ -1,0 +1,113 @@
+"""A skill's past: its versions, how each did, and the way back."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import Conflict, NotFound
+from aidaemon.core.people import Actor
+from aidaemon.skills.amend import difference
+from aidaemon.skills.library import Library
+from aidaemon.skills.skill import skill_id, slugify
+from aidaemon.store import skills as store
+from aidaemon.store.database import Database
+
+UNUSED_AFTER_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Stats:
+    name: str
+    # Of the stored revision; None for a skill that was never used.
+    revision: int | None
+    uses: int
+    good: int
+    bad: int
+    last_used: float | None
+    # It has been there for a month, and no turn has had it in that time.
+    unused: bool
+
+
+@dataclass(frozen=True)
+class Versions:
+    db: Database
+    library: Library
+    clock: Clock
+
+    async def history(self, actor: Actor, name: str) -> list[store.Version]:
+        """Oldest first. A removed skill still has one."""
+        actor.require_owner("see a skill's history")
+        catalog = await self.library.catalog()
+        known = catalog.find(name)
+        versions = await self.db.read(
+            store.versions, known.id if known else skill_id(slugify(name))
+        )
+        if not versions:
+            raise NotFound(
+                f"{catalog.get(name).name} has never been readable, so it has no history."
+            )
+        return versions
+
+    async def diff(
+        self, actor: Actor, name: str, old: int | None = None, new: int | None = None
+    ) -> str:
+        """By default, what the latest revision changed."""
+        versions = await self.history(actor, name)
+        after = _revision(versions, new) if new else versions[-1]
+        before = (
+            _revision(versions, old) if old else _revision(versions, max(after.revision - 1, 1))
+        )
+        texts = [decode_text(await self._content(version)) for version in (before, after)]
+        names = f"revision {before.revision}", f"revision {after.revision}"
+        return await asyncio.to_thread(difference, texts[0], texts[1], *names)
+
+    async def rollback(self, actor: Actor, name: str, revision: int | None = None) -> str:
+        """The old text becomes a new revision, so this too can be undone."""
+        versions = await self.history(actor, name)
+        current = (await self.library.catalog()).find(versions[-1].skill_id)
+        if revision:
+            wanted = _revision(versions, revision)
+        elif current is None or not current.revision:
+            wanted = versions[-1]
+        else:
+            wanted = _previous(versions)
+        if current and current.header.hash == wanted.hash:
+            raise Conflict(f"{wanted.name} has the text of revision {wanted.revision} already.")
+        skill = await self.library.restore(wanted, await self._content(wanted), actor.person)
+        return f"{skill.name} is back at the text of revision {wanted.revision}."
+
+    async def stats(self, actor: Actor, name: str = "") -> list[Stats]:
+        actor.require_owner("see how skills are used")
+        catalog = await self.library.catalog()
+        skills = [catalog.get(name)] if name else catalog.enabled
+        uses, first_seen = await self.db.read(store.outcomes), await self.db.read(store.first_seen)
+        long_ago = self.clock() - UNUSED_AFTER_DAYS * DAY
+        rows = []
+        for skill in skills:
+            own = uses.get(skill.id, [])
+            latest = max([first_seen.get(skill.id, self.clock()), *(use.last for use in own)])
+            unused = latest < long_ago
+            rows += [
+                Stats(skill.name, use.revision, use.count, use.good, use.bad, use.last, unused)
+                for use in own
+            ] or [Stats(skill.name, None, 0, 0, 0, None, unused)]
+        return sorted(rows, key=lambda row: not row.uses)
+
+    async def _content(self, version: store.Version) -> bytes:
+        return await self.db.read(store.content, version.skill_id, version.revision)
+
+
+def _revision(versions: list[store.Version], number: int) -> store.Version:
+    for version in versions:
+        if version.revision == number:
+            return version
+    raise NotFound(f"There is no revision {number}. They run from 1 to {versions[-1].revision}.")
+
+
+def _previous(versions: list[store.Version]) -> store.Version:
+    """The one before this text first appeared, so that rolling back twice goes two back."""
+    if len(versions) == 1:
+        raise Conflict(f"{versions[0].name} has only one revision.")
+    first = next(n for n, version in enumerate(versions) if version.hash == versions[-1].hash)
+    return versions[first - 1 if first else -2]

@@ -1,0 +1,48 @@
+"""Appends to a skill's file and raises its version, leaving every other byte as it was."""
+
+import difflib
+import re
+from contextlib import suppress
+
+from aidaemon.core.encoding import decode_text
+
+_CODECS = ("utf-8", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+
+
+def amended(content: bytes, addition: str, version: str) -> bytes:
+    """`version` is what the header gives, if anything."""
+    plain = decode_text(content)
+    for codec in _CODECS:
+        with suppress(UnicodeError):
+            text = content.decode(codec)
+            if decode_text(text.encode()) == plain:
+                return _appended(with_next_version(text, version), addition).encode(codec)
+    # Its own encoding can't hold the new text.
+    return _appended(with_next_version(plain, version), addition).encode()
+
+
+def with_next_version(text: str, version: str) -> str:
+    if not version:
+        return text
+    raised, numbers = re.subn(r"\d+(?=\D*$)", lambda number: str(int(number[0]) + 1), version)
+    key = r"""((?<![\w-])version["']?[ \t]*:[ \t]*["']?)"""
+    return re.sub(
+        key + re.escape(version),
+        lambda line: line[1] + (raised if numbers else f"{version}.1"),
+        text,
+        count=1,
+        flags=re.IGNORECASE,
+    )
+
+
+def difference(before: str, after: str, before_name: str, after_name: str) -> str:
+    lines = difflib.unified_diff(
+        before.splitlines(), after.splitlines(), before_name, after_name, lineterm=""
+    )
+    return "\n".join(lines)
+
+
+def _appended(text: str, addition: str) -> str:
+    newline = "\r\n" if "\r\n" in text else "\n"
+    gap = "\n" if text.endswith(("\n", "\r")) else "\n\n"
+    return text + f"{gap}{addition.strip()}\n".replace("\r\n", "\n").replace("\n", newline)
