@@ -40,6 +40,7 @@ def read_message(parts: list[Json], me: Me) -> Received | None:
     if not (text or files):
         return None
     replied = _replied_to(message)
+    quote: Quote | None
     if origin := message.get("forward_origin"):
         # Forwarded words are not the sender's, so they can't be a command or a mention.
         quote, text = _quote(text, origin, sender, me), ""

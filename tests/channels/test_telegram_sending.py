@@ -1,0 +1,145 @@
+import io
+
+import pytest
+from PIL import Image
+
+from aidaemon.core.channels import Button, Outgoing
+from aidaemon.core.trace import Artifact
+from aidaemon.core.turns import Address
+from tests.fakes.model import Gate, Reply, call, tool_call
+from tests.fakes.telegram import FORUM, GROUP, MEMBER, OWNER, FakeTelegram, Refusal, flood
+from tests.harness import eventually
+
+PRIVATE = Address("telegram", str(OWNER))
+
+# The library warns of its own use of retry_after.
+pytestmark = pytest.mark.filterwarnings("ignore:.*attribute `retry_after`")
+
+
+@pytest.fixture
+async def telegram(site):
+    async with FakeTelegram() as server:
+        server.clock = site.clock
+        site.configure(server.toml())
+        yield server
+        await site.stop()
+    assert server.violations == []
+
+
+async def test_a_rejected_chunk_goes_plain_and_the_rest_stay_formatted(site, model, telegram):
+    parts = [f"**part {n}** [here](https://example.com/{n}) " + "word " * 750 for n in range(4)]
+    model.will("\n\n".join(parts))
+    telegram.fail("sendMessage", None, Refusal(400, "Bad Request: can't parse entities"))
+    await site.start()
+    telegram.say("go")
+    replies = await telegram.replies(4)
+    assert [reply["text"][:6] for reply in replies] == [f"part {n}" for n in range(4)]
+    assert ["entities" in reply for reply in replies] == [True, False, True, True]
+    assert replies[1]["text"].endswith("https://example.com/1")
+
+
+async def test_flood_control_pauses_every_topic_of_one_chat(site, model, telegram, caplog):
+    model.will("a" * 4096 + "b")
+    telegram.fail("sendMessage", None, flood(1000))
+    await site.start()
+    await telegram.ask("@test_bot one", chat=FORUM, topic=5)
+    await eventually(lambda: "flood control" in caplog.text)
+    telegram.say("@test_bot two", chat=FORUM, topic=6)
+    await eventually(lambda: caplog.text.count("flood control") == 2)
+    assert (await telegram.ask("elsewhere"))["chat_id"] == OWNER
+    assert len(telegram.called("sendMessage")) == 3
+    site.clock.ahead += 1001
+    late = (await telegram.replies(4))[2:]
+    assert {(reply["message_thread_id"], reply["text"]) for reply in late} == {(5, "b"), (6, "ok")}
+
+
+async def test_an_outage_delays_a_reply_and_a_block_drops_it(site, model, telegram, caplog):
+    model.will("blocked", "delayed")
+    telegram.fail("sendMessage", Refusal(403, "Forbidden: bot was blocked"), Refusal(502))
+    await site.start()
+    telegram.say("one")
+    telegram.say("two")
+    await eventually(lambda: "can't be reached" in caplog.text)
+    site.clock.ahead += 5
+    assert [reply["text"] for reply in await telegram.replies()] == ["delayed"]
+
+
+async def test_a_deleted_topic_never_changes_the_audience(site, telegram, caplog):
+    await site.start()
+    for chat in (FORUM, OWNER):
+        await site.services.delivery.post(Address("telegram", str(chat), "5"), Outgoing("due"))
+    await eventually(lambda: "thread not found" in caplog.text)
+    assert [reply["chat_id"] for reply in await telegram.replies()] == [OWNER]
+
+
+@pytest.mark.parametrize("trouble", ["none", "flood", "no drafts"])
+async def test_a_preview_is_best_effort_and_the_reply_comes_once(site, model, telegram, trouble):
+    def look() -> str:
+        return "seen"
+
+    site.add_tool(look, read_only=True)
+    model.will(Reply("Let me **look**", [tool_call("look", {})]), gate := Gate("done"))
+    telegram.has_drafts = trouble != "no drafts"
+    telegram.fail("sendMessageDraft", flood(1) if trouble == "flood" else None)
+    await site.start()
+    telegram.say("go")
+    (draft,) = await eventually(lambda: telegram.called("sendMessageDraft"))
+    assert (draft["text"], draft["entities"][0]["type"]) == ("Let me look", "bold")
+    assert telegram.called("sendChatAction")[0] == {"chat_id": OWNER, "action": "typing"}
+    gate.open()
+    await telegram.replies()
+    assert [reply["text"] for reply in telegram.called("sendMessage")] == ["done"]
+
+
+async def test_a_button_works_after_a_restart_and_only_for_an_owner(site, model, telegram):
+    paid = []
+
+    def pay(amount: int) -> str:
+        paid.append(amount)
+        return "paid"
+
+    site.add_tool(pay, needs_approval=True)
+    model.will(call("pay", amount=5), "all paid")
+    await site.start()
+    question = await telegram.ask("@test_bot pay", chat=GROUP)
+    await site.restart()
+    telegram.press(question, "Approve", MEMBER)
+    assert "owner" in (await telegram.replies(2))[1]["text"]
+    await eventually(lambda: telegram.called("answerCallbackQuery"))
+    assert (paid, telegram.called("editMessageReplyMarkup")) == ([], [])
+    telegram.press(question, "Approve")
+    await eventually(lambda: "all paid" in [reply["text"] for reply in telegram.sent])
+    edits = await eventually(lambda: telegram.called("editMessageReplyMarkup"))
+    assert edits == [{"chat_id": GROUP, "message_id": question["message"]["message_id"]}]
+    assert paid == [5]
+
+
+async def test_buttons_follow_the_last_chunk_and_carry_only_commands(site, model, telegram):
+    await site.start()
+    buttons = (Button("Words", "hello"), Button("Help", "/help"))
+    await site.services.delivery.post(PRIVATE, Outgoing("a" * 5000, buttons=buttons))
+    first, last = await telegram.replies(2)
+    assert "reply_markup" not in first
+    telegram.press(last, "Words")
+    telegram.press(last, "Help")
+    assert "Show this list" in (await telegram.replies(3))[2]["text"]
+    await eventually(lambda: len(telegram.called("answerCallbackQuery")) == 2)
+    assert model.requests == []
+
+
+async def test_files_go_out_in_the_best_form_that_is_taken(site, telegram):
+    Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
+    contents = {"a.png": picture.getvalue(), "b.png": b"no image", "é.csv": b"1", "d.csv": b""}
+    for name, data in contents.items():
+        (site.folder / name).write_bytes(data)
+    files = tuple(
+        Artifact(name, "", "image/png" if "png" in name else "text/csv", 9, str(site.folder / name))
+        for name in (*contents, "pruned.csv")
+    )
+    await site.start()
+    await site.services.delivery.post(PRIVATE, Outgoing("", files=files))
+    image, broken, table, empty, pruned = await telegram.replies(5)
+    assert image["photo"] == ("a.png", picture.getvalue())
+    assert (broken["document"], table["document"]) == (("b.png", b"no image"), ("é.csv", b"1"))
+    assert "d.csv could not be sent" in empty["text"]
+    assert "pruned.csv was deleted" in pruned["text"]
