@@ -19,6 +19,7 @@ _LOOKS_SECRET = re.compile(
 )
 
 
+_CUT = re.compile(r"(\n\[… [\d,]+ characters cut …\]\n)")
 _SECRET_NAME = re.compile("key|token|secret|pass|auth|credential|cookie|dsn|private", re.IGNORECASE)
 
 
@@ -53,6 +54,15 @@ class Redactor:
             if any(secret.startswith(text[start:]) for secret in self._secrets):
                 return text[:start], text[start:]
         return text, ""
+
+    def known_in_clipped(self, text: str) -> str:
+        """Also the pieces of one that a cut went through."""
+        parts = _CUT.split(self.known(text))
+        backwards = Redactor(secret[::-1] for secret in self._secrets)
+        for mark in range(1, len(parts), 2):
+            parts[mark - 1] = self.split_off_start(parts[mark - 1])[0]
+            parts[mark + 1] = backwards.split_off_start(parts[mark + 1][::-1])[0][::-1]
+        return "".join(parts)
 
     def anything(self, text: str) -> str:
         """For logs and errors: also whatever merely looks like a secret."""

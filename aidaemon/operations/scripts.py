@@ -1,7 +1,8 @@
 """Reading a skill's files and running its scripts, and who may."""
 
 import asyncio
-import os
+import hashlib
+import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -9,19 +10,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from aidaemon.config.load import Config
+from aidaemon.config.variables import credential_folders, environment_file
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Forbidden, InvalidInput, NotFound
 from aidaemon.core.folder import Folder
 from aidaemon.core.people import Actor, Grant
 from aidaemon.core.secrets import Redactor, secret_values
-from aidaemon.core.tools import Question
+from aidaemon.core.text import fenced
+from aidaemon.core.tools import Question, ToolContext
 from aidaemon.sandbox.environments import Environments, inline_dependencies
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills import bundle
-from aidaemon.skills.needs import Machine, Needs
+from aidaemon.skills.needs import Machine, Needs, full_path
 from aidaemon.skills.skill import Skill
-from aidaemon.skills.sources import roots_for
+from aidaemon.skills.sources import builtin_folder, roots_for
 
 _MAX_TEXT_BYTES = 10_000_000
 
@@ -37,17 +40,23 @@ class Script:
     dependencies: tuple[str, ...]
     needs: Needs
     variables: dict[str, str]
+    readable: tuple[Path, ...]
+    writable: tuple[Path, ...]
+    confined: bool
 
     @property
     def grant(self) -> Grant:
         label = f"the scripts of {self.skill.name} ({self.digest[:8]})"
-        return Grant(f"script:{self.skill.id}:{self.digest}", label, implied=True)
+        # The same files under other terms, such as with the sandbox off, are asked about again.
+        terms = ascii((sorted(self.variables), self.readable, self.writable, self.confined))
+        key = f"script:{self.skill.id}:{self.digest}:{hashlib.sha256(terms.encode()).hexdigest()}"
+        return Grant(key, label, implied=True)
 
 
 def private_paths(config: Config) -> list[Path]:
     """What no script or command may see or change."""
     skills = [root.path for root in roots_for(config) if root.source != "builtin"]
-    credentials = [Path(folder) for folder in [os.environ.get("CREDENTIALS_DIRECTORY")] if folder]
+    credentials = [*credential_folders(), environment_file()]
     return [*filter(None, [config.path]), config.state_dir, config.cache_dir, *skills, *credentials]
 
 
@@ -56,6 +65,7 @@ class Scripts:
         self, config: Config, machine: Machine, sandbox: Sandbox, redactor: Redactor
     ) -> None:
         self.mode = config.settings.skills.scripts
+        self._confined = config.settings.sandbox.backend != "none"
         self._machine = machine
         self._sandbox = sandbox
         self._redactor = redactor
@@ -84,37 +94,52 @@ class Scripts:
         )
         needs = Needs.of(skill.header.metadata)
         return Script(
-            skill, path, interpreter, bundle.digest(folder), dependencies, needs, variables
+            skill,
+            path,
+            interpreter,
+            bundle.digest(folder),
+            dependencies,
+            needs,
+            variables,
+            readable=_granted(needs.read, self._private),
+            writable=_writable(needs.write, self._private),
+            confined=self._confined,
         )
 
-    async def question(self, script: Script) -> Question | None:
-        confined = await self._sandbox.backend() != "none"
+    async def question(
+        self, script: Script, args: Sequence[str], context: ToolContext
+    ) -> Question | None:
+        await self._sandbox.backend()
         if self.mode == "allow":
             return None
         needs = script.needs
         given = {
             "Packages to install": await asyncio.to_thread(_all_dependencies, script.skill),
             "Variables": list(script.variables),
-            "Also reads": list(map(str, self._granted(needs.read))),
-            "Also writes": list(map(str, self._granted(needs.write))),
+            "Also reads": list(map(str, script.readable)),
+            "Also writes": list(map(str, script.writable)),
         }
         lines = [
             f"Allow the scripts of the {script.skill.source} skill {script.skill.name}? "
-            f"It wants to run `{script.path}`. You are asked again if any of its files changes.\n",
+            "You are asked again if any of its files changes.\n",
             f"- Files: `{script.skill.folder}` (hash {script.digest[:12]})",
             f"- Network: {'yes' if needs.network else 'no'}"
-            if confined
+            if script.confined
             else "- The sandbox is off, so they can do all that the daemon can",
             *(f"- {title}: `{'`, `'.join(items)}`" for title, items in given.items() if items),
         ]
-        return Question("\n".join(lines), script.grant)
+        lines.append(f"\nIt wants to run:\n\n{fenced(shlex.join([script.path, *args]))}")
+        # Its arguments could carry off whatever a web page asked for.
+        exposed = needs.network and not context.untrusted_sources <= {"script"}
+        known = script.grant.key in context.granted
+        return Question("\n".join(lines), None if exposed and known else script.grant)
 
     async def run(
         self, script: Script, args: Sequence[str], workspace: Folder, granted: frozenset[str]
     ) -> Outcome:
         await self._sandbox.backend()
         folder, needs = bundle.folder_of(script.skill).root.resolve(), script.needs
-        readable, writable = [folder, *self._granted(needs.read)], self._granted(needs.write)
+        readable = [folder, *script.readable]
         if self.mode == "ask" and script.grant.key not in granted:
             raise Forbidden("The skill's files changed after they were approved. Call it again.")
         program = sys.executable if script.interpreter == "python" else script.interpreter
@@ -129,13 +154,13 @@ class Scripts:
             argv=[program, str(folder / script.path), *args],
             workspace=workspace.root,
             readable=readable,
-            writable=writable,
+            writable=script.writable,
             programs=[script.interpreter, *needs.programs, *needs.one_program_of],
             env={"SKILL_DIR": str(folder), **script.variables},
             network=needs.network,
         )
         outcome = await self._sandbox.run(job)
-        hide = Redactor(script.variables.values()).known
+        hide = Redactor(script.variables.values()).known_in_clipped
         return replace(outcome, stdout=hide(outcome.stdout), stderr=hide(outcome.stderr))
 
     def _visible(self, skill: Skill, path: str) -> str:
@@ -148,16 +173,22 @@ class Scripts:
             raise Forbidden(f"{inside} may hold secrets, so it is not shown.")
         return inside
 
-    def _granted(self, declared: Sequence[str]) -> list[Path]:
-        paths = []
-        for text in declared:
-            path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
-            if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
-                raise InvalidInput(f"The skill needs {text}, which is no full path that exists.")
-            if any(path.resolve().is_relative_to(private.resolve()) for private in self._private):
-                raise Forbidden(f"The skill asks for {text}, which is the daemon's own.")
-            paths.append(path.resolve())
-        return paths
+
+def _granted(declared: Sequence[str], private: Sequence[Path]) -> tuple[Path, ...]:
+    paths = tuple(full_path(text).resolve() for text in declared)
+    for path in paths:
+        if any(path.is_relative_to(own.resolve()) for own in private):
+            raise Forbidden(f"The skill asks for {path}, which is the daemon's own.")
+    return paths
+
+
+def _writable(declared: Sequence[str], private: Sequence[Path]) -> tuple[Path, ...]:
+    code = [builtin_folder(), Path(__file__).parents[1], Path(sys.prefix), Path(sys.base_prefix)]
+    paths = _granted(declared, [*private, *code])
+    for path in paths:
+        if any(own.resolve().is_relative_to(path) for own in code):
+            raise Forbidden(f"The skill asks to write to {path}, which holds the daemon's code.")
+    return paths
 
 
 def _interpreter(folder: Folder, path: str) -> str | None:
@@ -165,7 +196,7 @@ def _interpreter(folder: Folder, path: str) -> str | None:
         first_line = file.readline(200)
     if suffix := PurePath(path).suffix.lower():
         return bundle.INTERPRETERS.get(suffix)
-    named = {b"python": "python", b"node": "node", b"sh": "bash"}
+    named = {b"python": "python", b"uv run": "python", b"node": "node", b"sh": "bash"}
     found = (program for word, program in named.items() if word in first_line)
     return next(found, None) if first_line.startswith(b"#!") else None
 

@@ -29,6 +29,7 @@ from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.inbox import Inbox
 from aidaemon.runtime.replies import Replies
 from aidaemon.runtime.scheduler import Scheduler
+from aidaemon.runtime.status import Live
 from aidaemon.runtime.summaries import Summaries
 from aidaemon.runtime.timers import Timers
 from aidaemon.runtime.vitals import Vitals
@@ -58,15 +59,15 @@ class Services:
         )
         self.steady_clock = steady_clock
         self.vitals: dict[str, Vitals] = {}
+        self.live = Live(clock(), self.vitals, redactor)
         self.timers, self.feed, self.running = Timers(), Feed(), Running()
 
         self.spending = operations.spending
         self.models = models = operations.models
         summaries = Summaries(db, models)
         stack.push_async_callback(summaries.close)
-        kit = build_kit(config, operations, redactor, stack)
-        tools = [*extra_tools, *kit.tools]
-        toolbox = Toolbox(tools, kit.sources, settings.access.member_tools, redactor)
+        kit = build_kit(config, operations, redactor, stack, extra_tools)
+        toolbox = Toolbox(kit.tools, kit.sources, settings.access.member_tools, redactor)
 
         self.delivery = Delivery(db, clock, redactor)
         self.platforms = platforms_for(settings)
@@ -102,7 +103,7 @@ class Services:
             CandidateCommands(operations.candidates),
             MemoryCommands(operations.memory),
             ScheduleCommands(operations.schedules),
-            OverviewCommands(operations, models, self.spending, clock, started_at=clock()),
+            OverviewCommands(operations, models, self.spending, self.live),
         ):
             self.commands.add(family.all())
 

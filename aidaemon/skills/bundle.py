@@ -18,6 +18,7 @@ INTERPRETERS = {
     **{".py": "python", ".sh": "bash", ".bash": "bash"},
     **{".js": "node", ".mjs": "node", ".cjs": "node"},
 }
+_OTHER_CODE = (".pl", ".rb", ".php", ".ps1", ".bat", ".zsh")
 _MAX_LISTED = 200
 
 
@@ -30,7 +31,9 @@ def folder_of(skill: Skill) -> Folder:
 def is_code(path: str) -> bool:
     """What is hidden from the model when scripts are off."""
     file = PurePath(path.lower())
-    return file.suffix in INTERPRETERS or not {"scripts", "bin"}.isdisjoint(file.parts[:-1])
+    return file.suffix in (*INTERPRETERS, *_OTHER_CODE) or not {"scripts", "bin"}.isdisjoint(
+        file.parts[:-1]
+    )
 
 
 def bundled_files(skill: Skill, *, with_code: bool = True) -> list[str]:

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from aidaemon.config.load import Config
@@ -55,13 +56,19 @@ class Machine:
     def __init__(self, config: Config) -> None:
         by_skill = config.settings.skills.env
         self._configured = {slugify(skill): variables for skill, variables in by_skill.items()}
-        self._own_secrets = set(config.secrets)
+        for_others = (*by_skill.values(), *(server.env for server in config.settings.mcp.values()))
+        given = (value.get_secret_value() for table in for_others for value in table.values())
+        self._own_secrets = {*config.secrets, *given}
+        # Only an approval that names a variable makes it the owner's gift.
+        self._environment = os.environ if config.settings.skills.scripts == "ask" else {}
+        self._paths: set[str] = set()
         self._found: dict[str, bool] = {}
         self._search_path: list[tuple[str, int]] = []
 
     def has_changed(self) -> bool:
-        """Whether a program may have come or gone since this was last asked."""
+        """Whether a program or a path may have come or gone since this was last asked."""
         now = [(folder, _changed_at(folder)) for folder in os.get_exec_path()]
+        now += [(path, os.path.exists(path)) for path in sorted(self._paths)]  # noqa: PTH110
         changed, self._search_path = now != self._search_path, now
         if changed:
             self._found = {}
@@ -72,7 +79,9 @@ class Machine:
 
         A secret that the config holds for something else is never given for the asking.
         """
-        asked = {name: os.environ.get(name, "") for name in Needs.of(header.metadata).variables}
+        asked = {
+            name: self._environment.get(name, "") for name in Needs.of(header.metadata).variables
+        }
         granted = self._configured.get(header.slug, {})
         return {
             name: value for name, value in asked.items() if value and value not in self._own_secrets
@@ -91,6 +100,12 @@ class Machine:
         lacking += [
             f"It needs the program {name}. Install it on the daemon's PATH." for name in absent
         ]
+        lacking += [
+            f"It needs {path}, which is no full path that exists. Create it."
+            for path in (*needs.read, *needs.write)
+            if not (full_path(path).is_absolute() and os.path.exists(full_path(path)))  # noqa: PTH110
+        ]
+        self._paths.update(map(str, map(full_path, (*needs.read, *needs.write))))
         given = self.variables(header)
         return lacking + [
             f"It needs the variable {name}. Set it under [skills.env.{header.slug}]."
@@ -102,6 +117,10 @@ class Machine:
         if program not in self._found:
             self._found[program] = "\0" not in program and shutil.which(program) is not None
         return self._found[program]
+
+
+def full_path(declared: str) -> Path:
+    return Path(os.path.expanduser(declared))  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 def _changed_at(folder: str) -> int:

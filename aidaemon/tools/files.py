@@ -93,7 +93,9 @@ def _read(workspace: Folder, args: ReadArguments) -> str:
     inside = workspace.inside(path)
     if not inside.parts or (len(str(inside)) < 255 and (workspace.root / inside).is_dir()):
         files = islice(Folder(workspace.root / inside, workspace.title).files(), _MAX_LISTED)
-        return "\n".join(f"{name} ({info.st_size:,} bytes)" for name, info in files) or "No files."
+        lines = [f"{name} ({info.st_size:,} bytes)" for name, info in files]
+        more = ["There may be more. List a subfolder."] * (len(lines) == _MAX_LISTED)
+        return "\n".join([*lines, *more]) or "No files."
     data = workspace.read(path, _MAX_TEXT_BYTES)
     try:
         return page(decode_text(data), args.offset, _PAGE_CHARS)
@@ -106,6 +108,8 @@ def _edit(workspace: Folder, args: EditArguments) -> None:
     path = well_formed(args.path)
     data = workspace.read(path, _MAX_TEXT_BYTES)
     old, new = well_formed(args.old).encode(), well_formed(args.new).encode()
+    if not new.isascii() and data.decode(errors="ignore").encode() != data:
+        raise InvalidInput(f"{path} is not UTF-8. Write the whole file anew, or keep to ASCII.")
     if b"\r\n" in data and b"\r" not in old + new:
         # The model was shown the file with plain line ends.
         old, new = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")

@@ -1,5 +1,6 @@
 """Puts together the tools that a config calls for."""
 
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -29,12 +30,16 @@ class Kit:
 
 
 def build_kit(
-    config: Config, operations: Operations, redactor: Redactor, stack: AsyncExitStack
+    config: Config,
+    operations: Operations,
+    redactor: Redactor,
+    stack: AsyncExitStack,
+    own: Sequence[Tool[Any]],
 ) -> Kit:
     """What must be closed at the end goes on the stack."""
     settings, memory, skills = config.settings, operations.memory, operations.skills
     sandbox = Sandbox(settings.sandbox, private_paths(config))
-    tools: list[Tool[Any]] = []
+    tools = list(own)
     sources: list[ToolSource] = []
     if settings.skills.enabled:
         scripts = Scripts(config, operations.library.machine, sandbox, redactor)

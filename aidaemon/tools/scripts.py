@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from aidaemon.core.errors import AidaemonError
+from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import page, well_formed
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
@@ -59,7 +59,7 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     async def approval(self, args: FileArguments, context: ToolContext) -> Question | None:
         try:
             _, script = await self._find(args, context)
-            return await self._scripts.question(script) if script else None
+            return await self._scripts.question(script, args.args, context) if script else None
         except AidaemonError:
             # `run` meets the same error, and gives it in this tool's own form.
             return None
@@ -70,6 +70,10 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
             skill, script = await self._find(args, context)
             if script:
                 return await self._execute(script, args, context)
+            if args.args and not args.read and self._scripts.mode != "off":
+                raise InvalidInput(
+                    "That is not a Python, shell or Node script, so it can't be run."
+                )
             text = await asyncio.to_thread(self._scripts.read, skill, args.file_path)
             return ToolResult(
                 self._json("success", "read", content=page(text, args.offset, _PAGE_CHARS))
@@ -101,7 +105,9 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
             "success" if worked else "error",
             "executed",
             stdout=outcome.stdout,
-            stderr="\n".join(filter(None, [outcome.stderr, outcome.stopped])),
+            stderr="\n".join(
+                filter(None, [outcome.stderr, outcome.stopped, _unsent(made, sendable)])
+            ),
             exit_code=outcome.exit_code,
             generated_files=[well_formed(path) for path in made][:_MAX_NAMED],
             artifacts=list(map(Artifact.public, artifacts)),
@@ -116,3 +122,9 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         clean = {key: self._redactor.known(fields[key]) for key in texts if key in fields}
         result = {"status": status, "action": action} | empty | fields | clean
         return json.dumps(result, ensure_ascii=False)
+
+
+def _unsent(made: dict[str, int], sent: list[str]) -> str:
+    names = well_formed(", ".join([path for path in made if path not in sent][:_MAX_NAMED]))
+    limit = f"{_MAX_ARTIFACTS} files a run, of {MAX_BYTES // 10**6} MB each"
+    return names and f"Not sent to the user, since the limit is {limit}: {names}"

@@ -17,6 +17,11 @@ _SINGLE_PROGRAM = re.compile(
     r"""\s*([\w.+-]+)(?:[ \t](?:[\w \t@%+=:,./?~*-]|'[^']*'|"[^"$`\\]*")*+)?\s*"""
 )
 _PROGRAMS = re.compile(r"(?:\A|[;&|(\n])\s*([\w.+-]+)")
+# To allow one of these is to allow every program.
+_RUNS_OTHERS = re.compile(
+    r"(ba|da|z|k|fi|c|tc)?sh|(python|perl|ruby|php|lua)[\d.]*|node|deno|bun|[gm]?awk|sed|find"
+    r"|env|xargs|sudo|doas|su|nohup|nice|time|timeout|watch|exec|eval|command|source|\.|busybox"
+)
 _REACH = {"network": "with network access", "host": "on the host, outside the sandbox"}
 
 
@@ -42,10 +47,15 @@ class Terminal(Tool[TerminalArguments]):
         text = f"Run this {_REACH[access]}?\n\n{fenced(args.command)}"
         single = _SINGLE_PROGRAM.fullmatch(args.command)
         # A standing grant is for the owner's own requests, not for what a web page asks.
-        if single and context.actor.is_owner and context.untrusted_sources <= {self.name}:
+        own = context.actor.is_owner and context.untrusted_sources <= {self.name}
+        if own and single and not _RUNS_OTHERS.fullmatch(single[1]):
             program = single[1]
             return Question(
-                text, Grant(f"terminal:{access}:{program}", f"{program} {_REACH[access]}")
+                text,
+                Grant(
+                    f"terminal:{access}:{program}",
+                    f"{program} {_REACH[access]}, with any arguments",
+                ),
             )
         return Question(text)
 

@@ -26,7 +26,7 @@ class Assets:
         expires, signature = (request.query.get(key, "") for key in ("expires", "signature"))
         return self.artifacts.link_is_good(_path(request), expires, signature)
 
-    async def _serve(self, request: web.Request) -> web.FileResponse:
+    async def _serve(self, request: web.Request) -> web.Response:
         file = await asyncio.to_thread(self.artifacts.find, _path(request))
         kind = media_type(file.name)
         disposition = "inline" if kind in _SHOWN else "attachment"
@@ -38,7 +38,8 @@ class Assets:
             "Referrer-Policy": "no-referrer",
             "Cache-Control": "private",
         }
-        return web.FileResponse(file, headers=headers)
+        # FileResponse would send a .gz of the same name in its place.
+        return web.Response(body=await asyncio.to_thread(file.read_bytes), headers=headers)
 
 
 def _path(request: web.Request) -> str:

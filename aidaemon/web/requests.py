@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from aidaemon.core import errors
 from aidaemon.core.people import OWNER, Actor
@@ -47,9 +47,13 @@ class Body(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
 
+def _decoded(text: bytes) -> bytes:
+    return base64.b64decode(b"".join(text.split()), b"-_", validate=True)
+
+
 class File(Body):
     name: str
-    base64: Base64Bytes
+    base64: Annotated[bytes, AfterValidator(_decoded)]
 
 
 class WithFiles(Body):

@@ -45,12 +45,20 @@ async def test_a_sandboxed_command_sees_neither_config_nor_state(daemon):
 async def test_once_always_and_revoke(daemon):
     await daemon.approve(await asked(daemon, "echo a"))
     turn = await asked(daemon, "echo 'b & c'")
-    assert turn["approval"]["always"] == "echo with network access"
+    assert turn["approval"]["always"] == "echo with network access, with any arguments"
     await daemon.approve(turn, always=True)
     await daemon.restart()
     assert (await asked(daemon, "echo d"))["status"] == "done"
     assert (await asked(daemon, "echo d", "host"))["status"] == "waiting"
-    for command in ("echo a; id", "echo $(id)", 'echo "`id`"', "echo a\nid", "./echo", "A=b echo"):
+    for command in (
+        "echo a; id",
+        "echo $(id)",
+        'echo "`id`"',
+        "echo a\nid",
+        "./echo",
+        "sh -c id",
+        "A=b echo",
+    ):
         assert "always" not in (await asked(daemon, command))["approval"]
     (grant,) = (await daemon.cli("grants", "--json")).json
     await daemon.cli("grants", "revoke", grant["id"])

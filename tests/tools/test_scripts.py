@@ -66,6 +66,11 @@ async def test_ask_asks_once_for_each_content(site, model):
     await site.restart()
     assert (await result_of(site, run("b.py"), "other"))["stdout"] == "1\n"
 
+    await site.stop()
+    await site.start('[sandbox]\nbackend = "none"')
+    model.will(run("a.py"))
+    assert "sandbox is off" in (await site.say("go"))["reply"]
+
     (folder / "b.py").write_text("print(2)")
     model.will(run("a.py"))
     turn = await site.say("go")
@@ -147,7 +152,13 @@ async def test_a_secret_reaches_one_skill_only_and_is_redacted(site, model, monk
     show = {"env.sh": "env; echo length ${#ONE}"}
     site.write_skill("kit", files=show, header="metadata:\n  aidaemon/env: ONE, FROM_ENV")
     site.write_skill("other", files=show)
-    await site.start(f'{ALLOW}[skills.env.Kit]\nONE = "{SECRET}"')
+    site.write_skill("greedy", header="metadata:\n  aidaemon/env: ONE")
+    monkeypatch.setenv("ONE", SECRET)
+    await site.start('[skills.env.Kit]\nONE = "${ONE}"')
+    assert (await site.operation("skills.show", name="greedy"))["status"] == "unavailable"
+    for skill in ("kit", "other"):
+        model.will(run("env.sh", skill=skill))
+        await site.approve(await site.say("go"))
     own = (await result_of(site, run("env.sh")))["stdout"]
     assert {"ONE=[redacted]", "FROM_ENV=[redacted]", "length 18"} <= set(own.splitlines())
     other = (await result_of(site, run("env.sh", skill="other")))["stdout"]
@@ -244,3 +255,11 @@ async def test_a_second_file_of_one_name_replaces_nothing(daemon, model):
     saved = {file.name: file.read_text() for file in daemon.state.glob("workspaces/*/*")}
     assert saved == {"a.txt": "one", "a-2.txt": "two"}
     assert "a-2.txt" in model.requests[-1].last
+
+
+async def test_no_piece_of_a_secret_survives_a_cut(site):
+    flood = {"a.py": "import os; print(os.environ['ONE'] * 9000)"}
+    site.write_skill("kit", files=flood)
+    await site.start(f'{ALLOW}[skills.env.kit]\nONE = "XQZ1234567890"')
+    before, _, after = (await result_of(site, run("a.py")))["stdout"].splitlines()
+    assert (before + after).replace("[redacted]", "") == ""
