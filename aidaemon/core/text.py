@@ -23,7 +23,11 @@ def clip(text: str, limit: int) -> str:
     kept = max(limit - 50, 0)
     head = kept * 3 // 4
     tail = text[len(text) - (kept - head) :]
-    return f"{text[:head]}\n[… {len(text) - kept:,} characters cut …]\n{tail}"
+    return text[:head] + cut_mark(len(text) - kept) + tail
+
+
+def cut_mark(characters: int) -> str:
+    return f"\n[… {characters:,} characters cut …]\n"
 
 
 def fenced(text: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.text import cut_mark
 from aidaemon.sandbox.job import Outcome
 from aidaemon.sandbox.plan import Plan
 
@@ -46,7 +47,7 @@ class _Clipped:
     def text(self) -> str:
         self.add(b"", final=True)
         cut = self._total - len(self._head) - len(self._tail)
-        gap = f"\n[... {cut:,} characters left out ...]\n" if cut else ""
+        gap = cut_mark(cut) if cut else ""
         return self._head + gap + self._tail
 
 

@@ -211,7 +211,7 @@ async def test_declared_permissions_are_shown_and_no_others_given(site, model, h
             model.will(run("cat.sh", str(home / "data.txt"), skill=skill))
             turn = await site.say("go")
             shown = turn["approval"]["summary"]
-            assert ("Network: yes" in shown) == ("data.txt" in shown) == (skill == "kit")
+            assert ("Network: yes" in shown) == ("Also reads" in shown) == (skill == "kit")
             await site.approve(turn)
             assert json.loads(model.requests[-1].last)["status"] == status
             fetch = run("get.py", str(server.make_url("/")), skill=skill)
