@@ -10,4 +10,8 @@ def platforms_for(settings: Settings) -> dict[str, Platform]:
         from aidaemon.channels.telegram import Telegram
 
         found.append(Telegram(settings.telegram))
+    if "slack" in settings.platforms:
+        from aidaemon.channels.slack.platform import Slack
+
+        found.append(Slack(settings.slack))
     return {platform.name: platform for platform in found}

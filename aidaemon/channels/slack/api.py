@@ -1,0 +1,139 @@
+"""Calls to Slack's Web API, with their failures sorted by what can be done about them."""
+
+import asyncio
+import importlib
+import json
+import logging
+from dataclasses import dataclass
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from aidaemon.config.schema import SlackSettings
+from aidaemon.core.channels import ChannelRefused
+from aidaemon.core.errors import AidaemonError
+
+Json = dict[str, Any]
+
+# The library logs whole requests, and the socket's address with its ticket.
+UNHEARD = logging.Logger("slack_sdk", logging.CRITICAL + 1)
+
+_BAD_TOKEN = {
+    *("invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"),
+    "not_allowed_token_type",
+}
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_TOO_FAST = {"ratelimited", "rate_limited"}
+
+
+class Unavailable(AidaemonError):
+    """The same call may work later: after `seconds`, if Slack has said."""
+
+    def __init__(self, reason: str, seconds: float | None = None) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
+class Rejected(AidaemonError):
+    """The same call will fail again."""
+
+    def __init__(self, method: str, error: str, needed: str = "") -> None:
+        fix = needed and f" Add the scope {needed} to the app, and reinstall it."
+        super().__init__(f"Slack answered {method} with {error}.{fix}")
+        self.error = error
+
+
+@dataclass(frozen=True)
+class Identity:
+    team: str
+    user: str
+    description: str
+    scopes: frozenset[str]
+
+
+class Api:
+    """Each call has an HTTP session of its own, so there is none to go stale or be left open."""
+
+    def __init__(self, settings: SlackSettings) -> None:
+        self.settings = settings
+        self._direct: dict[str, str] = {}
+        self._loaded = False
+
+    @property
+    def proxy(self) -> str | None:
+        """Worked out here because the library's own choice ignores NO_PROXY."""
+        url = URL(self.settings.api_url)
+        return None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
+
+    async def call(self, method: str, **arguments: Any) -> Json:
+        return (await self._request(method, "bot_token", arguments))[0]
+
+    async def identify(self) -> Identity:
+        me, scopes = await self._request("auth.test", "bot_token", {})
+        if not me.get("bot_id"):
+            raise ChannelRefused("slack.bot_token is not a bot's. Use the one that starts xoxb-.")
+        return Identity(me["team_id"], me["user_id"], f"@{me['user']} in {me['team']}", scopes)
+
+    async def socket_url(self) -> str:
+        try:
+            return str((await self._request("apps.connections.open", "app_token", {}))[0]["url"])
+        except Rejected as error:
+            fix = "Turn on Socket Mode, and give slack.app_token the scope connections:write."
+            raise ChannelRefused(f"Slack refuses a connection ({error.error}). {fix}") from None
+
+    async def channel_of(self, chat: str) -> str:
+        """A private chat goes by its user's id with us, and by an id of its own with Slack."""
+        if not (chat.startswith(("U", "W")) or chat in self.settings.roles):
+            return chat
+        if chat not in self._direct:
+            opened = await self.call("conversations.open", users=chat)
+            self._direct[chat] = opened["channel"]["id"]
+        return self._direct[chat]
+
+    async def _request(self, method: str, key: str, arguments: Json) -> tuple[Json, frozenset[str]]:
+        if not self._loaded:
+            await asyncio.to_thread(importlib.import_module, "slack_sdk.socket_mode.aiohttp")
+            self._loaded = True
+        from slack_sdk.errors import SlackApiError
+        from slack_sdk.web.async_client import AsyncWebClient
+
+        token = getattr(self.settings, key).get_secret_value()
+        # Its own retries could post a message twice.
+        client = AsyncWebClient(token, self.settings.api_url, logger=UNHEARD, retry_handlers=[])
+        client.proxy = self.proxy
+        form = {
+            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for name, value in arguments.items()
+            if value is not None
+        }
+        try:
+            response = await client.api_call(method, data=form)
+        except SlackApiError as error:
+            raise _failure(method, key, error.response) from None
+        except (aiohttp.ClientError, OSError, AttributeError) as error:
+            # The last is the library's answer to a body of plain text, as from a proxy.
+            raise unreachable(error) from None
+        scopes = response.headers.get("x-oauth-scopes", "").replace(",", " ").split()
+        return dict(response.data), frozenset(scopes)  # type: ignore[arg-type]
+
+
+def unreachable(error: Exception) -> Unavailable:
+    # Only the type, since the text may hold an address that works as a credential.
+    return Unavailable(f"Slack can't be reached ({type(error).__name__}). Check the network.")
+
+
+def _failure(method: str, key: str, response: Any) -> AidaemonError:
+    status, body = getattr(response, "status_code", 0), getattr(response, "data", None)
+    error = body.get("error", "") if isinstance(body, dict) else ""
+    if status == 429 or error in _TOO_FAST:
+        wait = response.headers.get("Retry-After", "")
+        return Unavailable("Slack asks us to slow down.", float(wait) if wait.isdigit() else 30)
+    if error in _BAD_TOKEN:
+        return ChannelRefused(
+            f"Slack rejects slack.{key} ({error}). Copy it again from the app's settings."
+        )
+    if not error or error in _PASSING or status >= 500:
+        return Unavailable(f"Slack failed at {method} ({error or f'HTTP {status}'}).")
+    return Rejected(method, error, response.get("needed", ""))

@@ -1,0 +1,136 @@
+"""Hands the daemon each chat's messages in order, whether they come live or from history."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from decimal import Decimal
+
+from aidaemon.channels.slack import rendering
+from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
+from aidaemon.channels.slack.places import Place, Places
+from aidaemon.channels.slack.reading import Reader
+from aidaemon.channels.slack.sending import Sender
+from aidaemon.core.channels import Port
+from aidaemon.core.errors import AidaemonError, StorageError
+
+log = logging.getLogger(__name__)
+
+_QUICK_LOOK_SECS = 0.7
+_RETRY_SECS = 30
+
+
+class Intake:
+    def __init__(
+        self, api: Api, port: Port, reader: Reader, places: Places, sender: Sender
+    ) -> None:
+        self._api = api
+        self._port = port
+        self._reader = reader
+        self._places = places
+        self._sender = sender
+        self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def take(self, envelope: Json, acknowledge: Callable[[Json], Awaitable[None]]) -> None:
+        """What could not be stored is not acknowledged, so Slack sends it again."""
+        try:
+            payload = envelope.get("payload", {})
+            if payload.get("event", {}).get("type") in ("message", "app_mention"):
+                await self._live(payload["event"])
+            elif payload.get("type") == "block_actions":
+                received = await self._reader.press(payload)
+                worked = await self._port.receive(received)
+                await acknowledge(envelope)
+                if worked:
+                    await self._remove_buttons(payload, received.address.chat, received.sender_name)
+                return
+            await acknowledge(envelope)
+        except StorageError as error:
+            log.error("%s", error)
+        except Exception:  # One odd event must not end the connection.
+            log.exception("An event from Slack could not be read")
+
+    async def watch_listed_users(self) -> None:
+        """So that even a first message is found, if it is sent while the daemon is down."""
+        now = f"{time.time():.6f}"
+        for user in self._api.settings.roles:
+            with suppress(AidaemonError):
+                await self._places.watch(Place(await self._api.channel_of(user)), now)
+
+    async def catch_up(self) -> None:
+        """Runs until cancelled."""
+        while True:
+            self._places.fell_behind.clear()
+            wait = 0.0
+            for place in self._places.due():
+                try:
+                    missed = await self._missed(place)
+                    async with self._order[place.channel]:
+                        await self._replay(place, missed)
+                except AidaemonError as error:
+                    log.warning("Catching up on Slack has to wait. %s", error)
+                    told = error.seconds if isinstance(error, Unavailable) else None
+                    wait = max(wait, told or _RETRY_SECS)
+                    if told:
+                        break
+            await (asyncio.sleep(wait) if wait else self._places.fell_behind.wait())
+
+    async def _live(self, event: Json) -> None:
+        place = Place(event["channel"], _thread_of(event))
+        async with self._order[place.channel]:
+            try:
+                if place in self._places.behind:
+                    # What was missed goes first, if it can be had at once.
+                    with suppress(Unavailable, TimeoutError):
+                        missed = await asyncio.wait_for(self._missed(place), _QUICK_LOOK_SECS)
+                        ts = Decimal(event["ts"])
+                        for message in missed:
+                            if Decimal(message["ts"]) < ts:
+                                await self._message(place.channel, message)
+                await self._message(place.channel, event)
+            except StorageError:
+                self._places.fall_behind(place, str(Decimal(event["ts"]) - Decimal("0.000001")))
+                raise
+
+    async def _missed(self, place: Place) -> list[Json]:
+        try:
+            return await self._places.missed(place)
+        except Rejected as error:
+            log.info("Can't catch up on %s. %s", place.channel, error)
+            return []
+
+    async def _replay(self, place: Place, missed: list[Json]) -> None:
+        for message in missed:
+            if await self._message(place.channel, message) and message.get("reply_count"):
+                self._places.fall_behind(Place(place.channel, message["ts"]), message["ts"])
+        await self._places.caught_up(place, missed)
+
+    async def _message(self, channel: str, message: Json) -> bool:
+        received = await self._reader.message(channel, message)
+        if received is None:
+            return False
+        ts, thread = message["ts"], _thread_of(message)
+        if not await self._port.receive(received):
+            # A stranger's chat is not worth a place, but a refusal is not to be repeated.
+            await self._places.pass_over(Place(channel, thread), ts)
+            return False
+        await self._places.advance(Place(channel, thread), ts)
+        await self._places.watch(Place(channel, received.address.thread), ts)
+        await self._places.watch(Place(channel), ts)
+        return True
+
+    async def _remove_buttons(self, payload: Json, chat: str, name: str) -> None:
+        note = f"{name} chose {payload['actions'][0]['text']['text']}."
+        # If they stay, a second press is only told that it comes too late.
+        with suppress(AidaemonError):
+            async with self._sender.paced(chat) as channel:
+                content = rendering.pressed(payload["message"], note)
+                await self._api.call("chat.update", channel=channel, **content)
+
+
+def _thread_of(message: Json) -> str:
+    """Empty for a message at the top level, even one that has replies."""
+    thread: str = message.get("thread_ts", "")
+    return "" if thread == message["ts"] else thread

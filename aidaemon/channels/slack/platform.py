@@ -1,0 +1,112 @@
+"""Slack as the daemon sees it."""
+
+import asyncio
+import logging
+from importlib.resources import files as package_files
+
+import yaml
+
+from aidaemon.channels.slack import files, rendering
+from aidaemon.channels.slack.api import Api, Json
+from aidaemon.channels.slack.intake import Intake
+from aidaemon.channels.slack.places import Places
+from aidaemon.channels.slack.progress import Progress
+from aidaemon.channels.slack.reading import CHANNEL, Parents, Reader
+from aidaemon.channels.slack.sending import Sender
+from aidaemon.config.schema import SlackSettings
+from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.events import LiveEvent
+from aidaemon.core.turns import Address, Turn
+
+log = logging.getLogger(__name__)
+
+_ROUTINE = ("warning", "refresh_requested")
+
+
+def manifest() -> str:
+    return package_files(__package__).joinpath("manifest.yaml").read_text()
+
+
+class Slack:
+    name = CHANNEL
+
+    def __init__(self, settings: SlackSettings, ping_secs: float = 5) -> None:
+        self._api = Api(settings)
+        self._ping_secs = ping_secs
+        self._parents = Parents()
+        self._sender = Sender(self._api, self._parents)
+        self._progress = Progress(self._api, self._sender)
+
+    def is_reachable(self, address: Address) -> bool:
+        """Sending needs no socket."""
+        return True
+
+    def split(self, outgoing: Outgoing) -> list[Chunk]:
+        return rendering.chunks_of(outgoing)
+
+    async def send(self, address: Address, chunk: Chunk) -> None:
+        await self._sender.send(address, chunk)
+
+    def show(self, turn: Turn, event: LiveEvent) -> None:
+        self._progress.show(turn, event)
+
+    async def download(self, source: str, max_bytes: int) -> bytes:
+        return await files.download(self._api, source, max_bytes)
+
+    async def check(self) -> str:
+        me = await self._api.identify()
+        # An address that is never opened takes no events.
+        await self._api.socket_url()
+        needed = yaml.safe_load(await asyncio.to_thread(manifest))["oauth_config"]["scopes"]["bot"]
+        if me.scopes and (missing := sorted(set(needed) - me.scopes)):
+            raise ChannelRefused(
+                f"The Slack app lacks the scopes {', '.join(missing)}. Add them under OAuth & "
+                "Permissions, and reinstall it."
+            )
+        return me.description
+
+    async def run(self, port: Port) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._progress.run(port))
+                while True:
+                    await self._connection(port)
+        except* AidaemonError as group:
+            error: BaseException = group
+            while isinstance(error, BaseExceptionGroup):
+                error = error.exceptions[0]
+            raise error from None
+
+    async def _connection(self, port: Port) -> None:
+        """Returns when Slack asks for a new one, as it does every few hours."""
+        me = await self._api.identify()
+        from aidaemon.channels.slack.link import Link
+
+        reader = Reader(self._api, port, me, self._parents)
+        places = await Places.load(self._api, port, me)
+        intake = Intake(self._api, port, reader, places, self._sender)
+        link = Link(await self._api.socket_url(), self._api.proxy, self._ping_secs)
+        async with link.opened(), asyncio.TaskGroup() as tasks:
+            catching_up = tasks.create_task(intake.catch_up())
+            tasks.create_task(intake.watch_listed_users())
+            while (frame := await link.next_frame(port.alive)).get("type") != "disconnect":
+                port.alive()
+                if "envelope_id" in frame:
+                    tasks.create_task(intake.take(frame, link.acknowledge))
+                else:
+                    _warn_of_others(frame)
+            catching_up.cancel()
+        if (reason := frame.get("reason")) == "link_disabled":
+            raise ChannelRefused("Socket Mode was turned off. Turn it on in the app's settings.")
+        if reason not in _ROUTINE:
+            raise AidaemonError(f"Slack ended the connection ({reason}). Making a new one.")
+
+
+def _warn_of_others(hello: Json) -> None:
+    if (count := hello.get("num_connections", 1)) > 1:
+        log.warning(
+            "Slack reports %d connections for this app, and gives each event to only one. "
+            "Stop any other program that uses slack.app_token.",
+            count,
+        )

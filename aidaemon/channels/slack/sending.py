@@ -1,0 +1,86 @@
+"""Sends chunks, and keeps each chat's cooldown."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from aidaemon.channels.slack import files, rendering
+from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
+from aidaemon.channels.slack.markup import without_pings
+from aidaemon.channels.slack.reading import Parents
+from aidaemon.core.channels import ChannelRefused, Chunk, RetryLater, Undeliverable
+from aidaemon.core.errors import NotFound
+from aidaemon.core.turns import Address
+
+
+@dataclass
+class _Cooldown:
+    until: float
+    # Delivery has been told how long these must wait, so when one is back, it has waited.
+    told: set[Address] = field(default_factory=set)
+
+
+class Sender:
+    def __init__(self, api: Api, parents: Parents) -> None:
+        self._api = api
+        self._parents = parents
+        self._cooldowns: dict[str, _Cooldown] = {}
+
+    async def send(self, address: Address, chunk: Chunk) -> None:
+        if (cooldown := self._cooldowns.get(address.chat)) and address in cooldown.told:
+            del self._cooldowns[address.chat]
+        try:
+            async with self.paced(address.chat) as channel:
+                send = self._file if "file" in chunk else self._text
+                await send(channel, address.thread or None, chunk)
+        except Unavailable as error:
+            if error.seconds is not None:
+                self._cooldowns[address.chat].told.add(address)
+            raise RetryLater(str(error), error.seconds) from None
+        except ChannelRefused as error:
+            raise RetryLater(str(error)) from None
+        except Rejected as error:
+            # The owner can add a scope, and then the reply should still be there.
+            failure = RetryLater if error.error == "missing_scope" else Undeliverable
+            raise failure(str(error)) from None
+
+    @asynccontextmanager
+    async def paced(self, chat: str) -> AsyncIterator[str]:
+        """All that is written to a chat is written in here. Gives Slack's id for the chat."""
+        cooldown = self._cooldowns.get(chat)
+        if cooldown and (left := cooldown.until - time.monotonic()) > 0:
+            raise Unavailable("Slack has asked us to slow down.", left)
+        try:
+            yield await self._api.channel_of(chat)
+        except Unavailable as error:
+            if error.seconds is not None:
+                self._cooldowns[chat] = _Cooldown(time.monotonic() + error.seconds)
+            raise
+
+    async def post(self, channel: str, thread: str | None, content: Json) -> str:
+        posted = await self._api.call(
+            "chat.postMessage",
+            channel=channel,
+            thread_ts=thread,
+            unfurl_links=False,
+            unfurl_media=False,
+            **content,
+        )
+        return str(posted["ts"])
+
+    async def _text(self, channel: str, thread: str | None, chunk: Chunk) -> None:
+        try:
+            ts = await self.post(channel, thread, rendering.rich(chunk))
+        except Rejected:
+            # Slack has many names for blocks that it dislikes, and another cause will just recur.
+            ts = await self.post(channel, thread, rendering.plain(chunk))
+        if not thread:
+            self._parents.note(channel, ts, "", chunk["text"])
+
+    async def _file(self, channel: str, thread: str | None, chunk: Chunk) -> None:
+        try:
+            await files.upload(self._api, chunk["file"], chunk["name"], channel, thread)
+        except (NotFound, Rejected) as error:
+            note = without_pings(f"I couldn't send {chunk['name']}. {error}")
+            await self._text(channel, thread, {"text": note})
