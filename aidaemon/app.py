@@ -53,11 +53,17 @@ class Serving:
 
 
 @asynccontextmanager
-async def serve(config: Config, options: Options, redactor: Redactor) -> AsyncIterator[Serving]:
-    """What is entered last is left first, so read from the bottom for the order of a stop."""
+async def serve(
+    config: Config, options: Options, redactor: Redactor, announce: lock.Announce | None = None
+) -> AsyncIterator[Serving]:
+    """What is entered last is left first, so read from the bottom for the order of a stop.
+
+    A caller that holds the lock already gives its `announce`.
+    """
     async with AsyncExitStack() as stack:
-        held = lock.hold(config.state_dir, transient=options.transient)
-        announce = await asyncio.to_thread(stack.enter_context, held)
+        if announce is None:
+            held = lock.hold(config.state_dir, transient=options.transient)
+            announce = await asyncio.to_thread(stack.enter_context, held)
         operations = await stack.enter_async_context(
             open_operations(config, options.clock, watching=True, indexing=not options.transient)
         )

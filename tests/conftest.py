@@ -16,7 +16,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     presets = [name for p in PRESETS.values() for name in (*p.key_variables, p.url_variable)]
     ours = [name for name in os.environ if name.startswith(("AIDAEMON_", "XDG_"))]
-    for name in filter(None, (*presets, *ours, "STATE_DIRECTORY", "CACHE_DIRECTORY")):
+    folders = ("STATE_DIRECTORY", "CACHE_DIRECTORY", "CREDENTIALS_DIRECTORY")
+    for name in filter(None, (*presets, *ours, *folders, "NOTIFY_SOCKET", "SUDO_USER")):
         monkeypatch.delenv(name, raising=False)
     return folder
 

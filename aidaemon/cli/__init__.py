@@ -7,7 +7,20 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import candidates, doctor, facts, grants, pair, schedules, skills, talk
+from aidaemon.cli import (
+    backup,
+    candidates,
+    doctor,
+    facts,
+    grants,
+    init,
+    pair,
+    schedules,
+    service,
+    skills,
+    status,
+    talk,
+)
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
 
@@ -20,6 +33,9 @@ app = typer.Typer(
 )
 for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
     app.command()(command)
+for operation in (init.init, status.status, backup.backup, backup.restore):
+    app.command()(operation)
+app.add_typer(service.app)
 app.add_typer(skills.app)
 app.add_typer(candidates.app)
 app.add_typer(facts.app)

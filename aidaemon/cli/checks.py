@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
+from aidaemon.cli.channel_checks import channels, daemon
+from aidaemon.cli.findings import Finding
+from aidaemon.cli.service_checks import service
 from aidaemon.config.load import Config, load_config
 from aidaemon.core.errors import AidaemonError, ConfigError, ModelError
 from aidaemon.core.logs import set_up_logging
@@ -21,7 +23,7 @@ from aidaemon.operations.registry import Operations, open_operations
 from aidaemon.operations.scripts import private_paths
 from aidaemon.operations.spending import Spending
 from aidaemon.sandbox.runner import Sandbox
-from aidaemon.store.database import integrity_problems
+from aidaemon.store.database import IF_DAMAGED, integrity_problems
 from aidaemon.tools.mcp import servers as mcp
 
 _MOST_PROBLEMS = 25
@@ -35,13 +37,6 @@ _PROBE_TOOL = {
         "parameters": {"type": "object", "properties": {"note": {"type": "string"}}},
     },
 }
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    level: Literal["ok", "warning", "error"]
-    message: str
 
 
 async def run_checks(config_path: Path | None, report: Callable[[Finding], None]) -> None:
@@ -62,9 +57,10 @@ async def _findings(config: Config) -> AsyncIterator[Finding]:
     yield Finding("config", "ok", str(config.path or "no file, so the defaults apply"))
     for warning in config.warnings:
         yield Finding("config", "warning", warning)
+    checks = (_database, _skills, _sandbox, _mcp, _providers, channels, daemon, service)
     try:
         async with open_operations(config, time.time) as operations:
-            for check in (_database, _skills, _sandbox, _mcp, _providers):
+            for check in checks:
                 async for finding in check(config, operations):
                     yield finding
     except AidaemonError as error:
@@ -74,7 +70,7 @@ async def _findings(config: Config) -> AsyncIterator[Finding]:
 async def _database(config: Config, operations: Operations) -> AsyncIterator[Finding]:
     path = operations.db.path
     if problems := await operations.db.read(integrity_problems):
-        message = f"{path} is damaged: {problems[0]}. Put back a backup, or move it aside."
+        message = f"{path} is damaged: {problems[0]}. {IF_DAMAGED}"
         yield Finding("database", "error", message)
     else:
         yield Finding("database", "ok", str(path))

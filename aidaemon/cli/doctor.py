@@ -5,15 +5,16 @@ from dataclasses import asdict
 
 import typer
 
+from aidaemon.cli.findings import Finding
 from aidaemon.cli.output import AsJson, show, show_json
 from aidaemon.cli.session import session
 
 
 def doctor(context: typer.Context, as_json: AsJson = False) -> None:
-    """Check the config, the model, the database and the skills, and name each fix."""
+    """Check the config, model, database, skills, channels and service, and name each fix."""
     import asyncio
 
-    from aidaemon.cli.checks import Finding, run_checks
+    from aidaemon.cli.checks import run_checks
 
     findings: list[Finding] = []
 

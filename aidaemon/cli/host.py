@@ -1,29 +1,33 @@
 """Runs the daemon on a thread of its own, so that a slow terminal never holds it up."""
 
 import asyncio
-import logging
 import signal
+import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Self
 
-from aidaemon.app import Options, Serving, serve
+from aidaemon.app import Options, Serving
+from aidaemon.cli.lifecycle import Lifecycle
 from aidaemon.config.load import Config
 from aidaemon.core.logs import set_up_logging
 from aidaemon.core.secrets import Redactor
+from aidaemon.runtime.systemd import Notifier
 from aidaemon.store.lock import Endpoint
-
-log = logging.getLogger(__name__)
 
 
 class Host:
-    def __init__(self, config: Config, *, transient: bool) -> None:
+    def __init__(self, config: Config, *, transient: bool, reloads: bool = False) -> None:
         self._config = config
+        self._reloads = reloads
+        self._on_terminal = sys.stderr.isatty()
         self._options = Options(transient=transient)
         self._redactor = Redactor(config.secrets)
+        notifier = Notifier() if transient else Notifier.from_environment()
+        self._lifecycle = Lifecycle(config, self._options, self._redactor, notifier)
         self._thread = threading.Thread(target=self._run, name="daemon", daemon=True)
-        self._started: Future[Serving] = Future()
+        self._started: Future[Endpoint] = Future()
         self._warm = threading.Event()
         self._stopped: Future[None] = Future()
         self._stop_asked: Future[None] = Future()
@@ -33,6 +37,8 @@ class Host:
         set_up_logging(level, self._redactor)
         if not self._options.transient:
             signal.signal(signal.SIGTERM, lambda *_: self.stop())
+        if self._reloads:
+            signal.signal(signal.SIGHUP, lambda *_: self._hung_up())
         self._thread.start()
         self._started.result()
         return self
@@ -44,7 +50,7 @@ class Host:
 
     @property
     def endpoint(self) -> Endpoint:
-        return self._started.result().endpoint
+        return self._started.result()
 
     @property
     def is_stopping(self) -> bool:
@@ -61,21 +67,23 @@ class Host:
         with suppress(KeyboardInterrupt):
             self._stopped.result()
 
+    def _hung_up(self) -> None:
+        # The signal also comes when a terminal is closed, and then it means what it says.
+        if self._on_terminal and not sys.stderr.isatty():
+            self.stop()
+        else:
+            self._lifecycle.reload()
+
     def _run(self) -> None:
         try:
-            asyncio.run(self._serve())
+            asyncio.run(self._lifecycle.run(self._stop_asked, self._on_start))
             self._stopped.set_result(None)
         except BaseException as error:  # noqa: BLE001 (it is raised again on the main thread)
             (self._stopped if self._started.done() else self._started).set_exception(error)
         finally:
             self._warm.set()
 
-    async def _serve(self) -> None:
-        async with serve(self._config, self._options, self._redactor) as serving:
-            serving.warm_up.add_done_callback(lambda _: self._warm.set())
-            self._started.set_result(serving)
-            await asyncio.wrap_future(self._stop_asked)
-            # Other commands may have come to rely on this one.
-            while self._options.transient and serving.services.running.turns:  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
-            log.info("Stopping")
+    def _on_start(self, serving: Serving) -> None:
+        serving.warm_up.add_done_callback(lambda _: self._warm.set())
+        if not self._started.done():
+            self._started.set_result(serving.endpoint)

@@ -29,8 +29,9 @@ def run(
     from aidaemon.core.logs import set_log_level
 
     _wait_for_commands(config.state_dir)
-    with Host(config, transient=False) as host:
-        if not (prompt and sys.stdin.isatty() and sys.stdout.isatty()):
+    chatting = prompt and sys.stdin.isatty() and sys.stdout.isatty()
+    with Host(config, transient=False, reloads=not chatting) as host:
+        if not chatting:
             host.wait()
             return
         host.wait_for_model()

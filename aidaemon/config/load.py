@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
@@ -14,8 +14,10 @@ import platformdirs
 import tomli
 from pydantic import BaseModel, SecretStr, ValidationError
 
+from aidaemon.config.presets import PRESETS
 from aidaemon.config.providers import Server, resolve_servers
 from aidaemon.config.schema import Settings, expand_home
+from aidaemon.config.variables import credential_folders, variable
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import ConfigError, InvalidInput
 from aidaemon.core.secrets import secret_values
@@ -33,6 +35,8 @@ class Config:
     settings: Settings
     servers: tuple[Server, ...]
     warnings: tuple[str, ...] = field(default=())
+    # The names of those that it may depend on.
+    variables: frozenset[str] = frozenset()
 
     @property
     def state_dir(self) -> Path:
@@ -62,14 +66,23 @@ class Config:
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """Read the named file, else the first one in the usual places, else use the defaults."""
-    file = _find(path)
+    file = find_config(path)
+    return _load(file, lambda: _read(file) if file else "")
+
+
+def config_from(text: str) -> Config:
+    return _load(None, lambda: text)
+
+
+def _load(file: Path | None, read: Callable[[], str]) -> Config:
     where = f"{file}: " if file else ""
     warnings: tuple[str, ...] = ()
     try:
-        data = _read(file) if file else {}
+        data = _parse(read())
         warnings = tuple(where + warning for warning in _unknown_keys(data, Settings, ()))
         settings = _validate(_expand(data, ()), file.parent if file else Path.cwd())
-        return Config(file, settings, resolve_servers(settings), warnings)
+        servers = resolve_servers(settings)
+        return Config(file, settings, servers, warnings, _variables(data, servers))
     except ConfigError as error:
         # A key is often missing because it is misspelt.
         raise ConfigError("\n".join([f"{where}{error}", *warnings])) from None
@@ -79,24 +92,27 @@ def user_config_path() -> Path:
     return platformdirs.user_config_path("aidaemon") / "config.toml"
 
 
-def _find(path: str | os.PathLike[str] | None) -> Path | None:
+def find_config(path: str | os.PathLike[str] | None) -> Path | None:
     if named := path or os.environ.get("AIDAEMON_CONFIG"):
         return expand_home(named).absolute()
     usual = (Path.cwd() / "config.toml", user_config_path())
     return next((file for file in usual if os.path.lexists(file)), None)
 
 
-def _read(file: Path) -> dict[str, Any]:
+def _read(file: Path) -> str:
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_CONFIG_BYTES + 1)
         if len(data) > MAX_CONFIG_BYTES:
             raise ConfigError("this is over 1 MB, so it is not a config file. Check the path.")
-        text = decode_text(data)
+        return decode_text(data)
     except OSError as error:
         raise ConfigError(f"{error.strerror}. Check the path and its permissions.") from None
     except InvalidInput as error:
         raise ConfigError(str(error)) from None
+
+
+def _parse(text: str) -> dict[str, Any]:
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
@@ -126,13 +142,25 @@ def _expand(value: Any, location: _Location) -> Any:
         return [_expand(item, (*location, index)) for index, item in enumerate(value)]
     if not isinstance(value, str):
         return value
-    for name in _VARIABLE.findall(value):
-        if name not in os.environ:
-            raise ConfigError(
-                f"{_key(location)} uses ${{{name}}}, which is not set. "
-                "Set that variable, or remove the key."
-            )
-    return _VARIABLE.sub(lambda match: os.environ[match[1]], value)
+    return _VARIABLE.sub(lambda match: _required(match[1], location), value)
+
+
+def _required(name: str, location: _Location) -> str:
+    if (value := variable(name)) is None:
+        raise ConfigError(
+            f"{_key(location)} uses ${{{name}}}, which is not set. Set that variable, put its "
+            f"value in the file {credential_folders()[0] / name}, or remove the key."
+        )
+    return value
+
+
+def _variables(data: dict[str, Any], servers: tuple[Server, ...]) -> frozenset[str]:
+    names = _VARIABLE.findall(str(data))
+    for server in servers:
+        if preset := PRESETS.get(server.name):
+            names += () if server.settings.api_key.get_secret_value() else preset.key_variables
+            names += () if server.settings.base_url else (preset.url_variable,)
+    return frozenset(filter(None, names))
 
 
 def _validate(data: dict[str, Any], folder: Path) -> Settings:

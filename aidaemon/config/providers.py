@@ -1,11 +1,11 @@
 """Fills in what presets and the environment say about each model server."""
 
-import os
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from aidaemon.config.presets import EMBEDDED, PRESETS, Preset
 from aidaemon.config.schema import ServerSettings, Settings, web_address
+from aidaemon.config.variables import variable
 from aidaemon.core.errors import ConfigError
 
 _CUSTOM = Preset(base_url="", primary="", fast="")
@@ -52,7 +52,7 @@ def _preset_in_environment() -> str:
 
 
 def _first_set(*variables: str) -> str:
-    return next(filter(None, (os.environ.get(name, "").strip() for name in variables)), "")
+    return next(filter(None, ((variable(name) or "").strip() for name in variables)), "")
 
 
 def _resolve(server: ServerSettings, name: str | None, section: str, settings: Settings) -> Server:

@@ -17,6 +17,8 @@ class Spending:
         self._timezone = timezone
         self._day = self._midnight()
         self._today: Counter[str] = Counter()
+        # Since the start, by provider, model and kind.
+        self.tokens: Counter[tuple[str, ...]] = Counter()
 
     async def load(self) -> None:
         for total in await self._db.read(usage.totals, self._day):
@@ -29,6 +31,8 @@ class Spending:
     def record(self, call: ModelCall) -> None:
         self._roll_over()
         self._today[call.provider] += call.prompt_tokens + call.completion_tokens
+        self.tokens[call.provider, call.model, "prompt"] += call.prompt_tokens
+        self.tokens[call.provider, call.model, "completion"] += call.completion_tokens
         self._db.write_soon(usage.add, call, self._clock())
 
     async def totals(self, actor: Actor, days: int) -> list[usage.Total]:

@@ -9,6 +9,7 @@ from aidaemon.core.events import LiveEvent, Settled
 from aidaemon.core.turns import Address, Turn
 
 Listener = Callable[[Turn, LiveEvent], None]
+EVERYWHERE = "*"
 
 
 class Watch:
@@ -44,13 +45,13 @@ class Feed:
 
     def publish(self, turn: Turn, event: LiveEvent) -> None:
         address = turn.message.address
-        for key in (address, address.channel):
+        for key in (address, address.channel, EVERYWHERE):
             for listener in self._listeners.get(key, ()):
                 listener(turn, event)
 
     @contextmanager
     def listen(self, where: Address | str, listener: Listener) -> Iterator[None]:
-        """To one conversation, or to a whole channel by its name."""
+        """To one conversation, to a whole channel by its name, or EVERYWHERE."""
         self._listeners.setdefault(where, []).append(listener)
         try:
             yield

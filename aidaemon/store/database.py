@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import aiosqlite
 
 from aidaemon.core.errors import StorageError
+from aidaemon.store import swap
 from aidaemon.store.migrate import migrate
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ T = TypeVar("T")
 Work = Callable[Concatenate[sqlite3.Connection, P], T]
 
 FILE_NAME = "aidaemon.db"
+IF_DAMAGED = "Put back a backup with `aidaemon restore FILE`, or move it aside to start afresh."
 _DEFER_SECS = 1
 
 
@@ -128,6 +130,7 @@ async def open_database(state_dir: Path) -> AsyncIterator[Database]:
     path = state_dir / FILE_NAME
     async with AsyncExitStack() as stack:
         try:
+            await asyncio.to_thread(swap.finish, state_dir)
             _create_private(path)
             writer = await _open(path, stack)
             await writer.call(migrate)
@@ -162,7 +165,7 @@ def _configure(connection: sqlite3.Connection) -> None:
 def _explained(error: sqlite3.Error | OSError, path: Path) -> StorageError:
     kind = getattr(error, "sqlite_errorname", "")
     if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        fix = "It was left as it is. Put back a backup, or move it aside to start afresh."
+        fix = f"It was left as it is. {IF_DAMAGED}"
     elif kind.startswith("SQLITE_BUSY"):
         fix = "Close the other program that has it open."
     else:

@@ -44,10 +44,11 @@ class Holder:
     transient: bool = False
 
 
+Announce = Callable[[Endpoint | None], None]
+
+
 @contextmanager
-def hold(
-    state_dir: Path, *, transient: bool = False
-) -> Iterator[Callable[[Endpoint | None], None]]:
+def hold(state_dir: Path, *, transient: bool = False) -> Iterator[Announce]:
     """Gives the function with which to announce the endpoint. May block for a moment."""
     try:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

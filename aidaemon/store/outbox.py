@@ -61,3 +61,13 @@ def counts(db: Connection) -> tuple[int, int]:
     """Chunks that wait, and chunks that could not be delivered."""
     total, failed = db.execute("SELECT count(*), total(failed) FROM outbox").fetchone()
     return total - int(failed), int(failed)
+
+
+def failures(db: Connection, since: float) -> tuple[int, str]:
+    """How many chunks were given up on, and the channel and cause of the latest."""
+    count, _, cause = db.execute(
+        "SELECT count(*), max(o.id), channel || ': ' || error FROM outbox o"
+        " JOIN conversations c ON c.id = o.conversation_id WHERE failed AND created_at >= ?",
+        (since,),
+    ).fetchone()
+    return count, cause or ""

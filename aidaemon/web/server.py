@@ -12,11 +12,13 @@ from aiohttp import web
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import AidaemonError, StorageError
 from aidaemon.core.files import write_atomically
+from aidaemon.runtime.feed import EVERYWHERE
 from aidaemon.runtime.services import Services
 from aidaemon.store.lock import Endpoint
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
 from aidaemon.web.completions import Completions
+from aidaemon.web.monitoring import Monitoring
 from aidaemon.web.requests import MAX_BODY_BYTES, checking_tokens, explaining_errors
 from aidaemon.web.terminal import TerminalChannel
 
@@ -43,7 +45,8 @@ async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterato
     terminal = TerminalChannel(services)
     services.delivery.add_channel(terminal)
     app.on_shutdown.append(terminal.close)
-    for part in (Api(services), Completions(services), assets, terminal):
+    monitoring = Monitoring(services)
+    for part in (Api(services), Completions(services), assets, terminal, monitoring):
         app.add_routes(part.routes())
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
     await runner.setup()
@@ -52,7 +55,8 @@ async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterato
         host, port = runner.addresses[0][:2]
         endpoint = Endpoint(_OWN_ADDRESS.get(host, host), port, token)
         assets.artifacts.serve_at(settings.public_url or endpoint.url, token)
-        yield endpoint
+        with services.feed.listen(EVERYWHERE, monitoring.count):
+            yield endpoint
     finally:
         await runner.cleanup()
 

@@ -1,17 +1,14 @@
 """Commands that report on the daemon itself."""
 
-from collections import Counter
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
 
-from aidaemon.core.clock import Clock
 from aidaemon.core.text import counted
 from aidaemon.core.turns import Turn
 from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations
 from aidaemon.operations.spending import Spending
 from aidaemon.runtime.commands.table import Command
-from aidaemon.store import turns
+from aidaemon.runtime.status import Live, status_of
 from aidaemon.store.usage import Total
 
 
@@ -20,8 +17,7 @@ class OverviewCommands:
     operations: Operations
     models: Models
     spending: Spending
-    clock: Clock
-    started_at: float
+    live: Live
 
     def all(self) -> list[Command]:
         return [
@@ -41,18 +37,10 @@ class OverviewCommands:
         return "\n\n".join(parts)
 
     async def _status(self, turn: Turn, argument: str) -> str:
-        catalog = (await self.operations.library.catalog()).seen_by(turn.message.actor)
-        by_status = Counter(skill.status for skill in catalog.skills)
-        skills = ", ".join(f"{count:,} {status}" for status, count in by_status.most_common())
-        waiting = await self.operations.db.read(turns.count_open) - 1
-        return "\n".join(
-            [
-                f"- Up for: {timedelta(seconds=int(self.clock() - self.started_at))}",
-                f"- Model: {self.models.describe()}",
-                f"- Skills: {skills or 'none'}",
-                f"- Messages being answered: {waiting:,}",
-            ]
-        )
+        status = await status_of(self.operations, turn.message.actor, self.live)
+        # This command is an open turn too.
+        status = replace(status, open_turns=status.open_turns - 1)
+        return "\n".join(f"- {line}" for line in status.lines())
 
 
 def _total(total: Total) -> str:

@@ -1,0 +1,36 @@
+"""aidaemon backup, aidaemon restore"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aidaemon.cli.output import Yes, confirm, remark, show
+from aidaemon.cli.session import session
+
+
+def backup(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A new file, or a folder for it.")] = Path(),
+) -> None:
+    """Save the database and the library to one file. The daemon may be running."""
+    from aidaemon.store.backup import back_up
+
+    show(str(back_up(session(context).config, file.absolute())))
+
+
+def restore(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A file that `backup` made.")],
+    yes: Yes = False,
+) -> None:
+    """Put a backup in place of the database and the library, which are kept."""
+    from aidaemon.store import backup
+
+    config = session(context).config
+    question = f"This replaces the database in {config.state_dir}, and {config.library_dir}."
+    if not confirm(question, yes):
+        raise typer.Exit(1)
+    for kept in backup.restore(config, file):
+        remark(f"What was there is kept as {kept}")
+    show(f"Restored {file}")

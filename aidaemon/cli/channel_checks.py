@@ -1,0 +1,74 @@
+"""What `doctor` checks about the chat platforms."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from aidaemon.channels.platforms import platforms_for
+from aidaemon.cli.findings import Finding
+from aidaemon.cli.status import live_status
+from aidaemon.config.load import Config
+from aidaemon.core.channels import Platform
+from aidaemon.core.clock import DAY
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.text import counted
+from aidaemon.operations.registry import Operations
+from aidaemon.runtime.status import FAILURE_DAYS
+from aidaemon.store import outbox
+
+_PATIENCE_SECS = 30
+
+
+async def try_credentials(platform: Platform) -> Finding:
+    try:
+        async with asyncio.timeout(_PATIENCE_SECS):
+            return Finding(platform.name, "ok", await platform.check())
+    except TimeoutError:
+        return Finding(platform.name, "error", "It did not answer. Check the network.")
+    except AidaemonError as error:
+        return Finding(platform.name, "error", str(error))
+
+
+async def channels(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    accounts = (await operations.db.read(operations.access.accounts)).values()
+    for name, platform in platforms_for(config.settings).items():
+        yield await try_credentials(platform)
+        if not any(account.account.startswith(f"{name}:") for account in accounts):
+            yield Finding(
+                name,
+                "warning",
+                f"Nobody is let in. Set {name}.allowed_user_ids, or write to the bot and give "
+                "its code to `aidaemon pair CODE --owner`.",
+            )
+    failed, cause = await operations.db.read(outbox.failures, time.time() - FAILURE_DAYS * DAY)
+    if failed:
+        yield Finding(
+            "deliveries",
+            "warning",
+            f"{counted(failed, 'message')} could not be delivered in {FAILURE_DAYS} days. Check "
+            f"that the bot may still write there. The latest: {cause}",
+        )
+
+
+async def daemon(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    try:
+        status = await asyncio.to_thread(live_status, config)
+    except AidaemonError as error:
+        yield Finding("daemon", "error", f"{error} Restart it.")
+        return
+    if status is None:
+        if config.settings.platforms:
+            fix = "Start it with `aidaemon run` or `aidaemon service install`."
+            yield Finding("daemon", "warning", f"not running, so the bot is silent. {fix}")
+        return
+    yield Finding("daemon", "ok", f"running, version {status.version}")
+    for problem in status.problems:
+        yield Finding("daemon", "error", problem)
+    for name in config.settings.platforms.keys() - {channel.name for channel in status.channels}:
+        yield Finding(name, "warning", "The running daemon doesn't have it yet. Reload it.")
+    for channel in status.channels:
+        if channel.state in ("up", "starting"):
+            yield Finding(channel.name, "ok", f"{channel.state} in the running daemon")
+        else:
+            cause = channel.problem or "It has gone silent. Check the network and the log."
+            yield Finding(channel.name, "error", f"{channel.state} in the running daemon. {cause}")
