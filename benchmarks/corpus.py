@@ -7,14 +7,17 @@ import argparse
 import re
 import sys
 import tarfile
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
+import skills_ref
 import yaml
 
 from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
+from aidaemon.skills.spec import violations
 
 HEADER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*$", re.DOTALL | re.MULTILINE)
 
@@ -52,6 +55,14 @@ def compare(skill: SkillFile, plain: dict[str, object] | None) -> tuple[str, lis
     return "disagree" if differences else "agree", differences
 
 
+def reference_refuses(path: PurePath, data: bytes) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, path.parent.name)
+        folder.mkdir()
+        (folder / "SKILL.md").write_bytes(data)
+        return bool(skills_ref.validate(folder))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path, help="a folder or a tar archive")
@@ -72,6 +83,9 @@ def main() -> int:
             verdict, notes = compare(skill, plain_reading(data))
             notes += skill.warnings
             counts["with warnings"] += bool(skill.warnings)
+            breaks = bool(violations(data, path.parent.name))
+            counts["break the specification"] += breaks
+            counts["judged otherwise by skills-ref"] += breaks != reference_refuses(path, data)
             counts["with triggers"] += bool(skill.triggers)
         counts[verdict] += 1
         if notes:

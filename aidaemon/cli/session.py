@@ -15,6 +15,8 @@ from aidaemon.core.errors import AidaemonError, AlreadyRunning
 from aidaemon.store import lock
 
 if TYPE_CHECKING:
+    from http.client import HTTPResponse
+
     from aidaemon.config.load import Config
 
 _START_OR_STOP_SECS = 60
@@ -90,6 +92,13 @@ def session(context: typer.Context) -> Session:
 
 
 def post(endpoint: lock.Endpoint, path: str, body: dict[str, Any]) -> Any:
+    with posting(endpoint, path, body) as response:
+        return json.load(response)
+
+
+@contextmanager
+def posting(endpoint: lock.Endpoint, path: str, body: dict[str, Any]) -> Iterator["HTTPResponse"]:
+    """For an answer that is read as it comes."""
     import http.client
 
     connection = http.client.HTTPConnection(endpoint.host, endpoint.port)
@@ -97,12 +106,11 @@ def post(endpoint: lock.Endpoint, path: str, body: dict[str, Any]) -> Any:
         headers = {"Authorization": f"Bearer {endpoint.token}"}
         connection.request("POST", path, json.dumps(body), headers)
         response = connection.getresponse()
-        result = json.load(response)
+        if response.status != 200:
+            kind = Unreachable if response.status == 503 else AidaemonError
+            raise kind(json.load(response)["error"]["message"])
+        yield response
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise Unreachable(f"The daemon at {endpoint.url} did not answer: {error}.") from error
     finally:
         connection.close()
-    if response.status != 200:
-        kind = Unreachable if response.status == 503 else AidaemonError
-        raise kind(result["error"]["message"])
-    return result

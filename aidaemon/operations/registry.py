@@ -17,6 +17,7 @@ from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
 from aidaemon.operations.access import Access
 from aidaemon.operations.candidates import Candidates
+from aidaemon.operations.evals import EvalCases
 from aidaemon.operations.grants import GrantOperations
 from aidaemon.operations.memory import MemoryOperations
 from aidaemon.operations.schedules import ScheduleOperations
@@ -47,7 +48,7 @@ CALLABLE = {
     *("schedules.pause", "schedules.resume", "schedules.delete"),
     *("routing.route", "routing.complete_index"),
     *("routing.list_examples", "routing.forget_examples"),
-    "lint.check",
+    *("lint.check", "evals.save", "evals.drop"),
 }
 
 
@@ -72,6 +73,7 @@ class Operations:
         self.skills = SkillOperations(self.library)
         self.versions = Versions(db, self.library, clock)
         self.candidates = Candidates(db, self.library, self.skills, clock)
+        self.evals = EvalCases(db)
         self.memory = MemoryOperations(db, clock)
         self.grants = GrantOperations(db)
         self.schedules = ScheduleOperations(db, clock, config.timezone)

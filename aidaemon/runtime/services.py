@@ -12,6 +12,7 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import Tool
 from aidaemon.operations.registry import Operations
+from aidaemon.runtime import evals
 from aidaemon.runtime.answering import Answering, Running
 from aidaemon.runtime.approvals import Approvals
 from aidaemon.runtime.attachments import Attachments
@@ -68,6 +69,9 @@ class Services:
         stack.push_async_callback(summaries.close)
         kit = build_kit(config, operations, redactor, stack, extra_tools)
         toolbox = Toolbox(kit.tools, kit.sources, settings.access.member_tools, redactor)
+        for_tests = Toolbox([t for t in kit.tools if t.name in evals.TOOLS], [], [], redactor)
+        tester = Agent(models, for_tests, redactor, settings.turns.max_steps)
+        self.evals = evals.EvalRunner(operations, tester)
 
         self.delivery = Delivery(db, clock, redactor)
         self.platforms = platforms_for(settings)

@@ -18,6 +18,7 @@ from aidaemon.store.lock import Endpoint
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
 from aidaemon.web.completions import Completions
+from aidaemon.web.evals import Evals
 from aidaemon.web.monitoring import Monitoring
 from aidaemon.web.requests import MAX_BODY_BYTES, checking_tokens, explaining_errors
 from aidaemon.web.terminal import TerminalChannel
@@ -46,7 +47,14 @@ async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterato
     services.delivery.add_channel(terminal)
     app.on_shutdown.append(terminal.close)
     monitoring = Monitoring(services)
-    for part in (Api(services), Completions(services), assets, terminal, monitoring):
+    for part in (
+        Api(services),
+        Completions(services),
+        Evals(services),
+        assets,
+        terminal,
+        monitoring,
+    ):
         app.add_routes(part.routes())
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
     await runner.setup()

@@ -1,5 +1,6 @@
 import time
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -52,7 +53,10 @@ async def route(home, model, add):
             for name in disabled:
                 await library.configure((await library.catalog()).get(name), enabled=False)
             router = operations.routing.router
-            return await router.select(Query(text, **query), await library.catalog())
+            selection = await router.select(Query(text, **query), await library.catalog())
+            # What search adds is tested elsewhere.
+            choices = [choice for choice in selection.choices if choice.cause != "search"]
+            return replace(selection, choices=choices)
 
         yield route
 

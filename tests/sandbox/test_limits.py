@@ -108,7 +108,7 @@ async def test_long_output_keeps_its_head_and_tail(box):
         os.write(2, b"\\xff" * 9000)
     """
     outcome = await box.python(code)
-    gap = "\n[... 76,008 characters cut ...]\n"
+    gap = "\n[… 76,008 characters cut …]\n"
     assert outcome.stdout == f"start{'é' * 11_995}{gap}{'é' * 11_997}end"
     assert (outcome.stderr.count("\ufffd"), outcome.stopped) == (6000, "")
 

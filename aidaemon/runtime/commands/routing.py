@@ -26,6 +26,7 @@ class RoutingCommands:
             Command("good", "Say that the last answer was good", partial(self._rate, True)),
             Command("bad", "Say that it was not", partial(self._rate, False)),
             Command("wrong [SKILL]", "Say that the wrong skill was used", self._wrong),
+            Command("case", "Save the last answer as a test case", self._case),
             Command("pin [SKILL]", "Always use a skill here", partial(self._steer, "pinned")),
             Command("block [SKILL]", "Never pick a skill here", partial(self._steer, "blocked")),
             Command("unpin SKILL", "Undo a pin", partial(self._steer, None)),
@@ -47,6 +48,10 @@ class RoutingCommands:
         name = "" if _TURN_ID.fullmatch(argument) else argument
         answer = await self._answer(turn, argument)
         return await self.operations.feedback.wrong_skill(turn.message.actor, answer, name)
+
+    async def _case(self, turn: Turn, argument: str) -> str:
+        answer = await self._answer(turn, argument)
+        return (await self.operations.evals.save(turn.message.actor, answer.id)).message
 
     async def _steer(
         self, state: Literal["pinned", "blocked"] | None, turn: Turn, name: str

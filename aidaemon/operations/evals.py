@@ -1,0 +1,46 @@
+"""Saving turns as test cases."""
+
+from dataclasses import dataclass
+
+from aidaemon.core.errors import Conflict, NotFound
+from aidaemon.core.people import Actor
+from aidaemon.store import evals, turns
+from aidaemon.store.database import Database
+
+
+@dataclass(frozen=True)
+class SavedCase:
+    message: str
+    # In the form that a skill's evals/evals.json takes.
+    case: dict[str, str]
+
+
+@dataclass(frozen=True)
+class EvalCases:
+    db: Database
+
+    async def save(self, actor: Actor, turn_id: str) -> SavedCase:
+        actor.require_owner("save a test case")
+        turn = await self.db.read(turns.get, turn_id)
+        if turn is None or turn.kind != "chat":
+            raise NotFound("There is no answer with that id.")
+        if turn.status != "done":
+            raise Conflict("That turn has no finished answer to expect.")
+        used = turn.trace.active_skills
+        await self.db.write(evals.add, turn, [skill.id for skill in used] or [""])
+        names = ", ".join(skill.name for skill in used) or "a request that needs no skill"
+        said = [f"Saved {turn.id} as a test case for {names}."]
+        said += [
+            f"Warning: {skill.name} is a personal skill, so other machines won't have it."
+            for skill in used
+            if skill.source == "personal"
+        ]
+        return SavedCase(
+            " ".join(said), {"prompt": turn.message.text, "expected_output": turn.reply}
+        )
+
+    async def drop(self, actor: Actor, turn_id: str) -> str:
+        actor.require_owner("drop a test case")
+        if not await self.db.write(evals.remove, turn_id):
+            raise NotFound("No test case was saved from that turn.")
+        return "Dropped it."

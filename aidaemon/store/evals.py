@@ -1,0 +1,28 @@
+"""Turns that were saved as test cases."""
+
+from sqlite3 import Connection
+
+from aidaemon.core.turns import Turn
+
+
+def add(db: Connection, turn: Turn, skill_ids: list[str]) -> None:
+    message = turn.message
+    db.executemany(
+        "INSERT OR REPLACE INTO eval_cases VALUES (?, ?, ?, ?, ?)",
+        [
+            (turn.id, skill_id, message.actor.scope, message.text, turn.reply)
+            for skill_id in skill_ids
+        ],
+    )
+
+
+def by_skill(db: Connection) -> dict[str, list[tuple[str, str]]]:
+    """Each case's prompt and expected output."""
+    found: dict[str, list[tuple[str, str]]] = {}
+    for row in db.execute("SELECT skill_id, prompt, expected_output FROM eval_cases"):
+        found.setdefault(row[0], []).append((row[1], row[2]))
+    return found
+
+
+def remove(db: Connection, turn_id: str) -> bool:
+    return db.execute("DELETE FROM eval_cases WHERE turn_id = ?", (turn_id,)).rowcount > 0

@@ -1,0 +1,33 @@
+"""The route by which `skills test` gets its results, a line each as they come."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from aiohttp import web
+from pydantic import Field
+
+from aidaemon.runtime.services import Services
+from aidaemon.web.requests import ACTOR, Body, read_body
+
+
+class _Run(Body):
+    names: list[str] = Field(default_factory=list)
+    yes: bool = False
+
+
+@dataclass(frozen=True)
+class Evals:
+    services: Services
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/internal/evals", self._run)]
+
+    async def _run(self, request: web.Request) -> web.StreamResponse:
+        body = await read_body(request, _Run)
+        response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
+        async for result in self.services.evals.run(request[ACTOR], body.names, body.yes):
+            # Only now, so that an unknown name is still an ordinary error.
+            await response.prepare(request)
+            line = self.services.redactor.known(json.dumps(asdict(result)))
+            await response.write(f"{line}\n".encode())
+        return response
