@@ -57,6 +57,8 @@ def install(
             "CAPABILITIES, this system withholds user namespaces: use --system or --no-hardening."
         ) from error
     show(f"The service is running. Its log: {manager.journal_command}")
+    if hardening:
+        remark("It can write only its own folders. To allow more, add ReadWritePaths= to the unit.")
     _advise(config, manager.linger_problem())
 
 

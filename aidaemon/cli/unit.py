@@ -42,9 +42,11 @@ def render(config: Config, *, system: bool, hardened: bool) -> str:
     }
     # The colon keeps a $ in a path from being expanded.
     command = f":{quoted(sys.executable)} -P -m aidaemon --config {quoted(file)} run --no-chat"
-    writable = " ".join(quoted(f"-{folder}") for folder in writable_folders(config))
+    folders = writable_folders(config)
+    writable = " ".join(quoted(f"-{folder}") for folder in folders)
     settings: dict[str, list[str]] = {
         "User": [f"User={user_name()}"],
+        "ExecStartPre": [f"ExecStartPre=+:/bin/mkdir -p {' '.join(map(quoted, folders))}"],
         "ExecStart": [f"ExecStart={command}"],
         "Environment": [f"Environment={quoted(f'{k}={v}')}" for k, v in variables.items()],
         "EnvironmentFile": [f"EnvironmentFile=-{_plain(environment_file())}"],

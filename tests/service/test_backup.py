@@ -1,0 +1,163 @@
+import asyncio
+import io
+import json
+import os
+import sqlite3
+import tarfile
+from contextlib import closing
+
+import pytest
+
+from aidaemon.config.load import load_config
+from aidaemon.core.errors import AidaemonError, Conflict
+from aidaemon.store import swap
+from aidaemon.store.backup import back_up, restore
+from aidaemon.store.database import open_database
+
+
+def tree(folder):
+    return {
+        str(path.relative_to(folder)): (
+            path.lstat().st_mode,
+            path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes(),
+        )
+        for path in folder.rglob("*")
+        if path.name != "daemon.lock"
+    }
+
+
+@pytest.fixture
+async def saved(site, tmp_path):
+    site.write_skill("tea")
+    async with open_database(site.state):
+        pass
+    return back_up(load_config(site.config_file), tmp_path)
+
+
+async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
+    folder = daemon.write_skill("tea", files={"scripts/brew.sh": "true", "café/ü.md": "x"})
+    (folder / "scripts/brew.sh").chmod(0o750)
+    (folder / "link").symlink_to("scripts/brew.sh")
+    (daemon.library / "elsewhere").symlink_to(home / "gone")
+    os.link(folder / "café/ü.md", folder / "twin.md")
+    library = tree(daemon.library)
+    first = await daemon.say("remember this")
+
+    saving = asyncio.create_task(daemon.cli("backup"))
+    while not saving.done():
+        await daemon.say("busy", "other")
+    (file,) = home.glob("aidaemon-backup-*.tar.gz")
+    assert (saving.result().out, file.stat().st_mode & 0o777) == (f"{file}\n", 0o600)
+    with pytest.raises(Conflict, match="exists already"):
+        back_up(daemon.services.config, file)
+    with pytest.raises(Conflict, match="Stop it first"):
+        restore(daemon.services.config, file)
+
+    await daemon.stop()
+    daemon.write_skill("later")
+    (daemon.state / "aidaemon.db").write_bytes(b"ruined" * 999)
+    (daemon.state / "aidaemon.db-wal").write_bytes(b"stale" * 999)
+    assert "Add --yes" in (await daemon.cli("restore", file)).err
+    assert (await daemon.cli("restore", file, "--yes")).code == 0
+    assert tree(daemon.library) == library
+    kept = sorted(daemon.state.glob("*.before-restore-*"))
+    assert [path.read_bytes()[:5] for path in kept[:2]] == [b"ruine", b"stale"]
+    assert (kept[2] / "later").is_dir()
+    await daemon.start()
+    assert (await daemon.turn(first))["reply"] == "ok"
+
+
+def repacked(change):
+    def spoil(file):
+        with tarfile.open(file) as tar:
+            entries = {m.name: tar.extractfile(m).read() if m.isfile() else None for m in tar}
+        change(entries, file.parent)
+        with tarfile.open(file, "w:gz") as tar:
+            for name, content in entries.items():
+                header = tarfile.TarInfo(name)
+                if isinstance(content, bytes):
+                    header.size = len(content)
+                else:
+                    header.type = tarfile.SYMTYPE if content else tarfile.DIRTYPE
+                    header.linkname = str(content or "")
+                tar.addfile(header, io.BytesIO(content) if header.size else None)
+
+    return spoil
+
+
+def holding(added):
+    return repacked(lambda entries, folder: entries.update(added))
+
+
+@repacked
+def through_a_link(entries, folder):
+    entries.update({"library/out": folder, "library/out/escaped": b"x"})
+
+
+@repacked
+def a_newer_database(entries, folder):
+    (folder / "new.db").write_bytes(entries["aidaemon.db"])
+    with closing(sqlite3.connect(folder / "new.db")) as connection:
+        connection.execute("PRAGMA user_version = 9999")
+    entries["aidaemon.db"] = (folder / "new.db").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda file: file.write_bytes(file.read_bytes()[:-4]), "damaged"),
+        (lambda file: file.write_bytes(file.read_bytes()[:-8] + bytes(8)), "damaged"),
+        (lambda file: file.write_text("a letter"), "not from `aidaemon backup`"),
+        (lambda file: file.unlink(), "There is no file"),
+        (holding({"library/../../escaped": b"x"}), "outside the library"),
+        (repacked(lambda entries, to: entries.update({f"{to}/escaped": b"x"})), "outside"),
+        (through_a_link, "outside the library"),
+        (holding({"aidaemon.db": b"nonsense" * 999}), "The database in .* is damaged"),
+        (repacked(lambda entries, _: entries.pop("aidaemon.db")), "no database"),
+        (holding({"manifest.json": b'{"aidaemon_backup": 2}'}), "newer aidaemon"),
+        (a_newer_database, "newer aidaemon"),
+    ],
+)
+async def test_a_bad_archive_changes_nothing(site, saved, spoil, said):
+    spoil(saved)
+    before = tree(site.state)
+    with pytest.raises(AidaemonError, match=said):
+        restore(load_config(site.config_file), saved)
+    assert tree(site.state) == before
+    assert not (site.folder / "escaped").exists()
+
+
+async def test_a_restore_on_a_new_machine(site, saved, tmp_path):
+    site.config_file.write_text('[daemon]\nstate_dir = "a/b"\n[skills]\ndir = "c/d"')
+    assert restore(load_config(site.config_file), saved) == []
+    assert tree(tmp_path / "c/d") == tree(site.library)
+
+
+async def test_a_damaged_database_is_not_backed_up(site, saved, home):
+    (site.state / "aidaemon.db").write_bytes(b"ruined" * 999)
+    with pytest.raises(AidaemonError, match="aidaemon restore"):
+        back_up(load_config(site.config_file), home)
+    assert list(home.iterdir()) == []
+
+
+@pytest.mark.parametrize("done", range(5))
+async def test_the_next_start_finishes_a_restore_that_was_cut_short(tmp_path, done):
+    for name in ("a", "b", "new a", "new b"):
+        (tmp_path / name).write_text(name)
+    names = [("a", "old a"), ("b", "old b"), ("new a", "a"), ("new b", "b")]
+    moves = [[str(tmp_path / name) for name in move] for move in names]
+    (tmp_path / swap.JOURNAL).write_text(json.dumps(moves))
+    for move in moves[:done]:
+        os.rename(*move)  # noqa: PTH104
+    async with open_database(tmp_path):
+        found = [(tmp_path / name).read_text() for name in ("a", "b", "old a", "old b")]
+    assert found == ["new a", "new b", "a", "b"]
+
+
+def test_a_swap_that_fails_is_undone(tmp_path):
+    (tmp_path / "a").write_text("a")
+    (tmp_path / "b").write_text("b")
+    before = tree(tmp_path)
+    with pytest.raises(FileNotFoundError):
+        swap.swap(tmp_path, [(tmp_path / "a", tmp_path / "c"), (tmp_path / "b", tmp_path / "no/d")])
+    assert tree(tmp_path) == before

@@ -1,0 +1,85 @@
+import pytest
+
+from aidaemon.config.load import load_config
+from aidaemon.core.errors import ConfigError
+from tests.fakes.model import KEY
+
+UNIT = ".config/systemd/user/aidaemon.service"
+
+
+async def test_install_status_and_uninstall(site, stand_ins, home, monkeypatch):
+    site.config_file.write_text(site.model.toml().replace(KEY, "${MY_KEY}"))
+    monkeypatch.setenv("MY_KEY", KEY)
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "odd place"))
+    installed = await site.cli("service", "install")
+    assert installed.code == 0, installed.err
+    assert "loginctl enable-linger" in installed.err
+    unit = (home / UNIT).read_text()
+    assert f'Environment="PATH={stand_ins.folder}:' in unit
+    assert KEY not in unit + installed.err
+    assert (home / ".config/aidaemon/credentials/MY_KEY").stat().st_mode & 0o777 == 0o600
+
+    monkeypatch.delenv("MY_KEY")
+    config = load_config(site.config_file)
+    assert config.servers[0].api_key == KEY
+    assert f'Environment="STATE_DIRECTORY={config.state_dir}"' in unit
+
+    stand_ins.add("loginctl", "Linger=yes")
+    status = (await site.cli("service", "status", "--json")).json
+    assert (status["state"], status["warning"]) == ("active", None)
+    assert (await site.cli("service", "uninstall")).code == 0
+    assert not (home / UNIT).exists()
+    assert [change.removeprefix("systemctl --user ") for change in stand_ins.changes] == [
+        *("daemon-reload", "enable aidaemon.service", "restart aidaemon.service"),
+        *("disable --now aidaemon.service", "daemon-reload"),
+    ]
+    stand_ins.add("systemctl", "LoadState=not-found\nActiveState=inactive")
+    assert (await site.cli("service", "status")).code == 3
+
+
+async def test_the_system_unit(site, stand_ins):
+    stand_ins.add("install")
+    assert (await site.cli("service", "install", "--system")).code == 0
+    assert stand_ins.changes[0].endswith(" /etc/systemd/system/aidaemon.service")
+    assert stand_ins.changes[-1] == "systemctl restart aidaemon.service"
+
+
+async def test_a_failed_start_points_to_the_log(site, stand_ins):
+    stand_ins.add("systemctl", fails_on="restart")
+    result = await site.cli("service", "install")
+    assert result.code == 1
+    assert "It broke.\nRead why with `journalctl --user -u aidaemon`" in result.err
+
+
+async def test_it_is_not_installed_over_a_daemon_started_by_hand(daemon, stand_ins):
+    assert "Stop that first" in (await daemon.cli("service", "install")).err
+    assert stand_ins.changes == []
+
+
+async def test_doctor_on_the_service(site, stand_ins, home):
+    (home / UNIT).parent.mkdir(parents=True)
+    (home / UNIT).touch()
+    stand_ins.add("systemctl", 'ActiveState=failed\nEnvironment="A=b c" PATH=/usr/bin:/bin')
+    stand_ins.add("only-mine")
+    site.write_skill("needy", header="metadata:\n  aidaemon/programs: only-mine, sh")
+    site.config_file.chmod(0o644)
+    findings = (await site.cli("doctor", "--json")).json
+    said = [f["message"] for f in findings if f["check"] in ("service", "permissions")]
+    expected = ("chmod 600", "It is failed", "Linger is off", "only-mine, which is not on")
+    assert [part in message for part, message in zip(expected, said, strict=True)] == [True] * 4
+
+
+def test_credentials_from_systemd(tmp_path, monkeypatch):
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+    (tmp_path / "GROQ_API_KEY").write_text("from-a-file\n")
+    assert (load_config().servers[0].name, load_config().secrets[-1]) == ("groq", "from-a-file")
+    assert load_config().variables == {"GROQ_API_KEY"}
+    monkeypatch.setenv("GROQ_API_KEY", "from-the-environment")
+    assert load_config().servers[0].api_key == "from-the-environment"
+
+    (tmp_path / "config.toml").write_text('[http]\ntoken = "${MY_TOKEN}"')
+    with pytest.raises(ConfigError, match=f"in the file {tmp_path}/MY_TOKEN"):
+        load_config(tmp_path / "config.toml")
+    (tmp_path / "MY_TOKEN").write_bytes(b"\xff\xfe")
+    with pytest.raises(ConfigError, match="not UTF-8"):
+        load_config(tmp_path / "config.toml")

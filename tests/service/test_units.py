@@ -1,0 +1,78 @@
+import ctypes.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from aidaemon.app import Options
+from aidaemon.cli.unit import NAME, render, shipped
+from aidaemon.config.load import load_config
+from aidaemon.core.errors import InvalidInput
+
+needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+both = pytest.mark.parametrize("system", [True, False], ids=["system", "user"])
+
+
+def analyze(tmp_path, *arguments):
+    environment = os.environ | {"XDG_RUNTIME_DIR": str(tmp_path), "SYSTEMD_LOG_TARGET": "console"}
+    command = ["systemd-analyze", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def config_in(folder):
+    folder.mkdir()
+    (folder / "config.toml").write_text('[daemon]\nstate_dir = "state"')
+    return load_config(folder / "config.toml")
+
+
+@needs_systemd
+@both
+@pytest.mark.parametrize("kind", ["shipped", "installed", "not hardened"])
+def test_systemd_accepts_it(tmp_path, system, kind):
+    unit = shipped(system)
+    if kind != "shipped":
+        config = config_in(tmp_path / 'a "b" \\ 100%z $c é')
+        unit = tmp_path / NAME
+        unit.write_text(render(config, system=system, hardened=kind == "installed"))
+    scope = "--system" if system else "--user"
+    assert NAME not in analyze(tmp_path, scope, "verify", "--recursive-errors=no", unit)
+    if kind == "not hardened":
+        assert "Protect" not in unit.read_text()
+    else:
+        report = analyze(tmp_path, scope, "security", "--offline=true", unit)
+        assert float(re.search(r"exposure level for \S+ ([\d.]+)", report)[1]) <= 3.5
+
+
+@both
+def test_it_waits_for_the_drain_and_not_for_a_wrong_config(system):
+    text = shipped(system).read_text()
+    assert int(re.search(r"^TimeoutStopSec=(\d+)$", text, re.M)[1]) > 2 * Options.drain_secs
+    assert f"\nRestartPreventExitStatus={os.EX_CONFIG}\n" in text
+
+
+def test_paths_are_quoted_or_refused(tmp_path):
+    text = render(config_in(tmp_path / 'a "b" \\ 5% $c'), system=False, hardened=True)
+    assert f'ExecStart=:"{sys.executable}" -P -m aidaemon --config ' in text
+    assert rf'"{tmp_path}/a \"b\" \\ 5%% $c/config.toml" run --no-chat' in text
+    with pytest.raises(InvalidInput, match="another path"):
+        render(config_in(tmp_path / "two\nlines"), system=False, hardened=True)
+
+
+@needs_systemd
+@pytest.mark.skipif(not ctypes.util.find_library("seccomp"), reason="needs libseccomp")
+def test_the_sandbox_works_under_the_units_filter_on_calls(tmp_path):
+    confined = Path(__file__).with_name("confined.py")
+    probe = Path(__file__).with_name("probe.py")
+    free = subprocess.check_output([sys.executable, probe], text=True)
+    if not free:
+        pytest.skip("no sandbox works here")
+    filters = [re.findall("^SystemCall.*", shipped(s).read_text(), re.M) for s in (True, False)]
+    assert filters[0] == filters[1]
+    command = [sys.executable, confined, shipped(True), sys.executable, probe]
+    assert subprocess.check_output(command, text=True) == free
