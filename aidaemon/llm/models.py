@@ -86,6 +86,15 @@ class Models:
                     failure = error
         raise failure
 
+    async def embed(self, provider: Provider, texts: Sequence[str]) -> list[bytes]:
+        """One attempt and no fallback, since two models' vectors can't be compared."""
+        self._check_cap(self.providers[0].server, None)
+        if provider is not self.providers[0]:
+            self._check_cap(provider.server, provider.server.name)
+        vectors, call = await provider.embed(provider.server.settings.models.embedding, texts)
+        self._meter.record(call)
+        return vectors
+
     async def complete(self, request: Request) -> ModelReplied:
         async with aclosing(self.stream(request)) as events:
             return [event async for event in events if isinstance(event, ModelReplied)][-1]

@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import json
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from aidaemon.core.text import one_line
 from aidaemon.core.trace import ModelCall
 from aidaemon.llm.assembly import Assembly, Garbled
 from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embeddings import read_vectors
 from aidaemon.llm.failures import Transient, from_body, from_status
 from aidaemon.llm.wire import Dialect, Request, request_body
 
@@ -123,6 +124,27 @@ class Provider:
                 f"{self.server.name} could not be reached for that. Try again."
             ) from error
         return str(getattr(heard, "text", "") or "").strip()
+
+    async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[bytes], ModelCall]:
+        """A vector for each text, as 32-bit floats."""
+        client, name, stopwatch = await self.prepare(), self.server.name, Stopwatch()
+        import httpx2
+        import openai
+
+        try:
+            body = {"model": model, "input": list(texts)}
+            response = await client.post("/embeddings", body=body, cast_to=httpx2.Response)
+            vectors, tokens = await asyncio.to_thread(read_vectors, response.content, len(texts))
+        except openai.APIStatusError as error:
+            status, headers = error.status_code, error.response.headers
+            raise from_status(self.server, model, status, error.body, headers) from error
+        except (openai.APIError, httpx2.RequestError) as error:
+            raise Transient(f"{name} could not be reached for embeddings.") from error
+        except Garbled as error:
+            fix = f"Check {self.server.section}.models.embedding."
+            raise ModelError(f"{name} failed: {error}. {fix}") from error
+        spent = tokens or -(-sum(map(len, texts)) // _CHARS_PER_TOKEN)
+        return vectors, ModelCall("embed", name, model, spent, 0, stopwatch.ms, not tokens)
 
     def _first_dialect(self) -> Dialect:
         if self._embedded:

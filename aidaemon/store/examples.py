@@ -42,3 +42,8 @@ def of(db: Connection, scope: str) -> tuple[Example, ...]:
 
 def remove(db: Connection, ids: list[int]) -> None:
     db.executemany("DELETE FROM examples WHERE id = ?", [(example_id,) for example_id in ids])
+
+
+def texts(db: Connection) -> list[str]:
+    """Everyone's."""
+    return [text for (text,) in db.execute("SELECT DISTINCT text FROM examples")]

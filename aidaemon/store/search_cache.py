@@ -1,5 +1,6 @@
 """Terms and vectors that skill search has worked out. The file can be deleted at any time."""
 
+import hashlib
 import logging
 import sqlite3
 import threading
@@ -21,6 +22,10 @@ PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, week_used INTEGER, value BLOB);
 CREATE INDEX IF NOT EXISTS entries_by_week ON entries (week_used);
 """
+
+
+def key_of(*parts: str) -> bytes:
+    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=16).digest()
 
 
 class SearchCache:

@@ -6,6 +6,7 @@ returns one of those. With an empty script, "big" says "ok" and "small" confirms
 """
 
 import asyncio
+import hashlib
 import inspect
 import itertools
 import json
@@ -134,11 +135,19 @@ class FakeModel:
         # A provider's own fields, allowed on assistant messages and their tool calls.
         self.own_fields = set()
         self.max_chars = 1_000_000
+        # Set it before the config is written, for the provider to have one.
+        self.embedding_model = ""
+        # The texts of each request for embeddings, and steps that answer those ahead of `vector`.
+        self.embedded = []
+        self.embedding_script = deque()
+        # Words that the embedding model takes to mean another word.
+        self.synonyms = {}
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_post("/v1/audio/transcriptions", self._transcribe)
+        app.router.add_post("/v1/embeddings", self._embed)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -158,6 +167,8 @@ class FakeModel:
         """The config that points a daemon here."""
         head = "[provider]" if section == "provider" else f"[[{section}]]"
         models = 'models = { primary = "big", fast = "small", transcription = "ears" }'
+        if self.embedding_model:
+            models = models.replace(" }", f', embedding = "{self.embedding_model}" }}')
         return f'{head}\nbase_url = "{self.url}"\napi_key = "{KEY}"\n{models}\n'
 
     async def _transcribe(self, request):
@@ -167,6 +178,31 @@ class FakeModel:
             return _failure(Failure(400, "Invalid file format"))
         with file.file:
             return web.json_response({"text": file.file.read().decode()})
+
+    def vector(self, text):
+        """Each word points its own way, so texts are as near as the words they share."""
+        words = re.findall(r"\w+", text.lower()) or [text]
+        digests = [hashlib.shake_128(self.synonyms.get(w, w).encode()).digest(256) for w in words]
+        return [sum(column) - 127.5 * len(words) for column in zip(*digests, strict=True)]
+
+    async def _embed(self, request):
+        if request.headers.get("Authorization") != f"Bearer {KEY}":
+            return _failure(Failure(401, "Incorrect API key provided"))
+        body = await request.json()
+        texts = body["input"]
+        if not 0 < len(texts) <= 100 or not all(0 < len(text.strip()) < 8000 for text in texts):
+            self.violations.append("The input is empty or too long")
+            return _failure(Failure(400, self.violations[-1]))
+        self.embedded.append(texts)
+        step = self.embedding_script.popleft() if self.embedding_script else None
+        step = await step(texts) if callable(step) else step
+        if isinstance(step, Failure):
+            return _failure(step)
+        if isinstance(step, Raw):
+            return web.Response(body=step.body, content_type=step.content_type)
+        data = [{"index": i, "embedding": self.vector(text)} for i, text in enumerate(texts)]
+        # The index gives the order, and the list need not.
+        return web.json_response({"data": data[::-1], "usage": {"prompt_tokens": 7 * len(texts)}})
 
     async def _complete(self, request):
         if request.headers.get("Authorization") != f"Bearer {KEY}":

@@ -1,10 +1,10 @@
-"""A chat model that runs on this machine, in a child process that speaks the OpenAI API.
+"""A chat model or an encoder on this machine, in a child process that speaks the OpenAI API.
 
 The daemon imports `model`, `process`, `progress` and `protocol`. The other modules need the
 `local` extra, are slow to import, and run only in the child.
 """
 
 from aidaemon.llm.embedded.model import EmbeddedModel, installed
-from aidaemon.llm.embedded.protocol import Served
+from aidaemon.llm.embedded.protocol import ENCODER_NAME, Served
 
-__all__ = ["EmbeddedModel", "Served", "installed"]
+__all__ = ["ENCODER_NAME", "EmbeddedModel", "Served", "installed"]

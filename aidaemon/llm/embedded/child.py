@@ -7,8 +7,9 @@ from pathlib import Path
 
 from aidaemon.core.errors import ModelError
 from aidaemon.llm.embedded.catalog import ChatModel, default_chat_model
-from aidaemon.llm.embedded.protocol import Failed, Launch, Message, decode, encode
-from aidaemon.llm.embedded.server import ChatServer
+from aidaemon.llm.embedded.encoder import encoder_file
+from aidaemon.llm.embedded.protocol import Failed, Launch, Message, Report, decode, encode
+from aidaemon.llm.embedded.server import ChatServer, EncoderServer
 
 
 def main() -> None:
@@ -25,11 +26,7 @@ def main() -> None:
     watcher = threading.Thread(target=_exit_with_daemon, daemon=True)
     watcher.start()
     try:
-        if launch.model_path:
-            model = ChatModel(Path(launch.model_path))
-        else:
-            model = default_chat_model(Path(launch.cache_dir), send)
-        server = ChatServer(model, threads=launch.threads, context_tokens=launch.context_tokens)
+        server = _serve(launch, send)
     except ModelError as error:
         send(Failed(str(error)))
     except RuntimeError as error:
@@ -38,6 +35,17 @@ def main() -> None:
     else:
         send(server.served)
         watcher.join()
+
+
+def _serve(launch: Launch, report: Report) -> ChatServer | EncoderServer:
+    cache_dir, threads, tokens = Path(launch.cache_dir), launch.threads, launch.context_tokens
+    if launch.encoder:
+        return EncoderServer(encoder_file(cache_dir, report), threads=threads, text_tokens=tokens)
+    if launch.model_path:
+        model = ChatModel(Path(launch.model_path))
+    else:
+        model = default_chat_model(cache_dir, report)
+    return ChatServer(model, threads=threads, context_tokens=tokens)
 
 
 def _exit_with_daemon() -> None:

@@ -16,11 +16,15 @@ Tensor = NDArray[np.float32]
 
 def convert_llama(source: Path, target: Path, *, pre_tokenizer: str) -> None:
     """`pre_tokenizer` is llama.cpp's name for the way the model splits text into words."""
-    config = _read_json(source / "config.json")
+    config = read_json(source / "config.json")
     writer = gguf.GGUFWriter(target, "llama")
     _add_architecture(writer, config)
     _add_tokenizer(writer, source, config, pre_tokenizer)
     _add_weights(writer, source, config)
+    finish(writer)
+
+
+def finish(writer: gguf.GGUFWriter) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -42,7 +46,7 @@ def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 def _add_tokenizer(
     writer: gguf.GGUFWriter, source: Path, config: dict[str, Any], pre_tokenizer: str
 ) -> None:
-    tokenizer = _read_json(source / "tokenizer.json")
+    tokenizer = read_json(source / "tokenizer.json")
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     tokens = sorted(vocabulary, key=vocabulary.get)
     special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
@@ -56,19 +60,23 @@ def _add_tokenizer(
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)  # The chat template writes it.
-    writer.add_chat_template(_read_json(source / "tokenizer_config.json")["chat_template"])
+    writer.add_chat_template(read_json(source / "tokenizer_config.json")["chat_template"])
 
 
 def _add_weights(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for source_name, tensor in _read_safetensors(source / "model.safetensors"):
+    for source_name, tensor in read_safetensors(source / "model.safetensors"):
         name = names[source_name.removesuffix(".weight")] + ".weight"
         if name.endswith(("attn_q.weight", "attn_k.weight")):
             tensor = _interleave_halves(tensor, head_size)
         # llama.cpp needs the norm vectors at full precision.
-        kind = gguf.GGMLQuantizationType.Q8_0 if tensor.ndim > 1 else gguf.GGMLQuantizationType.F32
-        writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
+        add_tensor(writer, name, tensor, quantized=tensor.ndim > 1)
+
+
+def add_tensor(writer: gguf.GGUFWriter, name: str, tensor: Tensor, *, quantized: bool) -> None:
+    kind = gguf.GGMLQuantizationType.Q8_0 if quantized else gguf.GGMLQuantizationType.F32
+    writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
 
 
 def _interleave_halves(tensor: Tensor, head_size: int) -> Tensor:
@@ -77,20 +85,25 @@ def _interleave_halves(tensor: Tensor, head_size: int) -> Tensor:
     return tensor[rows.transpose(0, 2, 1).ravel()]
 
 
-def _read_safetensors(path: Path) -> Iterator[tuple[str, Tensor]]:
+def read_safetensors(path: Path) -> Iterator[tuple[str, Tensor]]:
     with path.open("rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         header.pop("__metadata__", None)
         data_start = file.tell()
         for name, entry in header.items():
-            if entry["dtype"] != "BF16":
-                raise ValueError(f"{name} is stored as {entry['dtype']}, not BF16")
             begin, end = entry["data_offsets"]
             file.seek(data_start + begin)
-            # numpy has no bfloat16, which is the upper half of a float32.
-            bits = np.frombuffer(file.read(end - begin), "<u2").astype(np.uint32) << 16
-            yield name, bits.view(np.float32).reshape(entry["shape"])
+            data = file.read(end - begin)
+            if entry["dtype"] == "BF16":
+                # numpy has no bfloat16, which is the upper half of a float32.
+                bits = np.frombuffer(data, "<u2").astype(np.uint32)
+                bits <<= 16
+                yield name, bits.view(np.float32).reshape(entry["shape"])
+            elif entry["dtype"] == "F32":
+                yield name, np.frombuffer(data, np.float32).reshape(entry["shape"])
+            elif not name.endswith("position_ids"):
+                raise ValueError(f"{name} is stored as {entry['dtype']}, not BF16 or F32")
 
 
-def _read_json(path: Path) -> Any:
+def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())

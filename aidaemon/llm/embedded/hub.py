@@ -31,6 +31,8 @@ class HubUnreachable(ModelError):
 class Repository:
     name: str
     revision: str
+    # What the user can do when it can't be had.
+    fixes: str = _FIXES
 
     def download(self, filename: str, folder: Path, report: Report) -> Path:
         try:
@@ -58,9 +60,11 @@ class Repository:
     def _explain(self, error: Exception) -> ModelError:
         status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
         if status in _REFUSALS:
-            return HubRefused(f"The model hub refused {self.name} (HTTP {status}). {_FIXES}")
+            return HubRefused(f"The model hub refused {self.name} (HTTP {status}). {self.fixes}")
         cause = f"HTTP {status}" if status else str(error) or type(error).__name__
-        return HubUnreachable(f"Could not reach the model hub for {self.name} ({cause}). {_FIXES}")
+        return HubUnreachable(
+            f"Could not reach the model hub for {self.name} ({cause}). {self.fixes}"
+        )
 
 
 def _reporting_bar(name: str, report: Report) -> type[tqdm]:

@@ -18,13 +18,20 @@ def installed() -> bool:
 
 class EmbeddedModel:
     def __init__(
-        self, *, cache_dir: Path, model_path: Path | None, threads: int | None, context_tokens: int
+        self,
+        *,
+        cache_dir: Path,
+        model_path: Path | None,
+        threads: int | None,
+        context_tokens: int,
+        encoder: bool = False,
     ) -> None:
         self._launch = Launch(
             cache_dir=str(cache_dir.absolute()),
             model_path=str(model_path.absolute()) if model_path else None,
             threads=threads,
             context_tokens=context_tokens,
+            encoder=encoder,
         )
         self._child: ChildProcess | None = None
         self._startup: asyncio.Task[Served] | None = None
@@ -68,13 +75,13 @@ class EmbeddedModel:
             await self._child.stop()
         self._child = child = await ChildProcess.start(self._launch)
         try:
-            return await _wait_until_served(child)
+            return await _wait_until_served(child, self._launch)
         except BaseException:
             await child.stop()
             raise
 
 
-async def _wait_until_served(child: ChildProcess) -> Served:
+async def _wait_until_served(child: ChildProcess, launch: Launch) -> Served:
     with ProgressDisplay() as display:
         while message := await child.receive():
             match message:
@@ -84,11 +91,14 @@ async def _wait_until_served(child: ChildProcess) -> Served:
                     raise ModelError(reason)
                 case Notice() | Downloading():
                     display.show(message)
-    raise ModelError(
-        "The embedded model could not start. Check that there is enough free memory, lower "
-        "[embedded] context_tokens, or set [embedded] model_path to another GGUF chat model. "
-        + await child.describe_exit()
+    problem = (
+        "The embedded encoder could not start. Check that there is enough free memory, or delete "
+        f"its file in {launch.cache_dir} to have it fetched again."
+        if launch.encoder
+        else "The embedded model could not start. Check that there is enough free memory, lower "
+        "[embedded] context_tokens, or set [embedded] model_path to another GGUF chat model."
     )
+    raise ModelError(f"{problem} {await child.describe_exit()}")
 
 
 def _mark_error_seen(startup: asyncio.Task[Served]) -> None:

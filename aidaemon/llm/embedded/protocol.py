@@ -4,6 +4,9 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 
+# Cached vectors are filed under this name, so it changes whenever they would.
+ENCODER_NAME = "paraphrase-multilingual-MiniLM-L12-v2"
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -13,6 +16,8 @@ class Launch:
     model_path: str | None
     threads: int | None
     context_tokens: int
+    # It turns text into vectors instead of answering it.
+    encoder: bool = False
 
 
 @dataclass(frozen=True)

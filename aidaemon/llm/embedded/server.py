@@ -4,6 +4,7 @@ import json
 import secrets
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import xllamacpp
@@ -22,7 +23,7 @@ class ChatServer:
     def __init__(self, model: ChatModel, *, threads: int | None, context_tokens: int) -> None:
         context_tokens = min(context_tokens, trained_context(model.path) or context_tokens)
         api_key = secrets.token_urlsafe(32)
-        params = _server_params(model, api_key, threads)
+        params = _server_params(model.path, api_key, threads)
         _configure_chat(params, model, context_tokens)
         self._server = xllamacpp.Server(params)
         address = self._server.listening_address
@@ -36,10 +37,32 @@ class ChatServer:
         )
 
 
-def _server_params(model: ChatModel, api_key: str, threads: int | None) -> xllamacpp.CommonParams:
+class EncoderServer:
+    """Answers /v1/embeddings, for texts of up to `text_tokens`."""
+
+    def __init__(self, path: Path, *, threads: int | None, text_tokens: int) -> None:
+        api_key = secrets.token_urlsafe(32)
+        params = _server_params(path, api_key, threads)
+        params.embedding = True
+        # An encoder reads a text in one pass, so the text must fit one batch.
+        params.n_ctx = params.n_batch = params.n_ubatch = text_tokens
+        params.n_parallel = 1
+        params.cache_ram_mib = 0
+        self._server = xllamacpp.Server(params)
+        self.served = Served(
+            base_url=f"{self._server.listening_address}/v1",
+            api_key=api_key,
+            model=path.stem,
+            calls_tools=False,
+            demonstration=False,
+            context_tokens=text_tokens,
+        )
+
+
+def _server_params(path: Path, api_key: str, threads: int | None) -> xllamacpp.CommonParams:
     params = xllamacpp.CommonParams()
-    params.model.path = str(model.path)
-    params.model_alias = {model.path.stem}
+    params.model.path = str(path)
+    params.model_alias = {path.stem}
     params.hostnames = ["127.0.0.1"]
     params.port = 0
     params.api_keys = [api_key]

@@ -1,21 +1,23 @@
-"""Search as the rest of the daemon sees it."""
+"""Search as the rest of the daemon sees it. The rest needs numpy, and is loaded on first use."""
 
 import asyncio
+import importlib
 from collections.abc import Collection
-
-import numpy as np
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from aidaemon.config.load import Config
+from aidaemon.llm.encoders import FEW_SKILLS, Encoder, choose_encoder
 from aidaemon.llm.models import Models
 from aidaemon.routing.examples import Examples
-from aidaemon.routing.search.lexical import Fields, LexicalIndex, head_text
-from aidaemon.routing.search.results import Hit, Results
-from aidaemon.routing.search.terms import count_terms, count_words, stem
+from aidaemon.routing.search.results import Results
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
-from aidaemon.skills.skill import Skill
+from aidaemon.store import examples as stored
 from aidaemon.store.database import Database
-from aidaemon.store.search_cache import SearchCache
+
+if TYPE_CHECKING:
+    from aidaemon.routing.search.finder import Finder
 
 
 class Search:
@@ -29,11 +31,14 @@ class Search:
         *,
         background: bool,
     ) -> None:
+        """Without `background`, only `complete` makes vectors."""
+        self._config = config
+        self._db = db
         self._library = library
-        self._cache = SearchCache(config.state_dir)
-        self._index = LexicalIndex(library, self._cache)
-        self._lock = asyncio.Lock()
-        self._last: tuple[Catalog, list[Skill], Fields] | None = None
+        self._examples = examples
+        self._models = models
+        self._background = background
+        self._finder: Finder | None = None
 
     async def find(
         self,
@@ -44,34 +49,52 @@ class Search:
         limit: int = 20,
         exclude: Collection[str] = (),
     ) -> Results:
-        async with self._lock:
-            if self._last is None or self._last[0] is not catalog:
-                skills = [skill for skill in catalog.enabled if not skill.header.manual]
-                self._last = (catalog, skills, await self._index.fields(skills))
-            _, skills, fields = self._last
-        words = count_words(text[:2000])
-        terms = {stem(word): 1.0 for word in words}
-        scores = fields.head.scores(terms) + fields.body.scores(terms)
-        ranking, candidates = [], []
-        for place in np.argsort(-scores)[: limit + len(exclude)]:
-            skill = skills[place]
-            if scores[place] > 0 and skill.id not in exclude:
-                own = count_terms(head_text(skill.header))
-                shared = [f'"{word}"' for word in words if stem(word) in own]
-                reason = f"it shares the words {', '.join(shared[:3]) or 'of its text'}"
-                ranking.append(Hit(skill, float(scores[place]), reason))
-                if len(shared) > 1:
-                    candidates.append(ranking[-1])
-        return Results(ranking[:limit], candidates[:10])
+        """`scope` says whose examples count."""
+        return await (await self._loaded()).find(text, catalog, scope, limit, exclude)
 
     async def prepare(self) -> None:
-        await self.find("", await self._library.catalog(), "")
+        """Index the words and, in the background, start on the vectors."""
+        catalog = await self._library.catalog()
+        if catalog.enabled:
+            await (await self._loaded()).prepare(catalog)
 
     async def complete(self) -> None:
-        await self.prepare()
+        """Returns once every vector is made, or the encoder has failed."""
+        learnt = await self._db.read(stored.texts)
+        await (await self._loaded()).complete(await self._library.catalog(), learnt)
 
     def describe(self) -> str:
-        return "by words"
+        if isinstance(self._encoder, str):
+            return f"by words, because {self._encoder}"
+        name, embedder = self._encoder.name, self._finder.embedder if self._finder else None
+        if embedder is None:
+            if self._config.settings.skills.embeddings == "auto":
+                return f"by words; above {FEW_SKILLS} skills, by meaning too, with {name}"
+            return f"by words, and by meaning with {name}, which is not started yet"
+        if embedder.failure:
+            return f"by words, because {name} fails. {embedder.failure.rstrip('.')}"
+        if embedder.percent_made < 100:
+            return f"by words while {name} makes the vectors: {embedder.percent_made}% are done"
+        return f"by words and by meaning, with {name}"
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._cache.close)
+        if self._finder:
+            await self._finder.close()
+
+    @cached_property
+    def _encoder(self) -> Encoder | str:
+        return choose_encoder(self._config, self._models)
+
+    async def _loaded(self) -> "Finder":
+        if self._finder is None:
+            await asyncio.to_thread(importlib.import_module, f"{__package__}.finder")
+        from aidaemon.routing.search.finder import Finder
+
+        self._finder = self._finder or Finder(
+            self._config,
+            self._library,
+            self._examples,
+            None if isinstance(self._encoder, str) else self._encoder,
+            background=self._background,
+        )
+        return self._finder

@@ -1,35 +1,34 @@
 """The words of every skill, indexed once for all catalogs."""
 
 import asyncio
-import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from aidaemon.routing.search.postings import Field, Postings, pack
-from aidaemon.routing.search.terms import count_terms, spoken
+from aidaemon.routing.search.terms import count_pairs, count_terms, spoken
 from aidaemon.skills.library import Library
-from aidaemon.skills.skill import Header, Skill
+from aidaemon.skills.skill import Skill
 from aidaemon.skills.skillfile import parse_skill
-from aidaemon.store.search_cache import SearchCache
+from aidaemon.store.search_cache import SearchCache, key_of
 
 # Raise this when the same skill would now give other terms.
-_VERSION = 1
+_VERSION = "2"
 _BODY_CHARS = 30_000
-_BODY_TERMS = 300
 _BATCH = 100
+# A cached entry is the size of each field's postings, and then the postings.
+_SIZES = struct.Struct("<4I")
 
 
-@dataclass(frozen=True)
-class Fields:
+class Fields(NamedTuple):
+    name: Field
+    # The name, description, when_to_use and triggers: word by word, and by pairs of words.
     head: Field
+    pairs: Field
     body: Field
-
-
-def head_text(header: Header) -> str:
-    parts = (spoken(header.name), header.description, header.when_to_use, *header.triggers)
-    return "\n".join(parts)
 
 
 class LexicalIndex:
@@ -39,18 +38,18 @@ class LexicalIndex:
         self._library = library
         self._cache = cache
         self._rows: dict[bytes, int] = {}
-        self._heads = self._bodies = Postings()
+        self._postings = [Postings()] * len(Fields._fields)
 
     async def fields(self, skills: Sequence[Skill]) -> Fields:
         """One call at a time."""
-        keys = await asyncio.to_thread(lambda: [_key(skill.header) for skill in skills])
+        keys = await asyncio.to_thread(lambda: [_key(skill) for skill in skills])
         new = {key: s for key, s in zip(keys, skills, strict=True) if key not in self._rows}
         if new:
             entries = await self._entries(new)
-            self._heads, self._bodies = await asyncio.to_thread(self._extended, entries)
+            self._postings = await asyncio.to_thread(self._extended, list(entries.values()))
             self._rows |= {key: row for row, key in enumerate(entries, len(self._rows))}
         rows = np.array([self._rows[key] for key in keys], np.intp)
-        return Fields(Field(self._heads, rows), Field(self._bodies, rows))
+        return Fields(*(Field(postings, rows) for postings in self._postings))
 
     async def _entries(self, skills: dict[bytes, Skill]) -> dict[bytes, bytes]:
         entries = await asyncio.to_thread(self._cache.get, list(skills))
@@ -61,24 +60,29 @@ class LexicalIndex:
         return entries
 
     def _analyse(self, files: list[tuple[Skill, bytes]]) -> dict[bytes, bytes]:
-        entries = {}
-        for skill, content in files:
-            head = pack(count_terms(head_text(skill.header)))
-            terms = count_terms(parse_skill(content, skill.name).body[:_BODY_CHARS])
-            body = pack(dict(terms.most_common(_BODY_TERMS)))
-            entries[_key(skill.header)] = len(head).to_bytes(4) + head + body
+        entries = {_key(skill): _entry(skill, content) for skill, content in files}
         self._cache.put(entries)
         return entries
 
-    def _extended(self, entries: dict[bytes, bytes]) -> tuple[Postings, Postings]:
-        cuts = [(entry, 4 + int.from_bytes(entry[:4])) for entry in entries.values()]
-        return (
-            self._heads.extended([entry[4:cut] for entry, cut in cuts]),
-            self._bodies.extended([entry[cut:] for entry, cut in cuts]),
-        )
+    def _extended(self, entries: list[bytes]) -> list[Postings]:
+        by_field = zip(*map(_parts, entries), strict=True)
+        return [old.extended(new) for old, new in zip(self._postings, by_field, strict=True)]
 
 
-def _key(header: Header) -> bytes:
+def _key(skill: Skill) -> bytes:
     # The name too, since it may come from the file's name and not from its content.
-    text = f"terms {_VERSION} {header.hash} {header.name}"
-    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+    return key_of("terms", _VERSION, skill.header.hash, skill.name)
+
+
+def _entry(skill: Skill, content: bytes) -> bytes:
+    header, name = skill.header, spoken(skill.name)
+    head = "\n".join((name, header.description, header.when_to_use, *header.triggers))
+    body = parse_skill(content, skill.name).body[:_BODY_CHARS]
+    counts = (count_terms(name), count_terms(head), count_pairs(head), count_terms(body))
+    parts = [pack(terms) for terms in counts]
+    return b"".join([_SIZES.pack(*map(len, parts)), *parts])
+
+
+def _parts(entry: bytes) -> Iterator[memoryview]:
+    for start, end in pairwise(accumulate(_SIZES.unpack_from(entry), initial=_SIZES.size)):
+        yield memoryview(entry)[start:end]

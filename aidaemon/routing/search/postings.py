@@ -14,7 +14,7 @@ Rows = NDArray[np.intp]
 # A posting is 64 bits: 32 of a term's hash, 24 of the document's row, and 8 of the count.
 _TERM_SHIFT, _ROW_SHIFT = 32, 8
 _MAX_ROW, _MAX_COUNT = 2**24 - 1, 2**8 - 1
-_K1, _B = 1.2, 0.75
+_K1, _B = 0.8, 0.5
 
 
 def pack(counts: Mapping[str, int]) -> bytes:
@@ -34,7 +34,7 @@ class Postings:
     entries: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
     lengths: Scores = field(default_factory=lambda: np.empty(0))
 
-    def extended(self, documents: Sequence[bytes]) -> Self:
+    def extended(self, documents: Sequence[bytes | memoryview]) -> Self:
         """The new documents take the next rows."""
         sizes = np.array([len(document) // 8 for document in documents], np.intp)
         entries = np.frombuffer(bytearray().join([self.entries.data, *documents]), np.uint64)
@@ -48,12 +48,42 @@ class Postings:
         return type(self)(entries, np.concatenate([self.lengths, lengths]))
 
 
+@dataclass(frozen=True)
+class Matches:
+    """Each pair of a term and a document that has it."""
+
+    terms: Sequence[str]
+    size: int
+    # For each pair: its index in `terms`, the document's place, and from 0 to 1 how strong it is.
+    which: Rows
+    places: Rows
+    strengths: Scores
+
+    @property
+    def frequencies(self) -> Rows:
+        return np.bincount(self.which, minlength=len(self.terms))
+
+    def scores(self, frequencies: Rows | None = None) -> Scores:
+        frequencies = self.frequencies if frequencies is None else frequencies
+        rarity = np.log((self.size + 1) / (frequencies + 0.5))
+        weights = rarity[self.which] * self.strengths
+        return np.bincount(self.places, weights, self.size).astype(np.float64)
+
+    def shared(self, places: Sequence[int]) -> dict[int, set[str]]:
+        wanted = np.zeros(self.size, bool)
+        wanted[list(places)] = True
+        pairs = np.flatnonzero(wanted[self.places])
+        found: dict[int, set[str]] = {place: set() for place in places}
+        for place, term in np.stack([self.places[pairs], self.which[pairs]], 1).tolist():
+            found[place].add(self.terms[term])
+        return found
+
+
 class Field:
-    """Some rows of an index, scored as if the others weren't there."""
+    """Some rows of an index, each at its place in `rows`, scored as if there were no others."""
 
     def __init__(self, postings: Postings, rows: Rows) -> None:
         self._entries = postings.entries
-        self._size = len(rows)
         self._places = np.full(len(postings.lengths), -1, np.intp)
         self._places[rows] = np.arange(len(rows))
         lengths = postings.lengths[rows]
@@ -64,21 +94,15 @@ class Field:
     def of(cls, documents: Sequence[bytes]) -> Self:
         return cls(Postings().extended(documents), np.arange(len(documents)))
 
-    def matches(self, term: str) -> tuple[Rows, Scores]:
-        """The places of the documents that have the term, and how strongly, from 0 to 1."""
-        low = _hashed(term)
-        bounds = np.array([low, low | 2**_TERM_SHIFT - 1], np.uint64)
-        start, end = self._entries.searchsorted(bounds)
-        found = self._entries[start:end].view(np.int64)
+    def search(self, terms: Sequence[str]) -> Matches:
+        hashes = np.array([_hashed(term) for term in terms], np.uint64)
+        starts = self._entries.searchsorted(hashes)
+        ends = self._entries.searchsorted(hashes | np.uint64(2**_TERM_SHIFT - 1))
+        runs = [self._entries[start:end] for start, end in zip(starts, ends, strict=True)]
+        found = np.concatenate([self._entries[:0], *runs]).view(np.int64)
+        which = np.repeat(np.arange(len(terms)), ends - starts)
         places = self._places[found >> _ROW_SHIFT & _MAX_ROW]
         present = places >= 0
         places, counts = places[present], found[present] & _MAX_COUNT
-        return places, counts / (counts + self._damping[places])
-
-    def scores(self, terms: Mapping[str, float]) -> Scores:
-        scores = np.zeros(self._size)
-        for term, weight in terms.items():
-            places, strengths = self.matches(term)
-            rarity = np.log((self._size + 1) / (len(places) + 0.5))
-            scores[places] += weight * rarity * strengths
-        return scores
+        strengths = counts / (counts + self._damping[places])
+        return Matches(terms, len(self._damping), which[present], places, strengths)

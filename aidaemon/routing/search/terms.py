@@ -23,18 +23,20 @@ _LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVA
 _this_thread = threading.local()
 
 
-def count_words(text: str) -> Counter[str]:
-    """Those that carry meaning. Scripts without spaces give pairs of characters."""
+def meaningful_words(text: str) -> list[str]:
+    """In their order. Scripts without spaces give pairs of characters, after the rest."""
     if text.isascii():
-        found = Counter(_ASCII_WORD.findall(text.lower()))
+        found = _ASCII_WORD.findall(text.lower())
     else:
         text = fold(text)
-        found = Counter(_WORD.findall(_UNSPACED_RUN.sub(" ", text)))
+        found = _WORD.findall(_UNSPACED_RUN.sub(" ", text))
         for run in _UNSPACED_RUN.findall(text):
-            found.update([a + b for a, b in pairwise(run)] or [run])
-    for word in STOPWORDS.intersection(found):
-        del found[word]
-    return found
+            found += [a + b for a, b in pairwise(run)] or [run]
+    return [word for word in found if word not in STOPWORDS]
+
+
+def count_words(text: str) -> Counter[str]:
+    return Counter(meaningful_words(text))
 
 
 def count_terms(text: str) -> Counter[str]:
@@ -42,6 +44,10 @@ def count_terms(text: str) -> Counter[str]:
     for word, count in count_words(text).items():
         terms[stem(word)] += count
     return terms
+
+
+def count_pairs(text: str) -> Counter[str]:
+    return Counter(map(" ".join, pairwise(map(stem, meaningful_words(text)))))
 
 
 def stem(word: str) -> str:

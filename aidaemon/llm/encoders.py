@@ -1,0 +1,124 @@
+"""Models that turn text into vectors: the provider's, or the embedded one."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from aidaemon.config.load import Config
+from aidaemon.config.presets import EMBEDDED
+from aidaemon.config.providers import Server
+from aidaemon.config.schema import ServerSettings
+from aidaemon.core.text import well_formed
+from aidaemon.llm.embedded import ENCODER_NAME, EmbeddedModel, installed
+from aidaemon.llm.models import Models
+from aidaemon.llm.provider import Provider
+
+# Up to this many skills, `auto` does without: the model sees them all listed.
+FEW_SKILLS = 20
+
+# A token is at least a character, so this fits the smallest window that encoders have.
+_TEXT_CHARS, _TEXT_TOKENS = 500, 512
+_MEMORY_NEEDED = 2**30
+
+
+class Encoder(Protocol):
+    # For people, and for telling its vectors from any other model's.
+    name: str
+    identity: str
+    # How many texts to send at once, when nobody is waiting for them.
+    batch_size: int
+
+    async def start(self) -> None: ...
+
+    async def encode(self, texts: Sequence[str]) -> list[bytes]: ...
+
+    async def close(self) -> None: ...
+
+
+class ProviderEncoder:
+    batch_size = 32
+
+    def __init__(self, models: Models, provider: Provider) -> None:
+        model = provider.server.settings.models.embedding
+        self.name = f"{model} ({provider.server.name})"
+        self.identity = f"{model} {provider.server.base_url}"
+        self._models = models
+        self._provider = provider
+
+    async def start(self) -> None:
+        await self._provider.prepare()
+
+    async def encode(self, texts: Sequence[str]) -> list[bytes]:
+        return await self._models.embed(self._provider, [_fitted(text) for text in texts])
+
+    async def close(self) -> None:
+        """The provider is not this encoder's to close."""
+
+
+class EmbeddedEncoder:
+    name = f"{ENCODER_NAME} (embedded)"
+    identity = ENCODER_NAME
+    # It does one text at a time, so a message would wait for all of a batch.
+    batch_size = 1
+
+    def __init__(self, cache_dir: Path, threads: int | None) -> None:
+        model = EmbeddedModel(
+            # A folder and so a lock of its own: its download must not hold up the chat model's.
+            cache_dir=cache_dir / "models" / "encoder",
+            model_path=None,
+            # It works in the background, and leaves the other cores to the answers.
+            threads=threads or 1,
+            context_tokens=_TEXT_TOKENS,
+            encoder=True,
+        )
+        server = Server(EMBEDDED, "embedded", "", "", "", "", _TEXT_TOKENS, ServerSettings())
+        self._provider = Provider(server, model)
+
+    async def start(self) -> None:
+        await self._provider.prepare()
+
+    async def encode(self, texts: Sequence[str]) -> list[bytes]:
+        vectors, _ = await self._provider.embed(ENCODER_NAME, [_fitted(text) for text in texts])
+        return vectors
+
+    async def close(self) -> None:
+        await self._provider.close()
+
+
+def choose_encoder(config: Config, models: Models) -> Encoder | str:
+    """The one that the settings ask for, or why there is none. Nothing is started yet."""
+    wanted = config.settings.skills.embeddings
+    if wanted == "off":
+        return 'skills.embeddings is "off"'
+    for provider in () if wanted == "local" else models.providers:
+        if provider.server.settings.models.embedding and not provider.server.is_embedded:
+            return ProviderEncoder(models, provider)
+    if wanted == "provider":
+        return "provider.models.embedding is not set"
+    if not installed():
+        missing = "the `local` extra is not installed"
+        return missing if wanted == "local" else f"{missing} and no embedding model is set"
+    if wanted == "auto" and _free_memory() < _MEMORY_NEEDED:
+        return 'under 1 GB of memory is free (skills.embeddings = "local" would try anyway)'
+    return EmbeddedEncoder(config.cache_dir, config.settings.embedded.threads)
+
+
+def _fitted(text: str) -> str:
+    # Normalised first, as the tokenizer would: one character can stand for many.
+    return unicodedata.normalize("NFKC", well_formed(text)).strip()[:_TEXT_CHARS] or "."
+
+
+def _free_memory() -> int:
+    """The least of what the machine has free, and what a container or a service may use."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError, ValueError, IndexError):
+        available = Path("/proc/meminfo").read_text().partition("MemAvailable:")[2]
+        limits.append(int(available.split()[0]) * 1024)
+        group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):
+                limits.append(int(("/sys/fs/cgroup" / folder / "memory.max").read_text()))
+    return min(limits)

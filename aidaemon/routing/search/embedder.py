@@ -1,0 +1,149 @@
+"""Shares one encoder between messages, which come first, and vectors made in the background."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from itertools import islice
+
+from aidaemon.core.errors import ModelError
+from aidaemon.llm.encoders import Encoder
+from aidaemon.llm.failures import Transient
+from aidaemon.routing.search.vectors import Item, Shelf, Vector, Vectors, blended
+from aidaemon.store.search_cache import SearchCache
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECS = 2
+# A single command has no later message that could use what it started.
+_COMMAND_PATIENCE_SECS = 8
+# A message waits for this many, so that a skill or an example just added counts at once.
+_FEW = 8
+_FIRST_REST_SECS, _LONGEST_REST_SECS = 15, 3600
+_RETRY_WAITS_SECS, _LONGEST_RETRY_WAIT_SECS = (1, 4, 16), 60
+
+
+class Embedder:
+    def __init__(self, encoder: Encoder, cache: SearchCache, *, background: bool) -> None:
+        self.encoder = encoder
+        self.vectors = Vectors(cache, encoder.identity)
+        # Why the encoder's latest attempt failed, if it did.
+        self.failure = ""
+        self.started = False
+        self._background = background
+        self._waiting: dict[bytes, Item] = {}
+        self._work: asyncio.Task[None] | None = None
+        # A message is searched again when its turn resumes.
+        self._latest: tuple[str, Vector] | None = None
+        self._messages = 0
+        self._no_messages = asyncio.Event()
+        self._no_messages.set()
+        self._rest_secs, self._rest_until = _FIRST_REST_SECS, 0.0
+
+    @property
+    def percent_made(self) -> int:
+        return 100 * len(self.vectors) // max(len(self.vectors) + len(self._waiting), 1)
+
+    async def shelf(self, items: Sequence[Item]) -> Shelf:
+        try:
+            keys, missing = await self.vectors.load(items)
+        except ModelError as error:
+            self._failed(error)
+            keys, missing = [b""] * len(items), {}
+        self._waiting = missing | self._waiting
+        return Shelf(self.vectors, keys)
+
+    def resume(self) -> None:
+        """Only a start or a message calls this, so an idle daemon never retries."""
+        if self._background and not self._resting and (self._waiting or not self.started):
+            self._working()
+
+    async def catch_up(self) -> None:
+        self.resume()
+        if self._work and self.started and not self._resting and 0 < len(self._waiting) <= _FEW:
+            done, _ = await asyncio.wait([self._work], timeout=_PATIENCE_SECS)
+            if not done:
+                self._failed(ModelError("It is too slow."))
+
+    def finish(self) -> asyncio.Task[None]:
+        """Done when every vector is made, or the encoder has failed."""
+        self._rest_until = 0
+        return self._working()
+
+    async def encode(self, message: str) -> Vector | None:
+        if self._resting or (self._background and not self.started):
+            return None
+        if self._latest and self._latest[0] == message:
+            return self._latest[1]
+        patience = _PATIENCE_SECS if self._background else _COMMAND_PATIENCE_SECS
+        self._messages += 1
+        self._no_messages.clear()
+        try:
+            async with asyncio.timeout(patience):
+                vector = self.vectors.parse((await self.encoder.encode([message]))[0])
+        except TimeoutError:
+            self._failed(ModelError(f"It took over {patience} s."))
+        except ModelError as error:
+            self._failed(error)
+        else:
+            self._succeeded()
+            self._latest = (message, vector)
+            return vector
+        finally:
+            self._messages -= 1
+            if not self._messages:
+                self._no_messages.set()
+        return None
+
+    async def close(self) -> None:
+        if self._work:
+            self._work.cancel()
+            await asyncio.wait([self._work])
+        await self.encoder.close()
+
+    @property
+    def _resting(self) -> bool:
+        return time.monotonic() < self._rest_until
+
+    def _working(self) -> asyncio.Task[None]:
+        if self._work is None or self._work.done():
+            self._work = asyncio.create_task(self._make_waiting(), name="skill-vectors")
+        return self._work
+
+    async def _make_waiting(self) -> None:
+        try:
+            await self.encoder.start()
+            self.started = True
+            while batch := dict(islice(self._waiting.items(), self.encoder.batch_size)):
+                await self._no_messages.wait()
+                texts = [text for item in batch.values() for text in item]
+                parts = iter(await self._patiently(texts))
+                made = {key: blended([next(parts) for _ in item]) for key, item in batch.items()}
+                await self.vectors.add(made)
+                for key in batch:
+                    del self._waiting[key]
+                self._succeeded()
+        except ModelError as error:
+            self._failed(error)
+
+    async def _patiently(self, texts: list[str]) -> list[bytes]:
+        """A large library can meet a provider's rate limit."""
+        for wait in _RETRY_WAITS_SECS:
+            try:
+                return await self.encoder.encode(texts)
+            except Transient as error:
+                asked = wait if error.retry_after is None else error.retry_after
+                await asyncio.sleep(min(asked, _LONGEST_RETRY_WAIT_SECS))
+        return await self.encoder.encode(texts)
+
+    def _succeeded(self) -> None:
+        self.failure, self.started = "", True
+        self._rest_secs, self._rest_until = _FIRST_REST_SECS, 0
+
+    def _failed(self, error: ModelError) -> None:
+        if not self.failure:
+            log.warning("Skills are searched by words alone while the encoder fails. %s", error)
+        self.failure = str(error)
+        if not self._resting:
+            self._rest_until = time.monotonic() + self._rest_secs
+            self._rest_secs = min(2 * self._rest_secs, _LONGEST_REST_SECS)

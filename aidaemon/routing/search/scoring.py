@@ -1,0 +1,78 @@
+"""How well a message fits each skill, by words and by meaning. Skills go by their places."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from aidaemon.routing.search.lessons import Lessons
+from aidaemon.routing.search.lexical import Fields
+from aidaemon.routing.search.postings import Rows, Scores
+from aidaemon.routing.search.terms import count_pairs, meaningful_words, stem
+from aidaemon.routing.search.vectors import Vector, cosines
+
+# Against 1 for a word of the description.
+_NAME, _PAIR, _BODY, _EXAMPLE = 0.5, 0.3, 1.5, 0.5
+# Against one standard deviation of meaning. BM25 is not standardised, so that a message with many
+# rare words in common goes by them, and one with a single chance word doesn't.
+_WORDS = 0.5
+
+
+class Wording:
+    def __init__(self, text: str, fields: Fields, lessons: Lessons) -> None:
+        # Each term, with a word of the message that gave it.
+        self.words = {stem(word): word for word in meaningful_words(text)}
+        terms = list(self.words)
+        self.name, self.head = fields.name.search(terms), fields.head.search(terms)
+        self.body, self.examples = fields.body.search(terms), lessons.field.search(terms)
+        self.described = (
+            self.head.scores()
+            + _NAME * self.name.scores()
+            + _PAIR * fields.pairs.search(list(count_pairs(text))).scores()
+            + _BODY * self.body.scores()
+        )
+        # Among a few examples every word is rare, so the skills' own text has a say.
+        common = np.max([part.frequencies for part in (self.examples, self.head, self.body)], 0)
+        self.taught = self.described + _EXAMPLE * self.examples.scores(common)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Cosines with the message. NaN where a vector is missing."""
+
+    described: Vector
+    taught: Vector
+    examples: Vector
+    small_talk: float
+
+    @classmethod
+    def of(
+        cls,
+        message: Vector,
+        matrix: Vector,
+        lessons: Lessons,
+        skill_rows: Rows,
+        example_rows: Rows,
+        small_talk_rows: Rows,
+    ) -> Self:
+        # Row -1 stands for a missing vector.
+        near = np.append(cosines(matrix, message), np.float32("nan"))
+        taught = near[skill_rows]
+        centres = lessons.centres(matrix, skill_rows, example_rows)
+        taught[lessons.taught] = cosines(centres, message)
+        return cls(near[skill_rows], taught, near[example_rows], float(near[small_talk_rows].max()))
+
+
+def combined(by_words: Scores, by_meaning: Vector | None) -> Scores:
+    if by_meaning is None:
+        return _WORDS * by_words
+    standard = _standardised(by_meaning.astype(np.float64))
+    if (missing := np.isnan(standard)).any():
+        # Until it has a vector, a skill is taken to be as near in meaning as it is in words.
+        standard[missing] = np.minimum(_standardised(by_words), np.nanmax(standard))[missing]
+    return standard + _WORDS * by_words
+
+
+def _standardised(values: Scores) -> Scores:
+    standard: Scores = (values - np.nanmean(values)) / (np.nanstd(values) + 1e-9)
+    return standard

@@ -1,0 +1,111 @@
+"""The vectors of one encoder, in one matrix, filled from the cache or as they are made."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidaemon.core.errors import ModelError
+from aidaemon.routing.search.postings import Rows
+from aidaemon.store.search_cache import FILE_NAME, SearchCache, key_of
+
+Vector = NDArray[np.float32]
+# A text, perhaps with a title. Encoded apart, a title isn't drowned by a long text.
+Item = tuple[str] | tuple[str, str]
+
+_TITLE_WEIGHT = 0.6
+_LOADED_AT_ONCE = 1000
+
+
+def unit(vectors: Vector) -> Vector:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return (vectors / np.maximum(lengths, 1e-9)).astype(np.float32)
+
+
+def cosines(matrix: Vector, vector: Vector) -> Vector:
+    # Not `@`, which wakes a BLAS thread on every core and is slower when they are busy.
+    found: Vector = np.einsum("ij,j->i", matrix, vector)
+    return found
+
+
+def blended(parts: Sequence[bytes]) -> bytes:
+    """An item's vector, from those of its texts."""
+    text, *title = (np.frombuffer(part, np.float32) for part in parts)
+    return unit(text + _TITLE_WEIGHT * title[0] if title else text).tobytes()
+
+
+class Vectors:
+    """Rows are only ever added, so a thread can read `matrix` meanwhile."""
+
+    def __init__(self, cache: SearchCache, identity: str) -> None:
+        self._cache = cache
+        self._identity = identity
+        self._rows: dict[bytes, int] = {}
+        self._room: Vector = np.empty((0, 0), np.float32)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def matrix(self) -> Vector:
+        return self._room[: len(self)]
+
+    def rows(self, keys: Sequence[bytes]) -> Rows:
+        """-1 where there is no vector yet."""
+        return np.array([self._rows.get(key, -1) for key in keys], np.intp)
+
+    async def load(self, items: Sequence[Item]) -> tuple[list[bytes], dict[bytes, Item]]:
+        """The key of each item, and the items whose vectors have yet to be made."""
+        keys = await asyncio.to_thread(lambda: [key_of(self._identity, *item) for item in items])
+        absent = [key for key in keys if key not in self._rows]
+        for start in range(0, len(absent), _LOADED_AT_ONCE):
+            some = absent[start : start + _LOADED_AT_ONCE]
+            self._keep(await asyncio.to_thread(self._cache.get, some))
+        return keys, {k: item for k, item in zip(keys, items, strict=True) if k not in self._rows}
+
+    async def add(self, made: Mapping[bytes, bytes]) -> None:
+        self._keep(made)
+        await asyncio.to_thread(self._cache.put, made)
+
+    def parse(self, data: bytes) -> Vector:
+        vector = np.frombuffer(data, np.float32)
+        if self._rows and len(vector) != self._room.shape[1]:
+            raise ModelError(
+                "The embedding model's vectors have changed in size. "
+                f"Delete {FILE_NAME} in the state folder and restart."
+            )
+        return vector
+
+    def _keep(self, vectors: Mapping[bytes, bytes]) -> None:
+        for key, data in vectors.items():
+            if key in self._rows:
+                continue
+            vector, row = self.parse(data), len(self)
+            if row == len(self._room):
+                # Pages that are never written take no memory.
+                room = np.empty((max(2 * row, 1024), len(vector)), np.float32)
+                room[:row] = self.matrix.reshape(row, len(vector))
+                self._room = room
+            self._room[row] = vector
+            self._rows[key] = row
+
+
+class Shelf:
+    """The vectors of a list of items, as far as they are made."""
+
+    def __init__(self, vectors: Vectors, keys: Sequence[bytes]) -> None:
+        self._vectors = vectors
+        self._keys = keys
+        self._rows, self._looked_at = vectors.rows(keys), len(vectors)
+
+    @property
+    def rows(self) -> Rows:
+        """The very same array until more of them are made."""
+        if self._looked_at != len(self._vectors) and (self._rows < 0).any():
+            self._rows, self._looked_at = self._vectors.rows(self._keys), len(self._vectors)
+        return self._rows
+
+    @property
+    def share_made(self) -> float:
+        return float((self.rows >= 0).mean()) if self._keys else 1
