@@ -1,5 +1,6 @@
 """Work that is done every so often."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from aidaemon.core.errors import AidaemonError
 log = logging.getLogger(__name__)
 
 Job = Callable[[], Awaitable[object]]
+
+_CLOCK_CHECK_SECS = 1
 
 
 class Timers:
@@ -31,10 +34,21 @@ class Timers:
     @contextmanager
     def running(self) -> Iterator[None]:
         self._scheduler.start()
+        watch = asyncio.create_task(self._follow_the_clock_back())
         try:
             yield
         finally:
+            watch.cancel()
             self._scheduler.shutdown(wait=False)
+
+    async def _follow_the_clock_back(self) -> None:
+        """APScheduler waits for a time of day, so a clock set back would halt it for as long."""
+        while True:
+            await asyncio.sleep(_CLOCK_CHECK_SECS)
+            for job in self._scheduler.get_jobs():
+                interval, now = getattr(job.trigger, "interval", None), datetime.now(UTC)
+                if interval and job.next_run_time > now + interval:
+                    job.modify(next_run_time=now)
 
 
 async def _run(job: Job) -> None:
