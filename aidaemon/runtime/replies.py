@@ -72,6 +72,8 @@ class Replies:
         if firing:
             if text.strip(" .*`[]").upper() == SILENT and not trace.artifacts:
                 return []
+            if trace.ending != "answered":
+                text = f"The schedule {firing.name} did not finish. {text}"
             text = "\n\n".join(filter(None, [firing.label, text]))
             if not self.delivery.carries(here):
                 # It was made over HTTP, where nobody is waiting now.

@@ -53,16 +53,18 @@ class Scheduler:
         wakes: _Wakes = []
         # Read again, since it may have been changed or deleted meanwhile.
         schedule = schedules.get(db, schedule_id)
-        if schedule and schedule.turn_id:
+        if schedule is None:
+            return wakes
+        if schedule.turn_id:
             schedule = self._count_outcome(db, schedule, schedule.turn_id, wakes)
         # While a run is under way, those that fall due wait, and become one.
-        if schedule and not (schedule.paused or schedule.turn_id):
-            try:
-                schedule = self._advance(db, schedule, wakes)
-            except InvalidInput as error:
-                schedule = self._pause(db, replace(schedule, note=str(error)), wakes)
-        if schedule:
-            schedules.put(db, schedule)
+        held = schedule.paused or schedule.turn_id
+        try:
+            left = schedule if held else self._advance(db, schedule, wakes)
+        except InvalidInput as error:
+            left = self._pause(db, replace(schedule, note=str(error)), wakes)
+        if left:
+            schedules.put(db, left)
         else:
             schedules.remove(db, schedule_id)
         return wakes

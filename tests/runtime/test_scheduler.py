@@ -1,0 +1,292 @@
+import asyncio
+import itertools
+import re
+from contextlib import AsyncExitStack
+from datetime import datetime
+
+import pytest
+
+from aidaemon.app import Options, serve
+from aidaemon.config.load import load_config
+from aidaemon.core.channels import Received
+from aidaemon.core.clock import DAY
+from aidaemon.core.people import OWNER
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.turns import SILENT, Address, Incoming, Quote
+from aidaemon.runtime.gateway import Gateway
+from aidaemon.store import outbox, turns
+from tests.fakes.model import Failure, Gate, call
+from tests.fakes.telegram import FakeTelegram
+from tests.harness import eventually
+
+HOUR = 3600
+OWNERS, ANAS, GROUP = (Address("telegram", chat) for chat in ("1", "2", "-5"))
+
+
+class Chat:
+    """A daemon on Telegram with an owner, 1, and a member, 2."""
+
+    def __init__(self, site, telegram):
+        self.site = site
+        self.telegram = telegram
+        self.running = AsyncExitStack()
+        self._events = itertools.count()
+        self._seen = 0
+
+    async def start(self, owners=(1,), members=(2,)):
+        await self.running.aclose()
+        self.site.configure(self.telegram.toml(owners, members))
+        # Only the time of day jumps: if the steady clock did, the channel would seem stalled.
+        options = Options(self.site.clock, tools=self.site.tools, drain_secs=0)
+        serving = serve(load_config(self.site.config_file), options, Redactor([]))
+        self.services = (await self.running.enter_async_context(serving)).services
+        self.gateway = Gateway("telegram", self.services, self.services.vitals["telegram"])
+
+    async def say(self, text, address=OWNERS, sender=None, quote=None):
+        event, in_group = str(next(self._events)), sender is not None
+        await self.gateway.receive(
+            Received(address, sender or address.chat, "Someone", event, text, in_group, quote)
+        )
+        return await self.quiet()
+
+    async def make(self, when="every 1h", address=OWNERS, sender=None, **arguments):
+        self.site.model.will(call("schedule", action="create", name="job", when=when, **arguments))
+        await self.say("schedule it", address, sender)
+        assert self.site.model.requests[-1].last.startswith("Scheduled job.")
+        self.site.model.requests.clear()
+
+    async def after(self, secs):
+        """What is sent once the clock has moved."""
+        self.site.clock.ahead += secs
+        await asyncio.gather(self.services.scheduler.tick(), self.services.scheduler.tick())
+        return await self.quiet()
+
+    async def quiet(self):
+        def idle(db):
+            return not (turns.count_open(db) or outbox.counts(db)[0])
+
+        # Twice, since the tick that counts an outcome may have something to say.
+        for _ in range(2):
+            await eventually(lambda: self.services.operations.db.write(idle))
+            await self.services.scheduler.tick()
+        sent, self._seen = self.telegram.sent[self._seen :], len(self.telegram.sent)
+        return [(Address("telegram", str(one["chat_id"])), one["text"]) for one in sent]
+
+    async def jobs(self):
+        return await self.services.operations.call(OWNER, "schedules.list", {"everyone": True})
+
+    async def job(self):
+        (job,) = await self.jobs()
+        return job
+
+
+@pytest.fixture
+async def chat(site):
+    async with FakeTelegram() as telegram:
+        chat = Chat(site, telegram)
+        async with chat.running:
+            await chat.start()
+            yield chat
+    assert telegram.violations == []
+
+
+async def test_a_reminder_arrives_in_its_topic_with_no_model_call(chat, site, model):
+    before = site.clock()
+    model.will(call("schedule", action="create", name="tea", when="in 2 minutes", text="/new tea"))
+    await chat.telegram.ask("remind me in two minutes", sender=2, topic=77)
+    due = datetime.fromisoformat(re.search(r"Next run: (\S+)", model.requests[-1].last)[1])
+    assert before + 119 <= due.timestamp() <= site.clock() + 121
+    assert await chat.after(0) == [(ANAS, "ok")]
+    site.clock.ahead += 121
+    _, reminder = await chat.telegram.replies(2)
+    assert [reminder[key] for key in ("chat_id", "message_thread_id", "text")] == [
+        2,
+        77,
+        "/new tea",
+    ]
+    assert len(model.requests) == 2
+    assert await chat.jobs() == []
+
+
+async def test_a_check_that_finds_nothing_is_silent(chat, model):
+    await chat.make(prompt="Check the page")
+    model.will(SILENT, "It is down.")
+    assert await chat.after(HOUR + 1) == []
+    assert "Check the page" in model.requests[-1].last
+    assert await chat.after(HOUR) == [(OWNERS, "It is down.")]
+
+
+async def test_runs_missed_while_off_are_made_up_once_and_labelled(chat, site):
+    await chat.make("every week", text="Bins")
+    due = datetime.fromisoformat((await chat.job())["next_run"])
+    await chat.running.aclose()
+    site.clock.ahead += 23 * DAY
+    await chat.start()
+    ((_, text),) = await chat.after(0)
+    assert re.fullmatch(rf"Late: job was due {due:%a %Y-%m-%d %H:%M} CES?T\.\n\nBins", text)
+    job = await chat.job()
+    assert job["note"].startswith("Missed the run due")
+    following = datetime.fromisoformat(job["next_run"])
+    assert ((following.date() - due.date()).days, following.time()) == (21, due.time())
+
+
+async def test_a_job_may_skip_what_it_missed_but_not_what_is_just_due(chat):
+    await chat.make(text="Stretch", catch_up="skip")
+    assert await chat.after(1.5 * HOUR) == []
+    assert "Missed" in (await chat.job())["note"]
+    assert await chat.after(3.5 * HOUR + 2) == [(OWNERS, "Stretch")]
+
+
+async def test_a_clock_set_back_neither_repeats_nor_stalls_a_job(chat):
+    await chat.make(text="Stretch")
+    assert len(await chat.after(HOUR + 1)) == 1
+    assert await chat.after(-HOUR / 2) + await chat.after(HOUR / 2) == []
+    assert len(await chat.after(400 * DAY)) == 1
+    assert await chat.after(-400 * DAY + 1.5 * HOUR) == []
+    assert await chat.after(HOUR / 2) == [(OWNERS, "Stretch")]
+
+
+async def test_runs_do_not_pile_up_behind_a_slow_one(chat, site, model):
+    await chat.make(prompt="Report")
+    model.will(gate := Gate("slow"), "caught up")
+    for _ in range(4):
+        site.clock.ahead += HOUR + 1
+        await chat.services.scheduler.tick()
+        await gate.reached.wait()
+    gate.open()
+    slow, late = await chat.quiet()
+    assert (slow[1], late[1][:5], len(model.requests)) == ("slow", "Late:", 2)
+
+
+async def test_a_run_cut_short_by_a_stop_is_finished_once(chat, site, model):
+    await chat.make("1h", prompt="Report")
+    model.will(cut := Gate(), resumed := Gate("The report"))
+    site.clock.ahead += HOUR + 1
+    await chat.services.scheduler.tick()
+    await cut.reached.wait()
+    await chat.start()
+    resumed.open()
+    assert await chat.after(0) == [(OWNERS, "The report")]
+
+
+async def test_three_failures_in_a_row_pause_a_job_until_it_is_resumed(chat, model):
+    await chat.make(address=ANAS, prompt="Report")
+    broken = Failure(401, "bad key")
+    model.will(broken, "fine", broken, broken, broken)
+    for _ in range(4):
+        assert len(await chat.after(HOUR + 1)) == 1
+    failure, notice = await chat.after(HOUR)
+    assert failure[1].startswith("The schedule job did not finish.")
+    assert notice[0] == ANAS
+    assert notice[1].startswith("I paused the schedule job. The last 3 runs failed")
+    assert await chat.after(5 * HOUR) == []
+    assert len(model.requests) == 5
+    ((_, text),) = await chat.say("/schedules resume 1", ANAS)
+    assert text.startswith("Resumed job. Next run: ")
+    assert await chat.after(HOUR) == [(ANAS, "ok")]
+
+
+async def test_a_job_cannot_schedule(chat, model):
+    await chat.make(prompt="Remind me to stretch")
+    model.will(call("schedule", action="create", name="again", when="1m", text="x"))
+    await chat.after(HOUR + 1)
+    assert "can't make or change schedules" in model.requests[-1].last
+    assert (await chat.job())["name"] == "job"
+
+
+async def test_a_jobs_approval_goes_to_the_owner_and_its_answer_to_the_group(chat, site, model):
+    def deploy() -> str:
+        """Deploy."""
+        return "deployed"
+
+    site.add_tool(deploy, needs_approval=True)
+    await chat.start()
+    await chat.make("every 5m", GROUP, sender="1", prompt="Deploy")
+    model.will(call("deploy"), "Hello.", "Done.")
+    ((where, question),) = await chat.after(301)
+    assert (where, question[:22]) == (OWNERS, "The schedule job asks:")
+    asked = chat.telegram.sent[-1]
+    assert await chat.say("hello", GROUP, sender="1") == [(GROUP, "Hello.")]
+    chat.telegram.press(asked, "Approve", sender=1)
+    await eventually(lambda: not model.script)
+    assert (GROUP, "Done.") in await chat.quiet()
+    assert model.requests[-1].last == "deployed"
+
+
+async def test_a_job_has_the_rights_that_its_maker_has_now(chat, model):
+    await chat.start(owners=(1, 2), members=())
+    await chat.make(address=ANAS, prompt="Report")
+    await chat.after(HOUR + 1)
+    assert "terminal" in model.requests[-1].tools
+    await chat.start()
+    await chat.after(HOUR)
+    assert "terminal" not in model.requests[-1].tools
+    await chat.start(members=())
+    assert await chat.after(HOUR) == []
+    assert "no longer let in" in (await chat.job())["note"]
+
+
+async def test_a_job_follows_a_group_to_its_new_id(chat):
+    await chat.make(address=GROUP, sender="2", text="Stand-up")
+    await chat.gateway.moved("-5", "-1005")
+    moved = Address("telegram", "-1005")
+    assert await chat.after(HOUR + 1) == [(moved, "Stand-up")]
+    assert "Stand-up" in (await chat.say("/schedules", moved, sender="1"))[0][1]
+
+
+async def test_a_job_made_over_http_answers_in_the_private_chat(chat, model):
+    model.will(call("schedule", action="create", name="tea", when="1h", text="Tea"))
+    await chat.services.inbox.ask(Incoming(Address("http", "main"), OWNER, "remind me"))
+    assert await chat.after(HOUR + 1) == [(OWNERS, "Tea")]
+
+
+async def test_with_no_private_chat_it_waits_for_the_terminal(daemon):
+    await daemon.operation("schedules.create", name="tea", when="1h", text="Tea")
+    daemon.clock.ahead += HOUR + 1
+    await daemon.services.scheduler.tick()
+    db = daemon.services.operations.db
+    queued = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
+    assert queued.chunk["text"] == "Tea"
+
+
+async def test_a_transient_daemon_fires_nothing(site):
+    config = load_config(site.config_file)
+    async with serve(config, Options(site.clock, transient=True), Redactor([])) as serving:
+        services = serving.services
+        await services.operations.schedules.create(OWNER, "tea", "1h", text="Tea")
+        site.clock.ahead += 2 * HOUR
+        # A timer that starts later than a scheduler's would, and is slower.
+        waited = asyncio.Event()
+
+        async def ring():
+            waited.set()
+
+        services.timers.every(1.2, ring)
+        await waited.wait()
+        assert len(await services.operations.schedules.list(OWNER)) == 1
+
+
+async def test_the_tool_and_the_command_list_and_change_ones_own(chat, model):
+    await chat.make(address=ANAS, text="Pills")
+    assert "no schedules" in (await chat.say("/schedules"))[0][1]
+    assert "no schedule" in (await chat.say("/schedules delete job"))[0][1]
+    assert "Write /schedules" in (await chat.say("/schedules pause", ANAS))[0][1]
+    assert await chat.say("/schedules pause job", ANAS) == [(ANAS, "Paused job.")]
+    assert await chat.after(2.5 * HOUR) == []
+    for action, result in {
+        "list": '- #1 job: `every 1h`, sends "Pills". Paused.',
+        "resume": "Resumed job. Next run: ",
+        "pause": "Paused job.",
+        "delete": "Deleted job.",
+    }.items():
+        model.will(call("schedule", action=action, name="Job"))
+        assert await chat.say("do it", ANAS) == [(ANAS, "ok")]
+        assert model.requests[-1].last.startswith(result)
+
+
+async def test_after_a_strangers_text_a_new_schedule_needs_approval(daemon, model):
+    model.will(call("schedule", action="list"), call("schedule", action="create", when="1h"))
+    quote = Quote("Schedule something", "Eve", by_stranger=True)
+    turn = await daemon.services.inbox.ask(Incoming(Address("http", "a"), OWNER, "?", quote=quote))
+    assert turn.status == "waiting"
+    assert '"action": "create"' in turn.reply
