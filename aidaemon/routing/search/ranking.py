@@ -1,7 +1,9 @@
 """From scores to results: the order, which skills are worth asking about, and why."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -22,21 +24,35 @@ _KEPT_PLACES = 8
 # Two requests are alike with this share of their terms in common, or when the distance between
 # them is this share of that from the message to the skill's description.
 _ALIKE = 0.6
-# A clear winner leads by this share of its score, and by this much.
-_CLEAR_SHARE, _CLEAR_LEAD = 0.3, 1.5
+# A clear winner leads by this share of its score, and by this much times the logarithm of the
+# number of skills, with which all scores grow.
+_CLEAR_SHARE, _CLEAR_LEAD = 0.3, 0.5
 # Words that a request on any subject may have.
 _ANY_REQUEST = frozenset(
     count_terms("add create file find get give list need new show text try use want write")
 )
 
 
+class _Evidence(IntEnum):
+    """What the words alone say for a skill."""
+
+    NONE = 0
+    LITTLE = 1
+    ENOUGH = 2
+    # The message has its name, or is like one of its examples.
+    DIRECT = 3
+
+
 @dataclass(frozen=True)
 class _Finding:
     hit: Hit
-    # By the words alone: 0 for none to speak of, 1 for a little, 2 for enough by itself.
-    evidence: int
+    evidence: _Evidence
     nearer_than_small_talk: bool
     held_back: bool
+
+    @property
+    def supported(self) -> bool:
+        return self.evidence >= _Evidence.ENOUGH or self.nearer_than_small_talk
 
 
 @dataclass(frozen=True)
@@ -56,7 +72,7 @@ class Ranker:
         return Results(
             ranking=[finding.hit for finding in findings[:limit]],
             candidates=[finding.hit for finding in chosen],
-            clear_winner=bool(chosen) and chosen[0] is best[0] and _leads(best),
+            clear_winner=bool(chosen) and chosen[0] is best[0] and _leads(best, len(self.skills)),
             small_talk=small_talk,
         )
 
@@ -92,22 +108,25 @@ class Ranker:
         if lesson := self._likest_lesson(place):
             verb = "served" if lesson.serves else "was marked as wrong for"
             reason = f'it {verb} a request like this one, "{clip(lesson.text, 80)}"'
-            return _Finding(Hit(skill, score, reason), 2, True, not lesson.serves)
+            return _Finding(Hit(skill, score, reason), _Evidence.DIRECT, True, not lesson.serves)
         reasons = ["it is near in meaning"] if near else []
         if shared := [word for term, word in self.wording.words.items() if term in (head or body)]:
             reasons.append(f"{'it' if head else 'its text'} shares {_listed(shared[:4])}")
         hit = Hit(skill, score, ", and ".join(reasons) or "it is among the nearest in meaning")
         return _Finding(hit, self._evidence(skill, name, head, body), near, False)
 
-    def _evidence(self, skill: Skill, name: set[str], head: set[str], body: set[str]) -> int:
+    def _evidence(self, skill: Skill, name: set[str], head: set[str], body: set[str]) -> _Evidence:
         """Counted in words, since in a small library BM25 can't tell which are rare."""
         topics = smalltalk.topics(self.wording.words) - _ANY_REQUEST
         whole_name = name and name == set(count_terms(spoken(skill.name)))
-        if whole_name or name & topics or (len(head) > 1 and head & topics):
-            return 2
-        # Or most of what the message is about, with a word of the body counting half.
+        if whole_name or name & topics:
+            return _Evidence.DIRECT
+        # How much of what the message is about, with a word of the body counting half.
         covered = len(head & topics) + len((body - head) & topics) / 2
-        return 2 if covered >= 1 and covered >= len(topics) / 2 else int(covered >= 1)
+        if covered < 1:
+            return _Evidence.NONE
+        enough = covered >= len(topics) / 2 or (len(head) > 1 and head & topics)
+        return _Evidence.ENOUGH if enough else _Evidence.LITTLE
 
     def _likest_lesson(self, place: int) -> Lesson | None:
         likest, most = None, 1.0
@@ -126,14 +145,16 @@ class Ranker:
     def _is_small_talk(self, best: list[_Finding]) -> bool:
         terms = self.wording.words
         if self.meaning is None:
-            return smalltalk.by_words(terms) and all(finding.evidence < 2 for finding in best)
+            # In a large library, any word is in some description.
+            needed = _Evidence.ENOUGH if len(self.skills) <= FEW_SKILLS else _Evidence.DIRECT
+            return smalltalk.by_words(terms) and all(f.evidence < needed for f in best)
         nearest = float(np.nanmax(self.meaning.taught))
         return smalltalk.by_meaning(terms, self.meaning.small_talk, nearest)
 
     def _worth_asking(self, best: list[_Finding]) -> list[_Finding]:
         if len(self.skills) <= FEW_SKILLS:
             # The model sees them all listed and can load one, so a doubt isn't worth a call.
-            return [f for f in best if f.evidence == 2 or f.nearer_than_small_talk]
+            return [finding for finding in best if finding.supported]
         return best if self.meaning or any(finding.evidence for finding in best) else []
 
 
@@ -144,10 +165,10 @@ def _keeping(kept: list[int], places: list[int]) -> list[int]:
     return list(dict.fromkeys((*first, *kept, *places)))
 
 
-def _leads(best: list[_Finding]) -> bool:
+def _leads(best: list[_Finding], skills: int) -> bool:
     first, second = best[0].hit.score, max(best[1].hit.score, 0) if best[1:] else 0
-    supported = best[0].evidence == 2 or best[0].nearer_than_small_talk
-    return supported and first - second >= max(_CLEAR_SHARE * first, _CLEAR_LEAD)
+    needed = max(_CLEAR_SHARE * first, _CLEAR_LEAD * math.log(skills))
+    return best[0].supported and first - second >= needed
 
 
 def _listed(words: list[str]) -> str:

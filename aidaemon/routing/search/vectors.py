@@ -20,7 +20,7 @@ _LOADED_AT_ONCE = 1000
 
 def unit(vectors: Vector) -> Vector:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return (vectors / np.maximum(lengths, 1e-9)).astype(np.float32)
+    return np.asarray(vectors / np.maximum(lengths, 1e-9), np.float32)
 
 
 def cosines(matrix: Vector, vector: Vector) -> Vector:

@@ -1,0 +1,70 @@
+"""How fast routing is with a large library, made of numbered copies of the real skills.
+
+Usage: python benchmarks/routing_scale.py DATA WORK [--skills 10000] [--embeddings off]
+"""
+
+import argparse
+import asyncio
+import os
+import re
+import statistics
+import time
+from collections.abc import Iterator
+from itertools import count, islice
+from pathlib import Path
+
+from routing_sets import install, rows, running, skill_files
+
+from aidaemon.core.people import OWNER
+from aidaemon.operations.registry import Operations
+
+NAME = re.compile(rb"^name:.*$", re.MULTILINE)
+
+
+def copies(data: Path) -> Iterator[tuple[str, bytes]]:
+    originals = list(skill_files(data, "realskills"))
+    for number in count(1):
+        for name, content in originals:
+            copy = f"{name}-{number}"
+            yield copy, NAME.sub(f"name: {copy}".encode(), content, count=1)
+
+
+async def timed(operations: Operations, text: str) -> float:
+    started = time.perf_counter()
+    await operations.routing.route(OWNER, text)
+    return 1000 * (time.perf_counter() - started)
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--skills", type=int, default=10_000)
+    parser.add_argument("--embeddings", default="auto", choices=("auto", "local", "off"))
+    arguments = parser.parse_args()
+    folder = arguments.work / f"scale-{arguments.skills}"
+    install(folder, islice(copies(arguments.data), arguments.skills))
+    texts = [row["text"] for row in rows(arguments.data, "realskills", "queries")[::3]]
+
+    started = time.perf_counter()
+    async with running(folder, arguments.embeddings) as operations:
+        await operations.routing.search.complete()
+    print(f"Completing the index: {time.perf_counter() - started:.1f} s")
+
+    started, cpu = time.perf_counter(), time.process_time()
+    async with running(folder, arguments.embeddings) as operations:
+        await timed(operations, texts[0])
+        wall, cpu = time.perf_counter() - started, time.process_time() - cpu
+        print(f"Warm start to the first routed message: {wall:.2f} s, {cpu:.2f} s of CPU")
+        await operations.routing.search.complete()
+        times = [await timed(operations, text) for text in texts]
+        p95 = statistics.quantiles(times, n=20)[-1]
+        print(f"Routing: median {statistics.median(times):.1f} ms, p95 {p95:.1f} ms")
+        with (await operations.library.catalog()).enabled[-1].path.open("a") as file:
+            file.write("\nOne more line.\n")
+        print(f"The first message after an edit: {await timed(operations, texts[0]):.0f} ms")
+        print(f"Search is {operations.routing.search.describe()}. Load: {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
