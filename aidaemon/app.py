@@ -90,6 +90,8 @@ async def serve(
             await services.inbox.recover()
             await services.delivery.recover()
             services.timers.every(TICK_SECS, services.scheduler.tick)
+            await services.promoting.tick()
+            services.timers.every(TICK_SECS, services.promoting.tick)
             log.info("Listening on %s. State is in %s", endpoint.url, config.state_dir)
         announce(endpoint)
         stack.callback(announce, None)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import evals, routing, versions
+from aidaemon.cli import evals, learning, routing, versions
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
 from aidaemon.cli.session import session
 
@@ -12,6 +12,7 @@ app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help
 app.add_typer(routing.app)
 app.add_typer(evals.app)
 app.add_typer(versions.app)
+app.add_typer(learning.app)
 
 Name = Annotated[str, typer.Argument(help="The skill's name, folder name or id.")]
 

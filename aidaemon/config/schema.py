@@ -126,6 +126,13 @@ class EmbeddedSettings(Section):
     context_tokens: int = Field(16_384, ge=2048)
 
 
+class PromotionSettings(Section):
+    mode: Literal["auto", "review", "off"] = "auto"
+    interval_hours: float = Field(12, gt=0)
+    min_successes: int = Field(5, ge=1)
+    min_success_rate: float = Field(0.8, ge=0, le=1)
+
+
 class SkillSettings(Section):
     enabled: bool = True
     dir: ConfigPath | None = None
@@ -137,6 +144,7 @@ class SkillSettings(Section):
     scripts: Literal["ask", "allow", "off"] = "ask"
     # By skill, then by variable.
     env: dict[str, dict[str, SecretStr]] = Field(default_factory=dict)
+    promotion: PromotionSettings = Field(default_factory=PromotionSettings)
 
 
 class SandboxSettings(Section):

@@ -31,6 +31,7 @@ from aidaemon.store.database import Database, open_database
 if TYPE_CHECKING:
     from aidaemon.llm.models import Models
     from aidaemon.operations.feedback import Feedback
+    from aidaemon.operations.learning import Learning
     from aidaemon.operations.lint import Lint
     from aidaemon.operations.routing import RoutingOperations
 
@@ -43,6 +44,8 @@ CALLABLE = {
     *("candidates.accept", "candidates.reject"),
     *("memory.facts", "memory.remember", "memory.forget"),
     *("access.overview", "access.pair", "access.unpair", "access.link"),
+    *("learning.procedures", "learning.overview", "learning.promote"),
+    *("learning.keep", "learning.undo"),
     *("grants.list", "grants.revoke"),
     *("schedules.list", "schedules.create", "schedules.update"),
     *("schedules.pause", "schedules.resume", "schedules.delete"),
@@ -112,6 +115,12 @@ class Operations:
         from aidaemon.operations.feedback import Feedback
 
         return Feedback(self.db, self.skills, self.routing)
+
+    @cached_property
+    def learning(self) -> "Learning":
+        from aidaemon.operations.learning import Learning
+
+        return Learning(self.config, self.clock, self.models, self.routing, self.candidates)
 
     @cached_property
     def lint(self) -> "Lint":

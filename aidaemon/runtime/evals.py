@@ -92,7 +92,7 @@ class EvalRunner:
     ) -> tuple[list[TriggerCase], list[AnswerCase]]:
         triggers = await asyncio.to_thread(trigger_cases, skill)
         answers = await asyncio.to_thread(answer_cases, skill)
-        evidence: list[str] = []  # EVIDENCE
+        evidence = await self.operations.learning.evidence_for(skill.id)
         requests = [text for text in (*evidence, *(prompt for prompt, _ in saved)) if text]
         triggers += [TriggerCase(query=text, should_trigger=True) for text in requests]
         answers += [AnswerCase(prompt=text, expected_output=out) for text, out in saved if text]

@@ -19,6 +19,7 @@ from aidaemon.runtime.attachments import Attachments
 from aidaemon.runtime.briefing import Briefing
 from aidaemon.runtime.commands.candidates import CandidateCommands
 from aidaemon.runtime.commands.conversation import ConversationCommands
+from aidaemon.runtime.commands.learning import LearningCommands
 from aidaemon.runtime.commands.memory import MemoryCommands
 from aidaemon.runtime.commands.overview import OverviewCommands
 from aidaemon.runtime.commands.routing import RoutingCommands
@@ -28,6 +29,7 @@ from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.inbox import Inbox
+from aidaemon.runtime.promoting import Promoting
 from aidaemon.runtime.replies import Replies
 from aidaemon.runtime.scheduler import Scheduler
 from aidaemon.runtime.status import Live
@@ -100,11 +102,14 @@ class Services:
         self.commands = Commands(db, library, replies)
         self.inbox = Inbox(db, clock, redactor, answering, self.commands, config)
         self.scheduler = Scheduler(operations, clock, redactor, self.inbox, self.delivery)
+        self.promoting = Promoting(operations, self.delivery)
+        stack.push_async_callback(self.promoting.close)
         for family in (
             ConversationCommands(db, models, self.inbox, approvals, self.running),
             SkillCommands(operations),
             RoutingCommands(operations),
             CandidateCommands(operations.candidates),
+            LearningCommands(operations.learning),
             MemoryCommands(operations.memory),
             ScheduleCommands(operations.schedules),
             OverviewCommands(operations, models, self.spending, self.live),

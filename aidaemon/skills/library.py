@@ -50,7 +50,7 @@ class Library:
 
     async def content(self, skill: Skill) -> bytes:
         """The file at the version that the catalog describes, whatever has happened to it since."""
-        return await self._db.read(store.content, skill.id, skill.revision)
+        return skill.draft or await self._db.read(store.content, skill.id, skill.revision)
 
     async def body(self, skill: Skill) -> str:
         key = skill.header.hash

@@ -67,6 +67,8 @@ class Skill:
     locked: bool = False
     # If set, only that person or group has it.
     scope: str | None = None
+    # The file of a skill that is only being tried, and so has no stored revision.
+    draft: bytes = b""
 
     @property
     def mode(self) -> str:

@@ -1,0 +1,1 @@
+"""Finds what people do again and again, and makes skills of it."""

@@ -1,0 +1,174 @@
+"""Reads the procedures, and the corrections of skills, out of the stored turns.
+
+A long history is read by a child process: a busy thread would take the interpreter from chat.
+"""
+
+import asyncio
+import os
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from aidaemon.core.clock import DAY
+from aidaemon.core.errors import StorageError
+from aidaemon.core.text import one_line
+from aidaemon.learning.outcomes import correction, verdict, work
+from aidaemon.learning.wording import is_correction, spells_out_steps, terms
+from aidaemon.store import codec, lessons, runs
+from aidaemon.store.database import Database
+from aidaemon.store.lessons import Lesson
+from aidaemon.store.runs import Run
+
+# Grouping compares every pair, so it takes only the latest multi-step turns: this many of one
+# person's, and fewer of each when many people are that busy.
+MAX_RUNS_EACH = 2000
+MAX_RUNS = 12_000
+
+_LEAST_RUNS_EACH = 200
+_MAX_PROCEDURES_EACH = 200
+_FEW_TURNS = 200
+_CORRECTION_DAYS = 30
+_MAX_SKILL_USES = 5000
+
+
+@dataclass(frozen=True)
+class Procedure:
+    scope: str
+    # Its most typical request.
+    title: str
+    tools: tuple[str, ...]
+    # By turn, oldest first.
+    successes: tuple[int, ...]
+    failures: tuple[int, ...]
+    open: tuple[int, ...]
+    last_at: float
+    # The ids of those that were drawn from these turns.
+    lessons: tuple[int, ...]
+
+    @property
+    def turns(self) -> tuple[int, ...]:
+        return tuple(sorted(self.successes + self.failures + self.open))
+
+    @property
+    def rate(self) -> float:
+        return len(self.successes) / (len(self.successes + self.failures) or 1)
+
+
+@dataclass(frozen=True)
+class Correction:
+    scope: str
+    skill_id: str
+    turn: int
+    said: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    # Those with the most successes first.
+    procedures: list[Procedure]
+    corrections: list[Correction]
+
+
+async def mine(db: Database, now: float) -> Findings:
+    if await db.read(runs.count) <= _FEW_TURNS:
+        return await asyncio.to_thread(_mine, db.path, now)
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", __name__, db.path, str(now)),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+    )
+    try:
+        out, err = await child.communicate()
+    finally:
+        if child.returncode is None:
+            child.kill()
+            await child.wait()
+    if child.returncode:
+        cause = err.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
+        raise StorageError(f"Past turns can't be searched ({cause}). Check the free memory.")
+    return await asyncio.to_thread(codec.load, Findings, out.decode())
+
+
+def _mine(path: Path, now: float) -> Findings:
+    procedures = []
+    with runs.reading(path) as db:
+        drawn = [lesson for lesson in lessons.listed(db) if lesson.kind != "correction"]
+        scopes = runs.scopes(db)
+        limit = _runs_each(list(scopes.values()))
+        for scope in scopes:
+            own = [lesson for lesson in drawn if lesson.scope == scope]
+            # However old they are, these tell a procedure that it has been decided on.
+            anchors = runs.numbered(db, (seq for lesson in own for seq in lesson.turns))
+            latest = runs.with_steps(db, scope, spells_out_steps, limit)
+            found = {run.seq: run for run in (*anchors, *latest) if _is_task(run)}
+            procedures += _procedures([found[seq] for seq in sorted(found)], own) if found else []
+        used = runs.under_any_skill(db, now - _CORRECTION_DAYS * DAY, _MAX_SKILL_USES)
+    corrections = [
+        Correction(run.scope, use.skill_id, run.seq, one_line(said, 500))
+        for run in used
+        # A bare "no, wrong" counts against a skill, but says nothing that could go into it.
+        if run.ending == "answered" and (said := correction(run)) and len(terms(said)) > 1
+        for use in run.skills
+        if use.cause != "always"
+    ]
+    return Findings(sorted(procedures, key=lambda p: -len(p.successes)), corrections)
+
+
+def _runs_each(turn_counts: list[int]) -> int:
+    limits = range(MAX_RUNS_EACH, _LEAST_RUNS_EACH, -100)
+    fitting = (n for n in limits if sum(min(n, count) for count in turn_counts) <= MAX_RUNS)
+    return next(fitting, _LEAST_RUNS_EACH)
+
+
+def _is_task(run: Run) -> bool:
+    several = len(work(run)) > 1 or spells_out_steps(run.request)
+    return several and not is_correction(run.request)
+
+
+def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
+    # Here, so that a daemon doesn't load numpy to start.
+    from aidaemon.learning.grouping import Shape, group
+
+    shapes = [Shape.of(run) for run in tasks]
+    groups = sorted((places for places in group(shapes) if len(places) > 1), key=len, reverse=True)
+    del groups[_MAX_PROCEDURES_EACH:]
+    group_of = {tasks[place].seq: n for n, places in enumerate(groups) for place in places}
+    heirs: list[list[int]] = [[] for _ in groups]
+    for lesson in drawn:
+        # Groups shift as turns come in, so a lesson goes where its turns went.
+        shares = Counter(group_of[seq] for seq in lesson.turns if seq in group_of)
+        for n, share in shares.items():
+            if 2 * share >= min(len(lesson.turns), len(groups[n])):
+                heirs[n].append(lesson.id)
+    return [
+        _procedure([tasks[p] for p in places], [shapes[p].asked for p in places], tuple(ids))
+        for places, ids in zip(groups, heirs, strict=True)
+    ]
+
+
+def _procedure(
+    tasks: list[Run], asked: list[frozenset[str]], lesson_ids: tuple[int, ...]
+) -> Procedure:
+    said = Counter(term for found in asked for term in found)
+    typical = [sum(said[t] - 1 for t in found) / (len(found) + 3) for found in asked]
+    example = tasks[typical.index(max(typical))]
+    verdicts = [(run.seq, verdict(run)) for run in tasks]
+    return Procedure(
+        scope=example.scope,
+        title=one_line(example.request, 120),
+        tools=tuple(dict.fromkeys(step.tool for step in work(example))),
+        successes=tuple(seq for seq, found in verdicts if found == "success"),
+        failures=tuple(seq for seq, found in verdicts if found == "failure"),
+        open=tuple(seq for seq, found in verdicts if found == "open"),
+        last_at=tasks[-1].at,
+        lessons=lesson_ids,
+    )
+
+
+if __name__ == "__main__":
+    os.nice(5)
+    findings = _mine(Path(sys.argv[1]), float(sys.argv[2]))
+    sys.stdout.buffer.write(codec.dump(Findings, findings).encode())

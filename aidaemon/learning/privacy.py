@@ -1,0 +1,53 @@
+"""Finds what a skill must not hold, since it may be shared."""
+
+import re
+from collections.abc import Iterable
+
+from aidaemon.core.secrets import REDACTED, Redactor
+from aidaemon.core.words import words
+
+_PLACEHOLDER = re.compile(r"\$?\{+[\w .-]{1,30}\}+|<[\w .-]{1,30}>|\$[A-Z_]{2,30}\b")
+_SECRET = re.compile(
+    r"""
+      -----BEGIN\ [A-Z ]*PRIVATE\ KEY (?s:.*?)(?:END\ [A-Z ]*PRIVATE\ KEY|\Z)
+    | \b(?:gh[pousr]_|github_pat_|glpat-|hf_|[sr]k_live_|AKIA|AIza|eyJ) [\w.-]{16,}
+    | (?<![\w-]) (?=[A-Za-z0-9]*\d) (?=[A-Za-z0-9]*[A-Za-z]) [A-Za-z0-9]{28,}
+    | (?i: (?:password|passphrase|secret|token|api[ _-]?key) ["'`]?\ ?(?::|=|\ is)\ ?["'`]? )
+        (?=\S{0,64}\d) \S{6,}
+    """,
+    re.VERBOSE,
+)
+_PERSONAL = {
+    "an e-mail address": re.compile(r"[\w.+-]@(?!example\.(?:com|org|net)\b)[\w-]+\.[^\W\d]{2,}"),
+    "a phone number": re.compile(
+        r"\+\d(?:[ .()-]{0,2}\d){7,14}"
+        r"|(?<![\w.-])(?:\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}|0\d(?:[ .-]?\d){8,9})(?![\w-])"
+    ),
+    "a home folder": re.compile(r"(?<![\w.])/(?:home|Users|root)/[\w.]|\b[A-Za-z]:\\+Users\\+\w"),
+}
+_LEAST_FACT_CHARS = 3
+
+
+def without_secrets(text: str, redactor: Redactor) -> str:
+    """Of the likes of `key={your key}`, which only mark a place, nothing is taken."""
+    text = redactor.known(text)
+    if not _holds_a_secret(text, redactor):
+        return text
+    return _SECRET.sub(REDACTED, redactor.anything(text))
+
+
+def private_values(text: str, redactor: Redactor, facts: Iterable[tuple[str, str]]) -> list[str]:
+    """Their kinds, and never the values. `facts` are keys and values."""
+    found = ["a secret"] if REDACTED in without_secrets(text, redactor) else []
+    found += [kind for kind, pattern in _PERSONAL.items() if pattern.search(text)]
+    plain = f" {' '.join(words(text))} "
+    for key, value in facts:
+        said = " ".join(words(value))
+        if len(said) >= _LEAST_FACT_CHARS and said not in ("yes", "true") and f" {said} " in plain:
+            found.append(f'the value of the fact "{key}"')
+    return found
+
+
+def _holds_a_secret(text: str, redactor: Redactor) -> bool:
+    bare = _PLACEHOLDER.sub(" ", text)
+    return redactor.anything(bare) != bare or _SECRET.search(bare) is not None

@@ -1,0 +1,103 @@
+"""Watches the skills that went live by themselves, until they are kept or taken away."""
+
+from dataclasses import dataclass, replace
+
+from aidaemon.config.schema import PromotionSettings
+from aidaemon.core.channels import Outgoing
+from aidaemon.core.errors import Conflict
+from aidaemon.core.text import one_line
+from aidaemon.learning.outcomes import verdict
+from aidaemon.learning.placing import actor_for
+from aidaemon.learning.wording import is_correction
+from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
+from aidaemon.skills.library import Library
+from aidaemon.skills.skill import skill_id
+from aidaemon.store import lessons, runs
+from aidaemon.store.database import Database
+from aidaemon.store.lessons import Lesson, Notice
+
+FAILURES_TO_DISABLE = 3
+SUCCESSES_TO_KEEP = 10
+
+_LATEST_USES = 30
+
+
+@dataclass(frozen=True)
+class Record:
+    lesson: int
+    skill: str
+    scope: str
+    since: float
+    successes: int
+    failures: int
+
+
+@dataclass(frozen=True)
+class Probation:
+    db: Database
+    library: Library
+    examples: Examples
+    settings: PromotionSettings
+
+    async def record(self, lesson: Lesson) -> Record:
+        own_id, since = skill_id(lesson.skill), lesson.live_since or 0
+        taught = await self.examples.of(lesson.scope)
+        wrong = {e.text for e in taught if e.skill_id == own_id and e.cause == "wrong"}
+        good = bad = 0
+        for run in await self.db.read(runs.under_skill, own_id, since, _LATEST_USES):
+            # A provider's failure is not the skill's.
+            if run.ending in ("failed", "refused"):
+                continue
+            if verdict(run) == "failure" or one_line(run.request, MAX_EXAMPLE_CHARS) in wrong:
+                bad += 1
+            # The turn that mends a failure is no success to set against it.
+            elif verdict(run) == "success" and not is_correction(run.request):
+                good += 1
+        return Record(lesson.id, lesson.skill, lesson.scope, since, good, bad)
+
+    async def review(self, lesson: Lesson, dry_run: bool) -> Lesson | None:
+        """What it has become, if its probation is over."""
+        skill, record = (await self.library.catalog()).find(lesson.skill), await self.record(lesson)
+        # It may be back with the next scan, or by a rollback.
+        if skill is None:
+            return None
+        uses, news = record.successes + record.failures, []
+        failing = record.successes < self.settings.min_success_rate * uses
+        if failing and record.failures >= FAILURES_TO_DISABLE:
+            reason = f"{skill.name} failed {record.failures} of {uses} times, so it is disabled."
+            lesson = replace(lesson, state="disabled", reason=reason)
+            text = Outgoing(f"{reason} An owner can bring it back with `/keep {lesson.id}`.")
+            person = actor_for(lesson.scope)
+            news = [Notice(None, text), *([] if person.is_owner else [Notice(person.person, text)])]
+        elif not failing and record.successes >= SUCCESSES_TO_KEEP:
+            reason = f"{skill.name} worked {record.successes} of {uses} times, so it is kept."
+            lesson = replace(lesson, state="kept", reason=reason)
+        else:
+            return None
+        if not dry_run:
+            if lesson.state == "disabled":
+                await self.library.configure(skill, enabled=False)
+            await self.db.write(lessons.move, lesson, "probation", *news)
+        return lesson
+
+    async def keep(self, lesson: Lesson) -> str:
+        skill = (await self.library.catalog()).get(lesson.skill)
+        if lesson.state == "disabled":
+            await self.library.configure(skill, enabled=True)
+        return await self._end(
+            lesson, replace(lesson, state="kept", reason=f"{skill.name} is kept.")
+        )
+
+    async def undo(self, lesson: Lesson) -> str:
+        if skill := (await self.library.catalog()).find(lesson.skill):
+            await self.library.remove(skill)
+        taught = await self.examples.of(lesson.scope)
+        own = [example for example in taught if example.skill_id == skill_id(lesson.skill)]
+        await self.examples.forget(lesson.scope, own)
+        reason = f"{lesson.skill} is removed, and won't be proposed again."
+        return await self._end(lesson, replace(lesson, state="undone", reason=reason))
+
+    async def _end(self, before: Lesson, after: Lesson) -> str:
+        if not await self.db.write(lessons.move, after, before.state):
+            raise Conflict(f"{before.skill} has just been decided on. Try again.")
+        return after.reason

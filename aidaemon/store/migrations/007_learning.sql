@@ -1,0 +1,18 @@
+-- What learning has made of some turns, or has tried to.
+CREATE TABLE lessons (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    state TEXT NOT NULL,
+    -- The rest, as JSON.
+    details TEXT NOT NULL
+);
+
+-- News of it that has yet to reach the outbox, since a command may promote while no daemon runs.
+CREATE TABLE notices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- NULL for the owners.
+    person TEXT,
+    message TEXT NOT NULL
+);
+
+CREATE INDEX chat_turns_by_scope ON turns (scope, seq) WHERE kind = 'chat';
+CREATE INDEX activations_by_skill ON activations (skill_id, turn_seq);

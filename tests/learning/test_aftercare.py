@@ -1,0 +1,71 @@
+"""What follows a promotion: the note, probation, and corrections."""
+
+import pytest
+
+from aidaemon.core.people import Actor
+from tests.fakes.telegram import MEMBER, OWNER, FakeTelegram
+from tests.learning.teaching import WORDINGS, do, draft, learnt, promote, repeat, say
+
+MO = Actor(f"telegram:{MEMBER}", "member")
+
+
+@pytest.fixture
+async def telegram(site):
+    async with FakeTelegram() as server:
+        await site.start(server.toml() + '[access]\nmember_tools = ["look_up", "add_up"]')
+        await repeat(site, who=MO)
+        await promote(site, draft())
+        await site.services.promoting.tick()
+        yield server
+        await site.stop()
+    assert server.violations == []
+
+
+async def test_the_person_is_told_and_what_they_undo_stays_away(site, telegram):
+    (note,) = await telegram.replies()
+    assert int(note["chat_id"]) == MEMBER and "5 of 5 turns" in note["text"]
+    assert "no such" in (await say(site, "/undo unpaid-invoices", Actor("bo", "member"))).reply
+    telegram.press(note, "Undo", MEMBER)
+    assert "is removed" in (await telegram.replies(2))[1]["text"]
+    await repeat(site, 6, MO)
+    assert await promote(site) == [] and learnt(site) == []
+
+
+async def test_a_kept_skill_is_off_probation_and_once_shared_is_the_owners(site, telegram):
+    telegram.press((await telegram.replies())[0], "Keep", MEMBER)
+    await telegram.replies(2)
+    assert (await site.operation("learning.overview"))["probation"] == []
+    await site.operation("skills.share", name="unpaid-invoices")
+    assert "Only an owner" in (await say(site, "/undo unpaid-invoices", MO)).reply
+
+
+async def test_one_that_keeps_failing_is_disabled_and_the_owner_told(site, telegram):
+    for text in WORDINGS[:2]:
+        await do(site, text, MO, source="broken")
+    assert await promote(site) == []
+    await do(site, WORDINGS[2], MO)
+    await say(site, "/wrong", MO)
+    assert [outcome["status"] for outcome in await promote(site)] == ["disabled"]
+    await site.services.promoting.tick()
+    told = {int(m["chat_id"]) for m in await telegram.replies(3) if "3 of 3 times" in m["text"]}
+    assert told == {OWNER, MEMBER}
+    assert (await site.operation("skills.show", name="unpaid-invoices"))["status"] == "disabled"
+    await say(site, "/keep unpaid-invoices")
+    assert (await site.operation("skills.show", name="unpaid-invoices"))["status"] == "enabled"
+
+
+async def test_a_correction_becomes_a_proposal_that_waits(daemon, model):
+    async def correct():
+        await say(daemon, "$brew a pot")
+        await say(daemon, "No, you forgot to warm the pot with hot water")
+
+    file = daemon.write_skill("brew", "Steep.") / "SKILL.md"
+    before = file.read_text()
+    await correct()
+    (outcome,) = await promote(daemon, "Warm the pot first.")
+    assert "forgot to warm" in model.requests[-1].last and model.requests[-1].tools == []
+    shown = await daemon.operation("candidates.show", candidate_id=outcome["candidate"])
+    assert "+Warm the pot first." in shown["diff"] and file.read_text() == before
+    await daemon.operation("candidates.reject", candidate_id=outcome["candidate"])
+    await correct()
+    assert await promote(daemon) == []
