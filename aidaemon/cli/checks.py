@@ -20,13 +20,15 @@ from aidaemon.llm.models import Models
 from aidaemon.llm.provider import Provider
 from aidaemon.llm.wire import Request
 from aidaemon.operations.registry import Operations, open_operations
-from aidaemon.operations.scripts import private_paths
 from aidaemon.operations.spending import Spending
 from aidaemon.sandbox.runner import Sandbox
+from aidaemon.skills.sources import private_paths
+from aidaemon.store import turns
 from aidaemon.store.database import IF_DAMAGED, integrity_problems
 from aidaemon.tools.mcp import servers as mcp
 
 _MOST_PROBLEMS = 25
+_RECENT_TURNS = 1000
 _GREETING = [Message("user", "Say OK.")]
 _PROBE = [Message("user", "Call the tool report_ready now. Do not answer in words.")]
 _PROBE_TOOL = {
@@ -57,7 +59,7 @@ async def _findings(config: Config) -> AsyncIterator[Finding]:
     yield Finding("config", "ok", str(config.path or "no file, so the defaults apply"))
     for warning in config.warnings:
         yield Finding("config", "warning", warning)
-    checks = (_database, _skills, _sandbox, _mcp, _providers, channels, daemon, service)
+    checks = (_database, _skills, _routing, _sandbox, _mcp, _providers, channels, daemon, service)
     try:
         async with open_operations(config, time.time) as operations:
             for check in checks:
@@ -94,6 +96,17 @@ async def _skills(config: Config, operations: Operations) -> AsyncIterator[Findi
         yield problem
     if rest := len(problems[_MOST_PROBLEMS:]):
         yield Finding("skills", "warning", f"{rest:,} more; see `aidaemon skills list --json`.")
+
+
+async def _routing(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+    outcomes = await operations.db.read(turns.confirmations, _RECENT_TURNS)
+    calls, late = sum(outcomes.values()), outcomes.get("timeout", 0)
+    said = f"confirmation timed out in {late:,} of the last {counted(calls, 'call')}"
+    if late * 10 > calls:
+        fix = "Choose a faster provider.models.fast, or raise skills.confirm_timeout_secs."
+        yield Finding("routing", "warning", f"{said}. {fix}")
+    elif calls:
+        yield Finding("routing", "ok", said)
 
 
 async def _sandbox(config: Config, operations: Operations) -> AsyncIterator[Finding]:

@@ -68,7 +68,8 @@ class Provider:
             if self._client is None:
                 await asyncio.to_thread(importlib.import_module, "openai")
                 self._client = await asyncio.to_thread(_new_client, self.server)
-        self._client.base_url = self.endpoint.base_url
+        if str(self._client.base_url) != f"{self.endpoint.base_url}/":
+            self._client.base_url = self.endpoint.base_url
         # Local servers want no key, but the client refuses to go without one.
         self._client.api_key = self.endpoint.api_key or "none"
         return self._client
@@ -165,10 +166,10 @@ class Provider:
 
         name = self.server.name
         try:
-            # The typed `create` walks the whole history and builds a model of every chunk.
+            # Given objects, the client walks the whole history and builds a model of each chunk.
             stream = await client.post(
                 "/chat/completions",
-                body=body,
+                content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],

@@ -22,7 +22,7 @@ from aidaemon.core.events import (
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.trace import Ending
-from aidaemon.core.turns import Status, Turn
+from aidaemon.core.turns import SILENT, Status, Turn
 from aidaemon.llm.models import Models
 from aidaemon.operations.routing import RoutingOperations
 from aidaemon.runtime.approvals import Approvals
@@ -159,6 +159,8 @@ class Answering:
         trace.ending = outcome.ending
         answered = outcome.ending == "answered"
         text = outcome.text if answered else f"{outcome.text} {journal.work_done()}".strip()
+        if turn.message.firing and text.strip(" .*`[]").upper() == SILENT:
+            text = SILENT
         notes = [f"Note: {note}" for note in (*journal.doubts(), *trace.warnings)]
 
         def record(db: Connection) -> bool:
@@ -166,7 +168,9 @@ class Answering:
             if trace.routing_ms is not None:
                 active, now = trace.active_skills, self.clock()
                 carried = [s.id for s in active if s.cause not in ("pinned", "always")]
-                conversations.set_active_skills(db, turn.conversation_id, carried, now)
+                # A schedule's run is no part of what the person was talking about.
+                if not turn.message.firing:
+                    conversations.set_active_skills(db, turn.conversation_id, carried, now)
                 skills.log_activations(db, turn.seq, active, now)
             return True
 

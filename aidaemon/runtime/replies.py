@@ -1,14 +1,11 @@
 """Ends or pauses a turn: one transaction, and then the news."""
 
-import asyncio
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.core.channels import Button, Outgoing
 from aidaemon.core.clock import Clock
-from aidaemon.core.errors import StorageError
 from aidaemon.core.events import Settled
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import SILENT, Address, Approval, Turn
@@ -17,10 +14,6 @@ from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
 from aidaemon.store import approvals, conversations, turns
 from aidaemon.store.database import Database
-
-log = logging.getLogger(__name__)
-
-_RETRY_SECS = 5
 
 
 @dataclass(frozen=True)
@@ -38,14 +31,8 @@ class Replies:
         """`first` runs in the same transaction, and calls the whole off by returning False."""
         redact = self.redactor.anything if turn.status == "failed" else self.redactor.known
         turn = replace(turn, reply=redact(turn.reply))
-        while True:
-            try:
-                addresses = await self.db.write(self._store, turn, first)
-                break
-            except StorageError as error:
-                # The answer exists only in memory. Giving up would mean paying for it again.
-                log.error("%s", error)
-                await asyncio.sleep(_RETRY_SECS)
+        # The answer exists only in memory. Giving up would mean paying for it again.
+        addresses = await self.db.insist(self._store, turn, first)
         if addresses is not None:
             self.feed.publish(turn, Settled(turn))
             for address in addresses:
@@ -70,7 +57,7 @@ class Replies:
     def _answer(self, db: Connection, turn: Turn, here: Address) -> list[tuple[Address, Outgoing]]:
         text, trace, firing = turn.reply, turn.trace, turn.message.firing
         if firing:
-            if text.strip(" .*`[]").upper() == SILENT and not trace.artifacts:
+            if text == SILENT and not trace.artifacts:
                 return []
             if trace.ending != "answered":
                 text = f"The schedule {firing.name} did not finish. {text}"

@@ -1,7 +1,4 @@
-"""The one report behind `aidaemon status`, /status and /metrics.
-
-To add a line: give `Status` a field, fill it in `status_of`, and word it in `Status.lines`.
-"""
+"""The one report behind `aidaemon status`, /status and /metrics."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -49,6 +46,7 @@ class Status:
     model: str
     # By status.
     skills: dict[str, int]
+    search: str
     channels: list[ChannelStatus]
     open_turns: int
     waiting_deliveries: int
@@ -65,6 +63,7 @@ class Status:
             f"Up for: {uptime}" if self.running else "Not running",
             f"Model: {self.model}",
             f"Skills: {skills or 'none'}",
+            f"Skill search: {self.search}",
             *(_with(f"{c.name.capitalize()}: {c.state}", c.problem) for c in self.channels),
             f"Messages being answered: {self.open_turns:,}",
             f"Waiting to be sent: {self.waiting_deliveries:,}",
@@ -91,6 +90,7 @@ async def status_of(operations: Operations, actor: Actor, live: Live | None) -> 
         uptime_secs=max(int(now - live.started_at), 0) if live else None,
         model=models.describe(),
         skills=dict(Counter(skill.status for skill in catalog.skills).most_common()),
+        search=redact(operations.routing.search.describe()),
         channels=channels,
         open_turns=await db.read(turns.count_open),
         waiting_deliveries=(await db.read(outbox.counts))[0],
@@ -105,6 +105,7 @@ async def status_of(operations: Operations, actor: Actor, live: Live | None) -> 
         status,
         model=models.providers[0].endpoint.primary or "not started yet",
         channels=[replace(channel, problem="") for channel in channels],
+        search="on",
         last_failure="",
         problems=[],
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.core.messages import Message
-from aidaemon.core.turns import Incoming
+from aidaemon.core.turns import SILENT, Incoming
 from aidaemon.store import codec
 from aidaemon.store.conversations import Conversation
 from aidaemon.store.fulltext import any_keyword
@@ -36,10 +36,10 @@ def extent(db: Connection, conversation: Conversation, limit: int) -> tuple[int,
         SELECT count(*), total(size) FROM (
             SELECT length(text) + length(reply)
                 + (SELECT total(length(message)) FROM steps WHERE turn_seq = seq) AS size
-            FROM turns WHERE conversation_id = ? AND seq > ? AND kind = 'chat'
+            FROM turns WHERE conversation_id = ? AND seq > ? AND kind = 'chat' AND reply != ?
             ORDER BY seq DESC LIMIT ?)
         """,
-        (conversation.id, conversation.history_after, limit),
+        (conversation.id, conversation.history_after, SILENT, limit),
     ).fetchone()
     return count, int(size)
 
@@ -47,19 +47,19 @@ def extent(db: Connection, conversation: Conversation, limit: int) -> tuple[int,
 def recent(
     db: Connection, conversation: Conversation, before: int | None, limit: int
 ) -> list[PastTurn]:
-    """The last turns that aren't in the summary and weren't refused, oldest first."""
+    """The last turns that aren't summed up, refused or silent, oldest first."""
     rows = db.execute(
         """
         SELECT seq, text, reply, received_at, details,
             (SELECT '[' || coalesce(group_concat(message), '') || ']' FROM
                 (SELECT message FROM steps WHERE turn_seq = seq ORDER BY id))
         FROM turns
-        WHERE conversation_id = ? AND seq > ? AND seq < ? AND kind = 'chat'
+        WHERE conversation_id = ? AND seq > ? AND seq < ? AND kind = 'chat' AND reply != ?
             AND (status = 'done' OR status = 'failed'
                 AND json_extract(trace, '$.ending') IS NOT 'refused')
         ORDER BY seq DESC LIMIT ?
         """,
-        (conversation.id, conversation.history_after, before or 2**62, limit),
+        (conversation.id, conversation.history_after, before or 2**62, SILENT, limit),
     ).fetchall()
     return [
         PastTurn(

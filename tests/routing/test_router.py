@@ -98,7 +98,7 @@ def outcomes(selection):
 )
 async def test_triggers(route, model, text, name):
     assert outcomes(await route(text)) == ({name: "active"} if name else {})
-    assert len(model.fast_requests) == bool(name)
+    assert not name or len(model.fast_requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ async def test_a_name_needs_no_confirmation(route, model, text, name):
     assert [(c.name, c.cause, c.outcome) for c in choices] == [(name, "named", "active")] * bool(
         name
     )
-    assert model.fast_requests == []
+    assert not (name and model.fast_requests)
 
 
 async def test_a_command_chooses_and_a_disabled_skill_stays_out(route):

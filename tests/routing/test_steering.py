@@ -5,7 +5,7 @@ import json
 import pytest
 import skills_ref
 
-from tests.fakes.model import Failure, call
+from tests.fakes.model import Failure, Gate, call
 
 KILN = "my pottery glaze cracked in the kiln"
 
@@ -141,3 +141,10 @@ async def test_lint_agrees_with_the_reference_and_finds_routing_faults(site):
     assert result.code == 1
     alone = await site.cli("skills", "lint", site.library / "fine")
     assert (alone.code, alone.out) == (0, "")
+
+
+async def test_doctor_reports_confirmation_timeouts(site, model):
+    model.fast_will(Gate())
+    await site.start("[skills]\nconfirm_timeout_secs = 0.2")
+    await site.say("please review this PR")
+    assert "timed out in 1 of the last 1 call" in (await site.cli("doctor")).out

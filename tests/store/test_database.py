@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from aidaemon.core.errors import StorageError
-from aidaemon.store import skills
+from aidaemon.store import notes
 from aidaemon.store.database import FILE_NAME, open_database
 from aidaemon.store.migrate import migrate
 
@@ -40,31 +40,35 @@ def test_a_migration_that_fails_halfway_leaves_nothing_and_can_run_again(tmp_pat
         assert db.execute("PRAGMA user_version").fetchone() == (2,)
 
 
+def keys(db):
+    return {row[0] for row in db.execute("SELECT key FROM notes")}
+
+
 async def test_one_failed_write_does_not_undo_its_group(tmp_path):
-    def disable(db, name, then="SELECT 1"):
-        skills.set_enabled(db, name, False)
+    def note(db, name, then="SELECT 1"):
+        notes.put(db, name, "x")
         return 1 / db.execute(then).fetchone()[0]
 
     async with open_database(tmp_path) as db:
         results = await asyncio.gather(
-            db.write(disable, "first"),
-            db.write(disable, "bad SQL", "SELECT nonsense"),
-            db.write(disable, "bad code", "SELECT 0"),
-            db.write(disable, "last"),
+            db.write(note, "first"),
+            db.write(note, "bad SQL", "SELECT nonsense"),
+            db.write(note, "bad code", "SELECT 0"),
+            db.write(note, "last"),
             return_exceptions=True,
         )
         assert list(map(type, results)) == [float, StorageError, ZeroDivisionError, float]
-        assert await db.read(skills.disabled) == {"first", "last"}
+        assert await db.read(keys) == {"first", "last"}
 
 
 async def test_deferred_and_abandoned_writes_are_stored_by_the_close(tmp_path):
     async with open_database(tmp_path) as db:
-        waiter = asyncio.create_task(db.write(skills.set_enabled, "abandoned", False))
+        waiter = asyncio.create_task(db.write(notes.put, "abandoned", "x"))
         await asyncio.sleep(0)
         waiter.cancel()
-        db.write_soon(skills.set_enabled, "deferred", False)
+        db.write_soon(notes.put, "deferred", "x")
     async with open_database(tmp_path) as db:
-        assert await db.read(skills.disabled) == {"abandoned", "deferred"}
+        assert await db.read(keys) == {"abandoned", "deferred"}
 
 
 async def test_only_its_user_can_read_the_database(tmp_path):
