@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+BENCH ?= .bench
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: $(VENV)/.run
 	@exec $(BIN)/aidaemon run
@@ -16,6 +17,19 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev $(BENCH)/.peers
+	$(BENCH)/aidaemon/bin/pip install --quiet -c constraints.txt .
+	CACHE_DIRECTORY=$(abspath $(BENCH))/cache STATE_DIRECTORY=$(abspath $(BENCH))/state \
+		$(BIN)/aidaemon --config benchmarks/encoder.toml skills route hello > /dev/null
+	unshare -rn $(BIN)/python benchmarks/speed.py $(BENCH) $(BIN)/aidaemon
+
+$(BENCH)/.peers:
+	for name in aidaemon hermes nanobot; do $(PYTHON) -m venv $(BENCH)/$$name; done
+	$(BENCH)/hermes/bin/pip install --quiet hermes-agent==0.19.0 aiohttp
+	$(BENCH)/nanobot/bin/pip install --quiet 'nanobot-ai[api]==0.3.5'
+	$(BENCH)/nanobot/bin/pip download --quiet --no-deps --dest $(BENCH)/tiktoken litellm
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "aidaemon needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
