@@ -45,7 +45,8 @@ class Delivery:
         """Part of the caller's transaction; call `wake` once that is committed."""
         if channel := self._channels.get(address.channel):
             now = self._clock()
-            outbox.add(db, conversations.ensure(db, address, now), channel.split(outgoing), now)
+            here = conversations.ensure(db, address, now)
+            outbox.add(db, here, channel.split(outgoing), now, outgoing.turn_id)
 
     def wake(self, address: Address) -> None:
         if address.channel in self._channels:
@@ -67,29 +68,28 @@ class Delivery:
         queued = await self._db.read(outbox.first, address)
         if queued is None:
             return False
-        if (wait := queued.not_before - self._clock()) > 0:
+        if (wait := queued.wait_at(self._clock())) > 0:
             with suppress(TimeoutError):
                 # In short naps, since the clock may be set meanwhile.
                 await asyncio.wait_for(self._closing.wait(), min(wait, _LOOK_SECS))
             return True
         try:
-            await channel.send(address, queued.chunk)
+            sent_as = await channel.send(address, queued.chunk)
         except RetryLater as error:
             backoff = min(2**queued.attempts, _LONGEST_BACKOFF_SECS)
             wait = backoff if error.seconds is None else error.seconds
             reason = self._redactor.anything(str(error))
             log.warning("A reply on %s waits %.0f s: %s", channel.name, wait, reason)
-            await self._db.write(outbox.postpone, queued.id, reason, self._clock() + wait)
+            await self._db.insist(outbox.postpone, queued.id, reason, self._clock(), wait)
         except Exception as error:  # A chunk that can't be sent must not block those behind it.
             bug = not isinstance(error, Undeliverable)
             log.error("A reply on %s can't be delivered: %s", channel.name, error, exc_info=bug)
             reason = self._redactor.anything(str(error))
             if bug and queued.attempts < _TRIES_AFTER_A_BUG:
-                await self._db.write(
-                    outbox.postpone, queued.id, reason, self._clock() + 2**queued.attempts
-                )
+                wait = 2**queued.attempts
+                await self._db.insist(outbox.postpone, queued.id, reason, self._clock(), wait)
             else:
-                await self._db.write(outbox.give_up, queued.id, reason)
+                await self._db.insist(outbox.give_up, queued.id, reason)
         else:
-            await self._db.write(outbox.remove, queued.id)
+            await self._db.insist(outbox.remove, queued.id, channel.name, sent_as)
         return True

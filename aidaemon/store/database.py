@@ -24,6 +24,7 @@ Work = Callable[Concatenate[sqlite3.Connection, P], T]
 FILE_NAME = "aidaemon.db"
 IF_DAMAGED = "Put back a backup with `aidaemon restore FILE`, or move it aside to start afresh."
 _DEFER_SECS = 1
+_RETRY_SECS = 1
 
 
 class _Connection(aiosqlite.Connection):
@@ -62,6 +63,18 @@ class Database:
         self._waiting.append(_Write(lambda connection: work(connection, *args, **kwargs), done))
         self._start_commit()
         return await done
+
+    async def insist(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Write, however long the disk is full. For the record of what must not be done again."""
+        told = False
+        while True:
+            try:
+                return await self.write(work, *args, **kwargs)
+            except StorageError as error:
+                if not told:
+                    log.error("%s", error)
+                told = True
+            await asyncio.sleep(_RETRY_SECS)
 
     def write_soon(self, work: Work[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
         """For records that can ride along with the next commit instead of paying for their own."""
@@ -168,9 +181,12 @@ def _explained(error: sqlite3.Error | OSError, path: Path) -> StorageError:
         fix = f"It was left as it is. {IF_DAMAGED}"
     elif kind.startswith("SQLITE_BUSY"):
         fix = "Close the other program that has it open."
+    elif kind.startswith(("SQLITE_ERROR", "SQLITE_CONSTRAINT")):
+        fix = "That is a bug, unless another program has changed the file."
     else:
         fix = "Check that the disk has room and that this user can write there."
-    return StorageError(f"The database {path} can't be used: {error}. {fix}")
+    advice = " ".join([*getattr(error, "__notes__", ()), fix])
+    return StorageError(f"The database {path} can't be used: {error}. {advice}")
 
 
 def integrity_problems(connection: sqlite3.Connection) -> list[str]:

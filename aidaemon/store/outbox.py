@@ -14,23 +14,34 @@ class Queued:
     chunk: Chunk
     attempts: int
     not_before: float
+    created_at: float
+
+    def wait_at(self, now: float) -> float:
+        """None is left if the clock has been set back, or it would be as long as the jump."""
+        return 0 if now < self.created_at else self.not_before - now
 
 
-def add(db: Connection, conversation_id: int, chunks: list[Chunk], now: float) -> None:
+def add(
+    db: Connection,
+    conversation_id: int,
+    chunks: list[Chunk],
+    now: float,
+    turn_id: str | None = None,
+) -> None:
     db.executemany(
-        "INSERT INTO outbox (conversation_id, chunk, created_at) VALUES (?, ?, ?)",
-        [(conversation_id, json.dumps(chunk), now) for chunk in chunks],
+        "INSERT INTO outbox (conversation_id, chunk, created_at, turn_id) VALUES (?, ?, ?, ?)",
+        [(conversation_id, json.dumps(chunk), now, turn_id) for chunk in chunks],
     )
 
 
 def first(db: Connection, address: Address) -> Queued | None:
     row = db.execute(
-        "SELECT o.id, chunk, attempts, not_before FROM outbox o"
+        "SELECT o.id, chunk, attempts, not_before, created_at FROM outbox o"
         " JOIN conversations c ON c.id = o.conversation_id"
         " WHERE channel = ? AND chat = ? AND thread = ? AND NOT failed ORDER BY o.id LIMIT 1",
         (address.channel, address.chat, address.thread),
     ).fetchone()
-    return Queued(row[0], json.loads(row[1]), row[2], row[3]) if row else None
+    return Queued(row[0], json.loads(row[1]), *row[2:]) if row else None
 
 
 def addresses(db: Connection) -> list[Address]:
@@ -41,14 +52,27 @@ def addresses(db: Connection) -> list[Address]:
     return [Address(*row) for row in rows]
 
 
-def remove(db: Connection, queued_id: int) -> None:
+def turn_behind(db: Connection, channel: str, message: str) -> str | None:
+    query = "SELECT turn_id FROM sent_replies WHERE channel = ? AND message = ?"
+    row = db.execute(query, (channel, message)).fetchone()
+    return row[0] if row else None
+
+
+def remove(db: Connection, queued_id: int, channel: str, sent_as: str | None) -> None:
+    if sent_as:
+        db.execute(
+            "INSERT OR REPLACE INTO sent_replies SELECT ?, ?, turn_id FROM outbox"
+            " WHERE id = ? AND turn_id IS NOT NULL",
+            (channel, sent_as, queued_id),
+        )
     db.execute("DELETE FROM outbox WHERE id = ?", (queued_id,))
 
 
-def postpone(db: Connection, queued_id: int, error: str, until: float) -> None:
+def postpone(db: Connection, queued_id: int, error: str, now: float, secs: float) -> None:
     db.execute(
-        "UPDATE outbox SET attempts = attempts + 1, error = ?, not_before = ? WHERE id = ?",
-        (error, until, queued_id),
+        "UPDATE outbox SET attempts = attempts + 1, error = ?, not_before = ?,"
+        " created_at = min(created_at, ?) WHERE id = ?",
+        (error, now + secs, now, queued_id),
     )
 
 
