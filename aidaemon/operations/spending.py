@@ -1,9 +1,9 @@
 """Counts tokens for the daily cap and for /cost."""
 
-from collections import Counter
-from datetime import datetime, tzinfo
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta, tzinfo
 
-from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.clock import Clock
 from aidaemon.core.people import Actor
 from aidaemon.core.trace import ModelCall
 from aidaemon.store import usage
@@ -15,21 +15,19 @@ class Spending:
         self._db = db
         self._clock = clock
         self._timezone = timezone
-        self._day = self._midnight()
-        self._today: Counter[str] = Counter()
+        # Earlier days are kept, since a clock that is put right returns to one.
+        self._days: defaultdict[float, Counter[str]] = defaultdict(Counter)
         # Since the start, by provider, model and kind.
         self.tokens: Counter[tuple[str, ...]] = Counter()
 
     async def load(self) -> None:
-        for total in await self._db.read(usage.totals, self._day):
+        for total in await self._db.read(usage.totals, self._midnight(), self._midnight(1)):
             self._today[total.provider] += total.prompt_tokens + total.completion_tokens
 
     def spent_today(self, provider: str | None) -> int:
-        self._roll_over()
         return self._today[provider] if provider else self._today.total()
 
     def record(self, call: ModelCall) -> None:
-        self._roll_over()
         self._today[call.provider] += call.prompt_tokens + call.completion_tokens
         self.tokens[call.provider, call.model, "prompt"] += call.prompt_tokens
         self.tokens[call.provider, call.model, "completion"] += call.completion_tokens
@@ -39,12 +37,12 @@ class Spending:
         """By model, for today and the days before it."""
         actor.require_owner("see what was spent")
         await self._db.flush()
-        return await self._db.read(usage.totals, self._midnight() - (days - 1) * DAY)
+        return await self._db.read(usage.totals, self._midnight(1 - days), self._midnight(1))
 
-    def _roll_over(self) -> None:
-        if (midnight := self._midnight()) != self._day:
-            self._day, self._today = midnight, Counter()
+    @property
+    def _today(self) -> Counter[str]:
+        return self._days[self._midnight()]
 
-    def _midnight(self) -> float:
-        now = datetime.fromtimestamp(self._clock(), self._timezone)
-        return now.replace(hour=0, minute=0, second=0, microsecond=0, fold=0).timestamp()
+    def _midnight(self, days_ahead: int = 0) -> float:
+        day = datetime.fromtimestamp(self._clock(), self._timezone) + timedelta(days_ahead)
+        return day.replace(hour=0, minute=0, second=0, microsecond=0, fold=0).timestamp()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.interval import IntervalTrigger
 
 from aidaemon.core.errors import AidaemonError
 
@@ -15,6 +16,12 @@ log = logging.getLogger(__name__)
 Job = Callable[[], Awaitable[object]]
 
 _CLOCK_CHECK_SECS = 1
+
+
+class _Every(IntervalTrigger):  # type: ignore[misc]
+    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime:
+        """From now. APScheduler lists each missed run, which blocks for minutes after a jump."""
+        return now + timedelta(seconds=self.interval_length)
 
 
 class Timers:
@@ -26,7 +33,8 @@ class Timers:
 
     def every(self, seconds: float, job: Job, *, now: bool = False) -> None:
         first = datetime.now(UTC) + timedelta(seconds=0 if now else seconds)
-        self._scheduler.add_job(_run, "interval", [job], seconds=seconds, next_run_time=first)
+        trigger = _Every(seconds=seconds, timezone=UTC)
+        self._scheduler.add_job(_run, trigger, [job], next_run_time=first)
 
     def soon(self, job: Job) -> None:
         self._scheduler.add_job(_run, args=[job])

@@ -10,6 +10,8 @@ from aidaemon.store import codec
 
 Answer = Literal["approved", "denied", "cancelled", "expired"]
 
+_CLOCK_SLACK_SECS = 60
+
 
 @dataclass(frozen=True)
 class StoredApproval:
@@ -80,7 +82,11 @@ def raised_by(db: Connection, conversation_id: int, person: str, by: float) -> l
 
 
 def overdue(db: Connection, now: float) -> list[StoredApproval]:
-    rows = db.execute(f"{_SELECT} WHERE a.status = 'pending' AND a.expires_at <= ?", (now,))
+    """Also those from the future: the clock was set back, and so their age is unknown."""
+    rows = db.execute(
+        f"{_SELECT} WHERE a.status = 'pending' AND (a.expires_at <= ? OR a.created_at > ?)",
+        (now, now + _CLOCK_SLACK_SECS),
+    )
     return [StoredApproval(*row) for row in rows]
 
 

@@ -31,10 +31,10 @@ def add(db: Connection, call: ModelCall, now: float) -> None:
     )
 
 
-def totals(db: Connection, since: float) -> list[Total]:
+def totals(db: Connection, since: float, until: float) -> list[Total]:
     rows = db.execute(
         "SELECT provider, model, count(*), sum(prompt_tokens), sum(completion_tokens),"
-        " max(estimated) FROM usage WHERE at >= ? GROUP BY provider, model",
-        (since,),
+        " max(estimated) FROM usage WHERE at >= ? AND at < ? GROUP BY provider, model",
+        (since, until),
     )
     return [Total(*row) for row in rows]
