@@ -12,18 +12,26 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 def migrate(connection: sqlite3.Connection, folder: Path = MIGRATIONS) -> None:
     scripts = sorted(folder.glob("*.sql"))
     while (version := _version(connection)) < len(scripts):
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            # Another process may have taken this step while we waited for the lock.
-            if _version(connection) == version:
-                for statement in _statements(scripts[version].read_text("utf-8")):
-                    connection.execute(statement)
-                connection.execute(f"PRAGMA user_version = {version + 1}")
+        try:
+            _step(connection, version, scripts[version])
+        except sqlite3.Error as error:
+            error.add_note(f"The upgrade to format {version + 1} failed, and was undone.")
+            raise
     if version > len(scripts):
         raise StorageError(
             f"The database has format {version}, from a newer aidaemon; this one reads up to "
             f"{len(scripts)}. Upgrade aidaemon. Nothing was changed."
         )
+
+
+def _step(connection: sqlite3.Connection, version: int, script: Path) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        # Another process may have taken this step while we waited for the lock.
+        if _version(connection) == version:
+            for statement in _statements(script.read_text("utf-8")):
+                connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {version + 1}")
 
 
 def _version(connection: sqlite3.Connection) -> int:
