@@ -23,7 +23,7 @@ from aidaemon.runtime.inbox import Inbox
 from aidaemon.runtime.scheduler import TICK_SECS
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.supervision import supervised
-from aidaemon.store import lock
+from aidaemon.store import lock, retention
 from aidaemon.tools.function import FunctionTool
 from aidaemon.web.server import serve_http
 
@@ -87,6 +87,10 @@ async def serve(
         if not options.transient:
             prune = partial(asyncio.to_thread, operations.artifacts.prune)
             services.timers.every(_PRUNE_SECS, prune, now=True)
+            prune_records = partial(
+                retention.prune, operations.db, config.settings.retention, options.clock
+            )
+            services.timers.every(_PRUNE_SECS, prune_records, now=True)
             await services.inbox.recover()
             await services.delivery.recover()
             services.timers.every(TICK_SECS, services.scheduler.tick)

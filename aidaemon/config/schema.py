@@ -161,6 +161,12 @@ class ArtifactSettings(Section):
     link_hours: float = Field(24, gt=0)
 
 
+class RetentionSettings(Section):
+    # 0 keeps them for good.
+    trace_days: int = Field(90, ge=0)
+    usage_days: int = Field(365, ge=0)
+
+
 class NetworkSettings(Section):
     allow_hosts: tuple[str, ...] = ()
 
@@ -271,6 +277,7 @@ class Settings(Section):
     access: AccessSettings = Field(default_factory=AccessSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     artifacts: ArtifactSettings = Field(default_factory=ArtifactSettings)
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)
     mcp: dict[str, McpSettings] = Field(default_factory=dict)

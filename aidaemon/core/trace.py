@@ -70,6 +70,8 @@ class Trace:
     ending: Ending | None = None
     # The id of the turn that this command let go on.
     resumed: str | None = None
+    # Retention has left only the ending.
+    dropped: bool = False
 
     @property
     def active_skills(self) -> list[SkillChoice]:

@@ -11,6 +11,8 @@ _PURPOSES = {"confirm": "confirmed skills", "answer": "answered"}
 
 def explain(turn: Turn) -> str:
     trace = turn.trace
+    if trace.dropped:
+        return "That message is too old: its trace was dropped after retention.trace_days."
     offered = [skill for skill in trace.skills if skill.outcome == "offered"]
     left_out = [skill for skill in trace.skills if skill.outcome in ("rejected", "dropped")]
     sections = {

@@ -1,0 +1,85 @@
+"""Drops old records of how turns went. What people said, and the replies, stay."""
+
+from sqlite3 import Connection
+from typing import Literal, NamedTuple
+
+from aidaemon.config.schema import RetentionSettings
+from aidaemon.core.clock import DAY, Clock
+from aidaemon.store.database import Database
+
+# Rows looked at in one transaction, which a message may have to wait for.
+BATCH = 200
+
+
+class _Rule(NamedTuple):
+    table: str
+    change: str
+    where: str
+    setting: Literal["trace_days", "usage_days"] = "trace_days"
+
+
+# These bring their own history, or none, so their stored turns are never sent to a model.
+_THROW_AWAY = "channel IN ('ask', 'completions')"
+# Open and waiting turns have no finished_at, so no rule reaches them.
+_OF_OLD_TURN = "EXISTS (SELECT 1 FROM turns WHERE seq = turn_seq AND finished_at < :before)"
+_OUT_OF_CONTEXT = f"""EXISTS (
+    SELECT 1 FROM turns JOIN conversations c ON c.id = conversation_id
+    WHERE seq = turn_seq AND finished_at < :before AND (seq <= history_after OR {_THROW_AWAY}))"""
+_UNTRUSTED = "json_extract(message, '$.untrusted')"
+
+_RULES = (
+    _Rule(
+        "turns",
+        # History and the skills' statistics go by the ending.
+        "UPDATE turns SET trace ="
+        " json_object('ending', json_extract(trace, '$.ending'), 'dropped', json('true'))",
+        "kind = 'chat' AND finished_at < :before AND json_extract(trace, '$.dropped') IS NULL",
+    ),
+    # Learning needs to know where a stranger's text came in, and where /new put an end to it.
+    _Rule(
+        "turns",
+        "DELETE FROM turns",
+        "kind != 'chat' AND finished_at < :before AND lower(substr(text, 2)) != 'new'",
+    ),
+    _Rule(
+        "steps",
+        "UPDATE steps SET message = json_set(message, '$.content', '')",
+        f"{_UNTRUSTED} != '' AND json_extract(message, '$.content') != '' AND {_OUT_OF_CONTEXT}",
+    ),
+    _Rule("steps", "DELETE FROM steps", f"{_OUT_OF_CONTEXT} AND {_UNTRUSTED} IS NULL"),
+    _Rule("approvals", "DELETE FROM approvals", _OF_OLD_TURN),
+    _Rule("outbox", "DELETE FROM outbox", "failed AND created_at < :before"),
+    _Rule("usage", "DELETE FROM usage", "at < :before", "usage_days"),
+    _Rule("activations", "DELETE FROM activations", "at < :before", "usage_days"),
+    _Rule(
+        "conversations",
+        "DELETE FROM conversations",
+        f"{_THROW_AWAY} AND updated_at < :before"
+        + "".join(
+            f" AND NOT EXISTS (SELECT 1 FROM {table} WHERE conversation_id = conversations.id)"
+            for table in ("turns", "conversation_skills", "schedules")
+        ),
+    ),
+)
+
+
+async def prune(db: Database, settings: RetentionSettings, clock: Clock) -> None:
+    for rule in _RULES:
+        if days := getattr(settings, rule.setting):
+            before, after = clock() - days * DAY, 0
+            while after := await db.write(_apply, rule, before, after):
+                pass
+
+
+def _apply(db: Connection, rule: _Rule, before: float, after: int) -> int:
+    """Returns the last row that it looked at, or 0 when there are no more."""
+    (last,) = db.execute(
+        f"SELECT coalesce(max(rowid), 0) FROM"
+        f" (SELECT rowid FROM {rule.table} WHERE rowid > ? ORDER BY rowid LIMIT {BATCH})",
+        (after,),
+    ).fetchone()
+    db.execute(
+        f"{rule.change} WHERE rowid > :after AND rowid <= :last AND {rule.where}",
+        {"after": after, "last": last, "before": before},
+    )
+    return int(last)
