@@ -59,8 +59,8 @@ class Channel(Protocol):
     def split(self, outgoing: Outgoing) -> list[Chunk]:
         """Called on the database's thread, whether or not the channel is running."""
 
-    async def send(self, address: Address, chunk: Chunk) -> None:
-        """Raises RetryLater or Undeliverable."""
+    async def send(self, address: Address, chunk: Chunk) -> str | None:
+        """Raises RetryLater or Undeliverable. May give the message's name, for `Port.reacted`."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,9 @@ class Port(Protocol):
         Whoever is refused is told why by the daemon. Returns whether it was taken and, for a
         button, worked. Raises StorageError when the event must be left for redelivery.
         """
+
+    async def reacted(self, message: str, sender_id: str, good: bool | None) -> None:
+        """A thumb was put on a message that `send` named or, with None, taken off it."""
 
     async def knows(self, address: Address) -> bool:
         """Whether there is a conversation there."""

@@ -29,8 +29,9 @@ class Feedback:
             actor.require_owner("judge an answer to someone else")
         return turn
 
-    async def rate(self, turn: Turn, good: bool) -> None:
-        await self.db.write(turns.rate, turn.seq, 1 if good else -1)
+    async def rate(self, turn: Turn, good: bool | None) -> None:
+        """None takes a rating back."""
+        await self.db.write(turns.rate, turn.seq, None if good is None else 1 if good else -1)
         for choice in turn.trace.guessed_skills if good else ():
             await self.routing.teach(turn, choice.id, "approved")
 

@@ -3,16 +3,17 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.core.channels import Outgoing, Received
-from aidaemon.core.errors import Busy, InvalidInput
+from aidaemon.core.errors import Busy, Forbidden, InvalidInput, NotFound
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.vitals import Vitals
-from aidaemon.store import conversations, moving, notes, turns
+from aidaemon.store import conversations, moving, notes, outbox, turns
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,19 @@ class Gateway:
             settled = await db.read(turns.get, turn.id)
             return settled is not None and settled.status != "failed"
         return True
+
+    async def reacted(self, message: str, sender_id: str, good: bool | None) -> None:
+        operations = self.services.operations
+        turn_id = await operations.db.read(outbox.turn_behind, self.channel, message)
+        turn = await operations.db.read(turns.get, turn_id or "")
+        if turn is None:
+            return
+        account, group = f"{self.channel}:{sender_id}", turn.message.actor.group
+        actor = await operations.db.read(operations.access.actor, account, group)
+        # A reaction asks for no reply, so one that doesn't count is passed over in silence.
+        with suppress(Forbidden, NotFound):
+            if actor and await operations.feedback.answer_meant(actor, 0, turn.id):
+                await operations.feedback.rate(turn, good)
 
     async def knows(self, address: Address) -> bool:
         return await self.services.operations.db.read(conversations.has_turns, address)

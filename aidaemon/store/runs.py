@@ -156,7 +156,9 @@ def _latest(db: Connection, where: str, limit: int, *parameters: object) -> list
     found = []
     for *fields, calls, skills in db.execute(query, (*parameters, limit)):
         steps = (Step(c["name"], c["arguments"], c["outcome"]) for c in json.loads(calls or "[]"))
-        active = (s for s in json.loads(skills or "[]") if s["outcome"] == "active")
+        # A project's own skill may have the id of another, which must not get its blame.
+        shared = (s for s in json.loads(skills or "[]") if not s.get("project"))
+        active = (s for s in shared if s["outcome"] == "active")
         fields += [tuple(steps), tuple(Use(skill["id"], skill["cause"]) for skill in active)]
         found.append(Run(*fields))
     return found[::-1]

@@ -143,7 +143,7 @@ def settle(db: Connection, turn: Turn, now: float) -> None:
         )
 
 
-def rate(db: Connection, turn_seq: int, rating: int) -> None:
+def rate(db: Connection, turn_seq: int, rating: int | None) -> None:
     db.execute("UPDATE turns SET rating = ? WHERE seq = ?", (rating, turn_seq))
 
 

@@ -117,7 +117,8 @@ def test_the_docs_show_the_manifest():
 def test_the_manifest_asks_for_just_what_the_calls_need():
     source = "".join(path.read_text() for path in (ROOT / "aidaemon/channels/slack").glob("*.py"))
     methods = set(re.findall(r'"([a-z]+(?:\.[a-zA-Z]+)+)"', source)) - {"manifest.yaml"}
-    needed = {scope for method in methods for scope in SCOPES[method]} | {"app_mentions:read"}
+    needed = {scope for method in methods for scope in SCOPES[method]}
+    needed |= {"app_mentions:read", "reactions:read"}
     assert set(yaml.safe_load(manifest())["oauth_config"]["scopes"]["bot"]) == needed
 
 

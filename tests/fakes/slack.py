@@ -129,6 +129,11 @@ class FakeSlack:
             extra["subtype"] = "file_share"
         return self._add(channel or dm(user), user, text, thread, [], extra)
 
+    def react(self, message, name, user=OWNER, kind="reaction_added"):
+        item = {"type": "message", "channel": message.channel, "ts": message.ts}
+        event = {"type": kind, "user": user, "reaction": name, "item": item}
+        self._emit("events_api", {"type": "event_callback", "event": event})
+
     def press(self, message, label, user=OWNER):
         self._emit(
             "interactive",

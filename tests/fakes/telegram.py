@@ -162,6 +162,12 @@ class FakeTelegram:
         query = {"id": str(next(self._numbers)), "from": user(sender), "chat_instance": "1"}
         self.push(callback_query=query | {"message": sent["message"], "data": data})
 
+    def react(self, sent, new="", old="", sender=OWNER):
+        change = {key: sent["message"][key] for key in ("chat", "message_id", "date")}
+        for key, emojis in (("old_reaction", old), ("new_reaction", new)):
+            change[key] = [{"type": "emoji", "emoji": emoji} for emoji in emojis]
+        self.push(message_reaction=change | {"user": user(sender)})
+
     def migrate(self, old, new, announce=True):
         self._moved[old] = new
         if announce:

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _QUICK_LOOK_SECS = 0.7
 _RETRY_SECS = 30
+_THUMBS = {"+1": True, "thumbsup": True, "-1": False, "thumbsdown": False}
 
 
 class Intake:
@@ -39,6 +40,8 @@ class Intake:
             payload = envelope.get("payload", {})
             if payload.get("event", {}).get("type") in ("message", "app_mention"):
                 await self._live(payload["event"])
+            elif payload.get("event", {}).get("type") in ("reaction_added", "reaction_removed"):
+                await self._reaction(payload["event"])
             elif payload.get("type") == "block_actions":
                 received = await self._reader.press(payload)
                 worked = await self._port.receive(received)
@@ -93,6 +96,13 @@ class Intake:
             except StorageError:
                 self._places.fall_behind(place, str(Decimal(event["ts"]) - Decimal("0.000001")))
                 raise
+
+    async def _reaction(self, event: Json) -> None:
+        # A skin tone follows the name, as in "+1::skin-tone-2".
+        good, item = _THUMBS.get(event["reaction"].partition(":")[0]), event["item"]
+        if good is not None and item["type"] == "message":
+            thumb = good if event["type"] == "reaction_added" else None
+            await self._port.reacted(f"{item['channel']}:{item['ts']}", event["user"], thumb)
 
     async def _missed(self, place: Place) -> list[Json]:
         try:

@@ -20,6 +20,7 @@ oauth_config:
       - im:history
       - im:write
       - mpim:history
+      - reactions:read
       - reactions:write
       - users:read
 settings:
@@ -30,6 +31,8 @@ settings:
       - message.groups
       - message.im
       - message.mpim
+      - reaction_added
+      - reaction_removed
   interactivity:
     is_enabled: true
   socket_mode_enabled: true

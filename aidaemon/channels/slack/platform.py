@@ -45,8 +45,8 @@ class Slack:
     def split(self, outgoing: Outgoing) -> list[Chunk]:
         return rendering.chunks_of(outgoing)
 
-    async def send(self, address: Address, chunk: Chunk) -> None:
-        await self._sender.send(address, chunk)
+    async def send(self, address: Address, chunk: Chunk) -> str | None:
+        return await self._sender.send(address, chunk)
 
     def show(self, turn: Turn, event: LiveEvent) -> None:
         self._progress.show(turn, event)

@@ -27,13 +27,13 @@ class Sender:
         self._parents = parents
         self._cooldowns: dict[str, _Cooldown] = {}
 
-    async def send(self, address: Address, chunk: Chunk) -> None:
+    async def send(self, address: Address, chunk: Chunk) -> str | None:
         if (cooldown := self._cooldowns.get(address.chat)) and address in cooldown.told:
             del self._cooldowns[address.chat]
         try:
             async with self.paced(address.chat) as channel:
                 send = self._file if "file" in chunk else self._text
-                await send(channel, address.thread or None, chunk)
+                return await send(channel, address.thread or None, chunk)
         except Unavailable as error:
             if error.seconds is not None:
                 self._cooldowns[address.chat].told.add(address)
@@ -69,7 +69,7 @@ class Sender:
         )
         return str(posted["ts"])
 
-    async def _text(self, channel: str, thread: str | None, chunk: Chunk) -> None:
+    async def _text(self, channel: str, thread: str | None, chunk: Chunk) -> str:
         try:
             ts = await self.post(channel, thread, rendering.rich(chunk))
         except Rejected:
@@ -77,6 +77,7 @@ class Sender:
             ts = await self.post(channel, thread, rendering.plain(chunk))
         if not thread:
             self._parents.note(channel, ts, "", chunk["text"])
+        return f"{channel}:{ts}"
 
     async def _file(self, channel: str, thread: str | None, chunk: Chunk) -> None:
         try:

@@ -59,10 +59,10 @@ class Telegram:
     def split(self, outgoing: Outgoing) -> list[Chunk]:
         return sending.split(outgoing)
 
-    async def send(self, address: Address, chunk: Chunk) -> None:
+    async def send(self, address: Address, chunk: Chunk) -> str:
         await self._previews.landed(address)
         try:
-            await sending.send(self._client, address, chunk)
+            return await sending.send(self._client, address, chunk)
         except Migrated as move:
             if self._port:
                 await self._port.moved(address.chat, move.chat)

@@ -47,13 +47,13 @@ class Client:
         async with self.connected() as api:
             return await api.call(method, **fields)
 
-    async def to_chat(self, address: Address, method: str, **fields: object) -> None:
+    async def to_chat(self, address: Address, method: str, **fields: object) -> Any:
         """Telegram counts by chat, and a call made during a pause can lengthen it."""
         chat, thread = address.chat, int(address.thread) if address.thread else None
         if (wait := self._quiet_until.get(chat, 0) - self.clock()) > 0:
             raise Flooded(wait)
         try:
-            await self.call(method, chat_id=int(chat), message_thread_id=thread, **fields)
+            return await self.call(method, chat_id=int(chat), message_thread_id=thread, **fields)
         except Flooded as flood:
             until = self.clock() + flood.seconds
             self._quiet_until[chat] = max(until, self._quiet_until.get(chat, 0))

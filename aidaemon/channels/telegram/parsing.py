@@ -69,6 +69,20 @@ def read_press(query: Json, me: Me) -> Received | None:
     return Received(_address(message), *who, f"{me.id}:press:{query['id']}", data, in_group)
 
 
+def read_thumb(change: Json) -> tuple[str, str, bool | None] | None:
+    """The arguments of `Port.reacted`, if someone known changed their thumb."""
+    old, new = (
+        next((r["emoji"] == "👍" for r in change[key] if r.get("emoji") in ("👍", "👎")), None)
+        for key in ("old_reaction", "new_reaction")
+    )
+    changed = old != new and "user" in change
+    return (message_name(change), str(change["user"]["id"]), new) if changed else None
+
+
+def message_name(message: Json) -> str:
+    return f"{message['chat']['id']}:{message['message_id']}"
+
+
 def read_move(message: Json) -> tuple[str, str] | None:
     """The old and new ids of a group that became a supergroup. Both get the news."""
     here = message["chat"]["id"]

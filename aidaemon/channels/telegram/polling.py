@@ -12,7 +12,14 @@ from typing import Any
 
 from aidaemon.channels.telegram.client import Client
 from aidaemon.channels.telegram.failures import CallFailed, Contested, Flooded, Unknown
-from aidaemon.channels.telegram.parsing import Json, Me, read_message, read_move, read_press
+from aidaemon.channels.telegram.parsing import (
+    Json,
+    Me,
+    read_message,
+    read_move,
+    read_press,
+    read_thumb,
+)
 from aidaemon.core.channels import Port
 from aidaemon.core.errors import StorageError
 
@@ -77,7 +84,7 @@ class Poller:
         await asyncio.sleep(error.seconds if isinstance(error, Flooded) else backoff)
 
     async def _fetch(self, wait: int) -> list[Json]:
-        kinds = ["message", "callback_query"]
+        kinds = ["message", "callback_query", "message_reaction"]
         updates: list[Json] = await self._client.call(
             "getUpdates", offset=self._offset, limit=_BATCH, timeout=wait, allowed_updates=kinds
         )
@@ -116,6 +123,9 @@ class Poller:
     async def _hand_over(self, group: list[Json]) -> None:
         if query := group[0].get("callback_query"):
             await self._press(query)
+        elif change := group[0].get("message_reaction"):
+            if thumb := read_thumb(change):
+                await self._port.reacted(*thumb)
         elif parts := [update["message"] for update in group if "message" in update]:
             if move := read_move(parts[0]):
                 await self._port.moved(*move)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from aidaemon.channels.telegram.client import Client
 from aidaemon.channels.telegram.failures import Rejected
+from aidaemon.channels.telegram.parsing import message_name
 from aidaemon.channels.telegram.rendering import plain, render
 from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.turns import Address, Upload
@@ -28,21 +29,21 @@ def split(outgoing: Outgoing) -> list[Chunk]:
     return chunks
 
 
-async def send(client: Client, address: Address, chunk: Chunk) -> None:
+async def send(client: Client, address: Address, chunk: Chunk) -> str:
     try:
-        await (_send_file if "path" in chunk else _send_text)(client, address, chunk)
+        return await (_send_file if "path" in chunk else _send_text)(client, address, chunk)
     except Rejected as error:
         # Outside a deleted topic, only a private chat has the same audience.
         if not (address.thread and is_private(address) and "thread not found" in str(error)):
             raise
-        await send(client, replace(address, thread=""), chunk)
+        return await send(client, replace(address, thread=""), chunk)
 
 
 def is_private(address: Address) -> bool:
     return not address.chat.startswith("-")
 
 
-async def _send_text(client: Client, address: Address, chunk: Chunk) -> None:
+async def _send_text(client: Client, address: Address, chunk: Chunk) -> str:
     text, entities, markup = chunk["text"], chunk["entities"], chunk.get("markup")
     if entities:
         with suppress(Rejected):
@@ -50,7 +51,7 @@ async def _send_text(client: Client, address: Address, chunk: Chunk) -> None:
     return await _say(client, address, plain(chunk), reply_markup=markup)
 
 
-async def _send_file(client: Client, address: Address, chunk: Chunk) -> None:
+async def _send_file(client: Client, address: Address, chunk: Chunk) -> str:
     name = chunk["name"]
     try:
         upload = Upload(name, await asyncio.to_thread(Path(chunk["path"]).read_bytes))
@@ -60,14 +61,20 @@ async def _send_file(client: Client, address: Address, chunk: Chunk) -> None:
     if chunk["photo"]:
         # One that is too long or too narrow for a photo can still go as a document.
         with suppress(Rejected):
-            return await client.to_chat(address, "sendPhoto", photo=upload)
+            return await _post(client, address, "sendPhoto", photo=upload)
     try:
-        await client.to_chat(address, "sendDocument", document=upload)
+        return await _post(client, address, "sendDocument", document=upload)
     except Rejected as error:
-        await _say(client, address, f"{name} could not be sent. {error}")
+        return await _say(client, address, f"{name} could not be sent. {error}")
 
 
-async def _say(client: Client, address: Address, text: str, **fields: object) -> None:
+async def _say(client: Client, address: Address, text: str, **fields: object) -> str:
     # Besides the clutter, a preview has Telegram fetch an address that a model wrote.
     unfurl = {"is_disabled": True}
-    await client.to_chat(address, "sendMessage", text=text, link_preview_options=unfurl, **fields)
+    return await _post(
+        client, address, "sendMessage", text=text, link_preview_options=unfurl, **fields
+    )
+
+
+async def _post(client: Client, address: Address, method: str, **fields: object) -> str:
+    return message_name(await client.to_chat(address, method, **fields))

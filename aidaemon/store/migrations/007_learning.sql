@@ -16,3 +16,12 @@ CREATE TABLE notices (
 
 CREATE INDEX chat_turns_by_scope ON turns (scope, seq) WHERE kind = 'chat';
 CREATE INDEX activations_by_skill ON activations (skill_id, turn_seq);
+
+-- Which turn a platform's message answers, so that a reaction to it can rate that turn.
+ALTER TABLE outbox ADD COLUMN turn_id TEXT;
+CREATE TABLE sent_replies (
+    channel TEXT NOT NULL,
+    message TEXT NOT NULL,
+    turn_id TEXT NOT NULL,
+    PRIMARY KEY (channel, message)
+) WITHOUT ROWID;
