@@ -325,6 +325,7 @@ async def test_what_was_sent_while_down_is_answered_once_and_in_order(site, slac
     release = slack.hold("conversations.history")
     await start(site, slack)
     await eventually(lambda: slack.called("conversations.history"))
+    slack.fail("conversations.history", status=500)
     slack.say("four")
     await eventually(lambda: "re four" in slack.texts)
     release.set()

@@ -18,7 +18,8 @@ from aidaemon.core.errors import AidaemonError, StorageError
 
 log = logging.getLogger(__name__)
 
-_QUICK_LOOK_SECS = 0.7
+# Just over the longest pause that Slack asks for between two reads of history.
+_WAIT_FOR_HISTORY_SECS = 65
 _RETRY_SECS = 30
 _THUMBS = {"+1": True, "thumbsup": True, "-1": False, "thumbsdown": False}
 
@@ -82,16 +83,14 @@ class Intake:
 
     async def _live(self, event: Json) -> None:
         place = Place(event["channel"], _thread_of(event))
+        deadline = asyncio.get_running_loop().time() + _WAIT_FOR_HISTORY_SECS
         async with self._order[place.channel]:
             try:
+                # What was missed goes first. Slack may send this one again meanwhile, to no harm.
                 if place in self._places.behind:
-                    # What was missed goes first, if it can be had at once.
-                    with suppress(Unavailable, TimeoutError):
-                        missed = await asyncio.wait_for(self._missed(place), _QUICK_LOOK_SECS)
-                        ts = Decimal(event["ts"])
-                        for message in missed:
-                            if Decimal(message["ts"]) < ts:
-                                await self._message(place.channel, message)
+                    for message in await self._missed_by(place, deadline):
+                        if Decimal(message["ts"]) < Decimal(event["ts"]):
+                            await self._message(place.channel, message)
                 await self._message(place.channel, event)
             except StorageError:
                 self._places.fall_behind(place, str(Decimal(event["ts"]) - Decimal("0.000001")))
@@ -103,6 +102,17 @@ class Intake:
         if good is not None and item["type"] == "message":
             thumb = good if event["type"] == "reaction_added" else None
             await self._port.reacted(f"{item['channel']}:{item['ts']}", event["user"], thumb)
+
+    async def _missed_by(self, place: Place, deadline: float) -> list[Json]:
+        """Past the deadline, an answer out of order is better than none."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                while True:
+                    try:
+                        return await self._missed(place)
+                    except Unavailable as error:
+                        await asyncio.sleep(error.seconds or 1)
+        return []
 
     async def _missed(self, place: Place) -> list[Json]:
         try:
