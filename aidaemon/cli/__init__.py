@@ -10,6 +10,7 @@ import typer
 from aidaemon.cli import (
     backup,
     candidates,
+    console,
     doctor,
     facts,
     grants,
@@ -35,6 +36,7 @@ for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
     app.command()(command)
 for operation in (init.init, status.status, backup.backup, backup.restore):
     app.command()(operation)
+app.command()(console.console)
 app.add_typer(service.app)
 app.add_typer(skills.app)
 app.add_typer(candidates.app)

@@ -31,6 +31,9 @@ def run(
     _wait_for_commands(config.state_dir)
     chatting = prompt and sys.stdin.isatty() and sys.stdout.isatty()
     with Host(config, transient=False, reloads=not chatting) as host:
+        # Under a service manager the output is a log, where the link must never be.
+        if sys.stdout.isatty():
+            show(f"Console: {session(context).call('sign_ins.link')}")
         if not chatting:
             host.wait()
             return

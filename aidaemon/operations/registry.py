@@ -21,6 +21,7 @@ from aidaemon.operations.evals import EvalCases
 from aidaemon.operations.grants import GrantOperations
 from aidaemon.operations.memory import MemoryOperations
 from aidaemon.operations.schedules import ScheduleOperations
+from aidaemon.operations.sign_ins import SignIns
 from aidaemon.operations.skills import SkillOperations
 from aidaemon.operations.spending import Spending
 from aidaemon.operations.versions import Versions
@@ -30,10 +31,13 @@ from aidaemon.store.database import Database, open_database
 
 if TYPE_CHECKING:
     from aidaemon.llm.models import Models
+    from aidaemon.operations.activity import Activity
+    from aidaemon.operations.editing import Editing
     from aidaemon.operations.feedback import Feedback
     from aidaemon.operations.learning import Learning
     from aidaemon.operations.lint import Lint
     from aidaemon.operations.routing import RoutingOperations
+    from aidaemon.operations.transcripts import Transcripts
 
 # FAMILY.METHOD. Each takes the actor, and then plain JSON values.
 CALLABLE = {
@@ -47,6 +51,7 @@ CALLABLE = {
     *("learning.procedures", "learning.overview", "learning.promote"),
     *("learning.keep", "learning.undo"),
     *("grants.list", "grants.revoke"),
+    *("sign_ins.link", "sign_ins.end"),
     *("schedules.list", "schedules.create", "schedules.update"),
     *("schedules.pause", "schedules.resume", "schedules.delete"),
     *("routing.route", "routing.complete_index"),
@@ -82,6 +87,7 @@ class Operations:
         self.schedules = ScheduleOperations(db, clock, config.timezone)
         self.artifacts = Artifacts(config.state_dir, config.settings.artifacts, clock)
         self.access = Access(config, db, clock)
+        self.sign_ins = SignIns(db, clock)
 
     async def call(self, actor: Actor, name: str, arguments: dict[str, Any]) -> Any:
         if name not in CALLABLE:
@@ -109,6 +115,24 @@ class Operations:
         self._stack.push_async_callback(search.close)
         router = Router(library, search, models, config.settings.skills)
         return RoutingOperations(db, library, router, search, examples)
+
+    @cached_property
+    def activity(self) -> "Activity":
+        from aidaemon.operations.activity import Activity
+
+        return Activity(self.db, self.clock, self.config)
+
+    @cached_property
+    def editing(self) -> "Editing":
+        from aidaemon.operations.editing import Editing
+
+        return Editing(self.library)
+
+    @cached_property
+    def transcripts(self) -> "Transcripts":
+        from aidaemon.operations.transcripts import Transcripts
+
+        return Transcripts(self.db, self.artifacts, self.config.state_dir)
 
     @cached_property
     def feedback(self) -> "Feedback":

@@ -83,6 +83,7 @@ class Services:
         expiry_secs = settings.turns.approval_expiry_secs
         approvals = Approvals(db, clock, replies, expiry_secs)
         self.timers.every(min(_EXPIRY_CHECK_SECS, expiry_secs), approvals.expire)
+        self.briefing = Briefing(db, clock, config, library, operations.routing.router)
         answering = Answering(
             db=db,
             clock=clock,
@@ -90,7 +91,7 @@ class Services:
             models=models,
             agent=Agent(models, toolbox, redactor, settings.turns.max_steps),
             attachments=Attachments(db, config.state_dir, self.platforms, models, redactor),
-            briefing=Briefing(db, clock, config, library, operations.routing.router),
+            briefing=self.briefing,
             approvals=approvals,
             replies=replies,
             summaries=summaries,

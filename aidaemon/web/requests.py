@@ -71,7 +71,7 @@ async def read_body(request: web.Request, shape: type[B]) -> B:
     if (request.content_length or 0) > MAX_BODY_BYTES:
         raise errors.TooLarge(_HTTP_ERRORS[413][1])
     if request.content_type == "multipart/form-data":
-        return _validated(await _form(request), shape)
+        return validated(await _form(request), shape)
     data = await request.read()
     return parse(data, shape) if len(data) < 10**6 else await asyncio.to_thread(parse, data, shape)
 
@@ -101,10 +101,10 @@ def parse(data: bytes | str, shape: type[B]) -> B:
         raise errors.InvalidInput(f"The body is not JSON in UTF-8: {error}.") from None
     if not isinstance(value, dict):
         raise errors.InvalidInput("The body must be a JSON object.")
-    return _validated(value, shape)
+    return validated(value, shape)
 
 
-def _validated(value: dict[str, object], shape: type[B]) -> B:
+def validated(value: Mapping[str, object], shape: type[B]) -> B:
     try:
         return shape.model_validate(value)
     except ValidationError as error:
@@ -123,13 +123,17 @@ def error_response(
     return web.json_response(body, status=status, headers=headers)
 
 
+def status_for(error: errors.AidaemonError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
 def explaining_errors(redactor: Redactor) -> Middleware:
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             return await handler(request)
         except errors.AidaemonError as error:
-            status = next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), 500)
+            status = status_for(error)
             headers = {"Retry-After": "5"} if status == 503 else None
             return error_response(status, error.code, redactor.anything(str(error)), headers)
         except web.HTTPError as error:
@@ -149,11 +153,11 @@ def explaining_errors(redactor: Redactor) -> Middleware:
 
 
 def checking_tokens(
-    owner_token: str, chat_token: str, is_signed: Callable[[web.Request], bool]
+    owner_token: str, chat_token: str, *exemptions: Callable[[web.Request], bool]
 ) -> Middleware:
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path == "/health" or is_signed(request):
+        if request.path == "/health" or any(exempt(request) for exempt in exemptions):
             return await handler(request)
         if _bears(request, owner_token):
             request[ACTOR] = OWNER

@@ -18,6 +18,7 @@ from aidaemon.store.lock import Endpoint
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
 from aidaemon.web.completions import Completions
+from aidaemon.web.console.door import ROOT, Door
 from aidaemon.web.evals import Evals
 from aidaemon.web.monitoring import Monitoring
 from aidaemon.web.requests import MAX_BODY_BYTES, checking_tokens, explaining_errors
@@ -35,17 +36,19 @@ _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterator[Endpoint]:
     token = settings.token.get_secret_value() or _kept_token(services.config.state_dir)
     services.redactor.add(token)
-    assets = Assets(services.operations.artifacts)
+    assets, console = Assets(services.operations.artifacts), Door(services)
+    chat_token = settings.chat_token.get_secret_value()
     app = web.Application(
         client_max_size=MAX_BODY_BYTES,
         middlewares=[
             explaining_errors(services.redactor),
-            checking_tokens(token, settings.chat_token.get_secret_value(), assets.admits),
+            checking_tokens(token, chat_token, assets.admits, console.admits),
         ],
     )
     terminal = TerminalChannel(services)
-    services.delivery.add_channel(terminal)
-    app.on_shutdown.append(terminal.close)
+    for channel in (terminal, console.channel):
+        services.delivery.add_channel(channel)
+        app.on_shutdown.append(channel.close)
     monitoring = Monitoring(services)
     for part in (
         Api(services),
@@ -53,6 +56,7 @@ async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterato
         Evals(services),
         assets,
         terminal,
+        console,
         monitoring,
     ):
         app.add_routes(part.routes())
@@ -62,8 +66,13 @@ async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterato
         await _listen(runner, settings)
         host, port = runner.addresses[0][:2]
         endpoint = Endpoint(_OWN_ADDRESS.get(host, host), port, token)
-        assets.artifacts.serve_at(settings.public_url or endpoint.url, token)
-        with services.feed.listen(EVERYWHERE, monitoring.count):
+        url = (settings.public_url or endpoint.url).rstrip("/")
+        assets.artifacts.serve_at(url, token)
+        services.operations.sign_ins.serve_at(f"{url}{ROOT}sign-in", token)
+        with (
+            services.feed.listen(EVERYWHERE, monitoring.count),
+            services.feed.listen(EVERYWHERE, console.channel.show),
+        ):
             yield endpoint
     finally:
         await runner.cleanup()

@@ -1,0 +1,91 @@
+"""The console as a channel. Its pages read from the store, so a closed tab misses nothing."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from aidaemon.core.channels import Chunk, Outgoing
+from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolStarted
+from aidaemon.core.turns import Address, Turn
+from aidaemon.runtime.services import Services
+from aidaemon.store import codec, transcripts
+
+
+@dataclass
+class Draft:
+    """A reply as far as it has come."""
+
+    text: str = ""
+    tool: str = ""
+
+
+@dataclass(eq=False)
+class Watcher:
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    # More than a draft has changed.
+    stale: bool = True
+
+
+class ConsoleChannel:
+    name = "console"
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._watchers: dict[Address, set[Watcher]] = {}
+        # By turn id.
+        self.drafts: dict[str, Draft] = {}
+        self.closed = False
+
+    def is_reachable(self, address: Address) -> bool:
+        return True
+
+    def split(self, outgoing: Outgoing) -> list[Chunk]:
+        return [{"outgoing": codec.dump(Outgoing, outgoing)}]
+
+    async def send(self, address: Address, chunk: Chunk) -> None:
+        outgoing, now = codec.load(Outgoing, chunk["outgoing"]), self._services.clock()
+        await self._services.operations.db.write(transcripts.add_post, address, outgoing, now)
+        self.wake(address)
+
+    def show(self, turn: Turn, event: LiveEvent) -> None:
+        address = turn.message.address
+        if address.channel == self.name:
+            self._draft(turn, event)
+        self.wake(address, stale=not isinstance(event, TextDelta | Retrying | ToolStarted))
+
+    def wake(self, address: Address, stale: bool = True) -> None:
+        for watcher in self._watchers.get(address, ()):
+            watcher.stale |= stale
+            watcher.woken.set()
+
+    @contextmanager
+    def watch(self, address: Address) -> Iterator[Watcher]:
+        watcher = Watcher()
+        self._watchers.setdefault(address, set()).add(watcher)
+        try:
+            yield watcher
+        finally:
+            self._watchers[address].remove(watcher)
+            if not self._watchers[address]:
+                del self._watchers[address]
+
+    async def close(self, app: web.Application) -> None:
+        self.closed = True
+        for address in self._watchers:
+            self.wake(address)
+
+    def _draft(self, turn: Turn, event: LiveEvent) -> None:
+        draft = self.drafts.setdefault(turn.id, Draft())
+        match event:
+            case TextDelta(text):
+                # What was said before a tool ran is no part of the reply.
+                draft.text, draft.tool = text if draft.tool else draft.text + text, ""
+            case ToolStarted(call):
+                draft.tool = call.name
+            case Retrying():
+                draft.text = ""
+            case Settled():
+                del self.drafts[turn.id]

@@ -1,0 +1,81 @@
+"""Which requests the console takes, and what a browser may do with the answers."""
+
+import hmac
+from ipaddress import ip_address
+
+from aiohttp import web
+from yarl import URL
+
+from aidaemon.core.errors import Forbidden
+from aidaemon.operations.sign_ins import SESSION_SECS
+from aidaemon.runtime.services import Services
+from aidaemon.web.console.door import ROOT
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    def __init__(self, services: Services) -> None:
+        settings = services.config.settings.http
+        self._public = URL(settings.public_url) if settings.public_url else None
+        self._names = {"localhost", settings.host.lower(), self._public and self._public.raw_host}
+        self._digest = services.operations.sign_ins.digest
+        # Browsers keep cookies by host and not by port, and a host may run several daemons.
+        self._cookie = f"aidaemon-{self._digest(f'cookie {services.config.state_dir}')[:8]}"
+
+    def check(self, request: web.Request) -> None:
+        """A name that we don't know may be a stranger's, pointed at this machine."""
+        try:
+            own = URL(f"http://{request.host}")
+            known = own.raw_host in self._names or bool(ip_address(own.host or ""))
+        except ValueError:
+            known = False
+        if not known:
+            raise Forbidden(
+                "The console is not served under this host name. Behind a proxy, set "
+                "[http] public_url to the address that browsers use."
+            )
+        if request.method == "POST" and not self._proxied(request):
+            downgraded = self._public and self._public.host_port_subcomponent == request.host
+            if downgraded or request.headers.get("Origin") != f"http://{request.host}":
+                raise Forbidden(
+                    "That request came from another site. Behind a proxy, set [http] public_url "
+                    "to the address that browsers use."
+                )
+
+    def secret(self, request: web.Request) -> str:
+        return request.cookies.get(self._cookie, "")
+
+    def csrf_token(self, request: web.Request) -> str:
+        return self._digest(f"csrf {self.secret(request)}")
+
+    def check_csrf(self, request: web.Request) -> None:
+        given = request.headers.get("X-CSRF-Token", "").encode(errors="replace")
+        if not hmac.compare_digest(given, self.csrf_token(request).encode()):
+            raise Forbidden("This page is from an earlier sign-in. Copy your text, and reload it.")
+
+    def set_cookie(self, request: web.Request, response: web.Response, secret: str) -> None:
+        public = self._public if self._proxied(request) else None
+        response.set_cookie(
+            self._cookie,
+            secret,
+            max_age=SESSION_SECS,
+            path=(public.raw_path.rstrip("/") if public else "") + ROOT,
+            secure=bool(public and public.scheme == "https"),
+            httponly=True,
+            samesite="Strict",
+        )
+
+    def _proxied(self, request: web.Request) -> bool:
+        origin = request.headers.get("Origin")
+        return self._public is not None and origin == str(self._public.origin())

@@ -1,0 +1,57 @@
+"""Writing a new skill, and editing one."""
+
+from aiohttp import web
+
+from aidaemon.core.errors import Conflict
+from aidaemon.core.people import OWNER
+from aidaemon.operations.skills import with_header
+from aidaemon.web.console.rendering import link
+from aidaemon.web.console.visit import Routes, Visit, done
+
+
+async def _new(visit: Visit) -> web.Response:
+    return await visit.page("new_skill")
+
+
+async def _create(visit: Visit) -> web.Response:
+    text = with_header(visit["name"], visit["description"], visit["triggers"], visit["body"])
+    row = await visit.operations.skills.write(OWNER, visit["name"], text, replace=False)
+    return done(f"Added {row.name}.", link("skill", name=row.name))
+
+
+async def _page(visit: Visit) -> web.Response:
+    # The revision first: should the file change in between, saving is refused.
+    standing = await visit.operations.editing.standing(OWNER, visit["name"])
+    if standing.fixed:
+        raise Conflict(standing.fixed)
+    skill = await visit.operations.skills.show(OWNER, visit["name"])
+    return await visit.page("editor", skill=skill, revision=standing.revision)
+
+
+async def _lint(visit: Visit) -> web.Response:
+    findings = await visit.operations.lint.check_text(OWNER, visit["name"], visit["text"])
+    return await visit.page("findings", findings=findings)
+
+
+async def _changes(visit: Visit) -> web.Response:
+    """What has happened to the file since the revision that is being edited."""
+    operations, name, base = visit.operations, visit["name"], visit.number("revision")
+    revision = (await operations.editing.standing(OWNER, name)).revision
+    diff = await operations.versions.diff(OWNER, name, base) if revision > base else ""
+    return await visit.page("changes", diff=diff, revision=revision, changed=revision > base)
+
+
+async def _save(visit: Visit) -> web.Response:
+    name, revision = visit["name"], visit.number("revision")
+    said = await visit.operations.editing.save(OWNER, name, visit["text"], revision)
+    return done(said, link("skill", name=name))
+
+
+ROUTES: Routes = {
+    "GET new-skill": _new,
+    "POST skill/create": _create,
+    "GET edit": _page,
+    "POST skill/lint": _lint,
+    "GET changes": _changes,
+    "POST skill/save": _save,
+}

@@ -1,0 +1,92 @@
+"""The templates, and the filters by which they word times, sizes and links."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup, escape
+
+from aidaemon.core.clock import DAY
+from aidaemon.core.text import counted, one_line
+from aidaemon.core.turns import SILENT, Address
+from aidaemon.web.console import markdown
+
+_UNITS = (("day", DAY), ("hour", 3600), ("minute", 60))
+
+
+def link(page: str, /, **query: object) -> str:
+    given = urlencode({key: value for key, value in query.items() if value})
+    return f"{page}?{given}" if given else page
+
+
+def chat_link(address: Address, page: str = "chat", **more: object) -> str:
+    return link(page, channel=address.channel, chat=address.chat, thread=address.thread, **more)
+
+
+def span(secs: float) -> str:
+    spans = (counted(int(secs // size), unit) for unit, size in _UNITS if secs >= size)
+    return next(spans, "under a minute")
+
+
+@pass_context
+def moment(context: Context, at: float | str) -> str:
+    """In the daemon's zone, or for ISO 8601 in its own."""
+    when = (
+        datetime.fromisoformat(at)
+        if isinstance(at, str)
+        else datetime.fromtimestamp(at, context["zone"])
+    )
+    year = "" if abs(when.timestamp() - context["now"]) < 180 * DAY else f" {when.year}"
+    return f"{when.day} {when:%b}{year}, {when:%H:%M}"
+
+
+@pass_context
+def ago(context: Context, at: float) -> str:
+    secs = context["now"] - at
+    return (
+        "just now" if abs(secs) < 60 else f"{span(secs)} ago" if secs > 0 else f"in {span(-secs)}"
+    )
+
+
+def duration(ms: float) -> str:
+    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s"
+
+
+def size(count: int) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{max(count / 1e3, 0.1):.1f} kB"
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.4f}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def with_code(text: str) -> Markup:
+    """The daemon's messages put commands between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.globals |= {"link": link, "chat_link": chat_link, "zip": zip, "SILENT": SILENT}
+TEMPLATES.filters |= {
+    **{f.__name__: f for f in (span, moment, ago, duration, size, money, sentence, with_code)},
+    "counted": counted,
+    "one_line": one_line,
+    "markdown": markdown.markdown,
+    "passing_markdown": markdown.render,
+    "number": "{:,.0f}".format,
+}
+TEMPLATES.globals["ui"] = TEMPLATES.get_template("ui.html").module

@@ -1,0 +1,86 @@
+// Forms are posted by script, so that an error leaves all that was typed where it is.
+
+import { post } from "./net.js";
+
+const edited = new Set();
+let toastTimer;
+
+export const fieldsOf = (form) => Object.fromEntries(new FormData(form));
+
+// The daemon's messages put commands between backticks.
+function write(element, message) {
+  const parts = message.split("`").map((text, index) => {
+    return Object.assign(document.createElement(index % 2 ? "code" : "span"), { textContent: text });
+  });
+  element.replaceChildren(...(message ? parts : []));
+}
+
+export function toast(message, bad = false) {
+  const element = document.getElementById("toast");
+  element.classList.toggle("bad", bad);
+  write(element, message);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => write(element, ""), 4000 + 60 * message.length);
+}
+
+export function showProblem(form, message) {
+  const place = form.querySelector("[data-problem]");
+  if (place) {
+    place.hidden = !message;
+    write(place, message);
+  } else if (message) {
+    toast(message, true);
+  }
+}
+
+export const discardEdits = () => edited.clear();
+
+function ask(question, verb) {
+  const dialog = document.getElementById("ask");
+  dialog.querySelector("#question").textContent = question;
+  dialog.querySelector("[value=yes]").textContent = verb;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+async function submit(form, button) {
+  if (form.ariaBusy) return;
+  if (form.dataset.ask && !(await ask(form.dataset.ask, button.textContent))) return;
+  form.ariaBusy = "true";
+  showProblem(form, "");
+  try {
+    const response = await post(form.getAttribute("action"), fieldsOf(form));
+    const { message, then } = await response.json();
+    edited.delete(form);
+    if ("stay" in form.dataset) return toast(message);
+    sessionStorage.toast = message;
+    if (then) location.assign(then);
+    else location.reload();
+  } catch (error) {
+    showProblem(form, error.message);
+  } finally {
+    form.ariaBusy = null;
+  }
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  event.preventDefault();
+  submit(event.target, event.submitter);
+});
+
+document.addEventListener("click", ({ target }) => {
+  const opener = target.closest("[data-open]");
+  if (opener) document.getElementById(opener.dataset.open).showModal();
+  target.closest("[data-close]")?.closest("dialog").close();
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.form?.matches("[data-guard]")) edited.add(target.form);
+});
+
+addEventListener("beforeunload", (event) => edited.size && event.preventDefault());
+
+toast(sessionStorage.toast ?? "");
+delete sessionStorage.toast;
