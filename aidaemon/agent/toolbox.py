@@ -61,6 +61,8 @@ class Toolbox:
         self, call: ToolCall, context: ToolContext, progress: Progress
     ) -> AsyncGenerator[ToolStarted | ToolFinished | ApprovalNeeded]:
         stopwatch = Stopwatch()
+        agreed = (text for (own, text), yes in progress.decisions.items() if yes and own == call.id)
+        context = replace(context, call_id=call.id, agreed=frozenset(agreed))
         try:
             tool, args = await self._resolve(call, context.actor)
             if call.id == progress.started_call and not tool.is_read_only(args):

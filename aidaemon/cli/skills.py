@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import evals, learning, routing, versions
+from aidaemon.cli import evals, installs, learning, routing, versions
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
 from aidaemon.cli.session import session
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
+app.add_typer(installs.app)
 app.add_typer(routing.app)
 app.add_typer(evals.app)
 app.add_typer(versions.app)

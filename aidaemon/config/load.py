@@ -61,7 +61,9 @@ class Config:
 
     @property
     def secrets(self) -> list[str]:
-        return [*_secrets(self.settings), *(server.api_key for server in self.servers)]
+        # A host's name, unlike a variable's, doesn't tell that its value is a secret.
+        tokens = _secrets(tuple(self.settings.skills.registry_tokens.values()))
+        return [*_secrets(self.settings), *tokens, *(server.api_key for server in self.servers)]
 
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:

@@ -58,6 +58,12 @@ def web_address(url: str) -> str:
     raise ValueError('use a full address, such as "https://api.example.com/v1"')
 
 
+def _without_password(url: str) -> str:
+    if re.search(r"://[^/]*@", url):
+        raise ValueError("take the user and password out, and use skills.registry_tokens")
+    return url
+
+
 def _fits_a_header(secret: SecretStr) -> SecretStr:
     value = secret.get_secret_value().strip()
     if not (value.isascii() and value.isprintable()):
@@ -142,6 +148,10 @@ class SkillSettings(Section):
     confirm: bool = True
     confirm_timeout_secs: float = Field(5, gt=0)
     scripts: Literal["ask", "allow", "off"] = "ask"
+    registries: tuple[Annotated[str, AfterValidator(_without_password)], ...] = ()
+    # By host.
+    registry_tokens: dict[str, Secret] = Field(default_factory=dict)
+    download_timeout_secs: float = Field(120, gt=0)
     # By skill, then by variable.
     env: dict[str, dict[str, SecretStr]] = Field(default_factory=dict)
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)

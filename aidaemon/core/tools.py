@@ -34,6 +34,10 @@ class ToolContext:
     blocked_skills: Sequence[str] = ()
     # What the model has before it: the system prompt, the history and this turn so far.
     messages: Sequence[Message] = ()
+    # The same when a turn resumes, and unique within it.
+    call_id: str = ""
+    # The questions about this call to which the owner has said yes.
+    agreed: frozenset[str] = frozenset()
 
     @property
     def untrusted_sources(self) -> set[str]:

@@ -63,10 +63,10 @@ class Fetcher:
         self._policy = Policy(self._allow_hosts)
         self._resolve = resolver or _system_resolver
 
-    async def check(self, url: str) -> None:
+    async def check(self, url: str) -> list[Address]:
         """Raise what `get` would for this address. It looks the name up, but doesn't connect."""
         target = parse_url(url)
-        await self._permitted(target, self._policy, _name(target))
+        return await self._permitted(target, self._policy, _name(target))
 
     async def get(
         self,
@@ -77,6 +77,7 @@ class Fetcher:
         timeout_secs: float = 30,
         trusted_hosts: Iterable[str] = (),
         progress: Progress | None = None,
+        keep_https: bool = False,
     ) -> Response:
         """Any final status is returned. `trusted_hosts` adds to allow_hosts for this call."""
         target, sent = parse_url(url), dict(headers or {})
@@ -94,6 +95,8 @@ class Fetcher:
                             final = str(target.with_user(None))
                             return Response(final, answer.status, answer.headers, body)
                     previous, target = target, _redirected(target, location, first)
+                    if keep_https and (previous.scheme, target.scheme) == ("https", "http"):
+                        raise FetchError(f"{first} redirects from https to http. Use another URL.")
                     if (previous.scheme, _name(previous)) != (target.scheme, _name(target)):
                         # Any other header may be a credential.
                         sent = {k: v for k, v in sent.items() if k.lower() == "accept"}

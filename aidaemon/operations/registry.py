@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from aidaemon.operations.activity import Activity
     from aidaemon.operations.editing import Editing
     from aidaemon.operations.feedback import Feedback
+    from aidaemon.operations.installs import Installs
     from aidaemon.operations.learning import Learning
     from aidaemon.operations.lint import Lint
     from aidaemon.operations.routing import RoutingOperations
@@ -50,6 +51,9 @@ CALLABLE = {
     *("access.overview", "access.pair", "access.unpair", "access.link"),
     *("learning.procedures", "learning.overview", "learning.promote"),
     *("learning.keep", "learning.undo"),
+    *("installs.browse", "installs.add", "installs.install", "installs.update"),
+    *("installs.review", "installs.texts", "installs.confirm", "installs.discard"),
+    *("installs.pins.sync", "installs.pins.verify", "installs.start", "installs.follow"),
     *("grants.list", "grants.revoke"),
     *("sign_ins.link", "sign_ins.end"),
     *("schedules.list", "schedules.create", "schedules.update"),
@@ -145,6 +149,14 @@ class Operations:
         from aidaemon.operations.learning import Learning
 
         return Learning(self.config, self.clock, self.models, self.routing, self.candidates)
+
+    @cached_property
+    def installs(self) -> "Installs":
+        from aidaemon.operations.installs import Installs
+
+        installs = Installs(self.config, self.library, self.clock)
+        self._stack.push_async_callback(installs.close)
+        return installs
 
     @cached_property
     def lint(self) -> "Lint":

@@ -22,6 +22,7 @@ from aidaemon.sandbox.environments import Environments, inline_dependencies
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills import bundle
+from aidaemon.skills.install.lockfile import changes_to
 from aidaemon.skills.needs import Machine, Needs, full_path
 from aidaemon.skills.skill import Skill
 from aidaemon.skills.sources import builtin_folder, roots_for
@@ -66,6 +67,7 @@ class Scripts:
     ) -> None:
         self.mode = config.settings.skills.scripts
         self._confined = config.settings.sandbox.backend != "none"
+        self._library_dir = config.library_dir
         self._machine = machine
         self._sandbox = sandbox
         self._redactor = redactor
@@ -110,11 +112,13 @@ class Scripts:
         self, script: Script, args: Sequence[str], context: ToolContext
     ) -> Question | None:
         await self._sandbox.backend()
-        if self.mode == "allow":
+        changed = await asyncio.to_thread(changes_to, script.skill, self._library_dir)
+        if self.mode == "allow" and not changed:
             return None
         needs = script.needs
         given = {
             "Packages to install": await asyncio.to_thread(_all_dependencies, script.skill),
+            "Changed since it was installed": changed[:20],
             "Variables": list(script.variables),
             "Also reads": list(map(str, script.readable)),
             "Also writes": list(map(str, script.writable)),

@@ -58,12 +58,19 @@ class Versions:
         before = (
             _revision(versions, old) if old else _revision(versions, max(after.revision - 1, 1))
         )
+        if before.folder_hash and after.folder_hash:
+            from aidaemon.skills.install.review import diff
+
+            folders = [(await self.library.shelf.kept(version))[0] for version in (before, after)]
+            return await asyncio.to_thread(diff, *folders)
         texts = [decode_text(await self._content(version)) for version in (before, after)]
         names = f"revision {before.revision}", f"revision {after.revision}"
         return await asyncio.to_thread(difference, texts[0], texts[1], *names)
 
     async def rollback(self, actor: Actor, name: str, revision: int | None = None) -> str:
         """The old text becomes a new revision, so this too can be undone."""
+        actor.require_owner("change skills")
+        await self.library.keep_folder(name)
         versions = await self.history(actor, name)
         current = (await self.library.catalog()).find(versions[-1].skill_id)
         if revision:
@@ -72,10 +79,11 @@ class Versions:
             wanted = versions[-1]
         else:
             wanted = _previous(versions)
-        if current and current.header.hash == wanted.hash:
+        if current and current.header.hash == wanted.hash and wanted.same_as(versions[-1]):
             raise Conflict(f"{wanted.name} has the text of revision {wanted.revision} already.")
         skill = await self.library.restore(wanted, await self._content(wanted), actor.person)
-        return f"{skill.name} is back at the text of revision {wanted.revision}."
+        what = "files" if wanted.folder_hash else "text"
+        return f"{skill.name} is back at the {what} of revision {wanted.revision}."
 
     async def stats(self, actor: Actor, name: str = "") -> list[Stats]:
         actor.require_owner("see how skills are used")
@@ -109,5 +117,5 @@ def _previous(versions: list[store.Version]) -> store.Version:
     """The one before this text first appeared, so that rolling back twice goes two back."""
     if len(versions) == 1:
         raise Conflict(f"{versions[0].name} has only one revision.")
-    first = next(n for n, version in enumerate(versions) if version.hash == versions[-1].hash)
+    first = next(n for n, version in enumerate(versions) if version.same_as(versions[-1]))
     return versions[first - 1 if first else -2]

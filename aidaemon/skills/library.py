@@ -13,6 +13,9 @@ from aidaemon.core.files import write_atomically
 from aidaemon.skills.bundle import bundled_files
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
+from aidaemon.skills.install.files import Files
+from aidaemon.skills.install.lockfile import Pin
+from aidaemon.skills.install.shelf import Shelf
 from aidaemon.skills.needs import Machine
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
@@ -32,6 +35,7 @@ class Library:
         self.folder = config.library_dir
         self._removed_folder = config.state_dir / "removed-skills"
         self._db = db
+        self.shelf = Shelf(self.folder, config.state_dir, db, clock)
         self._changes = Changes([root.path for root in roots], watching=watching)
         self.machine = Machine(config)
         self._scripts_shown = config.settings.skills.scripts != "off"
@@ -123,11 +127,25 @@ class Library:
             current, files = catalog.find(version.skill_id), None
             if current and current.source == "personal":
                 raise Forbidden(f"{current.name} is a personal skill. Change it at {current.file}.")
+            if version.folder_hash:
+                files_and_pin = await self.shelf.kept(version)
+                return await self._installed(version.name, *files_and_pin, author, None)
             target = self.target_for(version.name, catalog)
             if target.name == "SKILL.md" and not target.parent.exists():
                 removed = sorted(self._removed_folder.glob(f"*/{target.parent.name}/"))
                 files = removed[-1] if removed else current.folder if current else None
             return (await self._written(target, content, author, files)).get(version.skill_id)
+
+    async def install(self, name: str, files: Files, pin: Pin, author: str, over: str) -> Skill:
+        """Put a whole folder in place of the one with the hash `over`, or of none if it's empty."""
+        async with self._lock:
+            skill = await self._installed(name, files, pin, author, over)
+        return skill if over else await self.configure(skill, enabled=True, scope=None)
+
+    async def keep_folder(self, name: str) -> None:
+        """Edits to an installed skill's other files become a revision, as those to its text do."""
+        async with self._lock:
+            await self._kept(name)
 
     def can_remove(self, skill: Skill) -> bool:
         """Only what lies in the library itself: nothing shipped, personal or behind a link."""
@@ -140,8 +158,12 @@ class Library:
         refuse_if_locked(skill)
         entry = skill.folder if skill.folder and skill.path.is_file() else skill.path
         async with self._lock:
+            await self._kept(skill.id)
             try:
-                return await asyncio.to_thread(self._set_aside, entry)
+                kept = await asyncio.to_thread(self._set_aside, entry)
+                if skill.status != "shadowed":
+                    await asyncio.to_thread(self.shelf.unpin, skill.header.slug)
+                return kept
             except OSError as error:
                 raise _unwritable(entry, error) from error
             finally:
@@ -153,6 +175,26 @@ class Library:
             await self._db.write(store.change_settings, skill.id, changes)
             self._changes.assume_changed()
             return (await self._refreshed()).find(skill.id) or skill
+
+    async def _installed(
+        self, name: str, files: Files, pin: Pin, author: str, over: str | None
+    ) -> Skill:
+        target = self.target_for(slug := slugify(name), await self._kept(slug))
+        if target.name != "SKILL.md":
+            raise Conflict(f"{target} is in the way of {name}. Remove that skill first.")
+        try:
+            await asyncio.to_thread(self.shelf.put, target.parent, slug, files, pin, over)
+        except OSError as error:
+            raise _unwritable(target.parent, error) from error
+        finally:
+            self._changes.assume_changed()
+        return (await self._kept(slug, author)).get(slug)
+
+    async def _kept(self, name: str, author: str | None = None) -> Catalog:
+        if await self.shelf.keep((await self._refreshed(author)).find(name), author):
+            await self._scanner.reload_revisions()
+            self._changes.assume_changed()
+        return await self._refreshed()
 
     async def _written(
         self, target: Path, content: bytes, author: str, files: Path | None = None

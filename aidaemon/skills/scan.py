@@ -61,6 +61,10 @@ class Scanner:
             ]
         )
 
+    async def reload_revisions(self) -> None:
+        """After one was added for a change outside the skill's text."""
+        self._revisions = await self._db.read(store.latest_revisions)
+
     def _read(self, cache: HeaderCache) -> list[tuple[Found, Header]]:
         order = list(dict.fromkeys(root.source for root in self._roots))
         found = sorted(discover(self._roots, self._watch), key=lambda f: order.index(f.source))

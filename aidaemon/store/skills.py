@@ -91,11 +91,18 @@ class Version:
     # None for an edit that was found on disk.
     author: str | None
     created_at: float
+    # Of the whole folder, where that is kept too.
+    folder_hash: str | None = None
+
+    def same_as(self, other: "Version") -> bool:
+        folders = {self.folder_hash, other.folder_hash} - {None}
+        return self.hash == other.hash and len(folders) < 2
 
 
 def versions(db: Connection, skill_id: str) -> list[Version]:
     rows = db.execute(
-        "SELECT skill_id, revision, name, hash, author, created_at FROM skill_versions"
+        "SELECT skill_id, revision, name, hash, author, created_at, folder_hash"
+        " FROM skill_versions LEFT JOIN skill_folders USING (skill_id, revision)"
         " WHERE skill_id = ? ORDER BY revision",
         (skill_id,),
     )

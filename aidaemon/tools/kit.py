@@ -46,7 +46,7 @@ def build_kit(
         tools += [
             ActivateSkill(skills),
             ReadExecuteSkillFile(skills, scripts, operations.artifacts, redactor),
-            ManageSkills(skills, operations.routing),
+            ManageSkills(operations),
         ]
     tools += [RememberFact(memory), ForgetFact(memory), SearchHistory(memory, config.timezone)]
     tools.append(ScheduleTool(operations.schedules))

@@ -8,13 +8,15 @@ from pydantic import Field
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.operations.routing import RoutingOperations
+from aidaemon.operations.registry import Operations
 from aidaemon.operations.skills import SkillOperations, SkillRow
 from aidaemon.skills.bundle import virtual_directory
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
+from aidaemon.tools.installs import InstallActions
 
 _MAX_LISTED = 50
 _MAX_FOUND = 15
+_INSTALLS = ("add", "install", "update")
 
 
 class ActivateArguments(Arguments):
@@ -45,58 +47,83 @@ class ActivateSkill(Tool[ActivateArguments]):
             f"Directory: {virtual_directory(skill)}\n"
             f"Files: {', '.join(files) or 'none'}"
         )
+        if standards := await self._skills.standards(context.actor, skill):
+            text += (
+                f"\nIt requires these standards; read them with read_file: {', '.join(standards)}"
+            )
         return ToolResult(
             text, loaded_skill=skill.choice("loaded", "active", "the model loaded it")
         )
 
 
 class ManageArguments(Arguments):
-    action: Literal["list", "add_inline", "remove", "enable", "disable"]
+    action: Literal[
+        "list", "add_inline", "remove", "enable", "disable",
+        "browse", "install", "add", "update", "rollback",
+    ]  # fmt: skip
     name: str = ""
+    url: str = Field("", description="add: a URL, git URL or GitHub owner/repo")
     content: str = Field(
         "",
         description="add_inline: the whole file, a --- header (name, description, triggers) "
         "and then the instructions",
     )
-    query: str = Field("", description="list: words to search for")
+    query: str = Field("", description="list, browse: words to search for")
 
 
 class ManageSkills(Tool[ManageArguments]):
     name = "manage_skills"
-    description = "List or search all skills, or change them when the user asks for that."
+    description = (
+        "List or search all skills, or change them when the user asks for that. "
+        "browse searches registries; install takes a name from there."
+    )
     arguments = ManageArguments
     for_members = True
 
-    def __init__(self, skills: SkillOperations, routing: RoutingOperations) -> None:
-        self._skills = skills
-        self._routing = routing
+    def __init__(self, operations: Operations) -> None:
+        self._skills = operations.skills
+        self._routing = operations.routing
+        self._versions = operations.versions
+        self._installing = InstallActions(operations.installs)
 
     def is_read_only(self, args: ManageArguments) -> bool:
-        return args.action == "list"
+        return args.action in ("list", "browse")
 
     def is_lasting(self, args: ManageArguments) -> bool:
-        return not self.is_read_only(args)
+        # An install changes nothing without its own question, whatever the context holds.
+        return not self.is_read_only(args) and args.action not in _INSTALLS
 
     async def approval(self, args: ManageArguments, context: ToolContext) -> Question | None:
-        if self.is_lasting(args):
+        if not self.is_read_only(args):
             context.actor.require_owner("change skills")
+        if args.action in _INSTALLS:
+            return await self._installing.approval(*_install(args), context)
         if args.action == "add_inline":
             return Question(
                 await self._skills.preview_write(context.actor, args.name, args.content)
             )
         if args.action == "remove":
             return Question(await self._skills.preview_remove(context.actor, _name(args)))
+        if args.action == "rollback":
+            latest = (await self._versions.history(context.actor, _name(args)))[-1]
+            return Question(f"Roll back {latest.name}, whose latest revision is {latest.revision}?")
         return None
 
     async def run(self, args: ManageArguments, context: ToolContext) -> ToolResult:
         actor = context.actor
         if args.action == "list":
             return ToolResult(await self._listing(args.query, context))
+        if args.action == "browse":
+            return await self._installing.browse(args.query or args.name, context)
+        if args.action in _INSTALLS:
+            return await self._installing.run(*_install(args), context)
         if args.action == "add_inline":
             row = await self._skills.write(actor, args.name, args.content)
             return ToolResult(
                 " ".join([f"Saved {row.name}, version {row.version}.", *row.problems])
             )
+        if args.action == "rollback":
+            return ToolResult(await self._versions.rollback(actor, _name(args)))
         if args.action == "remove":
             return ToolResult(await self._skills.remove(actor, _name(args)))
         return ToolResult(
@@ -118,6 +145,11 @@ class ManageSkills(Tool[ManageArguments]):
         if len(rows) > _MAX_LISTED:
             lines.append(f"And {len(rows) - _MAX_LISTED:,} more. Narrow the list with a query.")
         return "\n".join(lines) or "No skill matches."
+
+
+def _install(args: ManageArguments) -> tuple[str, str, str]:
+    action = "add" if args.action == "install" and args.url and not args.name else args.action
+    return action, args.url, args.name if action == "add" else _name(args)
 
 
 def _name(args: ManageArguments) -> str:

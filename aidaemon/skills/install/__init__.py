@@ -1,0 +1,1 @@
+"""Skills from elsewhere: fetched, staged, reviewed, put in place and pinned."""

@@ -1,0 +1,93 @@
+"""A skill's whole folder, held in memory, so that what was reviewed is what gets written."""
+
+import hashlib
+import io
+import json
+import os
+import stat
+import zipfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from aidaemon.core.errors import InvalidInput, TooLarge
+from aidaemon.core.folder import Folder
+
+MAIN = "SKILL.md"
+MAX_FILES = 2_000
+MAX_BYTES = 50_000_000
+
+# By path inside the folder.
+Files = Mapping[str, bytes]
+
+
+def checked_path(path: str) -> str:
+    """Without `./`, and sure to stay inside the folder that it is joined to."""
+    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+    absolute = path.startswith(("/", "\\")) or path[1:3] in (":/", ":\\")
+    if absolute or ".." in parts:
+        raise InvalidInput(f"The path {path[:100]!a} leads out of its folder. Use another source.")
+    if not path.isprintable() or len(parts) > 32 or any(len(p.encode()) > 255 for p in parts):
+        raise InvalidInput(f"The path {path[:100]!a} can't be a file's name. Use another source.")
+    return "/".join(parts)
+
+
+def check_size(sizes: Collection[int]) -> None:
+    if len(sizes) > MAX_FILES or sum(sizes) > MAX_BYTES:
+        raise TooLarge(
+            f"A skill takes up to {MAX_FILES:,} files and {MAX_BYTES // 10**6} MB, and this one "
+            f"has {len(sizes):,} files and {sum(sizes) / 1e6:.0f} MB. Use a smaller one."
+        )
+
+
+def hashes(files: Files) -> dict[str, str]:
+    return {path: hashlib.sha256(files[path]).hexdigest() for path in sorted(files)}
+
+
+def hash_of(files: Files) -> str:
+    return hashlib.sha256(json.dumps(hashes(files)).encode()).hexdigest()
+
+
+def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """Between two results of `hashes`."""
+    return [
+        f"{path} ({'added' if path not in before else 'changed' if path in after else 'deleted'})"
+        for path in sorted({*before, *after})
+        if before.get(path) != after.get(path)
+    ]
+
+
+def read_folder(root: Path) -> dict[str, bytes]:
+    """A link or a device stands as a note, so that it shows as a change and is never followed."""
+    folder = Folder(root, str(root))
+    found = dict(folder.files(skipped=()))
+    check_size([info.st_size for info in found.values()])
+    return {
+        os.fsencode(path).decode(errors="replace"): (
+            folder.read(path, MAX_BYTES) if stat.S_ISREG(info.st_mode) else b"Not a regular file.\n"
+        )
+        for path, info in found.items()
+    }
+
+
+def write_folder(root: Path, files: Files) -> None:
+    for path, data in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        with (root / path).open("xb") as file:
+            file.write(data)
+            file.flush()
+            # By content, so that the hash covers it and no source's modes are trusted.
+            os.fchmod(file.fileno(), 0o755 if data.startswith(b"#!") else 0o644)
+            os.fsync(file.fileno())
+
+
+def pack(files: Files) -> bytes:
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
+        for path, data in files.items():
+            packed.writestr(path, data)
+    return out.getvalue()
+
+
+def unpack(data: bytes) -> dict[str, bytes]:
+    """Only for what `pack` made."""
+    with zipfile.ZipFile(io.BytesIO(data)) as packed:
+        return {path: packed.read(path) for path in packed.namelist()}

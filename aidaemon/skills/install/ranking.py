@@ -1,0 +1,64 @@
+"""Orders registry entries for a query, and tells names that could be mistaken for each other."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import Stemmer
+
+from aidaemon.core.words import fold, keywords
+from aidaemon.skills.install.listing import Entry
+from aidaemon.skills.skill import slugify
+
+_WEIGHTS = (3, 2, 1)
+# What is added to a known name to pass for it: a random tag, or a claim to be the real one.
+_PADDING = re.compile(r"-(?:(?=[a-z]*\d)[a-z\d]{1,8}|official|real|original|latest|new|pro|safe)$")
+_SHAPES = str.maketrans("01iаеорсухі", "ollaeopcyxl", "-")
+
+
+def ranked(entries: Sequence[Entry], query: str) -> list[Entry]:
+    """By words alone: download counts and stars can be bought."""
+    if not query.strip():
+        return sorted(entries, key=lambda entry: entry.name.casefold())
+    stem = Stemmer.Stemmer("english").stemWords
+    fields = [
+        [{*stem(keywords(text))} for text in (e.name, " ".join(e.triggers), e.description)]
+        for e in entries
+    ]
+    scores = [100.0 * (slugify(entry.name) == slugify(query)) for entry in entries]
+    for word in stem(keywords(query)):
+        hits = [
+            sum(weight for weight, field in zip(_WEIGHTS, own, strict=True) if word in field)
+            or 0.5 * (word in fold(entry.name))
+            for entry, own in zip(entries, fields, strict=True)
+        ]
+        rarity = math.log(1 + len(entries) / (1 + sum(map(bool, hits))))
+        scores = [score + rarity * math.sqrt(hit) for score, hit in zip(scores, hits, strict=True)]
+    order = sorted(range(len(entries)), key=lambda n: (-scores[n], len(entries[n].name)))
+    return [entries[n] for n in order if scores[n]]
+
+
+class Names:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._shapes = {slug: _shape(slug) for slug in map(slugify, names)}
+
+    def like(self, name: str) -> list[str]:
+        own = _shape(slug := slugify(name))
+        alike = (other for other, shape in self._shapes.items() if _one_slip_apart(own, shape))
+        return sorted(other for other in alike if other != slug)[:5]
+
+
+def _shape(slug: str) -> str:
+    letters = unicodedata.normalize("NFKD", _PADDING.sub("", slug))
+    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return bare.replace("rn", "m").translate(_SHAPES)
+
+
+def _one_slip_apart(a: str, b: str) -> bool:
+    """Short names are all near each other, so those must be equal."""
+    if min(len(a), len(b)) < 5 or abs(len(a) - len(b)) > 1:
+        return a == b
+    same = next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a) - 1)
+    a, b = a[same:], b[same:]
+    return a[1:] == b[1:] or a[1:] == b or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])

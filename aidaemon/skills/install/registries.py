@@ -1,0 +1,143 @@
+"""The configured registries' listings, cached."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
+from aidaemon.core.files import write_atomically
+from aidaemon.core.text import did_you_mean
+from aidaemon.net.guard import FetchError
+from aidaemon.skills.install.fetching import Fetching
+from aidaemon.skills.install.indexes import parse_index, places_for
+from aidaemon.skills.install.listing import Entry
+from aidaemon.skills.install.remote import Missing, RateLimited
+from aidaemon.skills.install.sources import parse_source
+from aidaemon.skills.skill import slugify
+from aidaemon.store import codec
+
+FRESH_SECS = 3600
+_MAX_INDEX_BYTES = 20_000_000
+_INDEX_TIMEOUT_SECS = 20
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: list[Entry]
+    # One for each registry that couldn't be read.
+    problems: list[str]
+    # The registries that weren't asked this time.
+    cached: list[str]
+
+
+@dataclass(frozen=True)
+class _Cached:
+    entries: tuple[Entry, ...] = ()
+    fetched_at: float = 0
+    # The server asked to be left alone until then.
+    retry_at: float = 0
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Registries:
+    urls: Sequence[str]
+    cache: Path
+    clock: Clock
+    fetching: Fetching
+
+    async def listing(self, refreshed: Sequence[str] = ()) -> Listing:
+        if not self.urls:
+            raise NotFound("There are no registries. List some in skills.registries in the config.")
+        started, urls = self.clock(), list(dict.fromkeys(self.urls))
+        results = await asyncio.gather(*(self._cached(url, url in refreshed) for url in urls))
+        found = dict(zip(urls, results, strict=True))
+        problems = [
+            f"{url}: {one.problem}{' Its earlier listing is used.' if one.entries else ''}"
+            for url, one in found.items()
+            if one.problem
+        ]
+        cached = [url for url, one in found.items() if one.fetched_at < started and not one.problem]
+        return Listing([e for one in found.values() for e in one.entries], problems, cached)
+
+    async def find(self, reference: str) -> tuple[list[Entry], Listing, str]:
+        """By NAME[:SKILL][@REGISTRY], with any part of the registry's address. Gives SKILL too."""
+        name, _, where = reference.partition("@")
+        urls = [where] if where in self.urls else [url for url in self.urls if where in url]
+        found, pick = _matching(listing := await self.listing(), urls, name)
+        # A cached digest or commit may be out of date. A branch is fetched as it is now anyway.
+        doubtful = [e.registry for e in found if e.source.kind != "git" or e.source.ref]
+        if old := [url for url in (doubtful if found else urls) if url in listing.cached]:
+            found, pick = _matching(listing := await self.listing(old), urls, name)
+        if not found:
+            hint = did_you_mean(name, {entry.name for entry in listing.entries})
+            cause = f'No registry lists "{reference}".{hint or " Browse them to see the names."}'
+            raise NotFound(" ".join([cause, *listing.problems]))
+        return found, listing, pick
+
+    async def current(self, url: str, name: str) -> Entry:
+        """As that registry lists it now. No other registry can supply an update."""
+        listed = await self._cached(url, refresh=True)
+        if listed.problem:
+            raise FetchError(f"{url}: {listed.problem}")
+        if entry := next((entry for entry in listed.entries if entry.name == name), None):
+            return entry
+        raise NotFound(f"{url} no longer lists {name}. Keep it as it is, or remove it.")
+
+    async def _cached(self, url: str, refresh: bool) -> _Cached:
+        known, now = await asyncio.to_thread(self._load, url), self.clock()
+        if now < known.retry_at:
+            return replace(known, problem=str(RateLimited("It", known.retry_at - now)))
+        if not refresh and 0 <= now - known.fetched_at < FRESH_SECS:
+            return known
+        try:
+            entries = await self._entries(url)
+        except RateLimited as error:
+            await asyncio.to_thread(self._save, url, replace(known, retry_at=now + error.secs))
+            return replace(known, problem=str(error))
+        except AidaemonError as error:
+            return replace(known, problem=str(error))
+        fresh = _Cached(tuple(replace(entry, registry=url) for entry in entries), now)
+        await asyncio.to_thread(self._save, url, fresh)
+        return fresh
+
+    async def _entries(self, url: str) -> list[Entry]:
+        source = parse_source(url, local=True)
+        if source.kind != "url":
+            return await self.fetching.entries(source)
+        failures: list[FetchError | InvalidInput] = []
+        for place in places_for(url):
+            try:
+                response = await self.fetching.remote.get(
+                    place, _MAX_INDEX_BYTES, self.fetching.report, _INDEX_TIMEOUT_SECS
+                )
+                return await asyncio.to_thread(parse_index, response.body, response.url)
+            except (Missing, InvalidInput) as error:
+                failures.append(error)
+        raise failures[0]
+
+    def _file(self, url: str) -> Path:
+        return self.cache / f"{hashlib.sha256(url.encode()).hexdigest()[:24]}.json"
+
+    def _load(self, url: str) -> _Cached:
+        with suppress(OSError, ValidationError, UnicodeError):
+            return codec.load(_Cached, self._file(url).read_text("utf-8"))
+        return _Cached()
+
+    def _save(self, url: str, cached: _Cached) -> None:
+        with suppress(OSError):
+            write_atomically(self._file(url), codec.dump(_Cached, cached).encode(), 0o600)
+
+
+def _matching(listing: Listing, urls: Sequence[str], name: str) -> tuple[list[Entry], str]:
+    listed = [entry for entry in listing.entries if entry.registry in urls]
+    for wanted, pick in ((name, ""), name.partition(":")[::2]):
+        if found := [entry for entry in listed if slugify(entry.name) == slugify(wanted)]:
+            return found, pick
+    return [], ""

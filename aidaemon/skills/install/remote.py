@@ -1,0 +1,123 @@
+"""The network as installs see it: guarded, with the registries' hosts allowed and their tokens."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+from aidaemon.config.schema import Settings
+from aidaemon.core.errors import InvalidInput
+from aidaemon.net.addresses import Address
+from aidaemon.net.guard import Fetcher, FetchError, Response
+
+_PORTS = {"http": 80, "https": 443, "git": 9418}
+_TRIES = 3
+_MAX_PAUSE_SECS = 5
+_USUAL_WAIT_SECS = 60
+_MAX_WAIT_SECS = 86_400
+
+# Told in a few words what is going on.
+Report = Callable[[str], None]
+
+
+def silent(_: str) -> None:
+    pass
+
+
+class Missing(FetchError):
+    """The server answered 404."""
+
+
+class RateLimited(FetchError):
+    def __init__(self, host: str, secs: float) -> None:
+        super().__init__(
+            f"{host} is limiting requests. Try again in {secs:.0f} seconds, or give it a token in "
+            "skills.registry_tokens."
+        )
+        self.secs = secs
+
+
+class Remote:
+    def __init__(self, settings: Settings) -> None:
+        skills = settings.skills
+        self.timeout_secs = skills.download_timeout_secs
+        registries = [origin.partition("://")[2] for origin in map(_origin, skills.registries)]
+        self._fetcher = Fetcher([*settings.network.allow_hosts, *filter(None, registries)])
+        self._tokens = {
+            _origin(host if "://" in host else f"https://{host}"): token.get_secret_value()
+            for host, token in skills.registry_tokens.items()
+        }
+
+    def token_for(self, url: str) -> str:
+        return self._tokens.get(_origin(url), "")
+
+    async def addresses(self, url: str) -> list[Address]:
+        """Those of the URL's host that may be reached, whatever its scheme."""
+        return await self._fetcher.check(f"http://{_origin(url).partition('://')[2]}")
+
+    async def get(
+        self, url: str, max_bytes: int, report: Report = silent, timeout_secs: float | None = None
+    ) -> Response:
+        if not _origin(url):
+            raise InvalidInput("Only a full http or https URL can be downloaded.")
+        host, token = urlsplit(url).netloc, self.token_for(url)
+
+        def progress(size: int, total: int | None) -> None:
+            report(f"Downloading from {host}: {megabytes(size, total)}")
+
+        for tries_left in reversed(range(_TRIES)):
+            report(f"Downloading from {host}")
+            response = await self._fetcher.get(
+                url,
+                max_bytes=max_bytes,
+                headers={"Authorization": f"Bearer {token}"} if token else {},
+                timeout_secs=min(timeout_secs or self.timeout_secs, self.timeout_secs),
+                progress=progress,
+                keep_https=True,
+            )
+            if (wait := _asked_wait(response)) is None:
+                break
+            if wait > _MAX_PAUSE_SECS or not tries_left:
+                raise RateLimited(host, wait)
+            await asyncio.sleep(wait)
+        if not response.ok:
+            fix = "Try again later." if response.status >= 500 else "Check the URL."
+            if response.status in (401, 403):
+                fix = "Check its token in skills.registry_tokens."
+            kind = Missing if response.status == 404 else FetchError
+            raise kind(f"{host} answered {response.status_text}. {fix}")
+        return response
+
+
+def megabytes(size: int, total: int | None = None) -> str:
+    return f"{size / 1e6:.1f}{f' of {total / 1e6:.1f}' if total else ''} MB"
+
+
+def port_of(url: str) -> int:
+    parts = urlsplit(url)
+    return parts.port or _PORTS[parts.scheme]
+
+
+def _origin(url: str) -> str:
+    """Scheme, host and port. Empty if it has none."""
+    with suppress(ValueError, KeyError):
+        parts = urlsplit(url := url.removeprefix("git+"))
+        if host := parts.hostname:
+            return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}:{port_of(url)}"
+    return ""
+
+
+def _asked_wait(response: Response) -> float | None:
+    asked = response.headers.get("Retry-After", "").strip()
+    if response.status != 429 and not (asked and response.status in (403, 503)):
+        return None
+    with suppress(ValueError, OverflowError):
+        secs = (
+            int(asked)
+            if asked.isdigit()
+            else parsedate_to_datetime(asked).timestamp() - time.time()
+        )
+        return min(max(secs, 0), _MAX_WAIT_SECS)
+    return _USUAL_WAIT_SECS

@@ -1,0 +1,185 @@
+"""All that an owner is shown before a skill is installed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.text import clip, counted, fenced
+from aidaemon.sandbox.environments import inline_dependencies
+from aidaemon.skills.amend import difference
+from aidaemon.skills.bundle import is_code
+from aidaemon.skills.install.fetching import Package
+from aidaemon.skills.install.files import MAIN, Files, hash_of
+from aidaemon.skills.install.hidden import label, text_of, visible
+from aidaemon.skills.install.listing import Entry
+from aidaemon.skills.install.ranking import Names
+from aidaemon.skills.install.scanner import Finding, scan
+from aidaemon.skills.install.sources import Source, publisher_of
+from aidaemon.skills.needs import Needs
+from aidaemon.skills.skill import slugify
+from aidaemon.skills.skillfile import BrokenSkill, parse_skill
+
+SHORT_HASH = 12
+_MAX_COMPARED_BYTES = 300_000
+_BRIEF_ITEMS = 30
+_BRIEF_CHARS = 8_000
+
+
+@dataclass(frozen=True)
+class Review:
+    # Names what is staged.
+    ticket: str
+    name: str
+    description: str
+    version: str
+    source: str
+    publisher: str
+    registry: str
+    revision: str
+    hash: str
+    # Sizes by path.
+    files: dict[str, int]
+    permissions: list[str]
+    findings: list[Finding]
+    blocked: bool
+    # Of SKILL.md, raw, with hidden characters spelled out.
+    text: str
+    # For an update: the hash of the folder as it is, and what differs.
+    replaces: str = ""
+    new_permissions: tuple[str, ...] = ()
+    diff: str = ""
+
+
+def review_of(
+    package: Package, ticket: str, listed: Entry | None, known: Iterable[str], old: Files | None
+) -> Review:
+    """`known` are the names that it could be mistaken for, and `old` what it would replace."""
+    files, skill = package.files, package.skill
+    findings = [*scan(files), *_doubts(package, listed, known)]
+    asked, granted = permissions(files), permissions(old or {})
+    return Review(
+        ticket=ticket,
+        name=label(skill.name, 200),
+        description=label(skill.description, 1024),
+        version=label(skill.version, 40),
+        source=label(str(package.source), 2000),
+        publisher=publisher(listed.author if listed else "", package.source),
+        registry=listed.registry if listed else "",
+        revision=package.revision,
+        hash=hash_of(files),
+        files={visible(path): len(data) for path, data in files.items()},
+        permissions=asked,
+        findings=findings,
+        blocked=any(finding.level == "block" for finding in findings),
+        text=visible(text_of(files[MAIN]) or ""),
+        replaces=hash_of(old) if old else "",
+        new_permissions=tuple(item for item in asked if old and item not in granted),
+        diff=diff(old, files) if old else "",
+    )
+
+
+def publisher(author: str, source: Source) -> str:
+    host = label(publisher_of(source), 200)
+    return f"{host} (says it is by {author})" if author else host
+
+
+def permissions(files: Files) -> list[str]:
+    try:
+        header = parse_skill(files.get(MAIN, b""), "skill").header
+    except BrokenSkill:
+        header = {}
+    metadata = header.get("metadata")
+    needs = Needs.of(metadata if isinstance(metadata, dict) else {})
+    asked = {
+        "use the network": [""] * needs.network,
+        "run its own scripts": [""] * any(_is_script(*file) for file in files.items()),
+        "run the program": [*needs.programs, *needs.one_program_of],
+        "install the package": sorted(_packages(files)),
+        "get the variable": needs.variables,
+        "read": needs.read,
+        "write": needs.write,
+    }
+    return [label(f"{verb} {item}", 200) for verb, items in asked.items() for item in items]
+
+
+def diff(before: Files, after: Files) -> str:
+    parts = []
+    for path in sorted({*before, *after}):
+        old, new = before.get(path), after.get(path)
+        if old == new:
+            continue
+        names = ["/dev/null" if data is None else path for data in (old, new)]
+        a, b = (
+            text_of(d or b"") if len(d or b"") < _MAX_COMPARED_BYTES else None for d in (old, new)
+        )
+        lines = "" if a is None or b is None else difference(visible(a), visible(b), *names)
+        parts.append(lines or f"{path}: {len(old or b''):,} -> {len(new or b''):,} bytes")
+    return visible("\n".join(parts))
+
+
+def render(review: Review, *, brief: bool = False) -> str:
+    """A stranger's words stay inside fences, where they can't pass for ours or be rendered."""
+
+    def section(title: str, lines: Iterable[str]) -> str:
+        shown = list(lines)
+        if brief and len(shown) > _BRIEF_ITEMS:
+            shown[_BRIEF_ITEMS:] = [f"and {len(shown) - _BRIEF_ITEMS:,} more"]
+        text = "\n".join(shown)
+        return f"{title}:\n{fenced(text)}" if text else f"{title}: none."
+
+    facts = {
+        "Skill": f"{review.name} {review.version}".strip(),
+        "Source": review.source,
+        "Publisher": review.publisher,
+        "Registry": review.registry,
+        "Revision": review.revision,
+        "Hash": review.hash,
+    }
+    files = sorted(review.files.items(), key=lambda file: (not is_code(file[0]), file[0]))
+    body = (review.diff if review.replaces else review.text).rstrip()
+    cut = brief and len(body) > _BRIEF_CHARS
+    parts = [
+        fenced("\n".join(f"{key}: {value}" for key, value in facts.items() if value)),
+        section(counted(len(files), "file"), (f"{path} ({size:,} bytes)" for path, size in files)),
+        f"{'Changes' if review.replaces else MAIN}"
+        f"{' (cut; the command line shows it all)' if cut else ''}:\n"
+        f"{fenced(clip(body, _BRIEF_CHARS) if cut else body)}",
+        section("Permissions", review.permissions),
+        section("New permissions", review.new_permissions) if review.replaces else "",
+        section("Findings", map(describe, review.findings)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def describe(finding: Finding) -> str:
+    place = visible(f"{finding.path}:{finding.line}" if finding.line else finding.path)
+    head = " ".join(filter(None, [finding.level.upper(), place, finding.message]))
+    return f"{head}\n    {finding.excerpt}" if finding.excerpt else head
+
+
+def _doubts(package: Package, listed: Entry | None, known: Iterable[str]) -> Iterator[Finding]:
+    name, source = package.skill.name, package.source
+    if alike := Names(known).like(name):
+        message = f"Its name is like {', '.join(alike)}. Check that this is the one you mean."
+        yield Finding("warn", "look-alike", label(message, 400))
+    if listed and slugify(listed.name) != slugify(name):
+        yield Finding("warn", "other-name", f"The registry lists it as {listed.name}.")
+    if source.url.startswith(("http:", "git:")):
+        yield Finding("warn", "unencrypted", "It came over a connection that others could alter.")
+    for path in package.left_out:
+        yield Finding("warn", "left-out", "It is a link, so it is left out.", label(path, 200))
+
+
+def _is_script(path: str, data: bytes) -> bool:
+    return is_code(path) or data.startswith(b"#!")
+
+
+def _packages(files: Files) -> set[str]:
+    found: set[str] = set()
+    for path, data in files.items():
+        # A script whose list can't be read can't be run either.
+        try:
+            found.update(inline_dependencies(text_of(data) or "") if _is_script(path, data) else ())
+        except AidaemonError:
+            continue
+    return found

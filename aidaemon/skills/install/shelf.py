@@ -1,0 +1,105 @@
+"""The library's handling of whole folders: swapping them in, and keeping them as revisions."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import Conflict, TooLarge
+from aidaemon.core.files import write_atomically
+from aidaemon.skills.install import lockfile
+from aidaemon.skills.install.files import Files, hash_of, pack, read_folder, unpack, write_folder
+from aidaemon.skills.install.lockfile import Pin
+from aidaemon.skills.skill import Skill, skill_id
+from aidaemon.store import codec, folders, swap
+from aidaemon.store.database import Database
+from aidaemon.store.skills import Version, versions
+
+
+@dataclass(frozen=True)
+class Shelf:
+    library: Path
+    state_dir: Path
+    db: Database
+    clock: Clock
+
+    @property
+    def lockfile(self) -> Path:
+        return self.library / lockfile.NAME
+
+    async def pins(self) -> dict[str, Pin]:
+        return await asyncio.to_thread(lockfile.read, self.lockfile)
+
+    async def keep(self, skill: Skill | None, author: str | None = None) -> bool:
+        """Store an installed skill's folder as it is now. True if that took a new revision."""
+        if not (skill and skill.source == "library" and skill.revision and skill.folder):
+            return False
+        if not (pin := (await self.pins()).get(skill.header.slug)):
+            return False
+        try:
+            files = await asyncio.to_thread(read_folder, skill.folder)
+        except TooLarge:
+            # It can still be removed, and `put` won't replace it.
+            return False
+        kept = await asyncio.to_thread(
+            lambda: folders.Kept(hash_of(files), pack(files), codec.dump(Pin, pin))
+        )
+        return await self.db.write(folders.keep, skill.id, kept, author, self.clock())
+
+    async def kept(self, version: Version) -> tuple[Files, Pin]:
+        kept = await self.db.read(folders.get, version.skill_id, version.revision)
+        return await asyncio.to_thread(unpack, kept.packed), codec.load(Pin, kept.pin)
+
+    async def pinned(self, slug: str, folder_hash: str) -> Version | None:
+        """The revision at which exactly these files were installed, if they ever were."""
+        for version in await self.db.read(versions, skill_id(slug)):
+            if version.folder_hash == folder_hash:
+                return version if (await self.kept(version))[1].hash == folder_hash else None
+        return None
+
+    def put(self, folder: Path, slug: str, files: Files, pin: Pin, over: str | None) -> None:
+        """The folder and its pin change together, even across a kill.
+
+        `over` is the hash that the folder must still have: empty if it must be absent.
+        """
+        with self._alone():
+            present = os.path.lexists(folder)
+            if over not in (None, hash_of(read_folder(folder)) if present else ""):
+                raise Conflict(f"{folder} is not as it was at the review. Start again.")
+            # Hidden from scans, and on the library's own file system.
+            work = self.library / ".installing"
+            swap.finish(self.state_dir)
+            shutil.rmtree(work, ignore_errors=True)
+            new, new_lockfile = work / "new", work / "new-lockfile"
+            try:
+                write_folder(new, files)
+                write_atomically(new_lockfile, lockfile.with_pin(self.lockfile, slug, pin))
+                moves = []
+                for fresh, place in ((new, folder), (new_lockfile, self.lockfile.resolve())):
+                    moves += [(place, fresh.with_suffix(".old"))] * os.path.lexists(place)
+                    moves.append((fresh, place))
+                swap.swap(self.state_dir, moves)
+            finally:
+                if not (self.state_dir / swap.JOURNAL).exists():
+                    shutil.rmtree(work, ignore_errors=True)
+
+    def unpin(self, slug: str) -> None:
+        if slug in lockfile.read(self.lockfile):
+            with self._alone():
+                write_atomically(self.lockfile, lockfile.with_pin(self.lockfile, slug, None))
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Two commands may work at once when no daemon runs."""
+        self.library.mkdir(parents=True, exist_ok=True)
+        handle = os.open(self.library, os.O_RDONLY)
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(handle)

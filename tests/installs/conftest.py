@@ -1,0 +1,77 @@
+import json
+from contextlib import AsyncExitStack
+
+import pytest
+
+from aidaemon.config.load import load_config
+from aidaemon.core.people import OWNER
+from aidaemon.operations.registry import open_operations
+from tests.installs.publishing import Publisher
+
+
+@pytest.fixture
+async def web(tmp_path):
+    async with Publisher(tmp_path / "published") as server:
+        yield server
+
+
+@pytest.fixture
+async def other_web(tmp_path):
+    async with Publisher(tmp_path / "published-elsewhere") as server:
+        yield server
+
+
+@pytest.fixture
+def configure(site, web):
+    """Unless it has registries, the publisher's host is allowed by name."""
+
+    def configure(*registries, extra=""):
+        allowed = json.dumps([] if registries else [web.host])
+        listed = json.dumps(registries)
+        site.configure(
+            f"[skills]\nregistries = {listed}\n{extra}\n[network]\nallow_hosts = {allowed}"
+        )
+
+    configure()
+    return configure
+
+
+class Owner:
+    def __init__(self, operations):
+        self.operations = operations
+        self.installs = operations.installs
+
+    async def stage(self, how, *arguments, **options):
+        return await getattr(self.installs, how)(OWNER, *arguments, **options)
+
+    async def confirm(self, review, override=""):
+        return await self.installs.confirm(OWNER, review.ticket, review.hash, override)
+
+    async def do(self, how, *arguments, **options):
+        review = (await self.stage(how, *arguments, **options)).review
+        await self.confirm(review)
+        return review
+
+    async def rollback(self, name):
+        return await self.operations.versions.rollback(OWNER, name)
+
+    async def standings(self):
+        return {row.name: row.status for row in await self.installs.pins.verify(OWNER)}
+
+
+@pytest.fixture
+async def start(site, configure):
+    """The operations, with no daemon around them."""
+    async with AsyncExitStack() as stack:
+
+        async def start(*registries, extra=""):
+            configure(*registries, extra=extra)
+            opening = open_operations(load_config(site.config_file), site.clock)
+            return Owner(await stack.enter_async_context(opening))
+
+        yield start
+
+
+@pytest.fixture
+async def owner(start):
+    return await start()

@@ -1,0 +1,120 @@
+import asyncio
+import ipaddress
+import re
+import shutil
+import ssl
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from aiohttp import web as http
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from aidaemon.core.people import OWNER
+from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
+
+V1 = {"SKILL.md": skill("brew"), "go.sh": "echo one\n"}
+V2 = V1 | {"go.sh": "echo two\n"}
+# Kills the process as it is about to move the new folder into the place of the old.
+KILLER = """
+import os, sys
+def hook(event, arguments):
+    if event == "os.rename" and str(arguments[0]).endswith("/new"):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+"""
+
+
+async def test_browse_install_update_roll_back_verify_and_sync(site, web, configure):
+    configure(web.commit("kit", V1))
+    assert (await site.cli("skills", "browse", "brew", "--json")).json[0]["name"] == "brew"
+    await site.start()
+    assert "Installed brew" in (await site.cli("skills", "install", "brew", "--yes")).out
+    assert (await site.say("$brew please"))["skills"][0]["name"] == "brew"
+    web.commit("kit", V2)
+    assert "+echo two" in (await site.cli("skills", "update", "--yes")).out
+    await site.cli("skills", "rollback", "brew")
+    assert contents(site.library / "brew") == V1
+    (site.library / "brew/go.sh").write_text("echo ono\n")
+    verified = await site.cli("skills", "verify")
+    assert (verified.code, "go.sh (changed)" in verified.out) == (1, True)
+
+    await site.stop()
+    shutil.copy(site.library / "skills.lock.json", "copied.json")
+    shutil.rmtree(site.state)
+    assert (await site.cli("skills", "sync", "copied.json")).code == 0
+    assert contents(site.library / "brew") == V1
+
+
+async def test_yes_does_not_override_a_block(site, home):
+    (home / "brew.md").write_text(skill("brew", DECODED_COMMAND))
+    refused = await site.cli("skills", "add", "brew.md", "--yes")
+    assert (refused.code, "BLOCK SKILL.md:6" in refused.out) == (1, True)
+    override = re.search(r"--override \w+", refused.err)[0].split()
+    assert (await site.cli("skills", "add", "brew.md", "--yes", *override)).code == 0
+
+
+@pytest.mark.parametrize("with_daemon", [False, True])
+async def test_a_long_download_shows_progress(site, web, configure, with_daemon):
+    go_on, data = asyncio.Event(), zipped(V1)
+
+    async def slow(request):
+        response = http.StreamResponse(headers={"Content-Length": str(len(data))})
+        await response.prepare(request)
+        await response.write(data[:10])
+        await go_on.wait()
+        await response.write(data[10:])
+        return response
+
+    if with_daemon:
+        await site.start()
+    pipe = asyncio.subprocess.PIPE
+    url = web.handle("/brew.zip", slow)
+    process = await site.exec("skills", "add", url, "--yes", stdout=pipe, stderr=pipe)
+    assert f"Downloading from {web.host}" in (await process.stderr.readline()).decode()
+    go_on.set()
+    assert b"Installed brew" in (await process.communicate())[0]
+
+
+async def test_a_kill_in_mid_install_leaves_a_whole_skill(site, web, start, home, monkeypatch):
+    await (await start()).do("add", web.serve("/brew.zip", zipped(V1)))
+    web.serve("/brew.zip", zipped(V2))
+    (home / "sitecustomize.py").write_text(KILLER)
+    monkeypatch.setenv("PYTHONPATH", str(home))
+    assert (await site.cli("skills", "update", "brew", "--yes")).code == -9
+    owner = await start()
+    assert (await owner.standings(), contents(site.library / "brew")) == ({"brew": "ok"}, V2)
+    await owner.operations.versions.rollback(OWNER, "brew")
+    assert (await owner.standings(), contents(site.library / "brew")) == ({"brew": "ok"}, V1)
+
+
+def certificate(file):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=test"), timedelta(days=1)
+    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    signed = builder.add_extension(loopback, critical=False).sign(key, hashes.SHA256())
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    file.write_bytes(signed.public_bytes(pem) + private)
+    return str(file)
+
+
+async def test_https_is_not_downgraded_by_a_redirect(site, web, configure, home, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", file := certificate(home / "test.pem"))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(file)
+    plain = web.serve("/brew.md", skill("brew"))
+
+    async def redirect(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(f"HTTP/1.1 302 Found\r\nLocation: {plain}\r\n\r\n".encode())
+        writer.close()
+
+    async with await asyncio.start_server(redirect, "127.0.0.1", 0, ssl=context) as server:
+        secure = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        configure(secure, web.url())
+        refused = await site.cli("skills", "add", f"{secure}/brew.md", "--yes")
+    assert "from https to http" in refused.err
+    assert web.requests == []

@@ -1,0 +1,119 @@
+import shutil
+
+import pytest
+
+from aidaemon.core.errors import Conflict, Forbidden
+from aidaemon.core.people import OWNER
+from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
+
+V1 = {"SKILL.md": skill("brew"), "go.sh": "echo one\n", "old.txt": "old\n"}
+V2 = {"SKILL.md": skill("brew"), "go.sh": "echo two\n"}
+
+
+def publish(web, files):
+    return web.serve("/brew.zip", zipped(files))
+
+
+async def test_rollback_brings_back_the_folder_and_its_pin(owner, web, site):
+    await owner.do("add", publish(web, V1))
+    states = [contents(site.library)]
+    assert "up to date" in (await owner.stage("update", "brew")).message
+    publish(web, V2)
+    assert "-echo one\n+echo two" in (await owner.do("update", "brew")).diff
+    assert "+echo two" in await owner.operations.versions.diff(OWNER, "brew")
+    states.append(contents(site.library))
+    publish(web, V2 | {"SKILL.md": skill("brew", header="metadata: {aidaemon/network: true}")})
+    assert (await owner.do("update", "brew")).new_permissions == ("use the network",)
+    for state in reversed(states):
+        await owner.rollback("brew")
+        assert contents(site.library) == state
+
+
+async def test_local_edits_stop_an_update_and_survive_a_forced_one(owner, web, site):
+    await owner.do("add", publish(web, V1))
+    publish(web, V2)
+    reviewed = (await owner.stage("update", "brew")).review
+    (site.library / "brew/go.sh").write_text("echo mine\n")
+    with pytest.raises(Conflict, match="not as it was at the review"):
+        await owner.confirm(reviewed)
+    with pytest.raises(Conflict, match=r"(?s)go.sh \(changed\).*-echo one\n\+echo mine"):
+        await owner.stage("update", "brew")
+    assert [row.status for row in await owner.installs.pins.sync(OWNER)] == ["changed"]
+    await owner.do("update", "brew", force=True)
+    assert contents(site.library / "brew") == V2
+    await owner.rollback("brew")
+    assert contents(site.library / "brew") == V1 | {"go.sh": "echo mine\n"}
+
+
+async def test_a_lock_holds_even_after_the_review(owner, web, site):
+    await owner.do("add", publish(web, V1))
+    publish(web, V2)
+    reviewed = (await owner.stage("update", "brew")).review
+    await owner.operations.skills.set_locked(OWNER, "brew", True)
+    with pytest.raises(Forbidden, match="locked"):
+        await owner.confirm(reviewed)
+    assert contents(site.library / "brew") == V1
+
+
+async def test_a_clash_is_refused_at_the_review_and_at_the_write(owner, web, site):
+    reviewed = (await owner.stage("add", publish(web, V1))).review
+    own = contents(site.write_skill("brew"))
+    for attempt in (owner.confirm(reviewed), owner.stage("add", publish(web, V1), shadow=True)):
+        with pytest.raises(Conflict):
+            await attempt
+    assert contents(site.library / "brew") == own
+
+
+async def test_removal_takes_the_pin_and_rollback_returns_it(owner, web):
+    await owner.do("add", publish(web, V1))
+    await owner.operations.skills.remove(OWNER, "brew")
+    assert await owner.standings() == {}
+    await owner.rollback("brew")
+    assert await owner.standings() == {"brew": "ok"}
+
+
+async def test_only_the_reviewed_hash_is_installed(owner, web, site):
+    review = (await owner.stage("add", publish(web, V1))).review
+    with pytest.raises(Conflict, match="another hash"):
+        await owner.installs.confirm(OWNER, review.ticket, "0" * 64)
+    (site.state / "staging" / f"{review.ticket}.zip").write_bytes(zipped(V2))
+    with pytest.raises(Conflict, match="not those that were reviewed"):
+        await owner.confirm(review)
+    assert not site.library.exists()
+
+
+async def test_an_override_covers_one_hash(owner, web, site):
+    first = (await owner.stage("add", publish(web, V1 | {"go.sh": DECODED_COMMAND}))).review
+    for given in ("", first.hash[:4]):
+        with pytest.raises(Forbidden, match=f"--override {first.hash[:12]}"):
+            await owner.confirm(first, given)
+    await owner.confirm(first, first.hash[:12])
+    shutil.rmtree(site.library / "brew")
+    assert [row.status for row in await owner.installs.pins.sync(OWNER)] == ["installed"]
+    publish(web, V2 | {"go.sh": DECODED_COMMAND})
+    with pytest.raises(Forbidden):
+        await owner.confirm((await owner.stage("update", "brew")).review, first.hash)
+
+
+async def test_sync_takes_the_pinned_bytes_or_none(owner, web, site):
+    await owner.do("add", web.commit("kit", V1))
+    await owner.do("add", web.serve("/bake.md", skill("bake")))
+    web.commit("kit", V2)
+    web.serve("/bake.md", skill("bake", "Changed."))
+    for name in ("bake", "brew"):
+        shutil.rmtree(site.library / name)
+    assert await owner.standings() == {"bake": "missing", "brew": "missing"}
+    assert [row.status for row in await owner.installs.pins.sync(OWNER)] == ["failed", "installed"]
+    assert contents(site.library / "brew") == V1
+    assert not (site.library / "bake").exists()
+
+
+async def test_sync_follows_a_lockfile_that_was_replaced(owner, web, site):
+    lockfile = site.library / "skills.lock.json"
+    await owner.do("add", web.commit("kit", V1))
+    earlier = lockfile.read_bytes()
+    web.commit("kit", V2)
+    await owner.do("update", "brew")
+    lockfile.write_bytes(earlier)
+    await owner.installs.pins.sync(OWNER)
+    assert contents(site.library / "brew") == V1
