@@ -8,6 +8,7 @@ import asyncio
 import os
 import re
 import statistics
+import sys
 import time
 from collections.abc import Iterator
 from itertools import count, islice
@@ -15,6 +16,8 @@ from pathlib import Path
 
 from routing_sets import install, rows, running, skill_files
 
+from aidaemon.app import Daemon
+from aidaemon.config.load import load_config
 from aidaemon.core.people import OWNER
 from aidaemon.operations.registry import Operations
 
@@ -29,10 +32,26 @@ def copies(data: Path) -> Iterator[tuple[str, bytes]]:
             yield copy, NAME.sub(f"name: {copy}".encode(), content, count=1)
 
 
-async def timed(operations: Operations, text: str) -> float:
-    started = time.perf_counter()
+async def timed(operations: Operations, text: str) -> tuple[float, float]:
+    """Milliseconds on the clock, and of this process's CPU, which other work doesn't inflate."""
+    started, cpu = time.perf_counter(), time.process_time()
     await operations.routing.route(OWNER, text)
-    return 1000 * (time.perf_counter() - started)
+    return 1000 * (time.perf_counter() - started), 1000 * (time.process_time() - cpu)
+
+
+async def hello_size(folder: Path) -> int:
+    """Characters in the whole request, tools included, as a fake model server receives it."""
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from tests.fakes.model import FakeModel
+
+    async with FakeModel() as model:
+        (config := folder / "hello.toml").write_text(
+            f'[daemon]\nstate_dir = "state"\n[http]\nport = 0\n{model.toml()}'
+            '[skills]\npersonal = false\nembeddings = "off"\n'
+        )
+        async with Daemon(load_config(config)) as daemon:
+            await daemon.ask("hello", conversation=str(time.time_ns()))
+        return model.requests[0].size
 
 
 async def main() -> None:
@@ -58,12 +77,17 @@ async def main() -> None:
         print(f"Warm start to the first routed message: {wall:.2f} s, {cpu:.2f} s of CPU")
         await operations.routing.search.complete()
         times = [await timed(operations, text) for text in texts]
-        p95 = statistics.quantiles(times, n=20)[-1]
-        print(f"Routing: median {statistics.median(times):.1f} ms, p95 {p95:.1f} ms")
+        for label, values in zip(
+            ("Routing", "Of that, CPU"), zip(*times, strict=True), strict=True
+        ):
+            p95 = statistics.quantiles(values, n=20)[-1]
+            print(f"{label}: median {statistics.median(values):.1f} ms, p95 {p95:.1f} ms")
         with (await operations.library.catalog()).enabled[-1].path.open("a") as file:
             file.write("\nOne more line.\n")
-        print(f"The first message after an edit: {await timed(operations, texts[0]):.0f} ms")
+        wall, cpu = await timed(operations, texts[0])
+        print(f"The first message after an edit: {wall:.0f} ms, {cpu:.0f} ms of CPU")
         print(f"Search is {operations.routing.search.describe()}. Load: {os.getloadavg()[0]:.1f}")
+    print(f'The request for "hello": {await hello_size(folder):,} characters')
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from aidaemon.routing.search.results import Results
 from aidaemon.routing.search.scoring import Meaning, Wording
 from aidaemon.routing.search.terms import spoken
 from aidaemon.routing.search.vectors import Item, Shelf
+from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
@@ -79,7 +80,13 @@ class Finder:
         excluded = {view.places[skill_id] for skill_id in exclude if skill_id in view.places}
 
         def rank() -> Results:
-            wording = Wording(_ends(text, _SEARCHED_CHARS), view.fields, lessons)
+            read = _ends(text, _SEARCHED_CHARS)
+            triggered = {
+                view.places[match.skill.id]: match.weight
+                for match in catalog.derived(TriggerIndex).match(read)
+                if match.skill.id in view.places
+            }
+            wording = Wording(read, view.fields, lessons, triggered)
             ranker = Ranker(view.skills, lessons, wording, measure() if measure else None)
             return ranker.results(excluded, limit)
 

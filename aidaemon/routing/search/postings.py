@@ -54,6 +54,8 @@ class Matches:
 
     terms: Sequence[str]
     size: int
+    # How many of the documents aren't empty. Only they can show that a term is common.
+    filled: int
     # For each pair: its index in `terms`, the document's place, and from 0 to 1 how strong it is.
     which: Rows
     places: Rows
@@ -64,8 +66,11 @@ class Matches:
         return np.bincount(self.which, minlength=len(self.terms))
 
     def scores(self, frequencies: Rows | None = None) -> Scores:
-        frequencies = self.frequencies if frequencies is None else frequencies
-        rarity = np.log((self.size + 1) / (frequencies + 0.5))
+        """`frequencies`, if given, are among all the documents."""
+        if frequencies is None:
+            rarity = np.log((self.filled + 1) / (self.frequencies + 0.5))
+        else:
+            rarity = np.log((self.size + 1) / (frequencies + 0.5))
         weights = rarity[self.which] * self.strengths
         return np.bincount(self.places, weights, self.size).astype(np.float64)
 
@@ -87,7 +92,8 @@ class Field:
         self._places = np.full(len(postings.lengths), -1, np.intp)
         self._places[rows] = np.arange(len(rows))
         lengths = postings.lengths[rows]
-        usual = lengths.sum() / max(np.count_nonzero(lengths), 1) or 1
+        self._filled = int(np.count_nonzero(lengths))
+        usual = lengths.sum() / max(self._filled, 1) or 1
         self._damping = _K1 * (1 - _B + _B * lengths / usual)
 
     @classmethod
@@ -105,4 +111,4 @@ class Field:
         present = places >= 0
         places, counts = places[present], found[present] & _MAX_COUNT
         strengths = counts / (counts + self._damping[places])
-        return Matches(terms, len(self._damping), which[present], places, strengths)
+        return Matches(terms, len(self._damping), self._filled, which[present], places, strengths)

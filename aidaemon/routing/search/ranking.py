@@ -112,7 +112,7 @@ class Ranker:
         reasons = ["it is near in meaning"] if near else []
         if shared := [word for term, word in self.wording.words.items() if term in (head or body)]:
             reasons.append(f"{'it' if head else 'its text'} shares {_listed(shared[:4])}")
-        hit = Hit(skill, score, ", and ".join(reasons) or "it is among the nearest in meaning")
+        hit = Hit(skill, score, ", and ".join(reasons) or "it is among the nearest")
         return _Finding(hit, self._evidence(skill, name, head, body), near, False)
 
     def _evidence(self, skill: Skill, name: set[str], head: set[str], body: set[str]) -> _Evidence:
@@ -149,7 +149,7 @@ class Ranker:
             needed = _Evidence.ENOUGH if len(self.skills) <= FEW_SKILLS else _Evidence.DIRECT
             return smalltalk.by_words(terms) and all(f.evidence < needed for f in best)
         nearest = float(np.nanmax(self.meaning.taught))
-        return smalltalk.by_meaning(terms, self.meaning.small_talk, nearest)
+        return smalltalk.by_meaning(terms, self.meaning.small_talk, nearest, len(self.skills))
 
     def _worth_asking(self, best: list[_Finding]) -> list[_Finding]:
         if len(self.skills) <= FEW_SKILLS:

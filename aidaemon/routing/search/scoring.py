@@ -1,5 +1,6 @@
 """How well a message fits each skill, by words and by meaning. Skills go by their places."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,14 +13,16 @@ from aidaemon.routing.search.terms import count_pairs, meaningful_words, stem
 from aidaemon.routing.search.vectors import Vector, cosines
 
 # Against 1 for a word of the description.
-_NAME, _PAIR, _BODY, _EXAMPLE = 0.5, 0.3, 1.5, 0.5
+_NAME, _PAIR, _BODY, _EXAMPLE, _TRIGGER = 0.5, 0.3, 2, 0.5, 2
 # Against one standard deviation of meaning. BM25 is not standardised, so that a message with many
 # rare words in common goes by them, and one with a single chance word doesn't.
 _WORDS = 0.5
 
 
 class Wording:
-    def __init__(self, text: str, fields: Fields, lessons: Lessons) -> None:
+    def __init__(
+        self, text: str, fields: Fields, lessons: Lessons, triggered: Mapping[int, float]
+    ) -> None:
         # Each term, with a word of the message that gave it.
         self.words = {stem(word): word for word in meaningful_words(text)}
         terms = list(self.words)
@@ -31,6 +34,8 @@ class Wording:
             + _PAIR * fields.pairs.search(list(count_pairs(text))).scores()
             + _BODY * self.body.scores()
         )
+        for place, weight in triggered.items():
+            self.described[place] += _TRIGGER * weight
         # Among a few examples every word is rare, so the skills' own text has a say.
         common = np.max([part.frequencies for part in (self.examples, self.head, self.body)], 0)
         self.taught = self.described + _EXAMPLE * self.examples.scores(common)

@@ -1,14 +1,16 @@
 """Tells small talk from requests, by comparing a message with lines of small talk."""
 
+import math
 from collections.abc import Collection
 from functools import cache
 from importlib.resources import files
 
 from aidaemon.routing.search.terms import count_terms
 
-# Small talk may be this much further than the nearest skill, if the message has no topic...
-_HEAD_START = 1.5
-# ...and each word that names one adds this share to its distance.
+# The more skills, the nearer one is by chance. So small talk may be further than the nearest, by
+# this share for each step in the logarithm of their number.
+_HEAD_START = 0.11
+# Each word that names a topic adds this share to the distance from small talk.
 _PER_TOPIC = 0.5
 
 
@@ -28,10 +30,13 @@ def by_words(terms: Collection[str]) -> bool:
     return len(topics(terms)) <= (len(terms) > 1)
 
 
-def by_meaning(terms: Collection[str], nearest_line: float, nearest_skill: float) -> bool:
+def by_meaning(
+    terms: Collection[str], nearest_line: float, nearest_skill: float, skills: int
+) -> bool:
     """A ratio of distances, because encoders differ widely in how they spread their cosines."""
+    head_start = 1 + _HEAD_START * math.log(skills)
     handicap = 1 + _PER_TOPIC * len(topics(terms))
-    return (1 - nearest_line) * handicap < (1 - nearest_skill) * _HEAD_START
+    return (1 - nearest_line) * handicap < (1 - nearest_skill) * head_start
 
 
 @cache
