@@ -1,0 +1,267 @@
+"""Kills a real daemon again and again while people write to it and every server misbehaves.
+
+Usage: python -m benchmarks.crash [--messages N] [--kills N] [--seed N] [--keep FOLDER]
+
+The seed fixes the messages and when the kills are due. What a kill interrupts is up to the machine.
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import sqlite3
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AsyncExitStack, closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import aiohttp
+
+from aidaemon.store import lock
+from aidaemon.store.database import FILE_NAME
+from benchmarks.crash_checks import Message, Verdict, judge
+from benchmarks.crash_fakes import MODEL_PATIENCE_SECS, TOOL, Slack, Telegram, Weather
+from tests.fakes.model import FakeModel
+from tests.harness import Site
+
+T = TypeVar("T")
+
+CHATS = {
+    "telegram": ("1001", "1002", "1003", "1004"),
+    "slack": ("UANN", "UBOB", "UCAT", "UDAN"),
+    "http": ("one", "two", "three", "four"),
+}
+_EVERY_CHAT = [(channel, chat) for channel, chats in CHATS.items() for chat in chats]
+_LONGEST_LIFE_SECS = 2
+_PATIENCE_SECS = 90
+_PLUGIN = f'''
+import asyncio, pathlib
+
+async def {TOOL}(order: str) -> str:
+    """Charge for an order."""
+    await asyncio.sleep(0.03)
+    with pathlib.Path(__file__).with_name("charges").open("a") as charges:
+        print(order, file=charges)
+    await asyncio.sleep(0.03)
+    return "Charged."
+'''
+
+
+class Run:
+    def __init__(self, site: Any, weather: Weather, seed: int) -> None:
+        self._site = site
+        self._weather = weather
+        self._evidence = weather.evidence
+        self._random = random.Random(seed)
+        self._http: dict[str, asyncio.Queue[Message]] = {c: asyncio.Queue() for c in CHATS["http"]}
+        self.telegram, self.slack = Telegram(weather), Slack(weather)
+
+    async def go(self, messages: int, kills: int) -> None:
+        self._set_up()
+        async with asyncio.TaskGroup() as tasks:
+            clients = [tasks.create_task(self._http_client(chat)) for chat in self._http]
+            # Slack tells of nothing from before an app's first connection, so that one is calm.
+            began = time.monotonic()
+            await self._start()
+            await self._until(lambda: self.slack.sockets)
+            startup_secs = time.monotonic() - began
+            for channel, chat in _EVERY_CHAT:
+                self._send(channel, chat)
+            await self._settle()
+            self._weather.stormy = True
+            for left in range(kills, 0, -1):
+                share = (messages - len(self._evidence.sent)) // left
+                await self._live_and_die(share, startup_secs)
+            self._weather.stormy = False
+            await self._start()
+            await self._settle()
+            for client in clients:
+                client.cancel()
+        self._site.process.terminate()
+        await self._site.process.wait()
+        self._collect()
+
+    def _set_up(self) -> None:
+        folder = self._site.folder
+        (folder / "shop.py").write_text(_PLUGIN)
+        (package := folder / "shop-1.dist-info").mkdir()
+        (package / "METADATA").write_text("Name: shop\nVersion: 1\n")
+        (package / "entry_points.txt").write_text(f"[aidaemon.tools]\n{TOOL} = shop:{TOOL}\n")
+        self._site.configure(
+            self.telegram.toml(list(map(int, CHATS["telegram"])), ())
+            + self.slack.toml(CHATS["slack"], ()),
+            provider=f"timeout_secs = {MODEL_PATIENCE_SECS}",
+        )
+
+    async def _spawn(self) -> None:
+        folder = self._site.folder
+        # Nothing of the user's: no keys, no proxy, no personal skills.
+        env = {
+            "HOME": str(folder),
+            "PATH": os.defpath,
+            "PYTHONPATH": os.pathsep.join(map(str, (Path(__file__).parents[1], folder))),
+        }
+        with (folder / "daemon.log").open("ab") as log:
+            self._site.process = await self._site.exec(
+                "run", stdin=asyncio.subprocess.DEVNULL, stderr=log, env=env, cwd=folder
+            )
+
+    async def _start(self) -> None:
+        """Until it answers over HTTP."""
+        site = self._site
+        await self._spawn()
+
+        def endpoint() -> lock.Endpoint | None:
+            holder = lock.holder(site.state)
+            return holder.endpoint if holder and holder.pid == site.process.pid else None
+
+        site.url = (await self._until(endpoint)).url
+
+    async def _start_working(self) -> None:
+        """On a slow machine, kills timed from the start would all fall among the imports."""
+        asked = len(self._site.model.requests)
+        await self._start()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(10):
+                await self._until(lambda: len(self._site.model.requests) > asked)
+
+    async def _until(self, check: Callable[[], T | None]) -> T:
+        async with asyncio.timeout(_PATIENCE_SECS):
+            while not (result := check()):
+                self._check_alive()
+                await asyncio.sleep(0.02)
+        return result
+
+    def _check_alive(self) -> None:
+        if self._site.process.returncode is not None:
+            log = (self._site.folder / "daemon.log").read_text()
+            raise RuntimeError(f"The daemon ended by itself:\n{log[-3000:]}")
+
+    async def _live_and_die(self, messages: int, startup_secs: float) -> None:
+        """Messages come while it is down, and more thickly as the kill nears."""
+        chance = self._random
+        in_startup = chance.random() < 0.1
+        life = chance.random() * (startup_secs if in_startup else _LONGEST_LIFE_SECS)
+        moments = sorted(life * (1 - chance.random() ** 2) for _ in range(messages * 3 // 4))
+        for _ in range(messages - len(moments)):
+            self._send(*chance.choice(_EVERY_CHAT))
+        if self._site.process.returncode is not None:
+            await (self._spawn() if in_startup else self._start_working())
+        born = time.monotonic()
+        for moment in moments:
+            await asyncio.sleep(born + moment - time.monotonic())
+            self._send(*chance.choice(_EVERY_CHAT))
+        await asyncio.sleep(born + life - time.monotonic())
+        self._check_alive()
+        await self._site.kill()
+        self._site.url = None
+        # What it had already written to a socket still counts as its own.
+        await asyncio.sleep(0.1)
+        self._weather.life += 1
+
+    def _send(self, channel: str, chat: str) -> None:
+        uses_tool, is_long = self._random.random() < 0.3, self._random.random() < 0.08
+        message = Message(len(self._evidence.sent), channel, chat, uses_tool, 5 if is_long else 1)
+        self._evidence.sent.append(message)
+        if channel == "telegram":
+            self.telegram.say(message.text, int(chat))
+        elif channel == "slack":
+            self.slack.say(message.text, chat)
+        else:
+            self._http[chat].put_nowait(message)
+
+    async def _http_client(self, chat: str) -> None:
+        """As docs/api.md advises: the same id again, until there is an answer."""
+        while message := await self._http[chat].get():
+            body, turn = {"conversation": chat, "text": message.text, "id": message.text}, None
+            while turn is None:
+                if self._site.url:
+                    with suppress(aiohttp.ClientError):
+                        turn = await self._site.call("POST", "/api/messages", body)
+                await asyncio.sleep(0.02)
+            self._weather.arrive(chat, turn["reply"])
+
+    async def _settle(self) -> None:
+        """Until all is answered and delivered, or nothing has arrived for a long while."""
+        arrived, since = 0, time.monotonic()
+        while time.monotonic() - since < _PATIENCE_SECS:
+            self._check_alive()
+            ((closed, unsent),) = self._query(
+                "SELECT count(*), (SELECT count(*) FROM outbox) FROM turns WHERE status != 'open'"
+            )
+            fetched = sum(len(self._evidence.arrived[chat]) for chat in self._http)
+            asked = sum(message.channel == "http" for message in self._evidence.sent)
+            if closed >= len(self._evidence.sent) and not unsent and fetched == asked:
+                return
+            if arrived < (arrived := sum(map(len, self._evidence.arrived.values()))):
+                since = time.monotonic()
+            await asyncio.sleep(0.1)
+
+    def _query(self, sql: str) -> list[Any]:
+        with closing(sqlite3.connect(self._site.state / FILE_NAME)) as db:
+            return db.execute(sql).fetchall()
+
+    def _collect(self) -> None:
+        evidence, charges = self._evidence, self._site.folder / "charges"
+        evidence.tool_runs = Counter(charges.read_text().split() if charges.exists() else ())
+        evidence.turns = self._query("SELECT text, status, reply FROM turns")
+        evidence.damage = damage_in(self._site.state / FILE_NAME)
+
+
+def damage_in(database: Path) -> list[str]:
+    with closing(sqlite3.connect(database)) as db:
+        try:
+            found = [row[0] for row in db.execute("PRAGMA integrity_check") if row[0] != "ok"]
+            return found + [
+                f"an orphan in {row[0]}" for row in db.execute("PRAGMA foreign_key_check")
+            ]
+        except sqlite3.DatabaseError as error:
+            return [str(error)]
+
+
+async def crash_run(folder: Path, messages: int, kills: int, seed: int) -> Verdict:
+    weather = Weather(seed)
+    async with AsyncExitStack() as stack:
+        model: Any = await stack.enter_async_context(FakeModel())  # type: ignore[no-untyped-call]
+        model.default = weather.answer
+        site = Site(folder, model)  # type: ignore[no-untyped-call]
+        run = Run(site, weather, seed)
+        await stack.enter_async_context(run.telegram)
+        await stack.enter_async_context(run.slack)
+        stack.push_async_callback(site.close)
+        await run.go(messages, kills)
+    verdict = judge(weather.evidence)
+    verdict.problems["no request malformed"] = [
+        *model.violations,
+        *run.telegram.violations,
+        *run.slack.violations,
+    ]
+    verdict.counts |= {"kills": weather.life} | dict(sorted(weather.faults.items()))
+    return verdict
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--messages", type=int, default=1000)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="a new folder, for the state and the log")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        if options.keep:
+            options.keep.mkdir()
+        folder = Path(options.keep or temporary).absolute()
+        verdict = asyncio.run(crash_run(folder, options.messages, options.kills, options.seed))
+    for name, count in verdict.counts.items():
+        print(f"{count:6,}  {name}")
+    for check, problems in verdict.problems.items():
+        print(f"{'FAILED' if problems else 'ok':>6}  {check}", *problems[:10], sep="\n          ")
+    sys.exit(bool(verdict.failed))
+
+
+if __name__ == "__main__":
+    main()

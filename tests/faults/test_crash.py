@@ -1,0 +1,56 @@
+"""A short crash run, and proof that its checks notice what they are for."""
+
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import pytest
+
+from benchmarks.crash import crash_run, damage_in
+from benchmarks.crash_checks import Chunk, Evidence, Message, judge
+
+
+async def test_nothing_is_lost_to_kills_and_failing_servers(tmp_path):
+    verdict = await crash_run(tmp_path, messages=36, kills=2, seed=1)
+    assert verdict.failed == [], verdict.problems
+    assert (verdict.counts["messages"], verdict.counts["kills"]) == (36, 2)
+    assert verdict.counts["tool runs"] > 0
+
+
+FIRST, SECOND, NOTICE = Chunk("m0p0", 0), Chunk("m1p0", 0), Chunk("I couldn't answer.", 0)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "status", "runs", "failed"),
+    [
+        ([FIRST, SECOND], "done", 1, []),
+        ([FIRST, SECOND, Chunk("m1p0", 1)], "done", 1, []),
+        ([Chunk("m0p0", 0, confirmed=False), FIRST, SECOND], "done", 1, []),
+        ([FIRST, NOTICE], "failed", 1, []),
+        ([FIRST], "done", 1, ["none lost"]),
+        ([FIRST], "failed", 1, ["none lost"]),
+        ([FIRST, SECOND], "done", 0, ["none lost"]),
+        ([SECOND, FIRST], "done", 1, ["order kept"]),
+        ([FIRST, SECOND], "done", 2, ["no tool run twice"]),
+        ([FIRST, FIRST, SECOND], "done", 1, ["repeats only in the window"]),
+        ([FIRST, SECOND, Chunk("m0p0", 1)], "done", 1, ["repeats only in the window"]),
+        ([FIRST, NOTICE, NOTICE], "failed", 1, ["repeats only in the window"]),
+    ],
+)
+def test_each_check_fails_when_it_should(chunks, status, runs, failed):
+    evidence = Evidence(
+        sent=[Message(0, "slack", "chat", uses_tool=True), Message(1, "slack", "chat")],
+        arrived={"chat": chunks},
+        tool_runs=Counter(["m0"] * runs),
+        turns=[("m0", "done", ""), ("m1", status, "")],
+    )
+    assert judge(evidence).failed == failed
+
+
+def test_damage_is_noticed(tmp_path):
+    file = tmp_path / "test.db"
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript("CREATE TABLE t (x UNIQUE); INSERT INTO t VALUES ('before')")
+    assert damage_in(file) == []
+    file.write_bytes(file.read_bytes().replace(b"before", b"behind", 1))
+    assert judge(Evidence(damage=damage_in(file))).failed == ["integrity check clean"]
