@@ -1,6 +1,7 @@
 """Who is let in, in which role, and as which person."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from sqlite3 import Connection
 
@@ -10,7 +11,7 @@ from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import OWNER, Actor, Role
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Address
-from aidaemon.store import accounts
+from aidaemon.store import accounts, notes
 from aidaemon.store.accounts import Knock
 from aidaemon.store.database import Database
 
@@ -39,6 +40,8 @@ class Access:
 
     def __init__(self, config: Config, db: Database, clock: Clock) -> None:
         self._platforms = config.settings.platforms
+        # A running daemon knows which channels are working.
+        self.is_down: Callable[[str], bool] = lambda channel: False
         self._db = db
         self._clock = clock
 
@@ -49,11 +52,20 @@ class Access:
             here = {key: value for key, value in paired.items() if key.startswith(f"{channel}:")}
             roles = {account: role for account, (role, _) in here.items()} | listed
             owners = [account for account, role in roles.items() if role == "owner"]
+            # Whoever was the only owner keeps their facts when a second one comes.
+            first = owners[0] if len(owners) == 1 else notes.get(db, f"{channel}/first-owner")
             for account, role in roles.items():
-                person = links.get(account) or (OWNER.person if owners == [account] else account)
+                at_terminal = account == first and role == "owner"
+                person = links.get(account) or (OWNER.person if at_terminal else account)
                 name = here.get(account, (role, ""))[1]
                 found[account] = Account(account, name, role, person, account in listed)
         return found
+
+    def note_sole_owners(self, db: Connection) -> None:
+        for channel in self._platforms:
+            here = [a for a in self.accounts(db).values() if a.private_address.channel == channel]
+            if len(owners := [account for account in here if account.role == "owner"]) == 1:
+                notes.put(db, f"{channel}/first-owner", owners[0].account)
 
     def actor(self, db: Connection, account: str, group: str | None) -> Actor | None:
         """None for a stranger."""
@@ -61,13 +73,15 @@ class Access:
         return Actor(known.person, known.role, group, account) if known else None
 
     def owner_addresses(self, db: Connection, rather: str = "") -> list[Address]:
-        """Owners' private chats, with those on the channel `rather` first and the terminal last."""
+        """Owners' private chats, best first: working, and on the channel `rather`."""
         owners = [a.private_address for a in self.accounts(db).values() if a.role == "owner"]
-        return [*sorted(owners, key=lambda address: address.channel != rather), TERMINAL]
+        owners.sort(key=lambda address: (self.is_down(address.channel), address.channel != rather))
+        return [*owners, TERMINAL]
 
     def private_address(self, db: Connection, person: str) -> Address | None:
-        theirs = (a.private_address for a in self.accounts(db).values() if a.person == person)
-        return next(theirs, TERMINAL if person == OWNER.person else None)
+        theirs = [a.private_address for a in self.accounts(db).values() if a.person == person]
+        fallback = TERMINAL if person == OWNER.person else None
+        return min(theirs, key=lambda address: self.is_down(address.channel), default=fallback)
 
     def knock(self, db: Connection, account: str, name: str) -> str | None:
         """A stranger's pairing code, or None if they are not to be written to just now."""
@@ -93,6 +107,7 @@ class Access:
         knock = next((knock for knock in waiting if knock.code == code.strip().upper()), None)
         if knock is None:
             raise NotFound("Nobody has that code. Codes last a day; writing again gives a new one.")
+        await self._db.write(self.note_sole_owners)
         await self._db.write(accounts.pair, knock, "owner" if owner else "member")
         return f"{knock.name} ({knock.account}) is now {'an owner' if owner else 'a member'}."
 

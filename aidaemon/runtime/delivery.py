@@ -2,26 +2,30 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from sqlite3 import Connection
 
 from aidaemon.core.channels import Channel, Outgoing, RetryLater, Undeliverable
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.turns import Address
+from aidaemon.core.turns import Address, Turn
 from aidaemon.runtime.workers import Workers
-from aidaemon.store import conversations, outbox
+from aidaemon.store import conversations, outbox, turns
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_LONGEST_BACKOFF_SECS = 300
+_LONGEST_BACKOFF_SECS = 30
 _TRIES_AFTER_A_BUG = 6
 _LOOK_SECS = 1
 
 
 class Delivery:
     def __init__(self, db: Database, clock: Clock, redactor: Redactor) -> None:
+        # Told, in the same transaction, of a turn that can't reach an address. Each returns the
+        # addresses that it has written to instead.
+        self.on_failure: list[Callable[[Connection, Turn, Address], list[Address]]] = []
         self._redactor = redactor
         self._db = db
         self._clock = clock
@@ -89,7 +93,12 @@ class Delivery:
                 wait = 2**queued.attempts
                 await self._db.insist(outbox.postpone, queued.id, reason, self._clock(), wait)
             else:
-                await self._db.insist(outbox.give_up, queued.id, reason)
+                for other in await self._db.insist(self._give_up, queued.id, address, reason):
+                    self.wake(other)
         else:
             await self._db.insist(outbox.remove, queued.id, channel.name, sent_as)
         return True
+
+    def _give_up(self, db: Connection, queued_id: int, at: Address, reason: str) -> list[Address]:
+        turn = turns.get(db, outbox.give_up(db, queued_id, reason) or "")
+        return [other for tell in self.on_failure if turn for other in tell(db, turn, at)]

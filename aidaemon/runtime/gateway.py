@@ -35,8 +35,10 @@ class Gateway:
         name = one_line(well_formed(received.sender_name), 80)
         actor = await db.read(self.services.operations.access.actor, account, group)
         if actor is None:
-            await db.write(self._turn_away, address, account, name)
-            self.services.delivery.wake(address)
+            # In a group they may be a bystander, who wasn't talking to the bot at all.
+            if not received.in_group:
+                await db.write(self._turn_away, address, account, name)
+                self.services.delivery.wake(address)
             return False
         message = Incoming(
             address,

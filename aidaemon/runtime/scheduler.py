@@ -13,7 +13,7 @@ from aidaemon.core.errors import InvalidInput
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
-from aidaemon.core.turns import Firing, Incoming
+from aidaemon.core.turns import Address, Firing, Incoming, Turn
 from aidaemon.operations.registry import Operations
 from aidaemon.operations.timing import local
 from aidaemon.runtime.delivery import Delivery
@@ -127,6 +127,21 @@ class Scheduler:
         wakes.append(partial(self.inbox.wake, turn.conversation_id))
         # The account may have been linked to another person, who must be able to see it.
         return replace(schedule, turn_id=turn.id, person=actor.person, scope=actor.scope)
+
+    def pause_unheard(self, db: Connection, turn: Turn, failed: Address) -> list[Address]:
+        """Each further run would be paid for and reach nobody."""
+        if not turn.message.firing or turn.approval:
+            return []
+        schedule = schedules.get(db, int(str(turn.message.event_id).split(":")[1]))
+        if schedule is None or schedule.paused:
+            return []
+        note = "Its last reply could not be delivered."
+        schedules.put(db, replace(schedule, paused=True, note=note))
+        maker = self.operations.access.private_address(db, schedule.person)
+        if maker is None or maker == failed:
+            return []
+        self.delivery.enqueue(db, maker, Outgoing(f"I paused the schedule {schedule.name}. {note}"))
+        return [maker]
 
     def _maker(self, db: Connection, schedule: Schedule) -> Actor | None:
         if not schedule.account:

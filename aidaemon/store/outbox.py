@@ -76,9 +76,12 @@ def postpone(db: Connection, queued_id: int, error: str, now: float, secs: float
     )
 
 
-def give_up(db: Connection, queued_id: int, error: str) -> None:
-    """It is kept, for the owner to see."""
-    db.execute("UPDATE outbox SET failed = 1, error = ? WHERE id = ?", (error, queued_id))
+def give_up(db: Connection, queued_id: int, error: str) -> str | None:
+    """It is kept, for the owner to see. Returns the id of its turn."""
+    rows = db.execute(
+        "UPDATE outbox SET failed = 1, error = ? WHERE id = ? RETURNING turn_id", (error, queued_id)
+    ).fetchall()
+    return rows[0][0] if rows else None
 
 
 def counts(db: Connection) -> tuple[int, int]:
@@ -95,3 +98,12 @@ def failures(db: Connection, since: float) -> tuple[int, str]:
         (since,),
     ).fetchone()
     return count, cause or ""
+
+
+def has_failed(db: Connection, turn_id: str, address: Address) -> bool:
+    row = db.execute(
+        "SELECT 1 FROM outbox o JOIN conversations c ON c.id = o.conversation_id"
+        " WHERE failed AND turn_id = ? AND channel = ? AND chat = ? AND thread = ?",
+        (turn_id, address.channel, address.chat, address.thread),
+    ).fetchone()
+    return row is not None

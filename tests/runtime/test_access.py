@@ -9,7 +9,16 @@ from PIL import Image
 from aidaemon.core.turns import Address
 from aidaemon.store import outbox
 from tests.fakes.model import Failure, call
-from tests.fakes.telegram import GROUP, HANG, MEMBER, OWNER, STRANGER, USERNAME, FakeTelegram
+from tests.fakes.telegram import (
+    GROUP,
+    HANG,
+    MEMBER,
+    OWNER,
+    STRANGER,
+    USERNAME,
+    FakeTelegram,
+    Refusal,
+)
 from tests.harness import eventually
 
 
@@ -101,3 +110,35 @@ async def test_a_deaf_channel_is_reported_elsewhere_and_then_fails_health(site, 
     assert (await site.request("GET", "/health")).status == 200
     site.clock.ahead = 1200
     assert (await site.request("GET", "/health")).status == 503
+
+
+async def test_the_first_owner_keeps_their_facts_when_a_second_comes(site, telegram):
+    await site.operation("memory.remember", category="user", key="pet", value="Axolotl")
+    code = re.search(r"aidaemon pair (\w+)", await ask(telegram, "hi", STRANGER))[1]
+    await site.operation("access.pair", code=code, owner=True)
+    assert "Axolotl" in await ask(telegram, "/facts")
+    assert "Axolotl" not in await ask(telegram, "/facts", STRANGER)
+
+
+async def test_a_question_finds_another_owner_and_a_removed_member_gets_nothing(
+    site, telegram, model
+):
+    site.write_skill("kit", files={"a.sh": "touch ran"})
+    model.will(call("read_execute_skill_file", skill_id="kit", file_path="a.sh"))
+    telegram.fail("sendMessage", *[Refusal(403, "Forbidden: bot was blocked by the user")] * 2)
+    telegram.say("run it", sender=MEMBER)
+    db = site.services.operations.db
+    question = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
+    await site.stop()
+    await site.start(telegram.toml(members=()))
+    assert "no longer" in (await site.approve(question.chunk))["reply"]
+    assert not list(site.state.glob("workspaces/*/ran"))
+
+
+async def test_a_schedule_that_reaches_nobody_is_paused_and_its_maker_told(site, telegram, model):
+    model.will(call("schedule", action="create", name="ping", when="every 5m", text="Ping"))
+    await ask(telegram, "remind us", chat=GROUP)
+    telegram.fail("sendMessage", Refusal(403, "Forbidden: bot was kicked from the group chat"))
+    site.clock.ahead = 301
+    (note,) = await eventually(lambda: [s for s in telegram.sent if s["chat_id"] == OWNER])
+    assert "I paused the schedule ping" in note["text"]
