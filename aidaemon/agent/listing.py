@@ -32,7 +32,8 @@ class Listing:
                 self._skills,
                 key=lambda skill: (
                     not skill.always,
-                    -uses.get(skill.id, 0),
+                    not skill.project,
+                    -uses.get(skill.key, 0),
                     skill.source != "builtin",
                 ),
             )
@@ -47,7 +48,8 @@ class Listing:
 
 
 def entry(skill: Skill, limit: int | None = None) -> str:
-    return f"- {skill.name}: {one_line(skill.description, limit)}"
+    mark = " (personal)" if skill.source == "personal" else ""
+    return f"- {skill.name}: {one_line(skill.description, limit)}{mark}"
 
 
 def _lines_within(lines: Iterable[str], room: int) -> list[str]:

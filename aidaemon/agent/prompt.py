@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from aidaemon.agent import workplace
 from aidaemon.agent.facts import KnownFacts
 from aidaemon.agent.listing import FULL_CHARS, Listing, entry
 from aidaemon.core.text import clip
+from aidaemon.projects.budget import room_for_named_skills
+from aidaemon.projects.reading import Packed
 from aidaemon.skills.skill import Skill
 
 BASE = """\
@@ -31,6 +34,9 @@ class Prompt:
     offered: Sequence[Skill] = ()
     facts: KnownFacts = field(default_factory=KnownFacts)
     client_instructions: str = ""
+    # The agent's own prompt, and where it works.
+    role: str = ""
+    documents: Packed = field(default_factory=Packed)
 
     def render(self, window: int) -> str:
         """For a request of at most `window` characters, which must also hold the conversation."""
@@ -42,24 +48,21 @@ class Prompt:
             ("Available Skills", available),
             *((f"Active Skill: {name}", body) for name, body in self._bodies(window)),
             ("Also Relevant", offered),
+            *workplace.sections(self.documents),
             ("Known Facts", self.facts.text),
             ("Instructions from the Client", clip(self.client_instructions, window // 4)),
         ]
         base = f"{BASE}\n{_ABOUT_SKILLS}" if available or self.active else BASE
-        return "\n\n".join([base, *(f"## {title}\n{text}" for title, text in sections if text)])
+        titled = (f"## {title}\n{text}" for title, text in sections if text)
+        return "\n\n".join(filter(None, [base, self.role, *titled]))
 
     def cuts_a_skill(self, window: int) -> bool:
-        return sum(len(body) for _, body in self.active) > _room_for_skills(window)
+        return sum(len(body) for _, body in self.active) > room_for_named_skills(window)
 
     def _bodies(self, window: int) -> list[tuple[str, str]]:
         total = sum(len(body) for _, body in self.active)
-        share = _room_for_skills(window) / max(total, 1)
+        share = room_for_named_skills(window) / max(total, 1)
         return [
             (name, clip(body, int(len(body) * share)) if share < 1 else body or "(No text.)")
             for name, body in self.active
         ]
-
-
-def _room_for_skills(window: int) -> int:
-    """All but what the other sections, the tools and a short conversation need."""
-    return max(window * 3 // 5, window - 50_000)

@@ -54,8 +54,8 @@ class Toolbox:
         self._member_tools = member_tools
         self._redactor = redactor
 
-    async def schemas(self, actor: Actor) -> list[dict[str, Any]]:
-        return [tool.schema for tool in (await self._allowed(actor)).values()]
+    async def schemas(self, actor: Actor, own: Sequence[str] | None = None) -> list[dict[str, Any]]:
+        return [tool.schema for tool in (await self._allowed(actor, own)).values()]
 
     async def use(
         self, call: ToolCall, context: ToolContext, progress: Progress
@@ -64,7 +64,7 @@ class Toolbox:
         agreed = (text for (own, text), yes in progress.decisions.items() if yes and own == call.id)
         context = replace(context, call_id=call.id, agreed=frozenset(agreed))
         try:
-            tool, args = await self._resolve(call, context.actor)
+            tool, args = await self._resolve(call, context)
             if call.id == progress.started_call and not tool.is_read_only(args):
                 yield ToolFinished(call, _UNKNOWN)
                 return
@@ -98,19 +98,21 @@ class Toolbox:
             )
         return question and replace(question, text=self._redactor.known(question.text))
 
-    async def _allowed(self, actor: Actor) -> dict[str, Tool[Any]]:
+    async def _allowed(self, actor: Actor, own: Sequence[str] | None) -> dict[str, Tool[Any]]:
+        """An agent's `own` list narrows what the actor may use, and never widens it."""
         tools = list(self._tools)
         for source in self._sources:
             tools += await source.tools()
         allowed: dict[str, Tool[Any]] = {}
         for tool in tools:
-            granted = any(fnmatchcase(tool.name, pattern) for pattern in self._member_tools)
-            if actor.is_owner or tool.for_members or granted:
+            wanted = not tool.opt_in if own is None else _among(tool, own)
+            granted = actor.is_owner or tool.for_members or _among(tool, self._member_tools)
+            if wanted and granted:
                 allowed.setdefault(tool.name, tool)
         return allowed
 
-    async def _resolve(self, call: ToolCall, actor: Actor) -> tuple[Tool[Any], BaseModel]:
-        allowed = await self._allowed(actor)
+    async def _resolve(self, call: ToolCall, context: ToolContext) -> tuple[Tool[Any], BaseModel]:
+        allowed = await self._allowed(context.actor, context.agent_tools)
         if call.name not in allowed:
             hint = did_you_mean(call.name, allowed)
             raise InvalidInput(f'There is no tool "{one_line(call.name, 80)}" for this user.{hint}')
@@ -128,3 +130,7 @@ class Toolbox:
     def _error(self, message: str) -> ToolResult:
         text = self._redactor.anything(well_formed(message))
         return ToolResult(f"Error: {clip(text, 4000)}", "error")
+
+
+def _among(tool: Tool[Any], patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(tool.name, pattern) for pattern in patterns)

@@ -16,11 +16,13 @@ from aidaemon.cli import (
     grants,
     init,
     pair,
+    projects,
     schedules,
     service,
     skills,
     status,
     talk,
+    tasks,
 )
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
@@ -37,6 +39,8 @@ for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
 for operation in (init.init, status.status, backup.backup, backup.restore):
     app.command()(operation)
 app.command()(console.console)
+app.command()(projects.projects)
+app.command()(tasks.task)
 app.add_typer(service.app)
 app.add_typer(skills.app)
 app.add_typer(candidates.app)

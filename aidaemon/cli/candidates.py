@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.cli.output import AsJson, Yes, remark, show, show_json, show_table
+from aidaemon.cli.projects import ProjectOrHere, or_here
 from aidaemon.cli.session import session
 
 app = typer.Typer(name="candidates")
@@ -72,12 +73,14 @@ def add(
     title: str,
     text: Annotated[str, typer.Argument(help="What to append to the skill.")],
     skill: Annotated[str, typer.Option(help="The skill to improve.")],
+    project: ProjectOrHere = None,
     as_json: AsJson = False,
 ) -> None:
     """Propose an improvement to a skill."""
     if kind != "skill-improvement":
         raise typer.BadParameter("The only kind that can be added is skill-improvement.")
-    row = session(context).call("candidates.improve", title=title, skill=skill, text=text)
+    where = {"skill": skill, "project": or_here(session(context), project)}
+    row = session(context).call("candidates.improve", title=title, text=text, **where)
     if as_json:
         show_json(row)
     else:

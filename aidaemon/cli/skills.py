@@ -5,7 +5,17 @@ from typing import Annotated
 import typer
 
 from aidaemon.cli import evals, installs, learning, routing, versions
-from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
+from aidaemon.cli.output import (
+    AsJson,
+    Yes,
+    confirm,
+    local_time,
+    remark,
+    show,
+    show_json,
+    show_table,
+)
+from aidaemon.cli.projects import ProjectOrHere, or_here
 from aidaemon.cli.session import session
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
@@ -22,26 +32,38 @@ Name = Annotated[str, typer.Argument(help="The skill's name, folder name or id."
 def list_skills(
     context: typer.Context,
     query: Annotated[str, typer.Argument(help="Words to search for.")] = "",
+    project: ProjectOrHere = None,
     as_json: AsJson = False,
 ) -> None:
     """List the skills, broken and shadowed ones included."""
-    rows = session(context).call("skills.list", query=query, everyones=True)
+    project = or_here(session(context), project)
+    rows = session(context).call("skills.list", query=query, everyones=True, project=project)
     if as_json:
         show_json(rows)
     elif rows:
-        columns = ("name", "source", "status", "description")
+        for row in rows:
+            row["used"] = local_time(row["last_used"]) if row["last_used"] else "-"
+            if row["shadowed_by"]:
+                row["description"] = f"Shadowed by {row['shadowed_by']}"
+        columns = ("name", "source", "format", "status", "used", "description")
         show_table([c.upper() for c in columns], [[row[c] for c in columns] for row in rows])
         for row in rows:
             if row["status"] in ("broken", "unavailable"):
                 remark(f"{row['status'].capitalize()}: {row['problems'][-1]}")
+            elif row["status"] == "enabled" and row["source"].startswith(("project", "docs")):
+                for problem in row["problems"]:
+                    remark(f"Warning: {problem}")
     else:
         remark("No skill matches." if query else "There are no skills. See [skills] enabled.")
 
 
 @app.command("show")
-def show_skill(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
+def show_skill(
+    context: typer.Context, name: Name, project: ProjectOrHere = None, as_json: AsJson = False
+) -> None:
     """Show a skill's details and text."""
-    page = session(context).call("skills.show", name=name)
+    project = or_here(session(context), project)
+    page = session(context).call("skills.show", name=name, project=project)
     if as_json:
         show_json(page)
         return
@@ -82,12 +104,18 @@ def remove(context: typer.Context, name: Name, yes: Yes = False) -> None:
 
 
 @app.command()
-def enable(context: typer.Context, name: Name, yes: Yes = False) -> None:
+def enable(
+    context: typer.Context, name: Name, project: ProjectOrHere = None, yes: Yes = False
+) -> None:
     """Switch a skill on."""
-    show(session(context).call("skills.set_enabled", name=name, enabled=True))
+    project = or_here(session(context), project)
+    show(session(context).call("skills.set_enabled", name=name, enabled=True, project=project))
 
 
 @app.command()
-def disable(context: typer.Context, name: Name, yes: Yes = False) -> None:
+def disable(
+    context: typer.Context, name: Name, project: ProjectOrHere = None, yes: Yes = False
+) -> None:
     """Switch a skill off, and keep its file."""
-    show(session(context).call("skills.set_enabled", name=name, enabled=False))
+    project = or_here(session(context), project)
+    show(session(context).call("skills.set_enabled", name=name, enabled=False, project=project))

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 import typer
 
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json
+from aidaemon.cli.projects import Agent, Kind, Paths, Project
 from aidaemon.cli.session import Session, Unreachable, post, session
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.secrets import Redactor
@@ -50,9 +51,14 @@ def run(
 def chat(
     context: typer.Context,
     conversation: Annotated[str, typer.Option(help="The conversation to continue.")] = "main",
+    project: Project = "",
+    agent: Agent = "",
 ) -> None:
     """Have a conversation."""
     with session(context).daemon() as endpoint:
+        if project or agent:
+            chosen = {"conversation": conversation, "project": project, "agent": agent or None}
+            session(context).call("projects.choose_for_terminal", **chosen)
         _chat(session(context), endpoint, conversation)
 
 
@@ -63,6 +69,10 @@ def ask(
         str | None, typer.Option(help="Keep history under this name. Default: no history.")
     ] = None,
     file: Annotated[list[Path] | None, typer.Option(help="Attach a file; repeatable.")] = None,
+    project: Project = "",
+    agent: Agent = "",
+    kind: Kind = "",
+    path: Paths = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -74,7 +84,8 @@ def ask(
         "text": question,
         "conversation": conversation,
         "id": uuid.uuid4().hex,
-        "files": [attachment(path) for path in file or ()],
+        "files": [attachment(each) for each in file or ()],
+        **{"project": project, "agent": agent, "kind": kind, "paths": path},
     }
     turn = _answered(session(context), body, yes)
     if as_json:

@@ -1,5 +1,6 @@
 """Finds and reads config.toml."""
 
+import difflib
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -218,6 +219,9 @@ def _unknown_keys(data: Any, section: type[BaseModel], location: _Location) -> I
         here = (*location, key)
         if key not in section.model_fields:
             misplaced = [known for known in known_keys() if known.endswith(f".{key}")]
+            # In a section with a near miss of its own, `model` is no agent's.
+            if difflib.get_close_matches(key, section.model_fields, cutoff=0.9):
+                misplaced = []
             hint = (
                 f" Did you mean {misplaced[0]}?"
                 if misplaced

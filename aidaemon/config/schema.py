@@ -211,6 +211,26 @@ class McpSettings(Section):
         return self
 
 
+class AgentSettings(Section):
+    prompt: str = ""
+    model: str | None = None
+    tools: tuple[str, ...] | None = None
+    skills: tuple[str, ...] | None = None
+
+
+def _on_a_channel(name: str) -> str:
+    if not re.fullmatch(r"[a-z]+:\S+", name):
+        raise ValueError('give the channel and the id, such as "telegram:123"')
+    return name
+
+
+class ProjectSettings(Section):
+    path: ConfigPath
+    members: tuple[Annotated[str, AfterValidator(_on_a_channel)], ...] = ()
+    chats: tuple[Annotated[str, AfterValidator(_on_a_channel)], ...] = ()
+    scripts: Literal["ask", "allow", "off"] = "off"
+
+
 class AccessSettings(Section):
     member_tools: tuple[str, ...] = ()
 
@@ -277,6 +297,13 @@ class SlackSettings(PlatformSettings):
         return self
 
 
+class PriceSettings(Section):
+    """For a million tokens, in any one currency."""
+
+    input: float = Field(0, ge=0)
+    output: float = Field(0, ge=0)
+
+
 class Settings(Section):
     daemon: DaemonSettings = Field(default_factory=DaemonSettings)
     provider: ProviderSettings = Field(default_factory=ProviderSettings)
@@ -291,8 +318,25 @@ class Settings(Section):
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)
     mcp: dict[str, McpSettings] = Field(default_factory=dict)
+    agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    projects: dict[str, ProjectSettings] = Field(default_factory=dict)
+    prices: dict[str, PriceSettings] = Field(default_factory=dict)
     telegram: TelegramSettings = Field(default_factory=TelegramSettings)
     slack: SlackSettings = Field(default_factory=SlackSettings)
+
+    @field_validator("projects")
+    @classmethod
+    def _one_a_chat(cls, projects: dict[str, ProjectSettings]) -> dict[str, ProjectSettings]:
+        chats = [chat for project in projects.values() for chat in set(project.chats)]
+        if twice := next((chat for chat in chats if chats.count(chat) > 1), None):
+            raise ValueError(f"{twice} is in the chats of two projects; keep it in one")
+        return projects
+
+    def scripts_in(self, project: str) -> str:
+        """The setting for a project's own skills or, with no project, for all the others."""
+        if project and self.skills.scripts != "off":
+            return self.projects[project].scripts
+        return self.skills.scripts
 
     @property
     def platforms(self) -> dict[str, PlatformSettings]:

@@ -1,6 +1,6 @@
 """Who is asking, and in front of whom."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from aidaemon.core.errors import Forbidden
@@ -15,6 +15,10 @@ class Actor:
     group: str | None = None
     # Such as telegram:123. Empty for the terminal and HTTP.
     account: str = ""
+    # The project in which they act. Only `Projects.enter` sets it, having checked that they may.
+    project: str = ""
+    # The skills of the agent that acts for them. None stands for all.
+    attached: tuple[str, ...] | None = None
 
     @property
     def is_owner(self) -> bool:
@@ -28,6 +32,10 @@ class Actor:
     @property
     def sees_personal_skills(self) -> bool:
         return self.is_owner and self.group is None
+
+    @property
+    def unattached(self) -> "Actor":
+        return replace(self, attached=None)
 
     def require_owner(self, action: str) -> None:
         if not self.is_owner:

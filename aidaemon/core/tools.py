@@ -1,7 +1,8 @@
 """The contract between the model's loop and a tool."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from aidaemon.core.folder import Folder
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor, Grant
+from aidaemon.core.repository import Repository
 from aidaemon.core.trace import Artifact, SkillChoice, ToolOutcome
 
 
@@ -34,10 +36,19 @@ class ToolContext:
     blocked_skills: Sequence[str] = ()
     # What the model has before it: the system prompt, the history and this turn so far.
     messages: Sequence[Message] = ()
+    # Globs for the names of the agent's tools. None stands for all.
+    agent_tools: Sequence[str] | None = None
+    # The ids of the skills that the task, or the conversation, has used.
+    used_skills: frozenset[str] = frozenset()
+    # In a project, gives its folder as it is now. `workspace` stays the conversation's own.
+    repository: Callable[[], Repository] | None = None
     # The same when a turn resumes, and unique within it.
     call_id: str = ""
     # The questions about this call to which the owner has said yes.
     agreed: frozenset[str] = frozenset()
+
+    async def project_folder(self) -> Repository | None:
+        return await asyncio.to_thread(self.repository) if self.repository else None
 
     @property
     def untrusted_sources(self) -> set[str]:
@@ -61,6 +72,8 @@ class ToolResult:
     # Set when a stranger wrote the text, to where it came from, such as "web".
     untrusted: str = ""
     artifacts: tuple[Artifact, ...] = ()
+    # The project's files that it was about.
+    touched: tuple[str, ...] = ()
 
 
 class Tool(ABC, Generic[A]):
@@ -70,6 +83,8 @@ class Tool(ABC, Generic[A]):
     description: str
     arguments: type[A]
     for_members = False
+    # Only an agent that lists its tools can have it.
+    opt_in = False
     max_result_chars = 32_000
 
     def is_read_only(self, args: A) -> bool:

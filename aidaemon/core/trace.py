@@ -3,9 +3,18 @@
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-Cause = Literal["named", "pinned", "always", "trigger", "search", "follow-up", "loaded"]
+from aidaemon.core.work import Work
+
+Cause = Literal[
+    "named", "pinned", "always", "trigger", "search", "follow-up", "loaded", "scope", "step"
+]
 Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit"]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
+
+
+def stored_key(skill_id: str, project: str) -> str:
+    """What a skill's revisions, settings and uses are kept under, apart from its namesakes'."""
+    return f"{project}/{skill_id}" if project else skill_id
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,8 @@ class SkillChoice:
     outcome: Literal["active", "offered", "rejected", "dropped"]
     reason: str
     score: float | None = None
+    # Set for a project's own skill, which may share its id with another.
+    project: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,10 @@ class Trace:
     resumed: str | None = None
     # Retention has left only the ending.
     dropped: bool = False
+    # Set in a project, and for any agent but the default.
+    work: Work | None = None
+    # The project's files that tools read, wrote or named.
+    touched: list[str] = field(default_factory=list)
 
     @property
     def active_skills(self) -> list[SkillChoice]:

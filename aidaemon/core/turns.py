@@ -7,6 +7,7 @@ from typing import Any, Literal
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Trace
+from aidaemon.core.work import Assignment, Step
 
 MAX_MESSAGE_CHARS = 250_000
 MAX_UPLOAD_BYTES = 50_000_000
@@ -81,6 +82,8 @@ class Incoming:
     speaker: str = ""
     quote: Quote | None = None
     firing: Firing | None = None
+    assignment: Assignment = field(default_factory=Assignment)
+    step: Step | None = None
 
     @property
     def own_words(self) -> str:
@@ -99,6 +102,9 @@ class Incoming:
         if quote:
             parts.append(f"[Quoting {quote.author}]\n" + indent(quote.text, "> ", lambda _: True))
         parts.append(f"{self.speaker}: {self.own_words}" if self.speaker else self.own_words)
+        if self.step:
+            parts.append(f"[{self.step.label}. Do this step of the task above, and no more.]")
+            parts.append(self.step.prompt)
         untrusted = "quote" if quote and quote.by_stranger else ""
         return Message("user", "\n\n".join(parts), untrusted=untrusted)
 
@@ -138,6 +144,7 @@ class Turn:
             "reply": self.reply,
             "skills": [
                 {"id": s.id, "name": s.name, "version": s.version, "reason": s.reason}
+                | ({"personal": True} if s.source == "personal" else {})
                 for s in self.trace.active_skills
             ],
             "artifacts": [artifact.public() for artifact in self.trace.artifacts],

@@ -11,6 +11,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.operations.skills import SkillOperations
 from aidaemon.skills.amend import amended, difference
+from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
 from aidaemon.store import candidates, skills
@@ -33,8 +34,9 @@ class Candidates:
         self._deciding = asyncio.Lock()
 
     async def improve(self, actor: Actor, title: str, skill: str, text: str) -> dict[str, Any]:
-        target = (await self._library.catalog()).seen_by(actor).get(skill)
+        target = (await self._library.catalog(actor.project)).seen_by(actor).get(skill)
         proposal = Proposal("skill-improvement", title, target.name, text, actor.person)
+        proposal = replace(proposal, project=actor.project)
         return await self._described(await self.propose(actor.scope, proposal))
 
     async def propose(self, scope: str, proposal: Proposal) -> Candidate:
@@ -43,7 +45,7 @@ class Candidates:
             raise InvalidInput("A proposal needs a title.")
         proposal = replace(proposal, title=title, text=_checked(proposal.text))
         if proposal.kind == "skill-improvement":
-            skill = _editable((await self._library.catalog()).get(proposal.skill))
+            skill = _editable((await self._catalog(proposal)).get(proposal.skill))
             proposal = replace(proposal, base_hash=skill.header.hash)
         if len(await self._db.read(candidates.listed, "pending")) >= MAX_PENDING:
             raise Conflict(f"{MAX_PENDING} candidates are waiting already. Decide on some first.")
@@ -87,27 +89,33 @@ class Candidates:
         return f"Rejected: {candidate.proposal.title}"
 
     async def _append(self, proposal: Proposal, actor: Actor) -> str:
-        skill = _editable((await self._library.catalog()).get(proposal.skill))
+        skill = _editable((await self._catalog(proposal)).get(proposal.skill))
         if skill.header.hash != proposal.base_hash:
             raise Conflict(
                 f"{skill.name} has changed since this was proposed. Reject it, and propose it "
                 "again if it still applies."
             )
         content = amended(await self._library.content(skill), proposal.text, skill.header.version)
-        changed = await self._library.change(skill, content, actor.person)
-        copied = " The built-in was copied, and the copy replaces it." * (skill.source == "builtin")
+        changed = await self._library.change(skill, content, actor.person, proposal.project)
+        copied = f" The built-in was copied to {changed.file}, and the copy replaces it."
+        copied *= skill.source == "builtin"
         return f"{changed.name} is now at version {changed.version}.{copied}"
 
     async def _described(self, candidate: Candidate) -> dict[str, Any]:
         proposal, before, after = candidate.proposal, "", candidate.proposal.text
         if proposal.kind == "skill-improvement":
             base, version = await self._db.read(skills.content_by_hash, proposal.base_hash), ""
-            current = (await self._library.catalog()).find(proposal.skill)
+            current = (await self._catalog(proposal)).find(proposal.skill)
             if current and current.header.hash == proposal.base_hash:
                 version = current.header.version
             before, after = decode_text(base), decode_text(amended(base, proposal.text, version))
         diff = await asyncio.to_thread(difference, before, after, "now", "proposed")
         return _row(candidate) | {"diff": diff}
+
+    async def _catalog(self, proposal: Proposal) -> Catalog:
+        if proposal.project and proposal.project not in self._library.teams:
+            raise Conflict(f"The project {proposal.project} is gone from the config. Reject this.")
+        return await self._library.catalog(proposal.project)
 
     async def _find(self, actor: Actor, candidate_id: int) -> Candidate:
         candidate = await self._db.read(candidates.get, min(candidate_id, 2**62))
@@ -124,7 +132,8 @@ class Candidates:
 
 def _may_see(actor: Actor, candidate: Candidate) -> bool:
     """An owner reviews everyone's, but never in front of a group."""
-    return candidate.scope == actor.scope or actor.sees_personal_skills
+    inside = candidate.proposal.project in ("", actor.project)
+    return (candidate.scope == actor.scope and inside) or actor.sees_personal_skills
 
 
 def _row(candidate: Candidate) -> dict[str, Any]:
@@ -143,6 +152,8 @@ def _checked(text: str) -> str:
 def _editable(skill: Skill) -> Skill:
     if skill.source == "personal":
         raise Forbidden(f"{skill.name} is a personal skill. Change it where it is: {skill.file}")
+    if skill.source == "docs":
+        raise Forbidden(f"{skill.name} is a team document. Change it where it is: {skill.file}")
     if not skill.revision:
         raise Conflict(f"{skill.name} is {skill.status}. Mend that first.")
     return skill

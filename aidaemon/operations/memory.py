@@ -42,7 +42,8 @@ class MemoryOperations:
         return await self._db.write(_forget, actor.scope, well_formed(reference).strip())
 
     async def search_history(self, actor: Actor, query: str) -> list[PastTurn]:
-        return await self._db.read(history.search, actor.scope, query, 8)
+        project = None if actor.sees_personal_skills else actor.project
+        return await self._db.read(history.search, actor.scope, query, 8, project)
 
 
 def _forget(db: Connection, scope: str, reference: str) -> Fact:

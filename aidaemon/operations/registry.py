@@ -20,6 +20,7 @@ from aidaemon.operations.candidates import Candidates
 from aidaemon.operations.evals import EvalCases
 from aidaemon.operations.grants import GrantOperations
 from aidaemon.operations.memory import MemoryOperations
+from aidaemon.operations.projects import Projects
 from aidaemon.operations.schedules import ScheduleOperations
 from aidaemon.operations.sign_ins import SignIns
 from aidaemon.operations.skills import SkillOperations
@@ -38,9 +39,11 @@ if TYPE_CHECKING:
     from aidaemon.operations.learning import Learning
     from aidaemon.operations.lint import Lint
     from aidaemon.operations.routing import RoutingOperations
+    from aidaemon.operations.tasks import Tasks
     from aidaemon.operations.transcripts import Transcripts
 
-# FAMILY.METHOD. Each takes the actor, and then plain JSON values.
+# FAMILY.METHOD. Each takes the actor, and then plain JSON values. A `project` among
+# those is entered first.
 CALLABLE = {
     *("skills.list", "skills.show", "skills.write", "skills.remove"),
     *("skills.set_enabled", "skills.set_mode", "skills.set_locked", "skills.share"),
@@ -54,6 +57,8 @@ CALLABLE = {
     *("installs.browse", "installs.add", "installs.install", "installs.update"),
     *("installs.review", "installs.texts", "installs.confirm", "installs.discard"),
     *("installs.pins.sync", "installs.pins.verify", "installs.start", "installs.follow"),
+    *("projects.list", "projects.show", "projects.agents", "projects.choose_for_terminal"),
+    *("tasks.plan", "tasks.start", "tasks.resume", "tasks.show", "tasks.list"),
     *("grants.list", "grants.revoke"),
     *("sign_ins.link", "sign_ins.end"),
     *("schedules.list", "schedules.create", "schedules.update"),
@@ -83,6 +88,7 @@ class Operations:
         stack.callback(self.library.close)
         self.spending = Spending(db, clock, config.timezone)
         self.skills = SkillOperations(self.library)
+        self.projects = Projects(config, db, self.library, clock)
         self.versions = Versions(db, self.library, clock)
         self.candidates = Candidates(db, self.library, self.skills, clock)
         self.evals = EvalCases(db)
@@ -96,6 +102,8 @@ class Operations:
     async def call(self, actor: Actor, name: str, arguments: dict[str, Any]) -> Any:
         if name not in CALLABLE:
             raise NotFound(f"The daemon has no operation {name}. Restart it after an upgrade.")
+        arguments = dict(arguments)
+        actor = self.projects.enter(actor, arguments.pop("project", None) or actor.project)
         return to_jsonable_python(await attrgetter(name)(self)(actor, **arguments))
 
     @cached_property
@@ -137,6 +145,13 @@ class Operations:
         from aidaemon.operations.transcripts import Transcripts
 
         return Transcripts(self.db, self.artifacts, self.config.state_dir)
+
+    @cached_property
+    def tasks(self) -> "Tasks":
+        from aidaemon.operations.tasks import Tasks
+
+        parts = (self.config, self.db, self.library, self.projects, self.clock)
+        return Tasks(*parts, window_chars=lambda: self.models.window_chars)
 
     @cached_property
     def feedback(self) -> "Feedback":

@@ -120,7 +120,7 @@ class RoutingOperations:
         return skill
 
     async def _catalog(self, actor: Actor) -> Catalog:
-        return (await self.library.catalog()).seen_by(actor)
+        return (await self.library.catalog(actor.project)).seen_by(actor)
 
 
 def _row(hit: Hit) -> dict[str, Any]:

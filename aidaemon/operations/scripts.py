@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import shlex
 import shutil
 import sys
@@ -10,14 +11,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from aidaemon.config.load import Config
-from aidaemon.config.variables import credential_folders, environment_file
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Forbidden, InvalidInput, NotFound
 from aidaemon.core.folder import Folder
 from aidaemon.core.people import Actor, Grant
+from aidaemon.core.repository import UNGUARDED, Repository
 from aidaemon.core.secrets import Redactor, secret_values
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Question, ToolContext
+from aidaemon.projects.protection import PROTECTED
 from aidaemon.sandbox.environments import Environments, inline_dependencies
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
@@ -25,7 +27,7 @@ from aidaemon.skills import bundle
 from aidaemon.skills.install.lockfile import changes_to
 from aidaemon.skills.needs import Machine, Needs, full_path
 from aidaemon.skills.skill import Skill
-from aidaemon.skills.sources import builtin_folder, roots_for
+from aidaemon.skills.sources import builtin_folder, private_paths
 
 _MAX_TEXT_BYTES = 10_000_000
 
@@ -46,19 +48,17 @@ class Script:
     confined: bool
 
     @property
+    def asks_for_more(self) -> bool:
+        more = (self.variables, self.readable, self.writable, self.dependencies)
+        return self.needs.network or any(more)
+
+    @property
     def grant(self) -> Grant:
         label = f"the scripts of {self.skill.name} ({self.digest[:8]})"
         # The same files under other terms, such as with the sandbox off, are asked about again.
         terms = ascii((sorted(self.variables), self.readable, self.writable, self.confined))
-        key = f"script:{self.skill.id}:{self.digest}:{hashlib.sha256(terms.encode()).hexdigest()}"
+        key = f"script:{self.skill.key}:{self.digest}:{hashlib.sha256(terms.encode()).hexdigest()}"
         return Grant(key, label, implied=True)
-
-
-def private_paths(config: Config) -> list[Path]:
-    """What no script or command may see or change."""
-    skills = [root.path for root in roots_for(config) if root.source != "builtin"]
-    credentials = [*credential_folders(), environment_file()]
-    return [*filter(None, [config.path]), config.state_dir, config.cache_dir, *skills, *credentials]
 
 
 class Scripts:
@@ -73,6 +73,13 @@ class Scripts:
         self._redactor = redactor
         self._private = private_paths(config)
         self._environments = Environments(config.cache_dir / "environments")
+        self._settings = config.settings
+        self._own_files = [*filter(None, [config.path]), config.state_dir]
+        projects = config.settings.projects.values()
+        self._protected = [project.path / name for project in projects for name in PROTECTED]
+
+    def mode_of(self, skill: Skill) -> str:
+        return self._settings.scripts_in(skill.project)
 
     def read(self, skill: Skill, path: str) -> str:
         path = self._visible(skill, path)
@@ -86,7 +93,7 @@ class Scripts:
         path = self._visible(skill, path)
         folder = bundle.folder_of(skill)
         interpreter = _interpreter(folder, path)
-        if interpreter is None or self.mode == "off":
+        if interpreter is None or self.mode_of(skill) == "off":
             return None
         variables = self._machine.variables(skill.header)
         if variables:
@@ -104,7 +111,7 @@ class Scripts:
             needs,
             variables,
             readable=_granted(needs.read, self._private),
-            writable=_writable(needs.write, self._private),
+            writable=_writable(needs.write, self._private, self._protected),
             confined=self._confined,
         )
 
@@ -113,7 +120,9 @@ class Scripts:
     ) -> Question | None:
         await self._sandbox.backend()
         changed = await asyncio.to_thread(changes_to, script.skill, self._library_dir)
-        if self.mode == "allow" and not changed:
+        repository = await context.project_folder() if script.skill.project else None
+        weakness = await self._sandbox.weakness(repository) if repository else ""
+        if not (changed or weakness or self._needs_grant(script)):
             return None
         needs = script.needs
         given = {
@@ -132,19 +141,19 @@ class Scripts:
             else "- The sandbox is off, so they can do all that the daemon can",
             *(f"- {title}: `{'`, `'.join(items)}`" for title, items in given.items() if items),
         ]
+        if weakness:
+            lines.append(f"- {UNGUARDED} {weakness} Until then you are asked each time")
         lines.append(f"\nIt wants to run:\n\n{fenced(shlex.join([script.path, *args]))}")
         # Its arguments could carry off whatever a web page asked for.
         exposed = needs.network and not context.untrusted_sources <= {"script"}
         known = script.grant.key in context.granted
-        return Question("\n".join(lines), None if exposed and known else script.grant)
+        return Question("\n".join(lines), None if known and (exposed or weakness) else script.grant)
 
-    async def run(
-        self, script: Script, args: Sequence[str], workspace: Folder, granted: frozenset[str]
-    ) -> Outcome:
+    async def run(self, script: Script, args: Sequence[str], context: ToolContext) -> Outcome:
         await self._sandbox.backend()
         folder, needs = bundle.folder_of(script.skill).root.resolve(), script.needs
         readable = [folder, *script.readable]
-        if self.mode == "ask" and script.grant.key not in granted:
+        if self._needs_grant(script) and script.grant.key not in context.granted:
             raise Forbidden("The skill's files changed after they were approved. Call it again.")
         program = sys.executable if script.interpreter == "python" else script.interpreter
         if script.dependencies:
@@ -156,26 +165,52 @@ class Scripts:
         self._redactor.add(*secret_values(script.variables))
         job = Job(
             argv=[program, str(folder / script.path), *args],
-            workspace=workspace.root,
+            workspace=context.workspace.root,
             readable=readable,
             writable=script.writable,
             programs=[script.interpreter, *needs.programs, *needs.one_program_of],
             env={"SKILL_DIR": str(folder), **script.variables},
             network=needs.network,
         )
+        if repository := await context.project_folder():
+            job = job.moved_into(repository) if script.skill.project else _beside(job, repository)
         outcome = await self._sandbox.run(job)
         hide = Redactor(script.variables.values()).known_in_clipped
         return replace(outcome, stdout=hide(outcome.stdout), stderr=hide(outcome.stderr))
+
+    def _needs_grant(self, script: Script) -> bool:
+        """A repository's own files grant nothing, so what they declare is always asked about."""
+        declared = bool(script.skill.project) and script.asks_for_more
+        return declared or self.mode_of(script.skill) == "ask"
 
     def _visible(self, skill: Skill, path: str) -> str:
         for start in (f"{bundle.virtual_directory(skill)}/", "{baseDir}/"):
             path = path.removeprefix(start)
         inside = str(bundle.folder_of(skill).inside(path))
-        if self.mode == "off" and bundle.is_code(inside):
+        whole = Path(os.path.realpath(bundle.folder_of(skill).root / inside))
+        if skill.project and any(whole.is_relative_to(own.resolve()) for own in self._own_files):
+            raise Forbidden(f"{inside} is the daemon's own, so it is not shown.")
+        if self.mode_of(skill) == "off" and bundle.is_script(skill, inside):
             raise Forbidden("Scripts are turned off. Do the task without them.")
         if any(part.startswith(".env") or part == ".git" for part in PurePath(inside).parts):
             raise Forbidden(f"{inside} may hold secrets, so it is not shown.")
         return inside
+
+
+def _beside(job: Job, repository: Repository) -> Job:
+    """A skill from elsewhere reads the repository, but leaves what it makes outside it."""
+
+    def found(word: str) -> str:
+        there, here = (os.path.lexists(root / word) for root in (repository.root, job.workspace))
+        return str(repository.root / word) if there and not here and {".", "/"} & {*word} else word
+
+    return replace(
+        job,
+        argv=[*map(found, job.argv)],
+        readable=[*job.readable, repository.root],
+        env={**job.env, "PROJECT_DIR": str(repository.root)},
+        repository=repository,
+    )
 
 
 def _granted(declared: Sequence[str], private: Sequence[Path]) -> tuple[Path, ...]:
@@ -186,12 +221,17 @@ def _granted(declared: Sequence[str], private: Sequence[Path]) -> tuple[Path, ..
     return paths
 
 
-def _writable(declared: Sequence[str], private: Sequence[Path]) -> tuple[Path, ...]:
+def _writable(
+    declared: Sequence[str], private: Sequence[Path], protected: Sequence[Path]
+) -> tuple[Path, ...]:
     code = [builtin_folder(), Path(__file__).parents[1], Path(sys.prefix), Path(sys.base_prefix)]
     paths = _granted(declared, [*private, *code])
     for path in paths:
         if any(own.resolve().is_relative_to(path) for own in code):
             raise Forbidden(f"The skill asks to write to {path}, which holds the daemon's code.")
+        for own in map(Path.resolve, protected):
+            if own.is_relative_to(path) or path.is_relative_to(own):
+                raise Forbidden(f"The skill asks to write to {path}, but {own} is read-only.")
     return paths
 
 

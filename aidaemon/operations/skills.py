@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import yaml
 
@@ -12,9 +12,11 @@ from aidaemon.core.people import Actor
 from aidaemon.core.text import fenced, well_formed
 from aidaemon.core.tools import ToolContext
 from aidaemon.core.words import keywords
+from aidaemon.projects.reading import required_standards
 from aidaemon.skills.bundle import bundled_files
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library, refuse_if_locked
+from aidaemon.skills.scope import AppliesTo
 from aidaemon.skills.skill import Skill, slugify
 from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
 
@@ -41,6 +43,11 @@ class SkillRow:
     mode: str
     locked: bool
     only_for: str | None
+    applies_to: AppliesTo | None = field(default=None, kw_only=True)
+    # The file of the skill that is used in its place.
+    shadowed_by: str | None = field(default=None, kw_only=True)
+    # When it last reached an agent, if that was in the last 30 days.
+    last_used: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, skill: Skill) -> "SkillRow":
@@ -58,6 +65,7 @@ class SkillRow:
             mode=skill.mode,
             locked=skill.locked,
             only_for=skill.scope,
+            applies_to=skill.header.applies_to,
             problems=tuple(f"{path}: {problem}" for problem in skill.problems),
         )
 
@@ -76,12 +84,20 @@ class SkillOperations:
         self, actor: Actor, query: str = "", everyones: bool = False
     ) -> tuple[SkillRow, ...]:
         """Every skill, or those that share a word with the query, best first."""
-        catalog = await self._library.catalog()
+        catalog, uses = await self._library.catalog(actor.project), await self._library.last_uses()
         skills = (
             catalog if everyones and actor.sees_personal_skills else catalog.seen_by(actor)
         ).skills
+
+        def row(skill: Skill) -> SkillRow:
+            plain = SkillRow.of(skill)
+            if skill.status == "shadowed":
+                return replace(plain, shadowed_by=well_formed(catalog.get(skill.id).file))
+            used = skill.revision and uses.get(skill.key)
+            return replace(plain, last_used=used) if used else plain
+
         return await asyncio.to_thread(
-            lambda: tuple(map(SkillRow.of, _matching(skills, query) if query else skills))
+            lambda: tuple(map(row, _matching(skills, query) if query else skills))
         )
 
     async def show(self, actor: Actor, name: str) -> SkillPage:
@@ -98,7 +114,10 @@ class SkillOperations:
         return skill
 
     async def for_model(self, context: ToolContext, name: str) -> Skill:
-        skill = await self.usable(context.actor, name)
+        # One that the user or a step named may be none of the agent's own.
+        wider = (await self._catalog(context.actor.unattached)).find(name)
+        named = wider is not None and wider.id in context.active_skills
+        skill = await self.usable(context.actor.unattached if named else context.actor, name)
         held_back = skill.header.manual or skill.id in context.blocked_skills
         if held_back and skill.id not in context.active_skills:
             raise Forbidden(f"Only the user can start this skill, with ${skill.header.slug}.")
@@ -110,10 +129,17 @@ class SkillOperations:
     async def body(self, skill: Skill) -> str:
         return await self._library.body(skill)
 
+    async def standards(self, actor: Actor, skill: Skill) -> Sequence[str]:
+        """The ids and paths of those that it requires, in the actor's project."""
+        if not (actor.project and skill.header.standards):
+            return []
+        known = (await self._library.team_view(actor.project)).project.documents.standards
+        return [found.title for found in required_standards(known, skill.header.standards)]
+
     async def preview_write(self, actor: Actor, name: str, content: str) -> str:
         """Checks all that `write` would, and says what it would do."""
         actor.require_owner("change skills")
-        catalog = await self._catalog(actor)
+        catalog = await self._for_writing(actor)
         text, parsed = await asyncio.to_thread(_complete, name, content)
         self._library.target_for(parsed.name, catalog)
         existing = catalog.find(parsed.name)
@@ -126,7 +152,7 @@ class SkillOperations:
         self, actor: Actor, name: str, content: str, replace: bool = True, scope: str | None = None
     ) -> SkillRow:
         actor.require_owner("change skills")
-        catalog = await self._catalog(actor)
+        catalog = await self._for_writing(actor)
         text, parsed = await asyncio.to_thread(_complete, name, content)
         if not replace and (existing := catalog.find(parsed.name)):
             raise Conflict(f"{existing.name} exists already, at {existing.file}.")
@@ -182,10 +208,14 @@ class SkillOperations:
         skill = await self._library.configure((await self._catalog(actor)).get(name), scope=None)
         return f"{skill.name} is for everyone."
 
+    async def _for_writing(self, actor: Actor) -> Catalog:
+        """New text goes to the library, even from inside a project."""
+        return await self._catalog(replace(actor.unattached, project=""))
+
     async def _catalog(self, actor: Actor) -> Catalog:
         if not self._library.enabled:
             raise Conflict("Skills are off. Set enabled = true under [skills] to use them.")
-        catalog = await self._library.catalog()
+        catalog = await self._library.catalog(actor.project)
         # An owner manages everyone's skills, though routing gives them only their own.
         return catalog if actor.sees_personal_skills else catalog.seen_by(actor)
 

@@ -38,10 +38,10 @@ class Versions:
     async def history(self, actor: Actor, name: str) -> list[store.Version]:
         """Oldest first. A removed skill still has one."""
         actor.require_owner("see a skill's history")
-        catalog = await self.library.catalog()
+        catalog = await self.library.catalog(actor.project)
         known = catalog.find(name)
         versions = await self.db.read(
-            store.versions, known.id if known else skill_id(slugify(name))
+            store.versions, known.key if known else skill_id(slugify(name))
         )
         if not versions:
             raise NotFound(
@@ -72,7 +72,8 @@ class Versions:
         actor.require_owner("change skills")
         await self.library.keep_folder(name)
         versions = await self.history(actor, name)
-        current = (await self.library.catalog()).find(versions[-1].skill_id)
+        catalog = await self.library.catalog(actor.project)
+        current = catalog.find(versions[-1].skill_id.rpartition("/")[2])
         if revision:
             wanted = _revision(versions, revision)
         elif current is None or not current.revision:
@@ -81,20 +82,23 @@ class Versions:
             wanted = _previous(versions)
         if current and current.header.hash == wanted.hash and wanted.same_as(versions[-1]):
             raise Conflict(f"{wanted.name} has the text of revision {wanted.revision} already.")
-        skill = await self.library.restore(wanted, await self._content(wanted), actor.person)
+        if current and current.project:
+            skill = await self.library.change(current, await self._content(wanted), actor.person)
+        else:
+            skill = await self.library.restore(wanted, await self._content(wanted), actor.person)
         what = "files" if wanted.folder_hash else "text"
         return f"{skill.name} is back at the {what} of revision {wanted.revision}."
 
     async def stats(self, actor: Actor, name: str = "") -> list[Stats]:
         actor.require_owner("see how skills are used")
-        catalog = await self.library.catalog()
+        catalog = await self.library.catalog(actor.project)
         skills = [catalog.get(name)] if name else catalog.enabled
         uses, first_seen = await self.db.read(store.outcomes), await self.db.read(store.first_seen)
         long_ago = self.clock() - UNUSED_AFTER_DAYS * DAY
         rows = []
         for skill in skills:
-            own = uses.get(skill.id, [])
-            latest = max([first_seen.get(skill.id, self.clock()), *(use.last for use in own)])
+            own = uses.get(skill.key, [])
+            latest = max([first_seen.get(skill.key, self.clock()), *(use.last for use in own)])
             unused = latest < long_ago
             rows += [
                 Stats(skill.name, use.revision, use.count, use.good, use.bad, use.last, unused)

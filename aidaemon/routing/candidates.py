@@ -1,13 +1,15 @@
 """Gathers the skills that have a claim on a message, before any model is asked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from aidaemon.core.text import clip, counted
 from aidaemon.core.trace import Cause, SkillChoice
+from aidaemon.core.work import Work
 from aidaemon.routing.followups import Exchange, subject_of
 from aidaemon.routing.names import named_skills
+from aidaemon.routing.scope import scope_matches
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.skill import Skill
@@ -28,6 +30,16 @@ class Query:
     # Skill ids, as set for the conversation.
     pinned: Sequence[str] = ()
     blocked: Sequence[str] = ()
+    # Where names are looked up, if the user may name more than the agent is told of.
+    nameable: Catalog | None = None
+    # Without it, nothing is picked by scope.
+    work: Work | None = None
+    # A workflow's step named these, and gets no others.
+    exactly: Sequence[Skill] | None = None
+    # A project's own limits: on the number found by scope or search, and on the characters
+    # that a set of active skills may take.
+    max_active: int | None = None
+    room: Callable[[Sequence[Skill]], int] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,8 +75,13 @@ class Claims:
 
 def gather(query: Query, catalog: Catalog) -> Claims:
     claims = Claims()
-    _named(query, catalog, claims)
+    if query.exactly is not None:
+        for skill in query.exactly:
+            claims.add(Candidate(skill, "step", "the workflow's step names it"))
+        return claims
+    _named(query, query.nameable or catalog, claims)
     _standing(query, catalog, claims)
+    _scoped(query, catalog, claims)
     followed = _followed(query, catalog, claims)
     for candidate in followed:
         if candidate.claim == "sure":
@@ -94,6 +111,26 @@ def _standing(query: Query, catalog: Catalog, claims: Claims) -> None:
     for skill in catalog.derived(_always_on):
         if skill.id not in query.blocked:
             claims.add(Candidate(skill, "always", "its mode is always"))
+
+
+def _scoped(query: Query, catalog: Catalog, claims: Claims) -> None:
+    places = query.max_active or 0
+    for match in scope_matches(query.work, catalog) if query.work else ():
+        skill, reason = match.skill, match.reason
+        if skill.id in claims.candidates:
+            continue
+        if skill.id in query.blocked:
+            reason += ", but it is blocked in this conversation"
+            claims.settled.append(skill.choice("scope", "dropped", reason))
+        elif match.pending:
+            reason += ", but it is for certain files, and none is known yet"
+            claims.settled.append(skill.choice("scope", "offered", reason))
+        elif places:
+            places -= 1
+            claims.add(Candidate(skill, "scope", reason))
+        else:
+            reason += f", but {counted(query.max_active or 0, 'skill')} at most can go in whole"
+            claims.settled.append(skill.choice("scope", "offered", reason))
 
 
 def _always_on(catalog: Catalog) -> list[Skill]:

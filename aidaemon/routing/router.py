@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from aidaemon.config.schema import SkillSettings
 from aidaemon.core.trace import SkillChoice
 from aidaemon.llm.models import Models
+from aidaemon.projects.budget import context_chars
 from aidaemon.routing.candidates import Candidate, Claims, Query, gather
 from aidaemon.routing.confirm import Confirmation, confirm
 from aidaemon.routing.followups import has_topic
@@ -15,9 +16,9 @@ from aidaemon.routing.search.results import Hit, Results
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
+from aidaemon.skills.skill import Skill
 
 MAX_OFFERED = 10
-ACTIVE_CHARS = 64_000
 
 _NEAR_MISSES = 3
 _LONG_MESSAGE_CHARS = 2000
@@ -58,13 +59,16 @@ class Router:
         self._settings = settings
 
     async def select(self, query: Query, catalog: Catalog) -> Selection:
+        if query.max_active is None:
+            query = replace(query, max_active=self._settings.max_active)
         claims, _ = await self._claims(query, catalog, MAX_OFFERED)
         confirmation = Confirmation("none")
         unsure = [c.skill for c in claims.candidates.values() if c.claim != "sure"]
         if unsure and self._settings.confirm:
             timeout = self._settings.confirm_timeout_secs
             confirmation = await confirm(self._models, query.text, query.previous, unsure, timeout)
-        choices = await self._decide(claims, confirmation, _UNCONFIRMED.get(confirmation.outcome))
+        why_unconfirmed = _UNCONFIRMED.get(confirmation.outcome)
+        choices = await self._decide(query, claims, confirmation, why_unconfirmed)
         return Selection(choices, confirmation, claims.notes)
 
     async def preview(self, query: Query, catalog: Catalog, limit: int = 20) -> Preview:
@@ -79,7 +83,7 @@ class Router:
         return Preview(
             ranking=list(ranked.values())[:limit],
             candidates=[hit for candidate, hit in claimed if candidate.claim != "sure"],
-            choices=await self._decide(claims, Confirmation("none"), None),
+            choices=await self._decide(query, claims, Confirmation("none"), None),
             notes=claims.notes,
         )
 
@@ -88,11 +92,17 @@ class Router:
             claims = gather(query, catalog)
         else:
             claims = await asyncio.to_thread(gather, query, catalog)
-        if not catalog.enabled or (query.previous and not has_topic(query.text)):
+        goes_on = query.previous and not has_topic(query.text)
+        if not catalog.enabled or goes_on or query.exactly is not None:
             return claims, Results()
         results = await self._search.find(
             query.text, catalog, query.scope, limit=limit, exclude=query.blocked
         )
+        if any(hit.skill.header.applies_to for hit in results.candidates):
+            # A skill that says where it applies is not guessed at.
+            hits = [hit for hit in results.candidates if not hit.skill.header.applies_to]
+            ahead = results.clear_winner and results.candidates[0] in hits
+            results = replace(results, candidates=hits, clear_winner=ahead)
         if results.small_talk and not claims.candidates:
             claims.notes.append("It looked like small talk, so search proposed no skill.")
         if claims.has_subject:
@@ -107,26 +117,30 @@ class Router:
         return claims, results
 
     async def _decide(
-        self, claims: Claims, confirmation: Confirmation, why_unconfirmed: str | None
+        self, query: Query, claims: Claims, confirmation: Confirmation, why_unconfirmed: str | None
     ) -> list[SkillChoice]:
         choices: list[SkillChoice] = []
-        room = min(ACTIVE_CHARS, self._models.window_chars // 2)
+        room = query.room or (lambda skills: context_chars(self._models.window_chars))
+        most = self._settings.max_active if query.max_active is None else query.max_active
+        limit = "knowledge.maxSkills" if query.room else "skills.max_active"
+        active: list[Skill] = []
+        taken = 0
         for candidate in claims.candidates.values():
-            choice = _judged(candidate, confirmation, why_unconfirmed)
+            skill, choice = candidate.skill, _judged(candidate, confirmation, why_unconfirmed)
             found = [earlier for earlier in choices if earlier.cause == "search"]
             if choice.outcome == "active":
-                size = len(await self._library.body(candidate.skill))
-                first = all(earlier.outcome != "active" for earlier in choices)
-                full = sum(f.outcome == "active" for f in found) >= self._settings.max_active
-                if choice.cause == "search" and full:
-                    choice = _offered(choice, "skills.max_active was reached")
+                size = skill.header.body_chars or len(await self._library.body(skill))
+                capped = (c for c in choices if c.cause in ("search", "scope"))
+                if choice.cause == "search" and sum(c.outcome == "active" for c in capped) >= most:
+                    choice = _offered(choice, f"{limit} was reached")
                 # What the user named always goes in, and so stays the first of those carried on.
                 elif (
-                    size <= room
-                    or choice.cause in ("named", "pinned")
-                    or (choice.cause == "follow-up" and first)
+                    taken + size <= room([*active, skill])
+                    or choice.cause in ("named", "pinned", "step")
+                    or (choice.cause == "follow-up" and not active)
                 ):
-                    room -= size
+                    taken += size
+                    active.append(skill)
                 else:
                     choice = _offered(choice, "there was no room for its text")
             elif choice.cause == "search" and len(found) < _NEAR_MISSES:

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 from aidaemon.agent.loop import Agent
 from aidaemon.core.clock import Clock, Stopwatch
-from aidaemon.core.errors import AidaemonError, RequestRejected
+from aidaemon.core.errors import AidaemonError, Forbidden, RequestRejected
 from aidaemon.core.events import (
     ApprovalNeeded,
     Finished,
@@ -24,6 +24,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.trace import Ending
 from aidaemon.core.turns import SILENT, Status, Turn
 from aidaemon.llm.models import Models
+from aidaemon.operations.access import Access
 from aidaemon.operations.routing import RoutingOperations
 from aidaemon.runtime.approvals import Approvals
 from aidaemon.runtime.attachments import Attachments
@@ -62,6 +63,7 @@ class Answering:
     db: Database
     clock: Clock
     redactor: Redactor
+    access: Access
     models: Models
     agent: Agent
     attachments: Attachments
@@ -110,6 +112,7 @@ class Answering:
             return Finished(turn.message.text)
         self._show(turn, Started())
         try:
+            await self._check_rights(turn.message.actor)
             await self.approvals.cancel_for(turn)
             # A first download may take longer than a turn is allowed to.
             await self.models.prepare()
@@ -124,6 +127,13 @@ class Answering:
         except Exception:  # The sender is owed a reply even when the fault is ours.
             log.exception("Turn %s failed", turn.id)
             return Finished("I couldn't answer, because of a bug. The log has details.", "failed")
+
+    async def _check_rights(self, actor: Actor) -> None:
+        """They may have been taken away while the message waited."""
+        if actor.account:
+            now = await self.db.read(self.access.actor, actor.account, actor.group)
+            if now is None or (actor.is_owner and not now.is_owner):
+                raise Forbidden("You no longer have the rights with which you asked this.")
 
     async def _run(self, turn: Turn, journal: Journal) -> _Outcome:
         turn = await self.attachments.fetch(turn)
@@ -167,9 +177,9 @@ class Answering:
             journal.store_rest(db)
             if trace.routing_ms is not None:
                 active, now = trace.active_skills, self.clock()
-                carried = [s.id for s in active if s.cause not in ("pinned", "always")]
-                # A schedule's run is no part of what the person was talking about.
-                if not turn.message.firing:
+                carried = [s.id for s in active if s.cause not in ("pinned", "always", "scope")]
+                # A schedule's run or a task's step is no part of what the person was talking about.
+                if not (turn.message.firing or turn.message.step):
                     conversations.set_active_skills(db, turn.conversation_id, carried, now)
                 skills.log_activations(db, turn.seq, active, now)
             return True

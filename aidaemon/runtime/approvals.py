@@ -63,7 +63,7 @@ class Approvals:
 
     async def cancel_for(self, later: Turn) -> bool:
         """The requester has moved on. A message sent before the question is no such sign."""
-        if later.message.firing:
+        if later.message.firing or later.message.step:
             return False
         pending = await self._db.read(
             approvals.raised_by,
@@ -74,6 +74,10 @@ class Approvals:
         for approval in pending:
             await self._close(approval, "cancelled")
         return bool(pending)
+
+    async def cancel(self, approval_id: str) -> None:
+        if stored := await self._db.read(approvals.get, approval_id):
+            await self._close(stored, "cancelled")
 
     async def expire(self) -> None:
         for approval in await self._db.read(approvals.overdue, self._clock()):

@@ -1,86 +1,81 @@
-"""Gathers what the model is told for a turn: skills, facts and history."""
+"""Gathers what the model is told for a turn: skills, documents, facts and history."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
-from sqlite3 import Connection
+from functools import partial
 
-from aidaemon.agent.facts import MOST_FACTS, KnownFacts
-from aidaemon.agent.history import MAX_TURNS, split_turns
+from aidaemon.agent import workplace
+from aidaemon.agent.history import MAX_TURNS
 from aidaemon.agent.images import MAX_IMAGES, data_url, pictures
 from aidaemon.agent.listing import Listing
 from aidaemon.agent.loop import Brief
 from aidaemon.agent.prompt import Prompt
-from aidaemon.agent.toolbox import Progress
-from aidaemon.config.load import Config
-from aidaemon.core.clock import DAY, Clock, Stopwatch
+from aidaemon.core.clock import DAY, Stopwatch
+from aidaemon.core.errors import Conflict
 from aidaemon.core.folder import Folder
-from aidaemon.core.messages import Message
 from aidaemon.core.text import counted
 from aidaemon.core.tools import ToolContext
-from aidaemon.core.turns import Attachment, Turn
+from aidaemon.core.trace import Trace
+from aidaemon.core.turns import Turn
+from aidaemon.operations.registry import Operations
+from aidaemon.projects.budget import context_chars
+from aidaemon.projects.project import Project
+from aidaemon.projects.reading import Packed, Reading, required_standards
 from aidaemon.routing.candidates import Query
 from aidaemon.routing.followups import Exchange
-from aidaemon.routing.router import MAX_OFFERED, Router
+from aidaemon.routing.router import MAX_OFFERED
+from aidaemon.runtime.recall import Stored, recall
+from aidaemon.runtime.situation import Situation, situation_of
 from aidaemon.skills.catalog import Catalog
-from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
-from aidaemon.store import approvals, conversations, facts, grants, history, skills, turns
-from aidaemon.store.conversations import Conversation
-from aidaemon.store.database import Database
+from aidaemon.store import conversations, history, skills
 from aidaemon.store.workspaces import workspace_of
 
-_CORE_CATEGORY = "user"
 _RECENT_USE_DAYS = 30
-_TURNS_WITH_PICTURES = 3
-
-
-@dataclass(frozen=True)
-class _Stored:
-    conversation: Conversation
-    past: list[list[Message]]
-    facts: KnownFacts
-    steps: list[Message]
-    progress: Progress
-    granted: frozenset[str]
-    last_pictures: list[Attachment]
 
 
 class Briefing:
-    def __init__(
-        self, db: Database, clock: Clock, config: Config, library: Library, router: Router
-    ) -> None:
-        self._db = db
-        self._clock = clock
-        self._config = config
-        self._library = library
-        self._router = router
+    def __init__(self, operations: Operations) -> None:
+        self._db = operations.db
+        self._clock = operations.clock
+        self._config = operations.config
+        self._library = operations.library
+        self._projects = operations.projects
+        self._models = operations.models
+        self._router = operations.routing.router
         self._uses: tuple[float, Mapping[str, int]] = (-1, {})
 
     async def brief(self, turn: Turn) -> Brief:
         """Also fills in the turn's trace."""
         message, trace = turn.message, turn.trace
-        stored = await self._db.read(_read, turn)
-        catalog = (await self._library.catalog()).seen_by(message.actor)
+        stored = await self._db.read(recall, turn)
+        here = await situation_of(turn, stored.conversation, self._projects, self._library)
+        stored = await self._kept_apart(turn, stored, here)
+        workspace = workspace_of(self._config.state_dir, message.address)
+        reading = await self._reading(turn, here.project) if here.project else None
         # A resumed turn keeps the skills that it started with.
         if trace.routing_ms is None:
-            await self._route(turn, stored, catalog)
+            await self._route(turn, stored, here, workspace, reading)
         trace.facts = len(stored.facts.facts)
 
-        active = _usable(catalog, [s.id for s in trace.active_skills if s.cause != "loaded"])
-        offered = _usable(catalog, [s.id for s in trace.skills if s.outcome == "offered"])
+        active = _usable(here.nameable, [s.id for s in trace.active_skills if s.cause != "loaded"])
+        offered = _usable(here.catalog, [s.id for s in trace.skills if s.outcome == "offered"])
+        texts = [(skill.name, await self._library.instructions(skill)) for skill in active]
         instructions = [m.content for m in message.history or () if m.role == "system"]
+        about_project = workplace.about(here.project) if here.project else ""
         prompt = Prompt(
-            listing=catalog.derived(Listing),
+            role="\n".join(filter(None, [here.agent.prompt, about_project])),
+            listing=here.catalog.derived(Listing),
             uses=await self._recent_uses(),
-            active=[(skill.name, await self._text_of(skill)) for skill in active],
+            active=texts,
             offered=offered[:MAX_OFFERED],
+            documents=_packed(reading, active, texts, trace) if reading else Packed(),
             facts=stored.facts,
             client_instructions="\n\n".join(instructions),
         )
         request = message.as_message()
-        workspace = workspace_of(self._config.state_dir, message.address)
         sent = datetime.fromtimestamp(turn.received_at, self._config.timezone)
         return Brief(
             prompt=prompt,
@@ -89,36 +84,65 @@ class Briefing:
                 content=f"{request.content}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]",
                 images=await self._images(turn, stored, workspace),
             ),
-            context=ToolContext(
-                message.actor,
-                turn.conversation_id,
-                workspace,
-                message.firing is not None,
-                frozenset(skill.id for skill in active),
-                stored.granted,
-                blocked_skills=stored.conversation.blocked,
-            ),
+            context=await self._context(turn, stored, here, workspace, active),
             summary=stored.conversation.summary if message.history is None else "",
             past=stored.past,
             steps=stored.steps,
             progress=stored.progress,
-            model=stored.conversation.model,
+            model=stored.conversation.model or here.agent.model,
         )
 
-    async def _route(self, turn: Turn, stored: _Stored, catalog: Catalog) -> None:
+    async def _kept_apart(self, turn: Turn, stored: Stored, here: Situation) -> Stored:
+        """A history that holds a project's text goes to no other project, and to no outsider."""
+        conversation, now = stored.conversation, here.actor.project
+        held = conversation.held_project
+        if now == held or (not now and self._projects.admits(here.actor, held)):
+            return stored
+        await self._db.write(conversations.hold_project, conversation, now, turn.seq)
+        if held:
+            turn.trace.note("The conversation started afresh, since its project changed.")
+        return await self._db.read(recall, turn)
+
+    async def _reading(self, turn: Turn, project: Project) -> Reading:
+        for problem in project.problems[:10]:
+            turn.trace.note(str(problem))
+        return Reading(
+            context_chars(self._models.window_chars),
+            project.settings.split,
+            project.documents.standards,
+            await asyncio.to_thread(project.knowledge.relevant, turn.message.text),
+        )
+
+    async def _route(
+        self,
+        turn: Turn,
+        stored: Stored,
+        here: Situation,
+        workspace: Folder,
+        reading: Reading | None,
+    ) -> None:
         stopwatch, conversation, trace = Stopwatch(), stored.conversation, turn.trace
-        last = stored.past[-1] if stored.past else None
-        previous = Exchange(last[0].content, last[-1].content) if last else None
+        message, step = turn.message, turn.message.step
+        touched: list[str] = []
+        if here.project and stored.said:
+            touched = await self._db.read(history.touched, conversation, MAX_TURNS)
+        trace.work = await here.work(turn, stored.said, touched, workspace)
+        last = stored.past[-1] if stored.past and not step else None
         query = Query(
-            text=turn.message.own_words,
-            scope=turn.message.actor.scope,
-            previous=previous,
+            text=message.own_words,
+            scope=message.actor.scope,
+            previous=Exchange(last[0].content, last[-1].content) if last else None,
             carried=conversation.active_skills,
             chosen=conversation.next_skills,
             pinned=conversation.pinned,
             blocked=conversation.blocked,
+            nameable=here.nameable,
+            work=trace.work,
+            exactly=_named(step.skills, here) if step and step.skills is not None else None,
+            max_active=here.project.settings.max_skills if here.project else None,
+            room=(lambda active: reading.room_for_skills(_required(active))) if reading else None,
         )
-        selection = await self._router.select(query, catalog)
+        selection = await self._router.select(query, here.catalog)
         trace.skills = selection.choices
         trace.notes += selection.notes
         trace.confirmation = selection.confirmation.outcome
@@ -126,7 +150,28 @@ class Briefing:
             trace.model_calls.append(selection.confirmation.call)
         trace.routing_ms = stopwatch.ms
 
-    async def _images(self, turn: Turn, stored: _Stored, workspace: Folder) -> tuple[str, ...]:
+    async def _context(
+        self, turn: Turn, stored: Stored, here: Situation, workspace: Folder, active: list[Skill]
+    ) -> ToolContext:
+        step, project, ids = turn.message.step, here.project, frozenset(s.id for s in active)
+        teams = self._library.teams
+        used: Sequence[str] = step.used if step else ()
+        if here.agent.tools is not None and not step:
+            used = await self._db.read(history.skills_used, stored.conversation, MAX_TURNS)
+        return ToolContext(
+            here.actor,
+            turn.conversation_id,
+            workspace,
+            turn.message.firing is not None,
+            ids,
+            stored.granted,
+            blocked_skills=stored.conversation.blocked,
+            agent_tools=here.agent.tools,
+            used_skills=ids.union(used),
+            repository=partial(teams[project.name].repository, project) if project else None,
+        )
+
+    async def _images(self, turn: Turn, stored: Stored, workspace: Folder) -> tuple[str, ...]:
         """The message's own, or else those just before, which it is likely to be about."""
         own = pictures(turn.message.files)
         urls = []
@@ -139,12 +184,6 @@ class Briefing:
                 f"{MAX_IMAGES}, as JPEG, PNG, WebP or GIF."
             )
         return tuple(urls)
-
-    async def _text_of(self, skill: Skill) -> str:
-        body, files = await self._library.body(skill), await self._library.files(skill)
-        if not files:
-            return body
-        return f"{body.rstrip()}\n\nIts files, for read_execute_skill_file: {', '.join(files)}"
 
     async def _recent_uses(self) -> Mapping[str, int]:
         """Counted up to the start of the day, so that the listing changes once a day at most."""
@@ -159,31 +198,28 @@ def _usable(catalog: Catalog, ids: Sequence[str]) -> list[Skill]:
     return list(filter(None, map(catalog.find_enabled, ids)))
 
 
-def _read(db: Connection, turn: Turn) -> _Stored:
-    conversation = conversations.get(db, turn.conversation_id)
-    recent = []
-    if turn.message.history is None:
-        recent = history.recent(db, conversation, turn.seq, MAX_TURNS)
-        past = [earlier.messages for earlier in recent]
-    else:
-        past = split_turns(m for m in turn.message.history if m.role != "system")
-    return _Stored(
-        conversation,
-        past,
-        _facts(db, turn.message.actor.scope, turn.message.text),
-        turns.steps(db, turn.seq),
-        Progress(turn.started_call, approvals.decisions(db, turn.seq)),
-        grants.keys(db),
-        next(filter(None, map(_pictures_in, reversed(recent[-_TURNS_WITH_PICTURES:]))), []),
-    )
+def _named(names: Sequence[str], here: Situation) -> list[Skill]:
+    for name in names:
+        if not here.nameable.find_enabled(name):
+            raise Conflict(f"This step needs the skill {name}, which is gone or off. Restore it.")
+    return _usable(here.nameable, names)
 
 
-def _pictures_in(earlier: history.PastTurn) -> list[Attachment]:
-    return pictures(earlier.incoming.files) if earlier.incoming else []
+def _required(active: Iterable[Skill]) -> list[str]:
+    return [pattern for skill in active for pattern in skill.header.standards]
 
 
-def _facts(db: Connection, scope: str, text: str) -> KnownFacts:
-    newest = facts.newest(db, scope, MOST_FACTS + 1)
-    return KnownFacts.whole(newest) or KnownFacts.chosen(
-        facts.oldest_in(db, scope, _CORE_CATEGORY, 20), facts.search(db, scope, text, 40), newest
-    )
+def _packed(
+    reading: Reading, active: list[Skill], texts: list[tuple[str, str]], trace: Trace
+) -> Packed:
+    packed = reading.pack(sum(len(text) for _, text in texts), _required(active))
+    for pattern in _required(active):
+        if not required_standards(reading.standards, [pattern]):
+            trace.note(f"A skill requires {pattern}, but no standard has such an id.")
+    parts = (packed.standards, packed.knowledge, packed.left_out)
+    standards, knowledge, left_out = (tuple(dict.fromkeys(p.title for p in part)) for part in parts)
+    if trace.work:
+        trace.work = replace(
+            trace.work, standards=standards, knowledge=knowledge, left_out=left_out
+        )
+    return packed

@@ -3,6 +3,7 @@
 from aidaemon.core.text import counted, one_line
 from aidaemon.core.trace import ModelCall, SkillChoice, Trace
 from aidaemon.core.turns import Turn
+from aidaemon.core.work import Work
 
 _MOST_SKILLS = 12
 _OUTCOMES = {"ok": "worked", "error": "failed", "denied": "was denied", "unknown": "was cut off"}
@@ -16,6 +17,7 @@ def explain(turn: Turn) -> str:
     offered = [skill for skill in trace.skills if skill.outcome == "offered"]
     left_out = [skill for skill in trace.skills if skill.outcome in ("rejected", "dropped")]
     sections = {
+        "Work": _work(trace.work) if trace.work else [],
         "Active skills": _skills(trace.active_skills) or [_no_skill(trace)],
         "Near misses, offered to the model": _skills(offered),
         "Left out": _skills(left_out),
@@ -32,6 +34,20 @@ def explain(turn: Turn) -> str:
         f"of which choosing skills took {_time(trace.routing_ms or 0)}."
     )
     return "\n\n".join(parts)
+
+
+def _work(work: Work) -> list[str]:
+    facts = {
+        "Project": work.project,
+        "Agent": work.agent,
+        "Kind": f"{work.kind}, because {work.kind_reason}",
+        "Stacks": ", ".join(work.stacks),
+        "Files": one_line(", ".join(work.paths), 500),
+        "Standards": ", ".join(work.standards),
+        "Knowledge": "; ".join(work.knowledge),
+        "No room for": "; ".join(work.left_out),
+    }
+    return [f"{title}: {text}." for title, text in facts.items() if text]
 
 
 def _skills(choices: list[SkillChoice]) -> list[str]:

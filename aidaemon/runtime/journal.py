@@ -49,6 +49,7 @@ class Journal:
                 name = one_line(call.name, 80)
                 trace.tool_calls.append(ToolUse(name, arguments, result.outcome, ms))
                 trace.artifacts += result.artifacts
+                trace.touched = list(dict.fromkeys([*trace.touched, *result.touched]))
                 loaded = result.loaded_skill
                 if loaded and all(skill.id != loaded.id for skill in trace.active_skills):
                     trace.skills.append(loaded)

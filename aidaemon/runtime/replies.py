@@ -8,11 +8,14 @@ from aidaemon.core.channels import Button, Outgoing
 from aidaemon.core.clock import Clock
 from aidaemon.core.events import Settled
 from aidaemon.core.secrets import Redactor
+from aidaemon.core.trace import Ending
 from aidaemon.core.turns import SILENT, Address, Approval, Turn
+from aidaemon.core.work import Step
+from aidaemon.operations import steps
 from aidaemon.operations.access import Access
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
-from aidaemon.store import approvals, conversations, turns
+from aidaemon.store import approvals, conversations, outbox, turns
 from aidaemon.store.database import Database
 
 
@@ -44,6 +47,7 @@ class Replies:
         if not first(db):
             return None
         turns.settle(db, turn, self.clock())
+        steps.queue_next(db, turn, self.clock())
         # Looked up again, since a group may have changed its id during the turn.
         here = conversations.get(db, turn.conversation_id).address
         if turn.approval:
@@ -65,6 +69,8 @@ class Replies:
             if not self.delivery.carries(here):
                 # It was made over HTTP, where nobody is waiting now.
                 here = self.access.private_address(db, turn.message.actor.person) or here
+        if step := turn.message.step:
+            text = f"**{step.label}**\n\n{text}\n\n{_outlook(step, trace.ending)}".strip()
         outgoing = Outgoing(
             text,
             turn.id,
@@ -79,17 +85,46 @@ class Replies:
         self, db: Connection, turn: Turn, approval: Approval, here: Address
     ) -> list[tuple[Address, Outgoing]]:
         message = turn.message
-        question = Outgoing(turn.reply, turn.id, approval, buttons=_buttons(approval))
         if message.actor.is_owner and not message.firing:
-            return [(here, question)]
+            return [(here, Outgoing(turn.reply, turn.id, approval, buttons=_buttons(approval)))]
         owner = self.access.owner_addresses(db, rather=here.channel)[0]
-        approvals.asked_in(db, approval.id, conversations.ensure(db, owner, self.clock()))
-        who = f"The schedule {message.firing.name}" if message.firing else message.actor.account
-        letters = [(owner, replace(question, text=f"{who} asks: {turn.reply}"))]
+        letters = [(owner, self._passed_on(db, turn, approval, owner))]
         if not message.firing:
             told = Outgoing("That needs an owner's approval, so I have asked for it.", turn.id)
             letters.append((here, told))
         return letters
+
+    def ask_another_owner(self, db: Connection, turn: Turn, failed: Address) -> list[Address]:
+        """The terminal comes last, and keeps a question until it is opened."""
+        asked_there = approvals.pending(db, conversations.ensure(db, failed, self.clock()))
+        if turn.approval is None or all(one.id != turn.approval.id for one in asked_there):
+            return []
+        owners = self.access.owner_addresses(db, rather=turn.message.address.channel)
+        owner = next(
+            (at for at in owners[:-1] if not outbox.has_failed(db, turn.id, at)), owners[-1]
+        )
+        self.delivery.enqueue(db, owner, self._passed_on(db, turn, turn.approval, owner))
+        return [owner]
+
+    def _passed_on(self, db: Connection, turn: Turn, approval: Approval, to: Address) -> Outgoing:
+        approvals.asked_in(db, approval.id, conversations.ensure(db, to, self.clock()))
+        message, actor = turn.message, turn.message.actor
+        known = self.access.accounts(db).get(actor.account)
+        name = message.speaker or (known.name if known else "")
+        who = f"{name} ({actor.account})" if name else actor.account
+        if message.firing:
+            who = f"The schedule {message.firing.name}"
+        where = f", in the group {actor.group}," if actor.group else ""
+        text = f"{who}{where} asks: {turn.reply}"
+        return Outgoing(text, turn.id, approval, buttons=_buttons(approval))
+
+
+def _outlook(step: Step, ending: Ending | None) -> str:
+    if ending != "answered":
+        return f"The task ends here. `/task resume {step.task}` tries this step again."
+    return f"The task is done. `/task show {step.task}` lists its skills." * (
+        step.number == step.total
+    )
 
 
 def _buttons(approval: Approval) -> tuple[Button, ...]:

@@ -22,6 +22,7 @@ from aidaemon.runtime.commands.conversation import ConversationCommands
 from aidaemon.runtime.commands.learning import LearningCommands
 from aidaemon.runtime.commands.memory import MemoryCommands
 from aidaemon.runtime.commands.overview import OverviewCommands
+from aidaemon.runtime.commands.projects import ProjectCommands
 from aidaemon.runtime.commands.routing import RoutingCommands
 from aidaemon.runtime.commands.schedules import ScheduleCommands
 from aidaemon.runtime.commands.skills import SkillCommands
@@ -34,6 +35,7 @@ from aidaemon.runtime.replies import Replies
 from aidaemon.runtime.scheduler import Scheduler
 from aidaemon.runtime.status import Live
 from aidaemon.runtime.summaries import Summaries
+from aidaemon.runtime.tasks import TaskControl
 from aidaemon.runtime.timers import Timers
 from aidaemon.runtime.vitals import Vitals
 from aidaemon.tools.kit import build_kit
@@ -70,7 +72,9 @@ class Services:
         summaries = Summaries(db, models)
         stack.push_async_callback(summaries.close)
         kit = build_kit(config, operations, redactor, stack, extra_tools)
-        toolbox = Toolbox(kit.tools, kit.sources, settings.access.member_tools, redactor)
+        self.toolbox = toolbox = Toolbox(
+            kit.tools, kit.sources, settings.access.member_tools, redactor
+        )
         for_tests = Toolbox([t for t in kit.tools if t.name in evals.TOOLS], [], [], redactor)
         tester = Agent(models, for_tests, redactor, settings.turns.max_steps)
         self.evals = evals.EvalRunner(operations, tester)
@@ -83,11 +87,12 @@ class Services:
         expiry_secs = settings.turns.approval_expiry_secs
         approvals = Approvals(db, clock, replies, expiry_secs)
         self.timers.every(min(_EXPIRY_CHECK_SECS, expiry_secs), approvals.expire)
-        self.briefing = Briefing(db, clock, config, library, operations.routing.router)
+        self.briefing = Briefing(operations)
         answering = Answering(
             db=db,
             clock=clock,
             redactor=redactor,
+            access=operations.access,
             models=models,
             agent=Agent(models, toolbox, redactor, settings.turns.max_steps),
             attachments=Attachments(db, config.state_dir, self.platforms, models, redactor),
@@ -100,14 +105,19 @@ class Services:
             running=self.running,
             timeout_secs=settings.turns.timeout_secs,
         )
-        self.commands = Commands(db, library, replies)
+        self.commands = Commands(db, library, operations.projects, replies)
         self.inbox = Inbox(db, clock, redactor, answering, self.commands, config)
+        operations.tasks.wake = self.inbox.wake
+        self.tasks = TaskControl(operations, self.running, approvals)
         self.scheduler = Scheduler(operations, clock, redactor, self.inbox, self.delivery)
+        operations.access.is_down = self._is_down
+        self.delivery.on_failure += [replies.ask_another_owner, self.scheduler.pause_unheard]
         self.promoting = Promoting(operations, self.delivery)
         stack.push_async_callback(self.promoting.close)
         for family in (
             ConversationCommands(db, models, self.inbox, approvals, self.running),
             SkillCommands(operations),
+            ProjectCommands(operations),
             RoutingCommands(operations),
             CandidateCommands(operations.candidates),
             LearningCommands(operations.learning),
@@ -116,6 +126,9 @@ class Services:
             OverviewCommands(operations, models, self.spending, self.live),
         ):
             self.commands.add(family.all())
+
+    def _is_down(self, channel: str) -> bool:
+        return channel in self.vitals and self.vitals[channel].state in ("down", "stalled")
 
     def stalled(self) -> str | None:
         """Why the daemon is not doing its job, if it isn't."""

@@ -1,8 +1,10 @@
 """What is to be run, with what it may reach, and how it ended."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from aidaemon.core.repository import FILES_DIR, Repository
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,24 @@ class Job:
     network: bool = False
     # No confinement, but the same limits.
     on_host: bool = False
+    # The project that it works in or reads. `Sandbox.weakness` says if its limits won't hold.
+    repository: Repository | None = None
+
+    def moved_into(self, repository: Repository) -> "Job":
+        """Its former workspace stays writable, at $FILES_DIR."""
+        return replace(
+            self,
+            workspace=repository.root,
+            writable=[*self.writable, self.workspace],
+            env={**self.env, FILES_DIR: str(self.workspace)},
+            repository=repository,
+        )
+
+    @property
+    def guarded(self) -> Repository | None:
+        """The repository, if the job can write to it."""
+        inside = self.repository is not None and self.repository.root == self.workspace
+        return self.repository if inside else None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
-from aidaemon.sandbox import seccomp
+from aidaemon.core.repository import FILES_DIR
+from aidaemon.sandbox import guard, seccomp
 from aidaemon.sandbox.job import Job
 from aidaemon.sandbox.plan import Plan
 from aidaemon.sandbox.programs import SYSTEM_PATH, Programs
@@ -33,6 +34,8 @@ MACHINE = ("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/
 def plan_for(job: Job, backend: str, settings: "SandboxSettings", private: Sequence[Path]) -> Plan:
     _check(job)
     workspace = _made(job.workspace.absolute())
+    if job.guarded and FILES_DIR in job.env:
+        _made(Path(job.env[FILES_DIR]))
     scratch = Path(tempfile.gettempdir()).resolve() / f"aidaemon-job-{secrets.token_hex(8)}"
     programs = Programs(job.programs)
     network = _network_variables() if job.network or backend == "none" else {}
@@ -61,8 +64,12 @@ def plan_for(job: Job, backend: str, settings: "SandboxSettings", private: Seque
         certificates = [network[name] for name in CERTIFICATES if name in network]
         system = map(Path, (*SYSTEM, *(NETWORK if job.network else ()), *certificates))
         readable = [*system, *programs.readable, *job.readable]
-        view = View(readable, [workspace, *job.writable], private)
-        (_bubblewrap if backend == "bubblewrap" else _landlock)(plan, view, job.network)
+        hidden = job.repository.hidden if job.repository and not job.guarded else ()
+        view = View(readable, [workspace, *job.writable], [*private, *hidden])
+        if backend == "bubblewrap":
+            _bubblewrap(plan, view, job.network, guard.mounts(job.guarded) if job.guarded else [])
+        else:
+            _landlock(plan, view, job.network)
     return plan
 
 
@@ -104,7 +111,7 @@ def _network_variables() -> dict[str, str]:
     return proxies | {n: v for n in CERTIFICATES if (v := os.environ.get(n, "")).startswith("/")}
 
 
-def _bubblewrap(plan: Plan, view: View, network: bool) -> None:
+def _bubblewrap(plan: Plan, view: View, network: bool, guards: list[str]) -> None:
     program = shutil.which("bwrap") or shutil.which("bwrap", path=":".join(SYSTEM_PATH))
     if not program:
         raise AidaemonError("it is not installed")
@@ -119,6 +126,7 @@ def _bubblewrap(plan: Plan, view: View, network: bool) -> None:
         options += ["--symlink", target, link]
     for path, writable in {**paths, plan.scratch: True}.items():
         options += ["--bind" if writable else "--ro-bind", path, path]
+    options += guards
     # Even with no capabilities, root could write to /proc/sys.
     for folder in ("/proc", "/dev", "/"):
         options += ["--remount-ro", folder]

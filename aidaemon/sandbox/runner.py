@@ -4,12 +4,15 @@ import asyncio
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.repository import Repository
+from aidaemon.sandbox.guard import Placeholders
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.planning import plan_for
 from aidaemon.sandbox.supervision import FLOOD_BYTES, MB, supervise
@@ -29,6 +32,7 @@ class Sandbox:
         self._backend = "none" if settings.backend == "none" else ""
         self._probing = asyncio.Lock()
         self._slots = asyncio.Semaphore(MAX_JOBS)
+        self._placeholders = Placeholders()
 
     async def backend(self) -> str:
         """A failure is not remembered, so installing bubblewrap needs no restart."""
@@ -36,10 +40,21 @@ class Sandbox:
             self._backend = self._backend or await self._choose()
         return self._backend
 
+    async def weakness(self, repository: Repository) -> str:
+        """Why a job in it could change what is read-only, and the fix. Empty if it could not."""
+        backend = await self.backend()
+        if backend == "bubblewrap":
+            return repository.weakness
+        fix = 'Install bubblewrap (apt install bubblewrap), and set sandbox.backend = "auto".'
+        cause = "Landlock can't protect part of a folder" if backend == "landlock" else ""
+        return f"{cause or 'The sandbox is off'}. {fix}"
+
     async def run(self, job: Job) -> Outcome:
         backend = "none" if job.on_host else await self.backend()
+        guarded = job.guarded if backend == "bubblewrap" else None
         async with self._slots:
-            return await self._run(job, backend, self._settings.timeout_secs)
+            with self._placeholders.held(guarded) if guarded else nullcontext():
+                return await self._run(job, backend, self._settings.timeout_secs)
 
     async def _run(self, job: Job, backend: str, seconds: float) -> Outcome:
         plan = partial(plan_for, job, backend, self._settings, self._private)

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from aidaemon.core.errors import NotFound, TooLarge
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import well_formed
+from aidaemon.skills.manifest import INSTRUCTIONS
 from aidaemon.skills.skill import Skill
 
 MAX_FILES = 20_000
@@ -36,11 +37,17 @@ def is_code(path: str) -> bool:
     )
 
 
+def is_script(skill: Skill, path: str) -> bool:
+    """In a team's skill, code under references/ is there to be read."""
+    return is_code(path) and not (skill.project and path.startswith("references/"))
+
+
 def bundled_files(skill: Skill, *, with_code: bool = True) -> list[str]:
     if skill.folder is None:
         return []
     paths = (path for path, _ in folder_of(skill).files((".", "__", "node_modules")))
-    shown = (p for p in paths if p != skill.path.name and (with_code or not is_code(p)))
+    own = (skill.path.name, *[INSTRUCTIONS] * (skill.format == "skill.yaml"))
+    shown = (p for p in paths if p not in own and (with_code or not is_script(skill, p)))
     return [well_formed(path) for path in islice(shown, _MAX_LISTED)]
 
 

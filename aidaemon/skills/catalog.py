@@ -17,6 +17,7 @@ class Catalog:
         self.skills = tuple(skills)
         self._derived: dict[Callable[[Catalog], Any], Any] = {}
         self._views: dict[tuple[bool, str | None], Catalog] = {}
+        self._narrowed: dict[tuple[str, ...], Catalog] = {}
 
     @cached_property
     def enabled(self) -> tuple[Skill, ...]:
@@ -33,7 +34,15 @@ class Catalog:
                 if skill.scope in (None, key[1]) and (key[0] or skill.source != "personal")
             ]
             self._views[key] = self if len(seen) == len(self.skills) else Catalog(seen)
-        return self._views[key]
+        return self._views[key].narrowed(actor.attached)
+
+    def narrowed(self, names: tuple[str, ...] | None) -> "Catalog":
+        """With only an agent's attached skills."""
+        if names is None:
+            return self
+        if names not in self._narrowed:
+            self._narrowed[names] = Catalog({s.id: s for s in map(self.find, names) if s}.values())
+        return self._narrowed[names]
 
     def find(self, reference: str) -> Skill | None:
         """By id, name, or folder or file name. Every action resolves names through here."""

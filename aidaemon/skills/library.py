@@ -7,7 +7,7 @@ from collections import OrderedDict
 from pathlib import Path
 
 from aidaemon.config.load import Config
-from aidaemon.core.clock import Clock
+from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, StorageError, TooLarge
 from aidaemon.core.files import write_atomically
 from aidaemon.skills.bundle import bundled_files
@@ -16,16 +16,19 @@ from aidaemon.skills.changes import Changes
 from aidaemon.skills.install.files import Files
 from aidaemon.skills.install.lockfile import Pin
 from aidaemon.skills.install.shelf import Shelf
+from aidaemon.skills.manifest import write_skill_file
 from aidaemon.skills.needs import Machine
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
+from aidaemon.skills.team import Team, TeamView
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
 
 MAX_NAME_CHARS = 64
 _BODIES_KEPT = 32
+_LATELY_DAYS = 30
 
 
 class Library:
@@ -38,7 +41,12 @@ class Library:
         self.shelf = Shelf(self.folder, config.state_dir, db, clock)
         self._changes = Changes([root.path for root in roots], watching=watching)
         self.machine = Machine(config)
-        self._scripts_shown = config.settings.skills.scripts != "off"
+        self._settings = config.settings
+        self._clock = clock
+        self.teams = {
+            name: Team(name, config, db, clock, self.machine, watching)
+            for name in config.settings.projects
+        }
         self._scanner = Scanner(roots, db, clock, self._changes.watch, self.machine)
         self._catalog = Catalog(())
         self._lock = asyncio.Lock()
@@ -46,15 +54,26 @@ class Library:
 
     def close(self) -> None:
         self._changes.close()
+        for team in self.teams.values():
+            team.changes.close()
 
-    async def catalog(self) -> Catalog:
+    async def catalog(self, project: str = "") -> Catalog:
         """The skills as they are on disk now."""
+        if project:
+            return (await self.team_view(project)).catalog
         async with self._lock:
             return await self._refreshed()
 
+    async def team_view(self, project: str) -> TeamView:
+        return await self.teams[project].view(await self.catalog())
+
+    async def last_uses(self) -> dict[str, float]:
+        """When each skill last reached an agent, by its key, if that was lately."""
+        return await self._db.read(store.last_uses, self._clock() - _LATELY_DAYS * DAY)
+
     async def content(self, skill: Skill) -> bytes:
         """The file at the version that the catalog describes, whatever has happened to it since."""
-        return skill.draft or await self._db.read(store.content, skill.id, skill.revision)
+        return skill.draft or await self._db.read(store.content, skill.key, skill.revision)
 
     async def body(self, skill: Skill) -> str:
         key = skill.header.hash
@@ -72,7 +91,15 @@ class Library:
         """Those that the model may know of."""
         if skill.folder is None:
             return []
-        return await asyncio.to_thread(bundled_files, skill, with_code=self._scripts_shown)
+        with_code = self._settings.scripts_in(skill.project) != "off"
+        return await asyncio.to_thread(bundled_files, skill, with_code=with_code)
+
+    async def instructions(self, skill: Skill) -> str:
+        """As they stand in a prompt."""
+        body, files = await self.body(skill), await self.files(skill)
+        if not files:
+            return body
+        return f"{body.rstrip()}\n\nIts files, for read_execute_skill_file: {', '.join(files)}"
 
     def target_for(self, name: str, catalog: Catalog) -> Path:
         """Where a skill of this name is written."""
@@ -109,8 +136,15 @@ class Library:
             await self._db.write(store.change_settings, own_id, changes)
             return (await self._written(target, content, author)).get(name)
 
-    async def change(self, skill: Skill, content: bytes, author: str) -> Skill:
-        """Give a skill new text, unless it has changed meanwhile. A built-in is copied first."""
+    async def change(self, skill: Skill, content: bytes, author: str, project: str = "") -> Skill:
+        """Give a skill new text, unless it has changed meanwhile.
+
+        A built-in is copied first: into the `project` if there is one, else into the library.
+        """
+        if skill.project or (project and skill.source == "builtin"):
+            refuse_if_locked(skill)
+            team = self.teams[skill.project or project]
+            return await team.change(await self.catalog(), skill, content, author)
         async with self._lock:
             catalog = await self._refreshed()
             if catalog.get(skill.id).header.hash != skill.header.hash:
@@ -172,9 +206,9 @@ class Library:
     async def configure(self, skill: Skill, **changes: object) -> Skill:
         """Change any of the fields of `store.Settings`."""
         async with self._lock:
-            await self._db.write(store.change_settings, skill.id, changes)
-            self._changes.assume_changed()
-            return (await self._refreshed()).find(skill.id) or skill
+            await self._db.write(store.change_settings, skill.key, changes)
+            (self.teams[skill.project].changes if skill.project else self._changes).assume_changed()
+        return (await self.catalog(skill.project)).find(skill.id) or skill
 
     async def _installed(
         self, name: str, files: Files, pin: Pin, author: str, over: str | None
@@ -232,7 +266,7 @@ class Library:
         # A broken file has no stored version, so this is the only copy of what it says.
         if any(s.status == "broken" and s.file == str(target) for s in self._catalog.skills):
             self._set_aside(target)
-        write_atomically(target, content)
+        write_skill_file(target, content)
 
     def _set_aside(self, entry: Path) -> Path:
         kept = self._removed_folder / str(time.time_ns()) / entry.name

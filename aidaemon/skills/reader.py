@@ -1,16 +1,20 @@
 """Reads the headers of the files that were found, skipping those that haven't changed."""
 
 import hashlib
+import re
 from pathlib import Path
 
 from aidaemon.core.text import well_formed
+from aidaemon.skills import manifest
+from aidaemon.skills.scope import read_scope
 from aidaemon.skills.skill import Header, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill, parse_skill
 from aidaemon.skills.sources import Found, unreadable
 from aidaemon.store import codec
 
 # Raise this when the same file would now give another Header.
-_READER_VERSION = 2
+_READER_VERSION = 4
+_SKILL_PREFIX = re.compile(r"\Askill[-_. ]+(?=\w)", re.IGNORECASE)
 
 
 class HeaderCache:
@@ -33,6 +37,8 @@ class HeaderCache:
             header = parse_header(found, read_bytes(found.file))
         except OSError as error:
             return _broken(found, unreadable(error))
+        except BrokenSkill as error:
+            return _broken(found, str(error))
         self._headers[found.file] = (signature, header)
         self.unsaved.append((found.file, signature, codec.dump(Header, header)))
         return header
@@ -46,6 +52,8 @@ class HeaderCache:
 
 def read_bytes(file: str) -> bytes:
     """One byte past the limit is enough to refuse a file."""
+    if Path(file).name in manifest.MANIFESTS:
+        return manifest.joined(Path(file))
     with Path(file).open("rb") as stream:
         return stream.read(MAX_SKILL_BYTES + 1)
 
@@ -55,12 +63,16 @@ def content_hash(content: bytes) -> str:
 
 
 def parse_header(found: Found, content: bytes) -> Header:
+    name = well_formed(found.alias)
+    name = _SKILL_PREFIX.sub("", name) if found.format == "document" else name
+    placed = manifest.own_line if found.format == "skill.yaml" else str
     try:
-        parsed = parse_skill(content, well_formed(found.alias))
+        parsed = parse_skill(content, name, titled=found.format in ("skill.yaml", "document"))
     except BrokenSkill as error:
-        return _broken(found, str(error))
-    slug, problems = slugify(parsed.name), parsed.warnings
-    if found.format == "SKILL.md" and slugify(found.alias) != slug:
+        return _broken(found, placed(str(error)))
+    applies_to, standards, faults = read_scope(parsed.header)
+    slug, problems = slugify(parsed.name), (*map(placed, parsed.warnings), *faults)
+    if found.format in ("SKILL.md", "skill.yaml") and slugify(found.alias) != slug:
         folder = well_formed(found.alias)
         problems += (f"Its name is {parsed.name} but its folder is {folder}; both work.",)
     metadata = parsed.header.get("metadata")
@@ -77,6 +89,9 @@ def parse_header(found: Found, content: bytes) -> Header:
         manual=parsed.manual,
         metadata=metadata if isinstance(metadata, dict) else {},
         problems=problems,
+        applies_to=applies_to,
+        standards=standards,
+        body_chars=len(parsed.body),
     )
 
 

@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from aidaemon.core.clock import Clock
 from aidaemon.core.text import well_formed
+from aidaemon.core.trace import stored_key
 from aidaemon.skills.needs import Machine
 from aidaemon.skills.reader import HeaderCache, content_hash, read_bytes
 from aidaemon.skills.skill import Header, Skill, Status
+from aidaemon.skills.skillfile import BrokenSkill
 from aidaemon.skills.sources import Found, Root, discover
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
@@ -25,7 +27,9 @@ class Scanner:
         clock: Clock,
         watch: Callable[[str], None],
         machine: Machine,
+        project: str = "",
     ) -> None:
+        self._project = project
         self._roots = roots
         self._db = db
         self._clock = clock
@@ -34,18 +38,19 @@ class Scanner:
         self._cache: HeaderCache | None = None
         self._revisions: dict[str, store.Revision] = {}
 
-    async def scan(self, author: str | None = None) -> list[Skill]:
+    async def scan(self, author: str | None = None, roots: Sequence[Root] = ()) -> list[Skill]:
+        self._roots = roots or self._roots
         if not self._roots:
             return []
         if self._cache is None:
             self._revisions = await self._db.read(store.latest_revisions)
-            self._cache = await asyncio.to_thread(
-                HeaderCache, await self._db.read(store.cached_files)
-            )
+            # A project has few skills, so the stored cache is left to the common ones.
+            stored = {} if self._project else await self._db.read(store.cached_files)
+            self._cache = await asyncio.to_thread(HeaderCache, stored)
         files = await asyncio.to_thread(self._read, self._cache)
         unsaved, self._cache.unsaved = self._cache.unsaved, []
         gone = self._cache.keep_only({found.file for found, _ in files})
-        if unsaved or gone:
+        if (unsaved or gone) and not self._project:
             self._db.write_soon(store.update_cache, unsaved, gone)
 
         winners: dict[str, tuple[Found, Header]] = {}
@@ -56,7 +61,7 @@ class Scanner:
         settings = await self._db.read(store.settings)
         return await asyncio.to_thread(
             lambda: [
-                _as_set(self._skill(found, header, winners), settings.get(header.id))
+                _as_set(self._skill(found, header, winners), settings.get(self._key(header)))
                 for found, header in files
             ]
         )
@@ -74,11 +79,14 @@ class Scanner:
         changed = [(found, header) for found, header in files if not self._is_stored(header)]
         for start in range(0, len(changed), _VERSIONS_A_COMMIT):
             batch = changed[start : start + _VERSIONS_A_COMMIT]
-            versions = await asyncio.to_thread(_new_versions, batch, author)
+            versions = await asyncio.to_thread(_new_versions, batch, author, self._project)
             self._revisions |= await self._db.write(store.add_versions, versions, self._clock())
 
+    def _key(self, header: Header) -> str:
+        return stored_key(header.id, self._project)
+
     def _is_stored(self, header: Header) -> bool:
-        revision = self._revisions.get(header.id)
+        revision = self._revisions.get(self._key(header))
         return revision is not None and revision.hash == header.hash
 
     def _skill(
@@ -101,10 +109,9 @@ class Scanner:
             missing = self._machine.missing(header)
             problems += tuple(missing)
             status = "unavailable" if missing else "enabled"
-            revision = self._revisions[header.id].number
-        return Skill(
-            header, found.file, found.alias, found.source, found.format, status, revision, problems
-        )
+            revision = self._revisions[self._key(header)].number
+        where = (found.file, found.alias, found.source, found.format)
+        return Skill(header, *where, status, revision, problems, project=self._project)
 
 
 def _as_set(skill: Skill, settings: store.Settings | None) -> Skill:
@@ -122,14 +129,15 @@ def _as_set(skill: Skill, settings: store.Settings | None) -> Skill:
     )
 
 
-def _new_versions(files: list[tuple[Found, Header]], author: str | None) -> list[store.NewVersion]:
+def _new_versions(
+    files: list[tuple[Found, Header]], author: str | None, project: str
+) -> list[store.NewVersion]:
     versions = []
     for found, header in files:
         # A file that changed or went since its header was read is left for the next scan.
-        with suppress(OSError):
+        with suppress(OSError, BrokenSkill):
             content = read_bytes(found.file)
             if content_hash(content) == header.hash:
-                versions.append(
-                    store.NewVersion.of(header.id, header.name, header.hash, author, content)
-                )
+                key = stored_key(header.id, project)
+                versions.append(store.NewVersion.of(key, header.name, header.hash, author, content))
     return versions

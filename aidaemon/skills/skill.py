@@ -10,11 +10,12 @@ from typing import Any, Literal
 
 import regex
 
-from aidaemon.core.trace import Cause, SkillChoice
+from aidaemon.core.trace import Cause, SkillChoice, stored_key
+from aidaemon.skills.scope import AppliesTo
 
-Source = Literal["library", "builtin", "personal"]
+Source = Literal["project", "docs", "project-common", "library", "builtin", "personal"]
 Status = Literal["enabled", "disabled", "unavailable", "shadowed", "broken"]
-Format = Literal["markdown", "SKILL.md"]
+Format = Literal["markdown", "SKILL.md", "skill.yaml", "document"]
 
 _SEPARATORS = regex.compile(r"[^\p{L}\p{M}\p{N}+#]+")
 _ALREADY_A_SLUG = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -50,6 +51,11 @@ class Header:
     metadata: dict[str, Any] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
     broken: bool = False
+    applies_to: AppliesTo | None = None
+    # Globs for the ids of the standards that it requires.
+    standards: tuple[str, ...] = ()
+    # So that routing can tell what fits without reading it.
+    body_chars: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +75,12 @@ class Skill:
     scope: str | None = None
     # The file of a skill that is only being tried, and so has no stored revision.
     draft: bytes = b""
+    # The project whose own skill it is, if any.
+    project: str = ""
+
+    @property
+    def key(self) -> str:
+        return stored_key(self.id, self.project)
 
     @property
     def mode(self) -> str:
@@ -94,7 +106,7 @@ class Skill:
 
     @property
     def folder(self) -> Path | None:
-        return self.path.parent if self.format == "SKILL.md" else None
+        return self.path.parent if self.format in ("SKILL.md", "skill.yaml") else None
 
     @property
     def version(self) -> str:
@@ -106,6 +118,5 @@ class Skill:
         outcome: Literal["active", "offered", "rejected", "dropped"],
         reason: str,
     ) -> SkillChoice:
-        return SkillChoice(
-            self.id, self.name, self.version, self.revision, self.source, cause, outcome, reason
-        )
+        who = (self.id, self.name, self.version, self.revision, self.source)
+        return SkillChoice(*who, cause, outcome, reason, project=self.project)

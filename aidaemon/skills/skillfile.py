@@ -68,14 +68,20 @@ class _Parts:
         return next((n for n, found in enumerate(keys, self.header_line) if found == key), 1)
 
 
-def parse_skill(data: bytes, fallback_name: str) -> SkillFile:
-    """Read a skill, named `fallback_name` if it gives no name. Raises only BrokenSkill."""
+def parse_skill(data: bytes, fallback_name: str, *, titled: bool = False) -> SkillFile:
+    """Read a skill, named `fallback_name` if it gives no name. Raises only BrokenSkill.
+
+    In a `titled` one, `id` and `title` stand for name and description, and all are optional.
+    """
     parts = _cut(_text_of(data))
     header, warnings = read_header(parts.header, parts.header_line)
-    if parts.warning:
+    if parts.warning and not titled:
         warnings.insert(0, parts.warning)
     fields = _folded(header)
     metadata = _metadata(fields.get("metadata"))
+    if titled:
+        name_of, about = fields.get("id") or fields.get("name"), fields.get("title")
+        fields |= {"name": name_of, "description": fields.get("description") or about}
 
     def values(key: str) -> list[str]:
         return _strings(fields.get(key)) or _strings(metadata.get(key))
@@ -87,9 +93,9 @@ def parse_skill(data: bytes, fallback_name: str) -> SkillFile:
     description = " ".join(_strings(fields.get("description")))
     if not description and not parts.body:
         raise BrokenSkill("line 1: the skill has no description and no instructions. Write them.")
-    if parts.header and not name:
+    if parts.header and not (name or titled):
         warn("name", "there is no name, so the file's is used. Add `name: ...`.")
-    if parts.header and not description:
+    if parts.header and not (description or titled):
         warn("description", "the first paragraph stands in as description. Add `description: ...`.")
     if not parts.body:
         warn("", "the skill has no instructions. Write them below the closing `---`.")

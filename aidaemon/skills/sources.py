@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aidaemon.config.load import Config
+from aidaemon.config.variables import credential_folders, environment_file
 from aidaemon.skills.changes import identity
+from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
 from aidaemon.skills.skill import Format, Source
 
 MAX_SKILLS = 50_000
@@ -23,9 +25,12 @@ SHIPPED = frozenset(
         "data-analysis/SKILL.md",
         "devops.md",
         "email-drafting/SKILL.md",
+        "refactor/SKILL.md",
+        "sdd-implementation/SKILL.md",
         "skill-writing/SKILL.md",
         "summarize.md",
         "troubleshooting/SKILL.md",
+        "unit-testing/SKILL.md",
     ]
 )
 
@@ -33,6 +38,11 @@ _MARKDOWN = re.compile(r"(.+?)\.(?:md|markdown)(?:\.txt)?", re.IGNORECASE)
 _NOT_A_SKILL = re.compile(
     r"(?i:readme|licen[cs]e|changelog|contributing|code_of_conduct)(\.[\w-]+|[-_](?:[A-Z]{2,}|[a-z]{2}(?:[-_][A-Z]{2})?))?"
     r"|SECURITY|AGENTS|CLAUDE|NOTICE"
+)
+_LEADS_OUT = "It is a link that leads out of the project. Put the skill itself in the repository."
+_NO_SKILL = (
+    "This folder is no skill. Give it a SKILL.md, or a skill.yaml and an instructions.md, "
+    "or move it elsewhere."
 )
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
 # File times tick coarsely, so a file this fresh could change again without its time changing.
@@ -42,7 +52,10 @@ _SETTLE_NS = 50_000_000
 @dataclass(frozen=True)
 class Root:
     source: Source
+    # A folder of skills or, for the source `docs`, one document.
     path: Path
+    # The project's folder, out of which no link may lead.
+    within: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +88,13 @@ def roots_for(config: Config) -> list[Root]:
     ]
 
 
+def private_paths(config: Config) -> list[Path]:
+    """What no script or command may see or change."""
+    skills = [root.path for root in roots_for(config) if root.source != "builtin"]
+    credentials = [*credential_folders(), environment_file()]
+    return [*filter(None, [config.path]), config.state_dir, config.cache_dir, *skills, *credentials]
+
+
 def discover(roots: Sequence[Root], watch: Callable[[str], None]) -> list[Found]:
     """Each file once. `watch` is called on a path before it is read, so no change slips by."""
     walk = _Walk(watch)
@@ -95,11 +115,15 @@ class _Walk:
     def __init__(self, watch: Callable[[str], None]) -> None:
         self._watch = watch
         self._seen: set[tuple[int, int]] = set()
+        self._within: Path | None = None
         builtin = builtin_folder()
         self._shipped = {identity(builtin / name) for name in SHIPPED}
 
     def root(self, root: Root) -> Iterator[Found]:
-        if os.path.lexists(root.path):
+        self._within = root.within
+        if root.source == "docs":
+            yield from self._file(str(root.path), root.path.stem, root.source, "document")
+        elif os.path.lexists(root.path):
             yield from self._folder(str(root.path), root.source, 0)
 
     def _folder(self, folder: str, source: Source, depth: int) -> Iterator[Found]:
@@ -107,6 +131,9 @@ class _Walk:
         if depth > MAX_DEPTH:
             error = f"It lies over {MAX_DEPTH} folders deep, so it is not searched. Move it up."
             yield Found(folder, name, source, "SKILL.md", error=error)
+            return
+        if self._leads_out(folder):
+            yield Found(folder, name, source, "SKILL.md", error=_LEADS_OUT)
             return
         try:
             if not self._is_new(os.stat(folder)):  # noqa: PTH116
@@ -120,33 +147,59 @@ class _Walk:
             return
         entries = [entry for entry in entries if not entry.name.startswith(".")]
         main = next((entry for entry in entries if _stem(entry).upper() == "SKILL"), None)
-        if main and depth > 0:
-            yield from self._file(main, name, source, "SKILL.md")
-            return
+        manifest = next((entry for entry in entries if entry.name in MANIFESTS), None)
+        # Some skills have a skill.yaml for another tool, beside their SKILL.md.
+        whole = not main or any(entry.name == INSTRUCTIONS for entry in entries)
+        if manifest and whole and depth > 0:
+            yield from self._file(manifest.path, name, source, "skill.yaml")
+        elif main and depth > 0:
+            yield from self._file(main.path, name, source, "SKILL.md")
+        elif self._within and depth > 0:
+            # Other tools read no loose files here, so a stray note must not become a skill.
+            found = list(self._inside([e for e in entries if not _stem(e)], source, depth))
+            if depth == 1 and not found:
+                found = [Found(folder, name, source, "SKILL.md", error=_NO_SKILL)]
+            yield from found
+        else:
+            yield from self._inside(entries, source, depth)
+
+    def _inside(
+        self, entries: list[os.DirEntry[str]], source: Source, depth: int
+    ) -> Iterator[Found]:
         for entry in entries:
             if os.path.isdir(entry) or _is_dangling(entry):  # noqa: PTH112
                 if entry.name not in _SKIPPED_FOLDERS:
                     yield from self._folder(entry.path, source, depth + 1)
             elif (stem := _stem(entry)) and not _NOT_A_SKILL.fullmatch(stem):
-                yield from self._file(entry, stem, source, "markdown")
+                yield from self._file(entry.path, stem, source, "markdown")
 
-    def _file(
-        self, entry: os.DirEntry[str], alias: str, source: Source, format: Format
-    ) -> Iterator[Found]:
+    def _file(self, file: str, alias: str, source: Source, format: Format) -> Iterator[Found]:
+        text = Path(file).with_name(INSTRUCTIONS) if format == "skill.yaml" else None
+        files = [file, str(text)] if text and os.path.lexists(text) else [file]
         try:
-            if entry.is_symlink():
-                self._watch_target(entry.path)
-            info = entry.stat()
+            infos = list(map(self._stat, files))
         except OSError as error:
-            yield Found(entry.path, alias, source, format, error=unreadable(error))
+            yield Found(file, alias, source, format, error=unreadable(error))
             return
-        if not stat.S_ISREG(info.st_mode):
-            yield Found(entry.path, alias, source, format, error="It is not a regular file.")
-        elif self._is_new(info):
-            settled = abs(time.time_ns() - info.st_ctime_ns) > _SETTLE_NS
-            signature = f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
-            source = "builtin" if (info.st_dev, info.st_ino) in self._shipped else source
-            yield Found(entry.path, alias, source, format, signature if settled else "")
+        if any(map(self._leads_out, files)):
+            yield Found(file, alias, source, format, error=_LEADS_OUT)
+        elif not all(stat.S_ISREG(info.st_mode) for info in infos):
+            yield Found(file, alias, source, format, error="It is not a regular file.")
+        elif self._is_new(infos[0]):
+            settled = all(abs(time.time_ns() - i.st_ctime_ns) > _SETTLE_NS for i in infos)
+            parts = (f"{i.st_ino}:{i.st_size}:{i.st_mtime_ns}:{i.st_ctime_ns}" for i in infos)
+            if not self._within and (infos[0].st_dev, infos[0].st_ino) in self._shipped:
+                source = "builtin"
+            yield Found(file, alias, source, format, " ".join(parts) if settled else "")
+
+    def _stat(self, file: str) -> os.stat_result:
+        if not stat.S_ISLNK((info := os.lstat(file)).st_mode):
+            return info
+        self._watch_target(file)
+        return os.stat(file)  # noqa: PTH116
+
+    def _leads_out(self, path: str) -> bool:
+        return bool(self._within) and self._within not in Path(os.path.realpath(path)).parents
 
     def _watch_target(self, link: str) -> None:
         """Watch the nearest folder above the target, so that a missing one is seen to appear."""

@@ -20,6 +20,10 @@ class Conversation:
     updated_at: float
     pinned: tuple[str, ...]
     blocked: tuple[str, ...]
+    project: str
+    agent: str
+    # The project whose text the history holds.
+    held_project: str
 
 
 def ensure(db: Connection, address: Address, now: float) -> int:
@@ -63,6 +67,9 @@ def get(db: Connection, conversation_id: int) -> Conversation:
         updated_at=row["updated_at"],
         pinned=tuple(skill_id for skill_id, state in states if state == "pinned"),
         blocked=tuple(skill_id for skill_id, state in states if state == "blocked"),
+        project=row["project"],
+        agent=row["agent"],
+        held_project=row["held_project"],
     )
 
 
@@ -72,6 +79,25 @@ def start_afresh(db: Connection, conversation_id: int, turn_seq: int) -> None:
         " next_skills = '[]' WHERE id = ?",
         (turn_seq, conversation_id),
     )
+
+
+def choose(
+    db: Connection, address: Address, project: str | None, agent: str | None, now: float
+) -> None:
+    db.execute(
+        "UPDATE conversations SET project = coalesce(?, project), agent = coalesce(?, agent)"
+        " WHERE id = ?",
+        (project, agent, ensure(db, address, now)),
+    )
+
+
+def hold_project(db: Connection, before: Conversation, project: str, turn_seq: int) -> None:
+    """From this turn on, the history holds that project's text and no other's."""
+    # A turn that resumes after the history moved on adds nothing to it.
+    if turn_seq > before.history_after:
+        if before.held_project:
+            start_afresh(db, before.id, turn_seq - 1)
+        db.execute("UPDATE conversations SET held_project = ? WHERE id = ?", (project, before.id))
 
 
 def set_summary(db: Connection, before: Conversation, summary: str, through_seq: int) -> None:

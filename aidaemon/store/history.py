@@ -74,13 +74,39 @@ def recent(
     ]
 
 
-def search(db: Connection, scope: str, text: str, limit: int) -> list[PastTurn]:
+def touched(db: Connection, conversation: Conversation, limit: int) -> list[str]:
+    """The project's files that the last turns touched, newest first."""
+    return _listed(db, conversation, limit, "$.touched", "value")
+
+
+def skills_used(db: Connection, conversation: Conversation, limit: int) -> list[str]:
+    active = "iif(json_extract(value, '$.outcome') = 'active', json_extract(value, '$.id'), NULL)"
+    return _listed(db, conversation, limit, "$.skills", active)
+
+
+def _listed(
+    db: Connection, conversation: Conversation, limit: int, path: str, column: str
+) -> list[str]:
+    rows = db.execute(
+        f"SELECT DISTINCT {column} FROM (SELECT trace FROM turns WHERE conversation_id = ?"
+        " AND seq > ? AND kind = 'chat' ORDER BY seq DESC LIMIT ?), json_each(trace, ?)",
+        (conversation.id, conversation.history_after, limit, path),
+    )
+    return [row[0] for row in rows if row[0]]
+
+
+def search(
+    db: Connection, scope: str, text: str, limit: int, project: str | None = None
+) -> list[PastTurn]:
+    """With a `project`, even an empty one, no other project's turns are found."""
     if not (query := any_keyword(text)):
         return []
     rows = db.execute(
         "SELECT seq, text, reply, received_at FROM turn_search"
         " CROSS JOIN turns ON seq = turn_search.rowid"
-        " WHERE turn_search MATCH ? AND scope = ? ORDER BY bm25(turn_search), seq DESC LIMIT ?",
-        (query, scope, limit),
+        " WHERE turn_search MATCH ? AND scope = ?"
+        " AND (? OR coalesce(json_extract(trace, '$.work.project'), '') IN ('', ?))"
+        " ORDER BY bm25(turn_search), seq DESC LIMIT ?",
+        (query, scope, project is None, project, limit),
     )
     return [PastTurn(*row) for row in rows]

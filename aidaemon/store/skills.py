@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, replace
 from sqlite3 import Connection
 from typing import Any
 
-from aidaemon.core.trace import SkillChoice
+from aidaemon.core.trace import SkillChoice, stored_key
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def change_settings(db: Connection, skill_id: str, changes: Mapping[str, Any]) -
 def log_activations(db: Connection, turn_seq: int, skills: list[SkillChoice], now: float) -> None:
     db.executemany(
         "INSERT INTO activations VALUES (?, ?, ?, ?, ?)",
-        [(turn_seq, skill.id, skill.revision, skill.cause, now) for skill in skills],
+        [(turn_seq, stored_key(s.id, s.project), s.revision, s.cause, now) for s in skills],
     )
 
 
@@ -149,6 +149,13 @@ def use_counts(db: Connection, since: float, until: float) -> dict[str, int]:
     rows = db.execute(
         "SELECT skill_id, count(*) FROM activations WHERE at >= ? AND at < ? GROUP BY skill_id",
         (since, until),
+    )
+    return dict(map(tuple, rows))
+
+
+def last_uses(db: Connection, since: float) -> dict[str, float]:
+    rows = db.execute(
+        "SELECT skill_id, max(at) FROM activations WHERE at >= ? GROUP BY skill_id", (since,)
     )
     return dict(map(tuple, rows))
 

@@ -1,12 +1,18 @@
-"""Tools for the files in the conversation's workspace."""
+"""Tools for the files in the project, or else in the conversation's workspace."""
 
 import asyncio
+import os
+import re
 import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound
 from aidaemon.core.folder import Folder
+from aidaemon.core.repository import FILES_DIR, Repository
 from aidaemon.core.text import page, well_formed
 from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
 from aidaemon.store.artifacts import Artifacts
@@ -44,7 +50,9 @@ class ReadFile(Tool[ReadArguments]):
         return True
 
     async def run(self, args: ReadArguments, context: ToolContext) -> ToolResult:
-        return ToolResult(await asyncio.to_thread(_read, context.workspace, args))
+        place = await _place(args, context)
+        text = await asyncio.to_thread(_read, place.folder, place.path, args.offset)
+        return ToolResult(text, touched=place.touched)
 
 
 class WriteFile(Tool[WriteArguments]):
@@ -54,9 +62,9 @@ class WriteFile(Tool[WriteArguments]):
     for_members = True
 
     async def run(self, args: WriteArguments, context: ToolContext) -> ToolResult:
-        data = well_formed(args.content).encode()
-        await asyncio.to_thread(context.workspace.write, well_formed(args.path), data)
-        return ToolResult(f"Wrote {len(data):,} bytes to {args.path}.")
+        data, place = well_formed(args.content).encode(), await _place(args, context, new=True)
+        await asyncio.to_thread(place.folder.write, place.path, data)
+        return ToolResult(f"Wrote {len(data):,} bytes to {args.path}.", touched=place.touched)
 
 
 class EditFile(Tool[EditArguments]):
@@ -66,8 +74,9 @@ class EditFile(Tool[EditArguments]):
     for_members = True
 
     async def run(self, args: EditArguments, context: ToolContext) -> ToolResult:
-        await asyncio.to_thread(_edit, context.workspace, args)
-        return ToolResult(f"Edited {args.path}.")
+        place = await _place(args, context)
+        await asyncio.to_thread(_edit, place.folder, place.path, args)
+        return ToolResult(f"Edited {args.path}.", touched=place.touched)
 
 
 class SendFile(Tool[PathArguments]):
@@ -83,29 +92,61 @@ class SendFile(Tool[PathArguments]):
         return True
 
     async def run(self, args: PathArguments, context: ToolContext) -> ToolResult:
-        keep, path = self._artifacts.keep, well_formed(args.path)
-        artifacts = await asyncio.to_thread(keep, _SEND_FILE_ID, context.workspace, [path])
+        keep, place = self._artifacts.keep, await _place(args, context)
+        artifacts = await asyncio.to_thread(keep, _SEND_FILE_ID, place.folder, [place.path])
         return ToolResult(f"{artifacts[0].filename} goes out with your reply.", artifacts=artifacts)
 
 
-def _read(workspace: Folder, args: ReadArguments) -> str:
-    path = well_formed(args.path)
+@dataclass(frozen=True)
+class _Place:
+    folder: Folder
+    path: str
+
+    @property
+    def touched(self) -> tuple[str, ...]:
+        inside = self.folder.inside(self.path) if isinstance(self.folder, Repository) else None
+        return (well_formed(str(inside)),) if inside and inside.parts else ()
+
+
+async def _place(args: PathArguments, context: ToolContext, new: bool = False) -> _Place:
+    path, own = well_formed(args.path), context.workspace
+    repository = await context.project_folder()
+    return _in_project(path, repository, own, new) if repository else _Place(own, path)
+
+
+def _in_project(path: str, repository: Repository, own: Folder, new: bool) -> _Place:
+    """An attachment is found under $FILES_DIR, or by a name that is its alone."""
+    marked = re.match(rf"(\$\{{?{FILES_DIR}\}}?|{re.escape(str(own.root))})(/|\Z)", path)
+    if marked:
+        return _Place(own, path[marked.end() :])
+    here, attached = (os.path.lexists(folder.root / path) for folder in (repository, own))
+    return _Place(own if attached and not (here or new) else repository, path)
+
+
+def _names(repository: Repository, folder: Path) -> Iterator[str]:
+    """One level only, since a repository is too large to list whole."""
+    for entry in repository.entries(folder):
+        yield f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
+
+
+def _read(workspace: Folder, path: str, offset: int) -> str:
     inside = workspace.inside(path)
     if not inside.parts or (len(str(inside)) < 255 and (workspace.root / inside).is_dir()):
+        if isinstance(workspace, Repository):
+            return page("\n".join(_names(workspace, inside)), offset, _PAGE_CHARS) or "No files."
         files = islice(Folder(workspace.root / inside, workspace.title).files(), _MAX_LISTED)
         lines = [f"{name} ({info.st_size:,} bytes)" for name, info in files]
         more = ["There may be more. List a subfolder."] * (len(lines) == _MAX_LISTED)
         return "\n".join([*lines, *more]) or "No files."
     data = workspace.read(path, _MAX_TEXT_BYTES)
     try:
-        return page(decode_text(data), args.offset, _PAGE_CHARS)
+        return page(decode_text(data), offset, _PAGE_CHARS)
     except InvalidInput as error:
         raise InvalidInput(f"{path} can't be read as text. {error}") from None
 
 
-def _edit(workspace: Folder, args: EditArguments) -> None:
+def _edit(workspace: Folder, path: str, args: EditArguments) -> None:
     """Works on the bytes, so that the rest of the file stays exactly as it was."""
-    path = well_formed(args.path)
     data = workspace.read(path, _MAX_TEXT_BYTES)
     old, new = well_formed(args.old).encode(), well_formed(args.new).encode()
     if not new.isascii() and data.decode(errors="ignore").encode() != data:

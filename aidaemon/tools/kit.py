@@ -10,9 +10,11 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import Tool, ToolSource
 from aidaemon.net.guard import Fetcher
 from aidaemon.operations.registry import Operations
-from aidaemon.operations.scripts import Scripts, private_paths
+from aidaemon.operations.scripts import Scripts
 from aidaemon.sandbox.runner import Sandbox
+from aidaemon.skills.sources import private_paths
 from aidaemon.tools.files import EditFile, ReadFile, SendFile, WriteFile
+from aidaemon.tools.improve import ProposeImprovement
 from aidaemon.tools.mcp.servers import McpServers
 from aidaemon.tools.memory import ForgetFact, RememberFact, SearchHistory
 from aidaemon.tools.plugins import plugin_tools
@@ -45,6 +47,7 @@ def build_kit(
         scripts = Scripts(config, operations.library.machine, sandbox, redactor)
         tools += [
             ActivateSkill(skills),
+            ProposeImprovement(skills, operations.candidates),
             ReadExecuteSkillFile(skills, scripts, operations.artifacts, redactor),
             ManageSkills(operations),
         ]

@@ -70,7 +70,7 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
             skill, script = await self._find(args, context)
             if script:
                 return await self._execute(script, args, context)
-            if args.args and not args.read and self._scripts.mode != "off":
+            if args.args and not args.read and self._scripts.mode_of(skill) != "off":
                 raise InvalidInput(
                     "That is not a Python, shell or Node script, so it can't be run."
                 )
@@ -91,10 +91,11 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     async def _execute(
         self, script: Script, args: FileArguments, context: ToolContext
     ) -> ToolResult:
+        # Only the conversation's own folder is watched: a repository may be huge.
         workspace = context.workspace
         before = await asyncio.to_thread(workspaces.snapshot, workspace)
         given = [well_formed(argument) for argument in args.args]
-        outcome = await self._scripts.run(script, given, workspace, context.granted)
+        outcome = await self._scripts.run(script, given, context)
         made = await asyncio.to_thread(workspaces.changed_since, before, workspace)
         sendable = [path for path, size in made.items() if size <= MAX_BYTES][:_MAX_ARTIFACTS]
         artifacts = await asyncio.to_thread(

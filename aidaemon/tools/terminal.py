@@ -1,4 +1,4 @@
-"""The tool that runs a shell command in the conversation's workspace."""
+"""The tool that runs a shell command in the project, or else in the conversation's workspace."""
 
 import re
 import shutil
@@ -7,8 +7,10 @@ from typing import Literal
 from pydantic import Field
 
 from aidaemon.core.people import Grant
+from aidaemon.core.repository import UNGUARDED
 from aidaemon.core.text import fenced, well_formed
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.projects.paths import Paths
 from aidaemon.sandbox.job import Job
 from aidaemon.sandbox.runner import Sandbox
 
@@ -42,6 +44,13 @@ class Terminal(Tool[TerminalArguments]):
 
     async def approval(self, args: TerminalArguments, context: ToolContext) -> Question | None:
         access = await self._access(args)
+        if repository := await context.project_folder():
+            weakness = "" if access == "host" else await self._sandbox.weakness(repository)
+            if weakness or access == "host":
+                # With no "always": each such command could plant what runs outside the sandbox.
+                where = _REACH.get(access, "in the project")
+                warning = f"{UNGUARDED} {weakness}".strip()
+                return Question(f"Run this {where}? {warning}\n\n{fenced(args.command)}")
         if access == "sandbox":
             return None
         text = f"Run this {_REACH[access]}?\n\n{fenced(args.command)}"
@@ -61,22 +70,24 @@ class Terminal(Tool[TerminalArguments]):
 
     async def run(self, args: TerminalArguments, context: ToolContext) -> ToolResult:
         command = well_formed(args.command)
-        outcome = await self._sandbox.run(
-            Job(
-                argv=[shutil.which("bash") or "/bin/sh", "-c", command],
-                workspace=context.workspace.root,
-                programs=_PROGRAMS.findall(command)[:20],
-                network=args.access != "sandbox",
-                on_host=args.access == "host",
-            )
+        job = Job(
+            argv=[shutil.which("bash") or "/bin/sh", "-c", command],
+            workspace=context.workspace.root,
+            programs=_PROGRAMS.findall(command)[:20],
+            network=args.access != "sandbox",
+            on_host=args.access == "host",
         )
+        if repository := await context.project_folder():
+            job = job.moved_into(repository)
+        outcome = await self._sandbox.run(job)
+        touched = tuple(Paths(repository.root).existing(command)) if repository else ()
         parts = [outcome.stdout, outcome.stderr and f"[stderr]\n{outcome.stderr}", outcome.stopped]
         text = "\n".join(
             [*filter(None, map(str.rstrip, parts)), f"[exit code {outcome.exit_code}]"]
         )
         worked = outcome.exit_code == 0 and not outcome.stopped
         untrusted = "" if args.access == "sandbox" else self.name
-        return ToolResult(text, "ok" if worked else "error", untrusted=untrusted)
+        return ToolResult(text, "ok" if worked else "error", untrusted=untrusted, touched=touched)
 
     async def _access(self, args: TerminalArguments) -> str:
         if args.access != "host" and await self._sandbox.backend() == "none":

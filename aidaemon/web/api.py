@@ -2,27 +2,42 @@
 
 import asyncio
 import json
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any
 
 from aiohttp import web
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from aidaemon.core.errors import NotFound
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Decision, Incoming
+from aidaemon.core.work import Assignment
 from aidaemon.runtime.services import Services
 from aidaemon.store import turns
 from aidaemon.web.requests import ACTOR, Body, Name, WithFiles, read_body
 
 
-class _Message(WithFiles):
+class _Assigned(WithFiles):
+    project: str | None = None
+    agent: str | None = None
+    kind: str | None = None
+    paths: (
+        Annotated[list[Annotated[str, Field(max_length=4096)]], Field(max_length=1000)] | None
+    ) = None
+
+    @property
+    def assignment(self) -> Assignment:
+        names = (self.project or "", self.agent or "", self.kind or "")
+        return Assignment(*names, tuple(self.paths or ()))
+
+
+class _Message(_Assigned):
     conversation: Name
     text: str
     id: Name | None = None
 
 
-class _Question(WithFiles):
+class _Question(_Assigned):
     conversation: Name | None = None
     text: str
     id: Name
@@ -54,6 +69,7 @@ class Api:
             web.get("/api/turns/{turn_id}", self._turn),
             web.post("/api/approvals/{id}", self._approval),
             web.get("/api/skills", self._skills),
+            web.post(r"/internal/tasks/{id:\d{1,18}}/stop", self._stop_task),
             web.post("/internal/ask", self._ask),
             web.post("/internal/operations/{name}", self._operation),
         ]
@@ -66,7 +82,7 @@ class Api:
     async def _message(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Message)
         message = Incoming(Address("http", body.conversation), request[ACTOR], body.text, body.id)
-        return web.json_response((await self.services.inbox.ask(message, body.uploads)).public())
+        return await self._answer(message, body)
 
     async def _ask(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Question)
@@ -75,6 +91,11 @@ class Api:
             address = await self._address_for(body)
         history = None if body.conversation else ()
         message = Incoming(address, request[ACTOR], body.text, body.id, history)
+        return await self._answer(message, body)
+
+    async def _answer(self, message: Incoming, body: _Assigned) -> web.Response:
+        assignment = self.services.operations.projects.checked(message.actor, body.assignment)
+        message = replace(message, assignment=assignment)
         return web.json_response((await self.services.inbox.ask(message, body.uploads)).public())
 
     async def _address_for(self, question: _Question) -> Address:
@@ -98,8 +119,13 @@ class Api:
         turn = await self.services.inbox.decide_and_wait(request[ACTOR], approval_id, body.decision)
         return web.json_response(turn.public())
 
+    async def _stop_task(self, request: web.Request) -> web.Response:
+        page = await self.services.tasks.stop(request[ACTOR], int(request.match_info["id"]))
+        return web.json_response({"reply": f"Task {page.id} is {page.status}."})
+
     async def _skills(self, request: web.Request) -> web.Response:
-        return await self._result_of(request, "skills.list", {"everyones": True})
+        arguments = {"everyones": True, "project": request.query.get("project")}
+        return await self._result_of(request, "skills.list", arguments)
 
     async def _operation(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Call)

@@ -52,6 +52,12 @@ class ConversationCommands:
 
     async def _why(self, turn: Turn, argument: str) -> str:
         last = await self.db.read(turns.last_chat, turn.conversation_id)
+        if (
+            last
+            and last.trace.work
+            and last.trace.work.project not in ("", turn.message.actor.project)
+        ):
+            turn.message.actor.require_owner("see why, outside the project where it happened")
         return explain(last) if last else "There is nothing to explain yet. Send a message first."
 
     async def _approve(self, turn: Turn, argument: str) -> str:
@@ -89,4 +95,6 @@ class ConversationCommands:
             await self.db.write(conversations.set_model, turn.conversation_id, chosen)
         if chosen := (await self.db.read(conversations.get, turn.conversation_id)).model:
             return f"This conversation uses {chosen}. `/model default` goes back."
+        if not turn.message.actor.sees_personal_skills:
+            return f"Model: {self.models.providers[0].endpoint.primary}."
         return f"Model: {self.models.describe()}."

@@ -60,7 +60,7 @@ class RoutingCommands:
         if name:
             await self.operations.routing.steer(actor, here, name, state)
         conversation = await self.operations.db.read(conversations.get, here)
-        catalog = (await self.operations.library.catalog()).seen_by(actor)
+        catalog = (await self.operations.library.catalog(actor.project)).seen_by(actor)
         lines = []
         for title, ids in (("Pinned", conversation.pinned), ("Blocked", conversation.blocked)):
             names = ", ".join(skill.name for skill in filter(None, map(catalog.find, ids)))

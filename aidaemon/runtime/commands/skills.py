@@ -39,7 +39,7 @@ class SkillCommands:
         if not argument:
             raise InvalidInput("Name the skill: `/skill NAME`. `/skills` lists them.")
         actor = turn.message.actor
-        catalog = (await self.operations.library.catalog()).seen_by(actor)
+        catalog = (await self.operations.library.catalog(actor.project)).seen_by(actor)
         name, message = argument.split()[0], ""
         # A name may have spaces, so the longest run of words that is one wins.
         for count in range(1, _MAX_NAME_WORDS + 1):

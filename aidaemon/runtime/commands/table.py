@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.core.turns import Kind, Turn
+from aidaemon.operations.projects import Projects
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.runtime.replies import Replies
 from aidaemon.skills.library import Library
-from aidaemon.store import turns
+from aidaemon.store import conversations, turns
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,10 @@ class Command:
 
 
 class Commands:
-    def __init__(self, db: Database, library: Library, replies: Replies) -> None:
+    def __init__(
+        self, db: Database, library: Library, projects: Projects, replies: Replies
+    ) -> None:
+        self._projects = projects
         self._db = db
         self._library = library
         self._replies = replies
@@ -67,7 +71,7 @@ class Commands:
 
     async def run(self, turn: Turn) -> None:
         try:
-            result = await self._result(turn)
+            result = await self._result(await self._in_project(turn))
         except AidaemonError as error:
             await self._replies.settle(replace(turn, status="failed", reply=str(error)))
         except Exception:  # The sender is owed a reply even when the fault is ours.
@@ -80,12 +84,24 @@ class Commands:
             else:
                 await self._replies.settle(replace(turn, status="done", reply=result))
 
+    async def _in_project(self, turn: Turn) -> Turn:
+        """Whoever may not enter the conversation's project still has the commands, outside it."""
+        message, projects = turn.message, self._projects
+        if not projects.names(message.actor):
+            return turn
+        conversation = await self._db.read(conversations.get, turn.conversation_id)
+        name = message.assignment.project or projects.of(conversation)
+        if name not in projects.names(message.actor):
+            return turn
+        return replace(turn, message=replace(message, actor=projects.enter(message.actor, name)))
+
     async def _result(self, turn: Turn) -> str | AsChat:
         text = turn.message.text
         word, *rest = text[1:].split(maxsplit=1)
         if command := self._table.get(word.lower()):
             return await command.run(turn, "".join(rest))
-        catalog = (await self._library.catalog()).seen_by(turn.message.actor)
+        actor = turn.message.actor
+        catalog = (await self._library.catalog(actor.project)).seen_by(actor)
         if catalog.find(word) or catalog.derived(TriggerIndex).match(text):
             return AsChat(text)
         hint = "".join(f" Did you mean /{name}?" for name in self._nearest(word))

@@ -1,0 +1,47 @@
+"""aidaemon projects, and the option by which other commands name one."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aidaemon.cli.output import AsJson, remark, show_json, show_table
+from aidaemon.cli.session import Session, session
+
+Project = Annotated[str, typer.Option(help="A project from the config.")]
+ProjectOrHere = Annotated[
+    str | None, typer.Option("--project", help="Default: the project that you are standing in.")
+]
+Agent = Annotated[str, typer.Option(help="The agent that answers.")]
+Kind = Annotated[str, typer.Option(help="feature, change, fix, refactor, test or docs.")]
+Paths = Annotated[
+    list[str] | None, typer.Option("--path", help="A file that it is about; repeatable.")
+]
+
+
+def or_here(current: Session, name: str | None) -> str:
+    if name is not None:
+        return name
+    here, known = Path.cwd(), current.config.settings.projects
+    roots = {project.path.resolve(): name for name, project in known.items()}
+    return next((roots[folder] for folder in (here, *here.parents) if folder in roots), "")
+
+
+def projects(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the projects, with what was found in each and what is wrong."""
+    rows = session(context).call("projects.list")
+    if as_json:
+        show_json(rows)
+    elif rows:
+        table = [
+            [
+                *(row["name"], str(row["skills"]), ", ".join(row["stacks"])),
+                *(", ".join(workflow["name"] for workflow in row["workflows"]), row["path"]),
+            ]
+            for row in rows
+        ]
+        show_table(["NAME", "SKILLS", "STACKS", "WORKFLOWS", "PATH"], table)
+        for problem in (problem for row in rows for problem in row["problems"]):
+            remark(problem)
+    else:
+        remark('There are none. Add [projects.NAME] with path = "..." to the config.')

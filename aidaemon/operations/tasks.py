@@ -1,0 +1,171 @@
+"""Planning, starting and following tasks. All take an actor who has entered a project."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from sqlite3 import Connection
+
+from aidaemon.config.load import Config
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import AidaemonError, Busy, Conflict, InvalidInput, NotFound, TooLarge
+from aidaemon.core.people import Actor
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.text import one_line, well_formed
+from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address
+from aidaemon.core.work import Plan, WorkflowStep
+from aidaemon.operations import steps
+from aidaemon.operations.projects import Projects
+from aidaemon.operations.skills import SkillOperations
+from aidaemon.operations.taskpages import TaskPage, page_of
+from aidaemon.projects.budget import room_for_named_skills
+from aidaemon.projects.kinds import Kind, kind_of
+from aidaemon.projects.project import Project
+from aidaemon.projects.workflows import Workflow
+from aidaemon.skills.library import Library
+from aidaemon.store import tasks, turns
+from aidaemon.store.database import Database
+from aidaemon.store.tasks import Task
+
+_MAX_LISTED = 50
+_USUAL_WORKFLOW = "feature"
+
+
+class Tasks:
+    def __init__(
+        self,
+        config: Config,
+        db: Database,
+        library: Library,
+        projects: Projects,
+        clock: Clock,
+        window_chars: Callable[[], int],
+    ) -> None:
+        self._config = config
+        self._db = db
+        self._library = library
+        self._projects = projects
+        self._clock = clock
+        self._window_chars = window_chars
+        # A daemon puts its inbox's here. With none, a step waits in the store for the next start.
+        self.wake: Callable[[int], None] = lambda conversation_id: None
+
+    async def plan(
+        self, actor: Actor, text: str, workflow: str = "", kind: str = "", paths: Sequence[str] = ()
+    ) -> Plan:
+        """What `start` would run. It fails for all that can be known to go wrong."""
+        if not actor.project:
+            raise InvalidInput("A task needs a project. Give --project, or pick one with /project.")
+        if len(text) > MAX_MESSAGE_CHARS:
+            raise TooLarge(f"A task takes up to {MAX_MESSAGE_CHARS:,} characters. Shorten it.")
+        if not (text := Redactor(self._config.secrets).known(well_formed(text)).strip()):
+            raise InvalidInput("The task is empty. Say what is to be done.")
+        project = (await self._library.team_view(actor.project)).project
+        project.require_folder()
+        chosen, its_kind = _workflow_and_kind(project, text, workflow.lower(), kind)
+        for number, step in enumerate(chosen.steps, 1):
+            try:
+                await self._check(actor, step)
+            except AidaemonError as error:
+                raise InvalidInput(f"{chosen.file}, step {number}: {error}") from None
+        given = tuple(project.paths.given(map(well_formed, paths)))
+        warnings = tuple(map(str, project.problems))
+        return Plan(
+            *(text, project.name, chosen.name, its_kind.name, its_kind.reason),
+            *(given, chosen.steps, warnings),
+        )
+
+    async def start(
+        self,
+        actor: Actor,
+        text: str,
+        workflow: str = "",
+        kind: str = "",
+        paths: Sequence[str] = (),
+        origin: str = "",
+    ) -> TaskPage:
+        """In a conversation of its own. A repeat of an `origin` gives the first one's task."""
+        plan = await self.plan(actor, text, workflow, kind, paths)
+        return await self.start_in(actor, None, plan, origin or uuid.uuid4().hex)
+
+    async def start_in(
+        self, actor: Actor, address: Address | None, plan: Plan, origin: str
+    ) -> TaskPage:
+        def store(db: Connection) -> Task:
+            if repeat := tasks.from_origin(db, origin):
+                return repeat
+            if turns.count_open(db) >= self._config.settings.turns.max_queued:
+                raise Busy("Too many messages are waiting (turns.max_queued). Try again shortly.")
+            task = tasks.add(db, actor.scope, origin, plan, self._clock())
+            place = address or Address("task", str(task.id))
+            steps.queue(db, task, place, replace(actor, project=""), self._clock())
+            return task
+
+        return await self._woken(await self._db.write(store))
+
+    async def resume(self, actor: Actor, task_id: int) -> TaskPage:
+        """A step that failed or was stopped is tried again. One that was cut off goes on."""
+
+        def store(db: Connection) -> Task:
+            task = self._find(db, actor, task_id)
+            status, last = page_of(db, task).status, tasks.latest_turns(db, task.id)[-1].message
+            if last.actor.person != actor.person:
+                actor.require_owner("resume someone else's task")
+            if status == "done":
+                raise Conflict(f"Task {task.id} is done. Start another.")
+            if status in ("failed", "stopped"):
+                steps.queue(db, task, last.address, last.actor, self._clock())
+            return task
+
+        return await self._woken(await self._db.write(store))
+
+    async def show(self, actor: Actor, task_id: int) -> TaskPage:
+        return await self._db.read(lambda db: page_of(db, self._find(db, actor, task_id)))
+
+    async def list(self, actor: Actor) -> Sequence[TaskPage]:
+        """The newest first."""
+        scope = None if actor.sees_personal_skills else actor.scope
+
+        def read(db: Connection) -> Sequence[TaskPage]:
+            found = tasks.newest(db, scope, actor.project or None, _MAX_LISTED)
+            return [page_of(db, task) for task in found if self._may_see(actor, task)]
+
+        return await self._db.read(read)
+
+    async def _check(self, actor: Actor, step: WorkflowStep) -> None:
+        self._projects.agent(step.agent)
+        skills = SkillOperations(self._library)
+        named = [await skills.usable(actor, name) for name in step.skills or ()]
+        size = sum([len(await self._library.instructions(skill)) for skill in named])
+        if named and size > (room := room_for_named_skills(self._window_chars())):
+            raise TooLarge(
+                f"Its skills have {size:,} characters, and the model has room for {room:,}. Name "
+                "fewer, shorten them, or use a model with a larger context."
+            )
+
+    async def _woken(self, task: Task) -> TaskPage:
+        self.wake((await self._db.read(tasks.latest_turns, task.id))[-1].conversation_id)
+        return await self._db.read(page_of, task)
+
+    def _find(self, db: Connection, actor: Actor, task_id: int) -> Task:
+        task = tasks.get(db, min(task_id, 2**62))
+        if task is None or not self._may_see(actor, task):
+            raise NotFound(f"There is no task {task_id}. List the tasks to see their ids.")
+        return task
+
+    def _may_see(self, actor: Actor, task: Task) -> bool:
+        theirs = task.scope == actor.scope or actor.sees_personal_skills
+        return theirs and self._projects.admits(actor, task.plan.project)
+
+
+def _workflow_and_kind(project: Project, text: str, name: str, kind: str) -> tuple[Workflow, Kind]:
+    """A workflow that was named decides the kind. With none named, the kind decides it."""
+    workflows, its_kind = project.workflows, kind_of(text, kind)
+    if name and name not in workflows:
+        known = ", ".join(sorted(workflows))
+        raise NotFound(f'There is no workflow "{one_line(name, 80)}". Choose one of {known}.')
+    workflow = workflows.get(name or its_kind.name) or workflows[_USUAL_WORKFLOW]
+    if workflow.problem:
+        raise InvalidInput(f"{workflow.file}: {workflow.problem}")
+    if name and workflow.kind and not kind:
+        its_kind = Kind(workflow.kind, f"that is the kind of the workflow {name}")
+    return workflow, its_kind

@@ -1,0 +1,184 @@
+"""A project's own skills, laid over everyone's, and the project as they were read with it."""
+
+import asyncio
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from aidaemon.config.load import Config
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import Conflict, Forbidden, StorageError
+from aidaemon.core.folder import Folder
+from aidaemon.core.repository import Repository
+from aidaemon.core.text import well_formed
+from aidaemon.projects.documents import Shelf
+from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
+from aidaemon.projects.project import Project, read_project
+from aidaemon.projects.protection import repository
+from aidaemon.skills.bundle import is_code
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.changes import Changes
+from aidaemon.skills.manifest import write_skill_file
+from aidaemon.skills.needs import Machine
+from aidaemon.skills.scan import Scanner
+from aidaemon.skills.skill import Header, Skill, skill_id, slugify
+from aidaemon.skills.sources import Root, private_paths
+from aidaemon.store.database import Database
+
+
+@dataclass(frozen=True)
+class TeamView:
+    project: Project
+    catalog: Catalog
+
+
+class Team:
+    def __init__(
+        self,
+        name: str,
+        config: Config,
+        db: Database,
+        clock: Clock,
+        machine: Machine,
+        watching: bool,
+    ) -> None:
+        self.name = name
+        self.changes = Changes([config.settings.projects[name].path], watching=watching)
+        self._config = config
+        self._shelf = Shelf()
+        self._scanner = Scanner([], db, clock, self.changes.watch, machine, name)
+        self._lock = asyncio.Lock()
+        self._project: Project | None = None
+        self._own: tuple[Skill, ...] = ()
+        self._laid_over: tuple[Catalog, tuple[Skill, ...]] | None = None
+        self._catalog = Catalog(())
+
+    @property
+    def root(self) -> Path:
+        return Path(os.path.realpath(self._config.settings.projects[self.name].path))
+
+    async def view(self, common: Catalog, author: str | None = None) -> TeamView:
+        """The catalog stays the same object while no skill changes, so its caches last."""
+        async with self._lock:
+            new_base = self._laid_over is None or self._laid_over[0] is not common
+            # What changed the common skills, such as a program installed, may change these too.
+            if self.changes.take() or new_base or self._project is None:
+                try:
+                    self._project = await self._scan(author)
+                except BaseException:
+                    self.changes.assume_changed()
+                    raise
+                if self._laid_over != (common, self._own):
+                    self._catalog = await asyncio.to_thread(_overlaid, self._own, common)
+                    self._laid_over = (common, self._own)
+            return TeamView(self._project, self._catalog)
+
+    async def change(self, common: Catalog, skill: Skill, content: bytes, author: str) -> Skill:
+        """For `Library.change` alone."""
+        if skill.source == "docs":
+            raise Forbidden(f"{skill.name} is a team document. Change it where it is: {skill.file}")
+        current = (await self.view(common)).catalog.get(skill.id)
+        if current.header.hash != skill.header.hash:
+            raise Conflict(f"{skill.name} has just been changed by someone else. Look again.")
+        async with self._lock:
+            try:
+                await asyncio.to_thread(self._write, skill, content)
+            except OSError as error:
+                raise StorageError(
+                    f"{error.filename} can't be changed: {error.strerror}. Check that the disk has "
+                    "room and that the daemon can write to the project."
+                ) from error
+            finally:
+                self.changes.assume_changed()
+        return (await self.view(common, author)).catalog.find(skill.id) or skill
+
+    def repository(self, project: Project) -> Repository:
+        """Worked out for each call of a tool, since the one before may have changed things."""
+        scripts_off = self._config.settings.scripts_in(self.name) == "off"
+        hidden = list(_scripts(self.root)) if scripts_off else []
+        return repository(self._reader(lambda folder: None), project.documents, hidden)
+
+    def _write(self, skill: Skill, content: bytes) -> None:
+        if skill.project:
+            write_skill_file(skill.path, content)
+            return
+        place = f"{OWN_FOLDERS[0]}/skills/{skill.header.slug}"
+        folder = self.root / Folder(self.root, "the project").inside(place)
+        if os.path.lexists(folder):
+            raise Conflict(f"{folder} is in the way of the copy. Mend or remove it.")
+        # Under a hidden name, so that the folder appears whole.
+        partial = folder.with_name(f".{time.time_ns()}.partial")
+        if skill.folder:
+            shutil.copytree(skill.folder, partial, ignore=shutil.ignore_patterns("__pycache__"))
+        write_skill_file(partial / "SKILL.md", content)
+        partial.rename(folder)
+
+    def _reader(self, watch: Callable[[str], None]) -> Reader:
+        root = self.root
+        private = (Path(os.path.realpath(path)) for path in private_paths(self._config))
+        # The library may be this very project's skills folder.
+        skills = [Path(os.path.realpath(top.path)) for top in _roots(root)]
+        return Reader(
+            root, watch, tuple(p for p in private if root in p.parents and p not in skills)
+        )
+
+    async def _scan(self, author: str | None) -> Project:
+        reader = await asyncio.to_thread(self._reader, self.changes.watch)
+        project = await asyncio.to_thread(
+            read_project, self.name, reader, self._shelf, self._project
+        )
+        if self._config.settings.skills.enabled:
+            skills = await self._scanner.scan(author, _roots(reader.root, project.documents.skills))
+            self._own = (*skills, *(_reported(p, self.name) for p in project.problems))
+        return project
+
+
+def _roots(root: Path, documents: Sequence[Path] = ()) -> list[Root]:
+    return [
+        *(Root("project", root / folder / "skills", root) for folder in OWN_FOLDERS),
+        *(Root("docs", file, root) for file in documents),
+        *(Root("project-common", root / folder / "skills", root) for folder in COMMON_FOLDERS),
+    ]
+
+
+def _reported(problem: Problem, project: str) -> Skill:
+    """A broken setting may be why a skill is missing, so it is listed where one would look."""
+    name = Path(problem.file).name
+    header = Header(skill_id(slugify(name)), slugify(name), name, broken=True)
+    problems = (problem.text,)
+    return Skill(
+        header, problem.file, name, "project", "markdown", "broken", 0, problems, project=project
+    )
+
+
+def _overlaid(own: tuple[Skill, ...], common: Catalog) -> Catalog:
+    winners = {skill.id: skill for skill in own if skill.revision}
+
+    def under(skill: Skill) -> Skill:
+        if skill.id not in winners or not skill.revision:
+            return skill
+        why = f"Shadowed by {well_formed(winners[skill.id].file)}, which has the same name."
+        return replace(skill, status="shadowed", revision=0, problems=(*skill.problems, why))
+
+    return Catalog([*own, *map(under, common.skills)])
+
+
+def _scripts(root: Path) -> Iterator[Path]:
+    """In every skill folder, whether or not its skill is in use."""
+    seen = set()
+    for top in _roots(root):
+        for folder, subfolders, names in os.walk(top.path, followlinks=True):
+            real = Path(os.path.realpath(folder))
+            if real in seen or real == root or not real.is_relative_to(root):
+                subfolders.clear()
+                continue
+            seen.add(real)
+            # Right under the top, `scripts` would be a skill's name.
+            code = [n for n in subfolders if is_code(f"{n}/any") and folder != str(top.path)]
+            yield from (real / name for name in (*code, *filter(is_code, names)))
+            subfolders[:] = [
+                n for n in subfolders if n not in (*code, "references", "node_modules")
+            ]
