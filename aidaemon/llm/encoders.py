@@ -81,7 +81,9 @@ class EmbeddedEncoder:
         await self._provider.prepare()
 
     async def encode(self, texts: Sequence[str]) -> list[bytes]:
-        vectors, _ = await self._provider.embed(ENCODER_NAME, [_fitted(text) for text in texts])
+        # Each token costs it 1 MB for good, and bytes follow tokens better than characters do.
+        short = [_fitted(text).encode()[:_TEXT_CHARS].decode(errors="ignore") for text in texts]
+        vectors, _ = await self._provider.embed(ENCODER_NAME, short)
         return vectors
 
     async def close(self) -> None:
