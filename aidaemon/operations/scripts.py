@@ -153,7 +153,9 @@ class Scripts:
         await self._sandbox.backend()
         folder, needs = bundle.folder_of(script.skill).root.resolve(), script.needs
         readable = [folder, *script.readable]
-        if self._needs_grant(script) and script.grant.key not in context.granted:
+        # Again, since `question` may have failed, or the files may have changed since.
+        changed = await asyncio.to_thread(changes_to, script.skill, self._library_dir)
+        if (changed or self._needs_grant(script)) and script.grant.key not in context.granted:
             raise Forbidden("The skill's files changed after they were approved. Call it again.")
         program = sys.executable if script.interpreter == "python" else script.interpreter
         if script.dependencies:

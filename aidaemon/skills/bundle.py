@@ -2,6 +2,7 @@
 
 import hashlib
 import stat
+import time
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePath
@@ -21,6 +22,9 @@ INTERPRETERS = {
 }
 _OTHER_CODE = (".pl", ".rb", ".php", ".ps1", ".bat", ".zsh")
 _MAX_LISTED = 200
+# File times tick coarsely, on some file systems every two seconds, so a file this fresh could
+# change again without its time changing.
+_SETTLE_NS = 3_000_000_000
 
 
 def folder_of(skill: Skill) -> Folder:
@@ -63,14 +67,20 @@ def digest(folder: Folder) -> str:
             )
         if stat.S_ISLNK(info.st_mode):
             content = f"link to {(folder.root / path).readlink()}"
+        elif time.time_ns() - info.st_ctime_ns < _SETTLE_NS:
+            content = _file_digest(folder, path)
         else:
-            content = _file_digest(folder, path, (info.st_ino, info.st_size, info.st_ctime_ns))
+            content = _cached_digest(folder, path, (info.st_ino, info.st_size, info.st_ctime_ns))
         whole.update(ascii((path, content)).encode())
     return whole.hexdigest()
 
 
 @lru_cache(maxsize=MAX_FILES)
-def _file_digest(folder: Folder, path: str, signature: object) -> str:
+def _cached_digest(folder: Folder, path: str, signature: object) -> str:
+    return _file_digest(folder, path)
+
+
+def _file_digest(folder: Folder, path: str) -> str:
     with folder.open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -98,3 +98,9 @@ async def test_a_changed_byte_is_asked_about_even_when_scripts_are_allowed(
     (site.library / "brew/go.sh").write_text("echo ono\n")
     model.will(call("read_execute_skill_file", skill_id="brew", file_path="go.sh"))
     assert "go.sh (changed)" in (await site.say("run it"))["approval"]["summary"]
+
+    # Without the pins, nothing says that the script is unchanged.
+    (site.library / "skills.lock.json").write_text("{")
+    model.will(call("read_execute_skill_file", skill_id="brew", file_path="go.sh"))
+    await site.say("run it", "second")
+    assert "not a valid lockfile" in model.requests[-1].last
