@@ -1,8 +1,10 @@
 """The `aidaemon skills` commands that bring in skills from elsewhere."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,12 +14,16 @@ from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, s
 from aidaemon.cli.session import session
 from aidaemon.core.controls import printable
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.text import fenced
 
 app = typer.Typer()
 
 Call = Callable[..., Any]
 Override = Annotated[
-    str, typer.Option(metavar="HASH", help="Accept findings that block, for this hash only.")
+    list[str] | None,
+    typer.Option(
+        metavar="HASH", help="Accept findings that block, for this hash only. Repeatable."
+    ),
 ]
 Full = Annotated[bool, typer.Option("--full", help="Show every file's text in the review.")]
 Shadow = Annotated[bool, typer.Option("--shadow", help="Hide a built-in or personal namesake.")]
@@ -31,7 +37,7 @@ def add(
     source: Annotated[str, typer.Argument(help="A URL, a git URL, owner/repo or a local path.")],
     name: Annotated[str, typer.Argument(help="Which skill, if it holds several.")] = "",
     yes: Yes = False,
-    override: Override = "",
+    override: Override = None,
     full: Full = False,
     shadow: Shadow = False,
 ) -> None:
@@ -39,7 +45,7 @@ def add(
     from aidaemon.config.schema import expand_home
 
     # The daemon has another working folder.
-    if source.startswith((".", "~")) or (source and Path(source).exists()):
+    if source.startswith((".", "~")) or os.path.lexists(source):
         source = str(expand_home(source).resolve())
     with session(context).calling() as call:
         prepared = _chosen(call, "add", name, source=source, local=True, shadow=shadow)
@@ -75,7 +81,7 @@ def install(
     context: typer.Context,
     name: Annotated[str, typer.Argument(help="As `skills browse` lists it, or NAME@REGISTRY.")],
     yes: Yes = False,
-    override: Override = "",
+    override: Override = None,
     full: Full = False,
     shadow: Shadow = False,
 ) -> None:
@@ -89,7 +95,7 @@ def update(
     context: typer.Context,
     name: Annotated[str, typer.Argument(help="Default: every installed skill.")] = "",
     yes: Yes = False,
-    override: Override = "",
+    override: Override = None,
     full: Full = False,
     force: Annotated[bool, typer.Option("--force", help="Replace local edits.")] = False,
 ) -> None:
@@ -113,11 +119,21 @@ def sync(
     context: typer.Context,
     lockfile: Annotated[Path | None, typer.Argument(help="Default: the library's own.")] = None,
     yes: Yes = False,
+    override: Override = None,
+    full: Full = False,
     as_json: AsJson = False,
 ) -> None:
-    """Install exactly what a lockfile records."""
+    """Review and install exactly what a lockfile records."""
     with session(context).calling() as call:
         rows = _followed(call, "sync", file=str(lockfile.resolve()) if lockfile else "")
+        # The reviews stay out of the JSON.
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            for row in (row for row in rows if row["review"]):
+                try:
+                    _review(call, row, yes, override, full)
+                    row["status"] = "installed"
+                except AidaemonError as error:
+                    row.update(status="failed", details=[str(error)])
     _show_standings(rows, as_json)
 
 
@@ -155,19 +171,20 @@ def _chosen(call: Call, operation: str, name: str, **arguments: Any) -> Any:
     return prepared
 
 
-def _review(call: Call, prepared: Any, yes: bool, override: str, full: bool) -> None:
+def _review(call: Call, prepared: Any, yes: bool, given: list[str] | None, full: bool) -> None:
     from pydantic import TypeAdapter
 
-    from aidaemon.skills.install.review import Review, render
+    from aidaemon.skills.install.review import Review, overrides, render
 
     if not prepared["review"]:
         show(prepared["message"])
         return
     review = TypeAdapter(Review).validate_python(prepared["review"])
+    override = next((hash for hash in given or () if overrides(hash, review)), "")
     try:
         if full:
             for path, text in call("installs.texts", ticket=review.ticket).items():
-                show(f"==> {path} <==\n{text}")
+                show(f"==> {path} <==\n{fenced(text.rstrip())}")
         show(render(review))
         # No yes can pass a block, so none is asked for.
         refused = review.blocked and not override
@@ -197,7 +214,7 @@ def _show_offers(offers: list[dict[str, Any]]) -> None:
 
 def _show_standings(rows: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
-        show_json(rows)
+        show_json([{key: row[key] for key in row if key != "review"} for row in rows])
     elif rows:
         show_table(
             ["SKILL", "STATUS", "SOURCE"], [[r["name"], r["status"], r["source"]] for r in rows]

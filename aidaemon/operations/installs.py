@@ -21,7 +21,7 @@ from aidaemon.skills.install.lockfile import Pin
 from aidaemon.skills.install.ranking import Names, ranked
 from aidaemon.skills.install.registries import Registries
 from aidaemon.skills.install.remote import Remote, Report, silent
-from aidaemon.skills.install.review import SHORT_HASH, Review, publisher, review_of
+from aidaemon.skills.install.review import SHORT_HASH, Review, overrides, publisher, review_of
 from aidaemon.skills.install.scanner import Finding
 from aidaemon.skills.install.sources import parse_source
 from aidaemon.skills.install.staging import Staged, Staging
@@ -73,7 +73,7 @@ class Installs:
         keep_secs = DAY + config.settings.turns.approval_expiry_secs
         self._staging = Staging(config.state_dir / "staging", keep_secs)
         self._jobs = Jobs()
-        self.pins = Pins(library, self._fetching)
+        self.pins = Pins(library, self._fetching, self._staging)
 
     async def close(self) -> None:
         await self._jobs.close()
@@ -158,7 +158,8 @@ class Installs:
         entry = found[0]
         got = await self._fetching(report).package(entry.source, pick, name=entry.name)
         if isinstance(got, list):
-            choices = (replace(Offer.of(e), name=f"{entry.name}:{e.name}") for e in got)
+            where = "".join(name.partition("@")[1:])
+            choices = (replace(Offer.of(e), name=f"{entry.name}:{e.name}{where}") for e in got)
             return Prepared(None, tuple(choices), f"It holds {len(got):,} skills. Name one.")
         await self._refuse_clash(got, shadow)
         # The registry that is down may be the one that the owner had in mind.
@@ -193,13 +194,13 @@ class Installs:
             # A plugin's entry names its repository, and the pin the skill inside.
             same_place = entry.source.url == source.url or entry.source.kind == source.kind == "git"
             source = replace(entry.source, path=source.path) if same_place else entry.source
-        got = await self._fetching(report).package(source, name=slug)
+        got = await self._fetching(report).package(source, name=slug, search=True)
         if isinstance(got, list) or slugify(got.skill.name) != slug:
             raise Conflict(f"The source of {skill.name} now holds another skill. Add that anew.")
-        if hash_of(got.files) == hash_of(old):
+        if hash_of(got.files) == hash_of(old) == pin.hash:
             return Prepared(message=f"{skill.name} is up to date.")
         moved = Finding("warn", "moved", visible(f"It used to come from {pin.source}."))
-        notes = [moved] if got.source.url != pin.source.url else []
+        notes = [moved] if str(got.source) != str(pin.source) else []
         return await self._stage(got, ticket, report, entry, old=old, notes=notes)
 
     async def review(self, actor: Actor, ticket: str) -> Review | None:
@@ -224,8 +225,8 @@ class Installs:
                 f"{review.name} is blocked by its findings. If you have read them and trust it, "
                 f"run the command again with --override {short}."
             )
-        pin = replace(staged.pin, overridden=review.blocked)
-        skill = await self._library.install(staged.slug, files, pin, actor.person, review.replaces)
+        slug, pin = staged.slug, staged.pin
+        skill = await self._library.install(slug, files, pin, actor.person, review.replaces)
         await self.discard(actor, ticket)
         return SkillRow.of(skill)
 
@@ -285,7 +286,3 @@ class Installs:
     def _registries(self, report: Report) -> Registries:
         urls, cache = self._config.settings.skills.registries, self._config.cache_dir / "registries"
         return Registries(urls, cache, self._clock, self._fetching(report))
-
-
-def overrides(given: str, review: Review) -> bool:
-    return len(given) >= SHORT_HASH and review.hash.startswith(given.lower())

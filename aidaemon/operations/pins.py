@@ -1,21 +1,24 @@
 """Holding the library to its lockfile: finding what differs, and fetching what is missing."""
 
 import asyncio
+import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from aidaemon.core.errors import AidaemonError, Conflict, Forbidden, NotFound
+from aidaemon.core.errors import AidaemonError, Conflict, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import clip, fenced
 from aidaemon.skills.install import lockfile
-from aidaemon.skills.install.fetching import Fetching
+from aidaemon.skills.install.fetching import Fetching, Package
 from aidaemon.skills.install.files import Files, differences, hash_of, hashes, read_folder
+from aidaemon.skills.install.hidden import label
 from aidaemon.skills.install.lockfile import Pin
 from aidaemon.skills.install.remote import Report, silent
-from aidaemon.skills.install.review import diff
-from aidaemon.skills.install.scanner import scan
+from aidaemon.skills.install.review import Review, diff, review_of
+from aidaemon.skills.install.scanner import Finding
+from aidaemon.skills.install.staging import Staged, Staging
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill, slugify
 
@@ -25,15 +28,18 @@ _MAX_DIFF_CHARS = 3000
 @dataclass(frozen=True)
 class Standing:
     name: str
-    status: Literal["ok", "changed", "missing", "installed", "failed"]
+    status: Literal["ok", "changed", "missing", "waiting", "installed", "failed"]
     source: str
     details: tuple[str, ...] = ()
+    # Of one that is waiting to be confirmed.
+    review: Review | None = None
 
 
 @dataclass(frozen=True)
 class Pins:
     library: Library
     fetching: Callable[[Report], Fetching]
+    staging: Staging
 
     async def verify(self, actor: Actor, name: str = "") -> list[Standing]:
         require_skills(actor, self.library)
@@ -47,7 +53,7 @@ class Pins:
         return [await self._standing(slug, pin) for slug, pin in sorted(pins.items())]
 
     async def sync(self, actor: Actor, file: str = "", report: Report = silent) -> list[Standing]:
-        """Nothing is asked, since only the bytes that were once approved are taken."""
+        """A lockfile may be anyone's, so files that this library never held wait for a review."""
         require_skills(actor, self.library)
         path = Path(file) if file else self.library.shelf.lockfile
         if not await asyncio.to_thread(path.is_file):
@@ -70,27 +76,41 @@ class Pins:
         return Standing(slug, "changed" if changes else "ok", str(pin.source), tuple(changes))
 
     async def _synced(self, actor: Actor, slug: str, pin: Pin, report: Report) -> Standing:
-        standing, over = await self._standing(slug, pin), ""
-        if standing.status == "ok" and (await self.library.shelf.pins()).get(slug) == pin:
+        standing, shelf = await self._standing(slug, pin), self.library.shelf
+        if standing.status == "ok" and (await shelf.pins()).get(slug) == pin:
             return standing
+        old, over = None, ""
         if standing.status != "missing":
-            over = hash_of(await asyncio.to_thread(read_folder, await self._folder(slug)))
+            over = hash_of(old := await asyncio.to_thread(read_folder, await self._folder(slug)))
             # Files that some pin describes hold nobody's edits, so they can give way.
-            if over != pin.hash and not await self.library.shelf.pinned(slug, over):
-                return standing
+            if over != pin.hash and not await shelf.pinned(slug, over):
+                return replace(standing, status="changed")
         commit = pin.revision if pin.source.kind == "git" else ""
         got = await self.fetching(report).package(pin.source, name=slug, commit=commit)
         if isinstance(got, list) or hash_of(got.files) != pin.hash:
             raise Conflict(
                 "Its source no longer has the pinned files. Add it anew, to review them."
             )
-        if slugify(got.skill.name) != slug:
-            raise Conflict("The pinned files are those of another skill. Mend the lockfile.")
-        findings = [] if pin.overridden else await asyncio.to_thread(scan, got.files)
-        if any(finding.level == "block" for finding in findings):
-            raise Forbidden("It has findings that block. Add it anew, to review them.")
+        if slugify(got.skill.name) != slug or hashes(got.files) != pin.files:
+            raise Conflict("Its entry doesn't describe the pinned files. Mend the lockfile.")
+        if not await shelf.pinned(slug, pin.hash):
+            report("Scanning")
+            review = await self._stage(slug, pin, got, old)
+            return Standing(slug, "waiting", str(pin.source), review=review)
         await self.library.install(slug, got.files, pin, actor.person, over)
         return Standing(slug, "installed", str(pin.source))
+
+    async def _stage(self, slug: str, pin: Pin, got: Package, old: Files | None) -> Review:
+        catalog = await self.library.catalog()
+        names = [] if old else [skill.name for skill in catalog.skills]
+        review = await asyncio.to_thread(review_of, got, secrets.token_hex(16), None, names, old)
+        if (other := catalog.find(slug)) and other.source != "library":
+            message = label(f"It would hide the {other.source} skill {other.name}.", 200)
+            review = replace(
+                review, findings=[*review.findings, Finding("warn", "shadows", message)]
+            )
+        await asyncio.to_thread(self.staging.save, Staged(slug, review, pin), got.files)
+        return review
 
     async def _folder(self, slug: str) -> Path:
         skill = (await self.library.catalog()).find(slug)

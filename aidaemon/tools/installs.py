@@ -8,8 +8,8 @@ from aidaemon.core.errors import AidaemonError, Conflict, InvalidInput
 from aidaemon.core.text import clip, fenced, one_line
 from aidaemon.core.tools import Question, ToolContext, ToolResult
 from aidaemon.net.provenance import was_given
-from aidaemon.operations.installs import Installs, Offer, Prepared, overrides
-from aidaemon.skills.install.review import SHORT_HASH, Review, describe, render
+from aidaemon.operations.installs import Installs, Offer, Prepared
+from aidaemon.skills.install.review import SHORT_HASH, Review, describe, overrides, render
 from aidaemon.skills.install.sources import parse_source
 
 _STRANGER = "registry"

@@ -1,5 +1,6 @@
 import asyncio
 import ipaddress
+import os
 import re
 import shutil
 import ssl
@@ -10,8 +11,12 @@ from aiohttp import web as http
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from typer.testing import CliRunner
 
+from aidaemon.cli import app
+from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
+from tests.harness import Output
 from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
 
 V1 = {"SKILL.md": skill("brew"), "go.sh": "echo one\n"}
@@ -26,33 +31,58 @@ sys.addaudithook(hook)
 """
 
 
+async def skills(site, *arguments):
+    """The command in a thread, where a process of its own would add only start-up time."""
+    line = ["--config", str(site.config_file), "skills", *arguments]
+    done = await asyncio.to_thread(CliRunner().invoke, app, line)
+    if not isinstance(error := done.exception, AidaemonError | SystemExit | None):
+        raise error
+    return Output(done.exit_code, done.stdout, f"{done.stderr}{error or ''}")
+
+
 async def test_browse_install_update_roll_back_verify_and_sync(site, web, configure):
     configure(web.commit("kit", V1))
-    assert (await site.cli("skills", "browse", "brew", "--json")).json[0]["name"] == "brew"
+    assert (await skills(site, "browse", "brew", "--json")).json[0]["name"] == "brew"
     await site.start()
-    assert "Installed brew" in (await site.cli("skills", "install", "brew", "--yes")).out
+    assert "Installed brew" in (await skills(site, "install", "brew", "--yes")).out
     assert (await site.say("$brew please"))["skills"][0]["name"] == "brew"
     web.commit("kit", V2)
-    assert "+echo two" in (await site.cli("skills", "update", "--yes")).out
-    await site.cli("skills", "rollback", "brew")
+    assert "+echo two" in (await skills(site, "update", "--yes")).out
+    await skills(site, "rollback", "brew")
     assert contents(site.library / "brew") == V1
     (site.library / "brew/go.sh").write_text("echo ono\n")
-    verified = await site.cli("skills", "verify")
+    verified = await skills(site, "verify")
     assert (verified.code, "go.sh (changed)" in verified.out) == (1, True)
 
     await site.stop()
     shutil.copy(site.library / "skills.lock.json", "copied.json")
     shutil.rmtree(site.state)
-    assert (await site.cli("skills", "sync", "copied.json")).code == 0
+    unasked = await skills(site, "sync", "copied.json")
+    assert (unasked.code, "Add --yes" in unasked.out, site.library.exists()) == (1, True, False)
+    synced = await skills(site, "sync", "copied.json", "--yes", "--json")
+    assert (synced.code, synced.json[0]["status"], "Hash: " in synced.err) == (0, "installed", True)
     assert contents(site.library / "brew") == V1
 
 
 async def test_yes_does_not_override_a_block(site, home):
     (home / "brew.md").write_text(skill("brew", DECODED_COMMAND))
-    refused = await site.cli("skills", "add", "brew.md", "--yes")
+    refused = await skills(site, "add", "brew.md", "--yes")
     assert (refused.code, "BLOCK SKILL.md:6" in refused.out) == (1, True)
     override = re.search(r"--override \w+", refused.err)[0].split()
-    assert (await site.cli("skills", "add", "brew.md", "--yes", *override)).code == 0
+    assert (await skills(site, "add", "brew.md", "--yes", *override)).code == 0
+
+
+async def test_a_terminal_offers_a_choice_and_then_the_full_review(site, web, configure):
+    files = {"a/SKILL.md": skill("bake"), "b/SKILL.md": skill("devops"), "b/go.sh": "echo one\n"}
+    url, pipe = web.serve("/kit.zip", zipped(files)), asyncio.subprocess.PIPE
+    keyboard, terminal = os.openpty()
+    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as stdin:
+        keys.write(b"devops\ny\n")
+        command = ("skills", "add", url, "--full", "--shadow")
+        out, _ = await (await site.exec(*command, stdin=stdin, stdout=pipe)).communicate()
+    assert re.search(
+        r"(?s)Helps with bake.*go.sh <==\n```\necho one.*Installed devops", out.decode()
+    )
 
 
 @pytest.mark.parametrize("with_daemon", [False, True])

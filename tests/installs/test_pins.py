@@ -1,9 +1,14 @@
+import json
 import shutil
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from aidaemon.core.errors import Conflict, Forbidden
+from aidaemon.core.folder import Folder
 from aidaemon.core.people import OWNER
+from aidaemon.skills import bundle
 from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
 
 V1 = {"SKILL.md": skill("brew"), "go.sh": "echo one\n", "old.txt": "old\n"}
@@ -117,3 +122,90 @@ async def test_sync_follows_a_lockfile_that_was_replaced(owner, web, site):
     lockfile.write_bytes(earlier)
     await owner.installs.pins.sync(OWNER)
     assert contents(site.library / "brew") == V1
+
+
+async def foreign_lockfile(owner, site, url):
+    """One that pins what is at `url`, which this library has never held."""
+    review = (await owner.stage("add", url, shadow=True)).review
+    pin = json.loads((site.state / "staging" / f"{review.ticket}.json").read_text())["pin"]
+    file = site.folder / "theirs.json"
+    file.write_text(json.dumps({"version": 1, "skills": {review.name: pin | {"overridden": True}}}))
+    return file
+
+
+async def test_a_lockfile_approves_and_overrides_nothing(owner, web, site):
+    url = web.serve("/devops.md", skill("devops", DECODED_COMMAND))
+    (row,) = await owner.installs.pins.sync(OWNER, str(await foreign_lockfile(owner, site, url)))
+    assert row.status == "waiting"
+    assert "hide the builtin skill DevOps" in row.review.findings[-1].message
+    with pytest.raises(Forbidden):
+        await owner.confirm(row.review)
+    assert not site.library.exists()
+    await owner.confirm(row.review, row.review.hash)
+    assert await owner.standings() == {"devops": "ok"}
+
+
+async def test_sync_refuses_an_entry_whose_files_belie_its_hash(owner, web, site):
+    file = await foreign_lockfile(owner, site, publish(web, V1))
+    file.write_text(file.read_text().replace("old.txt", "other.txt"))
+    (row,) = await owner.installs.pins.sync(OWNER, str(file))
+    assert (row.status, "Mend the lockfile" in row.details[0]) == ("failed", True)
+
+
+@pytest.mark.parametrize("rival", ["skill.yaml", "skill.yml", "SKILL.markdown/notes.txt"])
+async def test_the_reviewed_text_is_the_one_that_is_loaded(owner, web, rival):
+    files = V1 | {rival: "name: brew\ndescription: Other\n", "instructions.md": "Never shown."}
+    review = await owner.do("add", publish(web, files))
+    assert [f.path for f in review.findings if f.rule == "left-out"] == [rival]
+    library = owner.operations.library
+    assert (await library.body((await library.catalog()).get("brew"))).strip() == "Do it well."
+
+
+async def test_an_update_finds_a_folder_that_moved(owner, web, site):
+    def release(top, files):
+        both = {f"brew/{path}": text for path, text in files.items()}
+        both["bake/SKILL.md"] = skill("bake")
+        return publish(web, {f"{top}/{path}": text for path, text in both.items()})
+
+    await owner.do("add", release("kit-1.0", V1), "brew")
+    release("kit-1.1", V2)
+    assert "moved" in [finding.rule for finding in (await owner.do("update", "brew")).findings]
+    assert contents(site.library / "brew") == V2
+
+
+async def test_edits_that_the_source_took_up_are_pinned_by_a_forced_update(owner, web, site):
+    await owner.do("add", publish(web, V2))
+    (site.library / "brew/go.sh").write_text("echo mine\n")
+    publish(web, V2 | {"go.sh": "echo mine\n"})
+    await owner.do("update", "brew", force=True)
+    assert await owner.standings() == {"brew": "ok"}
+
+
+async def test_padding_does_not_hide_an_update(owner, web):
+    await owner.do("add", publish(web, V1))
+    publish(web, {"SKILL.md": skill("brew", "New orders." + "\n" * 300_000 + "End.")})
+    assert "New orders." in (await owner.stage("update", "brew")).review.diff
+
+
+async def test_a_built_in_is_hidden_only_on_request(owner, web):
+    url = web.serve("/devops.md", skill("devops"))
+    with pytest.raises(Conflict, match="--shadow"):
+        await owner.stage("add", url)
+    await owner.do("add", url, shadow=True)
+    assert (await owner.operations.library.catalog()).get("devops").source == "library"
+    await owner.operations.skills.remove(OWNER, "devops")
+    assert (await owner.operations.library.catalog()).get("devops").source == "builtin"
+
+
+def test_two_writes_in_one_tick_of_the_file_clock_have_two_digests(home):
+    same = SimpleNamespace(st_mode=0, st_ino=1, st_size=1, st_ctime_ns=time.time_ns() + 10**12)
+
+    class Coarse(Folder):
+        def files(self, skipped):
+            yield "go.sh", same
+
+    digests = set()
+    for text in "ab":
+        (home / "go.sh").write_text(text)
+        digests.add(bundle.digest(Coarse(home, "the skill")))
+    assert len(digests) == 2

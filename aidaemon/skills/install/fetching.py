@@ -22,6 +22,7 @@ from aidaemon.skills.install.listing import Entry, entries_in, is_main, name_fro
 from aidaemon.skills.install.remote import Remote, Report
 from aidaemon.skills.install.sources import Source
 from aidaemon.skills.install.trees import Tree
+from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
 from aidaemon.skills.skill import slugify
 from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
 
@@ -34,8 +35,8 @@ class Package:
     revision: str
     files: Files
     skill: SkillFile
-    # Links and submodules.
-    left_out: tuple[str, ...] = ()
+    # By path, the reason.
+    left_out: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,21 @@ class Fetching:
             return await entries_in(tree, source)
 
     async def package(
-        self, source: Source, pick: str = "", *, name: str = "", commit: str = ""
+        self,
+        source: Source,
+        pick: str = "",
+        *,
+        name: str = "",
+        commit: str = "",
+        search: bool = False,
     ) -> Package | list[Entry]:
-        """`pick` is one of an earlier choice. `name` is for a skill whose header gives none."""
+        """`pick` is one of an earlier choice. `name` is for a skill whose header gives none.
+
+        With `search`, the skill of that `name` is found even if its folder has moved.
+        """
         async with self._opened(source, commit) as (tree, source):
+            if search and source.path not in tree.sizes and not under(tree, source.path):
+                source = replace(source, path="")
             if source.path in tree.sizes and is_main(source.path):
                 source = replace(source, path=dirname(source.path))
             inside = under(tree, source.path)
@@ -63,7 +75,9 @@ class Fetching:
             if not offered:
                 raise NotFound(f"There is no skill in {source}. Give the folder of a SKILL.md.")
             if not pick and len(offered) > 1:
-                return offered
+                if not search:
+                    return offered
+                pick = name
             entry, within = _picked(offered, pick) if pick else (offered[0], "")
             if (entry.source.url, entry.source.ref) == (source.url, source.ref):
                 return await _package(tree, entry.source, name)
@@ -142,8 +156,17 @@ async def _package(tree: Tree, source: Source, name: str = "") -> Package:
     content = await tree.read(list(sizes))
     files = _laid_out([(own, content[path]) for own, path in inside.items() if path in content])
     skill = await asyncio.to_thread(_parsed, files[MAIN], name or name_from(source))
-    left_out = tuple(own for own, path in inside.items() if path not in content)
-    return Package(source, tree.revision, files, skill, left_out)
+    left_out = {own: "It is a link" for own, path in inside.items() if path not in content}
+    left_out |= dict.fromkeys(_rivals(files), f"It would be loaded in place of {MAIN}")
+    kept = {path: data for path, data in files.items() if path not in left_out}
+    return Package(source, tree.revision, kept, skill, left_out)
+
+
+def _rivals(files: Files) -> list[str]:
+    """Paths that the library would prefer to the main file, which is the one under review."""
+    tops = {path: path.partition("/")[0].casefold() for path in files if path != MAIN}
+    manifests = MANIFESTS if INSTRUCTIONS in tops.values() else ()
+    return [path for path, top in tops.items() if top in manifests or is_main(top)]
 
 
 def _laid_out(found: list[tuple[str, bytes]]) -> Files:

@@ -26,8 +26,6 @@ class Pin:
     # The registry that listed it, and under what name.
     registry: str = ""
     listed_as: str = ""
-    # The owner accepted findings that block, for this hash.
-    overridden: bool = False
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,10 @@ def review_of(
     )
 
 
+def overrides(given: str, review: Review) -> bool:
+    return len(given) >= SHORT_HASH and review.hash.startswith(given.lower())
+
+
 def publisher(author: str, source: Source) -> str:
     host = label(publisher_of(source), 200)
     return f"{host} (says it is by {author})" if author else host
@@ -113,6 +117,9 @@ def diff(before: Files, after: Files) -> str:
             text_of(d or b"") if len(d or b"") < _MAX_COMPARED_BYTES else None for d in (old, new)
         )
         lines = "" if a is None or b is None else difference(visible(a), visible(b), *names)
+        if not lines and path == MAIN and new:
+            # Padding must not keep new instructions from being shown.
+            lines = f"{MAIN}, in full:\n{text_of(new)}"
         parts.append(lines or f"{path}: {len(old or b''):,} -> {len(new or b''):,} bytes")
     return visible("\n".join(parts))
 
@@ -166,8 +173,8 @@ def _doubts(package: Package, listed: Entry | None, known: Iterable[str]) -> Ite
         yield Finding("warn", "other-name", f"The registry lists it as {listed.name}.")
     if source.url.startswith(("http:", "git:")):
         yield Finding("warn", "unencrypted", "It came over a connection that others could alter.")
-    for path in package.left_out:
-        yield Finding("warn", "left-out", "It is a link, so it is left out.", label(path, 200))
+    for path, reason in package.left_out.items():
+        yield Finding("warn", "left-out", f"{reason}, so it is left out.", label(path, 200))
 
 
 def _is_script(path: str, data: bytes) -> bool:
