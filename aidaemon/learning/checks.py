@@ -96,8 +96,8 @@ class Checks:
         lines = await asyncio.to_thread(smalltalk.lines)
         fired = await asyncio.to_thread(_triggering, skill, lines)
         for line in lines[:: len(lines) // _SMALL_TALK_REPLAYS]:
-            choices = (await self._route(line, skill, trial)).choices
-            fired += [line for c in choices if c.id == skill.id and c.outcome == "active"]
+            if _activates(await self._route(line, skill, trial), skill):
+                fired.append(line)
         return f"It fires on {_quoted(fired[0])}." if fired else ""
 
     async def _stolen(
@@ -110,8 +110,11 @@ class Checks:
             after = await self._route(request, skill, trial)
             if _proposes(after, skill) and after.ranking[0].skill.id == skill.id:
                 before = await self._route(request, skill, catalog)
-                if before.candidates and (first := before.candidates[0].skill) in served[request]:
-                    return f"It takes {_quoted(request)} from {first.name}."
+                for other in served[request]:
+                    # Between two that are only possible, confirmation still has the choice.
+                    sure = _activates(before, other) or _activates(after, skill)
+                    if _proposes(before, other) and (sure or not _proposes(after, other)):
+                        return f"It takes {_quoted(request)} from {other.name}."
         return ""
 
     async def _route(self, text: str, draft: Skill, catalog: Catalog) -> Preview:
@@ -131,6 +134,10 @@ def _finds(preview: Preview, skill: Skill) -> bool:
 
 def _proposes(preview: Preview, skill: Skill) -> bool:
     return any(hit.skill.id == skill.id for hit in preview.candidates)
+
+
+def _activates(preview: Preview, skill: Skill) -> bool:
+    return any(c.id == skill.id and c.outcome == "active" for c in preview.choices)
 
 
 def _too_broad(skill: Skill, others: list[Run]) -> str:

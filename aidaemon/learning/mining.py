@@ -27,7 +27,8 @@ MAX_RUNS = 12_000
 
 _LEAST_RUNS_EACH = 200
 _MAX_PROCEDURES_EACH = 200
-_FEW_TURNS = 200
+# Up to this many, the work takes less time than a child needs to start.
+_FEW_TURNS = 1000
 _CORRECTION_DAYS = 30
 _MAX_SKILL_USES = 5000
 
@@ -169,6 +170,5 @@ def _procedure(
 
 
 if __name__ == "__main__":
-    os.nice(5)
     findings = _mine(Path(sys.argv[1]), float(sys.argv[2]))
     sys.stdout.buffer.write(codec.dump(Findings, findings).encode())

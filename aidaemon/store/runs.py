@@ -14,9 +14,11 @@ from aidaemon.core.messages import Message
 from aidaemon.store import codec
 
 _REQUEST_CHARS = 2000
-# Nobody judges what a schedule does, so its turns show nothing.
+# Nobody judges what a schedule does, so its turns show nothing. A project's would carry its text
+# into a skill that is seen outside it.
 _FINISHED = """t.kind = 'chat' AND t.status IN ('done', 'failed')
-    AND json_extract(t.details, '$.firing') IS NULL"""
+    AND json_extract(t.details, '$.firing') IS NULL
+    AND coalesce(json_extract(t.trace, '$.work.project'), '') = ''"""
 _SELECT = f"""
     SELECT t.seq, t.scope, t.received_at, substr(t.text, 1, {_REQUEST_CHARS}),
         substr(t.reply, -300), t.rating, json_extract(t.trace, '$.ending'),
@@ -28,9 +30,6 @@ _SELECT = f"""
         ORDER BY seq LIMIT 1)
     WHERE {_FINISHED}
 """
-_LAST_FRESH_START = """coalesce((
-    SELECT max(seq) FROM turns WHERE conversation_id = :conversation AND seq < :seq
-        AND kind != 'chat' AND status = 'done' AND lower(substr(text, 2)) = 'new'), 0)"""
 
 
 class Step(NamedTuple):
@@ -119,15 +118,20 @@ def of_conversation(
 def follows_strangers_text(db: Connection, seq: int) -> bool:
     """Whether the model may have had any before it when the turn began, if only in a summary."""
     row = db.execute(
-        f"""
-        SELECT 1 FROM turns WHERE conversation_id = :conversation
-            AND seq > {_LAST_FRESH_START} AND seq <= :seq
-            AND (json_extract(details, '$.quote') IS NOT NULL
-                OR json_extract(details, '$.files') IS NOT NULL
-                OR json_extract(details, '$.one_shot')
-                OR seq < :seq AND EXISTS (SELECT 1 FROM steps
-                    WHERE turn_seq = seq AND json_extract(message, '$.untrusted') != ''))
-        ORDER BY seq DESC LIMIT 1
+        """
+        WITH fresh (start) AS (
+            SELECT coalesce(max(seq), 0) FROM turns INDEXED BY commands
+            WHERE conversation_id = :conversation AND seq < :seq AND kind != 'chat'
+                AND status = 'done' AND lower(substr(text, 2)) = 'new')
+        SELECT 1 FROM fresh CROSS JOIN turns INDEXED BY outside_turns
+        WHERE conversation_id = :conversation AND seq > start AND seq <= :seq AND (
+            instr(details, '"quote":') OR instr(details, '"files":')
+            OR instr(details, '"one_shot":'))
+        UNION ALL
+        SELECT 1 FROM fresh CROSS JOIN steps INDEXED BY outside_steps CROSS JOIN turns
+        WHERE turn_seq > start AND turn_seq < :seq AND instr(message, '"untrusted":')
+            AND seq = turn_seq AND conversation_id = :conversation
+        LIMIT 1
         """,
         _place(db, seq),
     ).fetchone()

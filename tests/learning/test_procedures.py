@@ -72,11 +72,11 @@ async def test_a_long_history_of_one_task_is_one_procedure(daemon):
     await repeat(daemon, 2)
     columns = "conversation_id, kind, person, scope, text, details, received_at, status, trace"
     with closing(sqlite3.connect(daemon.state / "aidaemon.db")) as db, db:
-        for _ in range(8):
+        for _ in range(9):
             db.execute(
                 f"INSERT INTO turns (id, {columns}) SELECT hex(randomblob(9)), {columns} FROM turns"
             )
-    assert [counts(row) for row in await procedures(daemon)] == [(512, 0, 0)]
+    assert [counts(row) for row in await procedures(daemon)] == [(1024, 0, 0)]
 
 
 def test_corrections_are_told_from_other_messages():

@@ -15,6 +15,11 @@ CREATE TABLE notices (
 );
 
 CREATE INDEX chat_turns_by_scope ON turns (scope, seq) WHERE kind = 'chat';
+CREATE INDEX commands ON turns (conversation_id, seq) WHERE kind != 'chat';
+-- Where others' words came in. JSON columns hold only what differs from the defaults.
+CREATE INDEX outside_turns ON turns (conversation_id, seq)
+    WHERE instr(details, '"quote":') OR instr(details, '"files":') OR instr(details, '"one_shot":');
+CREATE INDEX outside_steps ON steps (turn_seq) WHERE instr(message, '"untrusted":');
 CREATE INDEX activations_by_skill ON activations (skill_id, turn_seq);
 
 -- Which turn a platform's message answers, so that a reaction to it can rate that turn.
