@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import pairwise
 
 import regex
-import Stemmer
+import snowballstemmer
 
 from aidaemon.core.stopwords import STOPWORDS
 from aidaemon.core.words import fold
@@ -67,5 +67,7 @@ def spoken(name: str) -> str:
 def _stemmed(word: str, language: str) -> str:
     # A stemmer has state, so threads can't share one. Its own cache is slower than none.
     if not hasattr(_this_thread, language):
-        setattr(_this_thread, language, Stemmer.Stemmer(language, 0))
+        stemmer = snowballstemmer.stemmer(language)
+        stemmer.maxCacheSize = 0
+        setattr(_this_thread, language, stemmer)
     return str(getattr(_this_thread, language).stemWord(word))

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-import Stemmer
+import snowballstemmer
 
 from aidaemon.core.words import fold, keywords
 from aidaemon.skills.install.listing import Entry
@@ -21,7 +21,7 @@ def ranked(entries: Sequence[Entry], query: str) -> list[Entry]:
     """By words alone: download counts and stars can be bought."""
     if not query.strip():
         return sorted(entries, key=lambda entry: entry.name.casefold())
-    stem = Stemmer.Stemmer("english").stemWords
+    stem = snowballstemmer.stemmer("english").stemWords
     fields = [
         [{*stem(keywords(text))} for text in (e.name, " ".join(e.triggers), e.description)]
         for e in entries
