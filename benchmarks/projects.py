@@ -22,6 +22,8 @@ from aidaemon.store import conversations
 
 BUDGET_MS = 20
 SKILLS, STANDARDS, DOCUMENTS = 200, 100, 500
+# On the clock and in the processor, in milliseconds. A busy machine inflates only the first.
+Times = tuple[float, float]
 CONFIG = """
 [daemon]
 state_dir = "state"
@@ -65,7 +67,7 @@ def make_repository(root: Path, files: int, chance: random.Random) -> None:
         (root / path).write_text(text)
 
 
-async def measure(folder: Path, files: int, runs: int, chance: random.Random) -> list[float]:
+async def measure(folder: Path, files: int, runs: int, chance: random.Random) -> list[Times]:
     """All from the stored message to the finished prompt, with the searches for documents."""
     config, address, times = load_config(folder / "config.toml"), Address("http", "bench"), []
     async with open_operations(config, time.time, watching=True) as operations:
@@ -77,9 +79,9 @@ async def measure(folder: Path, files: int, runs: int, chance: random.Random) ->
             name = Path(file_of(number)).name if seq % 2 else file_of(number)
             text = f"Fix the bug in {name}: {prose(chance, 12)}"
             message = Incoming(address, OWNER, text, assignment=Assignment("big", "implementation"))
-            started = time.perf_counter()
+            wall, cpu = time.perf_counter(), time.process_time()
             brief = await briefing.brief(Turn(seq, "", conversation, message, time.time()))
-            times.append((time.perf_counter() - started) * 1000)
+            times.append(((time.perf_counter() - wall) * 1000, (time.process_time() - cpu) * 1000))
             if (first := brief.prompt.active[0][0]) != f"area{number % SKILLS}":
                 sys.exit(f"{first} was picked for {name}.")
     return times
@@ -95,10 +97,13 @@ def main() -> None:
         (folder / "config.toml").write_text(CONFIG)
         make_repository(folder / "repo", args.files, chance)
         first, *rest = asyncio.run(measure(folder, args.files, args.runs, chance))
-    median, slow = statistics.median(rest), statistics.quantiles(rest, n=20)[-1]
-    print(
-        f"First message {first:,.0f} ms; then median {median:.1f} ms, 95th percentile {slow:.1f} ms"
-    )
+    for title, column in (("Processor", 1), ("Clock", 0)):
+        ms = [times[column] for times in rest]
+        median, slow = statistics.median(ms), statistics.quantiles(ms, n=20)[-1]
+        print(
+            f"{title}: first message {first[column]:,.0f} ms; "
+            f"then median {median:.1f} ms, 95th percentile {slow:.1f} ms"
+        )
     if slow > BUDGET_MS:
         sys.exit(f"That is over the budget of {BUDGET_MS} ms.")
 

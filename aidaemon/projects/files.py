@@ -89,7 +89,7 @@ def parse_yaml(text: str) -> Any:
         raise InvalidInput(f"It is over {_MAX_YAML_CHARS:,} characters. Shorten it.")
     try:
         # The C loader would overflow its stack on deep nesting.
-        documents = [d for d in yaml.load_all(_plain_spaces(text), yaml.BaseLoader) if d]
+        documents = [d for d in yaml.load_all(tidied(text), yaml.BaseLoader) if d]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InvalidInput(
@@ -131,6 +131,7 @@ def names(value: Any, what: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, texts)))
 
 
-def _plain_spaces(text: str) -> str:
-    """A file copied from a web page has no-break spaces, which YAML would take into its keys."""
-    return text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{ZERO WIDTH SPACE}", "")
+def tidied(text: str) -> str:
+    """Without what copying from a page or a chat leaves in YAML. Line numbers stay true."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{ZERO WIDTH SPACE}", "")
+    return re.sub(r"(?m)^```\w*[ \t]*$", "", text)

@@ -1,7 +1,6 @@
 """Patterns for paths, with `*`, `**`, `?`, `[ab]` and `{a,b}`."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 
 from aidaemon.core.errors import InvalidInput
@@ -37,13 +36,14 @@ def checked(pattern: str) -> str:
 
 def matches(pattern: str, path: str) -> bool:
     """A pattern with no slash matches at any depth, and a folder's matches all that is in it."""
-    return _compiled(pattern)(path)
+    return _compiled(pattern).match(path) is not None
 
 
 @lru_cache(maxsize=4096)
-def _compiled(pattern: str) -> Callable[[str], bool]:
+def _compiled(pattern: str) -> re.Pattern[str]:
     from wcmatch import glob
 
     anywhere = pattern if "/" in pattern else f"**/{pattern}"
     flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
-    return glob.compile([anywhere, f"{anywhere}/**"], flags=flags, limit=_MAX_CHOICES).match
+    parts, _ = glob.translate([anywhere, f"{anywhere}/**"], flags=flags, limit=_MAX_CHOICES)
+    return re.compile("|".join(parts))

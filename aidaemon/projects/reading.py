@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from aidaemon.projects.budget import Split
 from aidaemon.projects.documents import Document
@@ -42,11 +43,15 @@ def required_standards(standards: Sequence[Document], patterns: Iterable[str]) -
     """In the order asked for. Of two with one id, the first is taken."""
     found: dict[str, Passage] = {}
     for pattern in patterns:
-        for document in standards:
-            if fnmatchcase(document.id.upper(), pattern.upper()):
-                title = f"{document.id} ({document.path})"
-                found.setdefault(document.id.upper(), Passage(title, document.text))
+        for document in _matching(tuple(standards), pattern.upper()):
+            title = f"{document.id} ({document.path})"
+            found.setdefault(document.id.upper(), Passage(title, document.text))
     return list(found.values())
+
+
+@lru_cache(maxsize=64)
+def _matching(standards: tuple[Document, ...], pattern: str) -> list[Document]:
+    return [document for document in standards if fnmatchcase(document.id.upper(), pattern)]
 
 
 def _size(passages: Iterable[Passage]) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.files import write_atomically
+from aidaemon.projects.files import tidied
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill
 
 MANIFESTS = ("skill.yaml", "skill.yml")
@@ -22,7 +23,7 @@ def joined(manifest: Path) -> bytes:
     if not (instructions := manifest.with_name(INSTRUCTIONS)).is_file():
         raise BrokenSkill(f"There is no {INSTRUCTIONS} beside it. Write the skill's text there.")
     # Marks become blank lines, so that line numbers stay true.
-    header = _DOCUMENT_MARK.sub("", _text(manifest)).rstrip("\n")
+    header = _DOCUMENT_MARK.sub("", tidied(_text(manifest))).rstrip("\n")
     return f"---\n{header}\n---\n{_text(instructions)}".encode()
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from aidaemon.config.load import config_from
 from aidaemon.core.errors import ConfigError
+from aidaemon.store import runs
 from tests.fakes.model import call
 from tests.fakes.telegram import GROUP, MEMBER, OWNER, USERNAME, FakeTelegram
 
@@ -78,6 +79,13 @@ async def test_one_projects_text_does_not_follow_into_another(repo, site, model)
     await repo.use(call("read_file", path="src/main/api/Orders.kt"))
     await site.say("go on", project="other")
     assert "fun orders" not in model.requests[-1].text
+
+
+async def test_a_projects_turns_are_not_learnt_from(team, site):
+    await team.say("inside")
+    await site.say("outside", "other")
+    found = await site.services.operations.db.read(runs.with_steps, "person:owner", bool, 10)
+    assert [run.request for run in found] == ["outside"]
 
 
 @pytest.mark.parametrize(

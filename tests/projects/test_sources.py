@@ -110,7 +110,7 @@ async def test_the_list_says_which_skills_reached_an_agent(team):
         (".jarvis/project.yaml", "knowledge: {split: {skills: -1}}", "such as 0.4"),
         (".jarvis/project.yaml", "knowledge: {sources: [wiki]}", "wiki does not exist"),
         (".jarvis/project.yaml", "knowledge: {sources: {path: src, skills: '[a'}}", "not closed"),
-        (".jarvis/project.yaml", "[" * 5000, "not YAML"),
+        (".jarvis/project.yaml", "- " * 2000, "not YAML"),
         (".jarvis/workflows/odd.yaml", "steps: [{agent: test}]", "needs an `agent` and a `prompt`"),
         (".claude/skills/a/SKILL.md", skill_file("a", paths="src/{x"), "not closed"),
         (".claude/skills/a/SKILL.md", skill_file("a", kinds="chore"), "is no kind"),
@@ -164,7 +164,7 @@ async def test_one_set_linked_for_several_tools_is_listed_once(repo):
 
 
 async def test_our_settings_win_and_may_be_saved_by_any_editor(repo):
-    text = "stacks: Go, Node.js\r\nknowledge:\r\n\xa0\xa0max_skills: 1\r\n"
+    text = "```yaml\r\nstacks: Go, Node.js\r\nknowledge:\r\n\xa0\xa0max_skills: 1\r\n```"
     repo.write(".aidaemon/project.yaml", text.encode("utf-16"))
     await repo.start()
     row = await repo.operation("projects.show")

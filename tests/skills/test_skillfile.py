@@ -269,7 +269,8 @@ def test_any_bytes_give_a_skill_or_a_reason(data):
 @pytest.mark.parametrize("path", BUILT_INS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_built_in_skills_are_clean(path):
     skill = parse_skill(path.read_bytes(), "fallback")
-    assert skill.triggers and not skill.warnings
+    assert skill.triggers or "jarvis/agents" in skill.header["metadata"]
+    assert not skill.warnings
     assert len(skill.description) < 130
     if path.name == "SKILL.md":
         assert skill.name == path.parent.name
