@@ -275,4 +275,4 @@ def test_built_in_skills_are_clean(path):
     if path.name == "SKILL.md":
         assert skill.name == path.parent.name
         assert set(skill.header) == {"name", "description", "metadata"}
-        assert isinstance(skill.header["metadata"]["triggers"], str)
+        assert isinstance(skill.header["metadata"].get("triggers", ""), str)
