@@ -52,14 +52,9 @@ class Activity:
             unpriced=sorted({model for _, model, _, _ in spent} - set(prices)),
         )
 
-    async def uses(self, actor: Actor, skill_id: str) -> Series:
+    async def uses(self, actor: Actor, skill_key: str) -> Series:
         actor.require_owner("see how skills are used")
-        return self._by_day(await self.db.read(activity.uses, skill_id, self._since))
-
-    async def last_uses(self, actor: Actor) -> dict[str, float]:
-        """By id, for the skills that reached the model lately."""
-        actor.require_owner("see how skills are used")
-        return await self.db.read(activity.last_uses, self._since)
+        return self._by_day(await self.db.read(activity.uses, skill_key, self._since))
 
     async def questions(self, actor: Actor) -> list[activity.Question]:
         actor.require_owner("see what waits for approval")

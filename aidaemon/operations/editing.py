@@ -14,12 +14,16 @@ from aidaemon.skills.skillfile import BrokenSkill, parse_skill
 
 @dataclass(frozen=True)
 class Standing:
+    # What its revisions and uses are kept under.
+    key: str
     revision: int
     needs: Needs
     # The files of the same name that it hides.
     shadows: list[str]
     # Why it can't be edited here, if it can't.
     fixed: str
+    # Where it was installed from, if it was.
+    origin: str
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,14 @@ class Editing:
 
     async def standing(self, actor: Actor, name: str) -> Standing:
         actor.require_owner("change skills")
-        catalog = await self.library.catalog()
+        catalog = await self.library.catalog(actor.project)
         skill = catalog.get(name)
         hidden = (s for s in catalog.skills if s.status == "shadowed" and s.id == skill.id)
         shadows = [well_formed(other.file) for other in hidden]
-        return Standing(skill.revision, Needs.of(skill.header.metadata), shadows, _fixed(skill))
+        pin = (await self.library.shelf.pins()).get(skill.header.slug)
+        origin = str(pin.source) if pin and skill.source == "library" else ""
+        needs = Needs.of(skill.header.metadata)
+        return Standing(skill.key, skill.revision, needs, shadows, _fixed(skill), origin)
 
     async def save(self, actor: Actor, name: str, content: str, revision: int) -> str:
         """`revision` is the one that the text was made from."""

@@ -49,6 +49,9 @@ class Transcripts:
             return turn
         raise NotFound("There is no such turn in your own conversations, or in a group's.")
 
+    async def may_read(self, actor: Actor, turn_id: str) -> bool:
+        return await self.db.read(transcripts.one, _scope(actor), turn_id) is not None
+
     async def steps(self, turn: Turn) -> list[Message]:
         return await self.db.read(turns.steps, turn.seq)
 

@@ -58,13 +58,6 @@ def uses(db: Connection, skill_id: str, since: float) -> list[tuple[float, int]]
     return list(map(tuple, rows))
 
 
-def last_uses(db: Connection, since: float) -> dict[str, float]:
-    rows = db.execute(
-        "SELECT skill_id, max(at) FROM activations WHERE at >= ? GROUP BY 1", (since,)
-    )
-    return dict(map(tuple, rows))
-
-
 def questions(db: Connection, limit: int) -> list[Question]:
     rows = db.execute(
         "SELECT a.id, a.summary, a.grant_offer, t.person, c.channel, a.expires_at FROM approvals a"

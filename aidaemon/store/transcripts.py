@@ -31,7 +31,7 @@ class Post:
 class Filter:
     channel: str = ""
     status: str = ""
-    skill_id: str = ""
+    skill_key: str = ""
     # The `seq` of the last turn on the page before.
     before: int = 0
 
@@ -64,7 +64,7 @@ def matching(db: Connection, scope: str, wanted: Filter, limit: int) -> list[Tur
     conditions = {
         "channel": "c.channel = :channel",
         "status": "t.status = :status",
-        "skill_id": "t.seq IN (SELECT turn_seq FROM activations WHERE skill_id = :skill_id)",
+        "skill_key": "t.seq IN (SELECT turn_seq FROM activations WHERE skill_id = :skill_key)",
         "before": "t.seq < :before",
     }
     given = [condition for field, condition in conditions.items() if getattr(wanted, field)]

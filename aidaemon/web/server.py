@@ -32,46 +32,42 @@ _BACKLOG = 2048
 _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
+class Site:
+    """Every route, behind the checks that they share."""
+
+    def __init__(self, services: Services, token: str, chat_token: str) -> None:
+        self.assets, self.console = Assets(services.operations.artifacts), Door(services)
+        self.terminal, self.monitoring = TerminalChannel(services), Monitoring(services)
+        checks = checking_tokens(token, chat_token, self.assets.admits, self.console.admits)
+        self.app = web.Application(
+            client_max_size=MAX_BODY_BYTES,
+            middlewares=[explaining_errors(services.redactor), checks],
+        )
+        api = (Api(services), Completions(services), Evals(services))
+        for part in (*api, self.assets, self.terminal, self.console, self.monitoring):
+            self.app.add_routes(part.routes())
+
+
 @asynccontextmanager
 async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterator[Endpoint]:
     token = settings.token.get_secret_value() or _kept_token(services.config.state_dir)
     services.redactor.add(token)
-    assets, console = Assets(services.operations.artifacts), Door(services)
-    chat_token = settings.chat_token.get_secret_value()
-    app = web.Application(
-        client_max_size=MAX_BODY_BYTES,
-        middlewares=[
-            explaining_errors(services.redactor),
-            checking_tokens(token, chat_token, assets.admits, console.admits),
-        ],
-    )
-    terminal = TerminalChannel(services)
-    for channel in (terminal, console.channel):
+    site = Site(services, token, settings.chat_token.get_secret_value())
+    for channel in (site.terminal, site.console.channel):
         services.delivery.add_channel(channel)
-        app.on_shutdown.append(channel.close)
-    monitoring = Monitoring(services)
-    for part in (
-        Api(services),
-        Completions(services),
-        Evals(services),
-        assets,
-        terminal,
-        console,
-        monitoring,
-    ):
-        app.add_routes(part.routes())
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
+        site.app.on_shutdown.append(channel.close)
+    runner = web.AppRunner(site.app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
     await runner.setup()
     try:
         await _listen(runner, settings)
         host, port = runner.addresses[0][:2]
         endpoint = Endpoint(_OWN_ADDRESS.get(host, host), port, token)
         url = (settings.public_url or endpoint.url).rstrip("/")
-        assets.artifacts.serve_at(url, token)
+        services.operations.artifacts.serve_at(url, token)
         services.operations.sign_ins.serve_at(f"{url}{ROOT}sign-in", token)
         with (
-            services.feed.listen(EVERYWHERE, monitoring.count),
-            services.feed.listen(EVERYWHERE, console.channel.show),
+            services.feed.listen(EVERYWHERE, site.monitoring.count),
+            services.feed.listen(EVERYWHERE, site.console.channel.show),
         ):
             yield endpoint
     finally:

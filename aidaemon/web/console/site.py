@@ -14,15 +14,17 @@ from aidaemon.runtime.services import Services
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import HEADERS, Guard
 from aidaemon.web.console.pages import (
-    candidates,
     chat,
     editor,
     facts,
     files,
+    installs,
+    learning,
     overview,
     schedules,
     sign_in,
     skills,
+    tasks,
     trial,
     turns,
 )
@@ -30,7 +32,8 @@ from aidaemon.web.console.visit import Routes, Visit
 from aidaemon.web.requests import Body, error_response, read_body, status_for
 
 _PARTS = (
-    *(sign_in, overview, chat, files, skills, editor, trial, turns, candidates, facts, schedules),
+    *(sign_in, overview, chat, files, turns, tasks, facts, schedules),
+    *(skills, editor, installs, trial, learning),
 )
 ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
 

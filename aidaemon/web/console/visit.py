@@ -11,6 +11,7 @@ from typing import Any
 from aiohttp import web
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.text import well_formed
 from aidaemon.operations.registry import Operations
 from aidaemon.runtime.services import Services
@@ -33,6 +34,11 @@ class Visit:
     @property
     def operations(self) -> Operations:
         return self.services.operations
+
+    @property
+    def actor(self) -> Actor:
+        """The owner, inside the project that the request names, if any."""
+        return self.operations.projects.enter(OWNER, self["project"])
 
     def __getitem__(self, field: str) -> str:
         """Empty if it was not given."""
@@ -62,6 +68,11 @@ class Visit:
 
 Routes = dict[str, Callable[[Visit], Awaitable[web.StreamResponse]]]
 """By method and page, as in "GET skills"."""
+
+
+def may_read(scope: str) -> bool:
+    """The console is the owner's, but what others said in private is theirs."""
+    return scope == OWNER.scope or scope.startswith("group:")
 
 
 def done(message: str = "", then: str = "") -> web.Response:

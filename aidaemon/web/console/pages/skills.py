@@ -1,48 +1,47 @@
 """The list of skills, and each one's page."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import asdict
+from typing import Any, get_args
 
 from aiohttp import web
 
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import OWNER
 from aidaemon.operations.skills import MODES, SkillRow
+from aidaemon.skills.skill import Format, Source, Status
 from aidaemon.web.console.rendering import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
 _PAGE = 50
-_FACETS = ("source", "format", "status")
+_FACETS = {"source": get_args(Source), "format": get_args(Format), "status": get_args(Status)}
 
 
 async def _list(visit: Visit) -> web.Response:
-    rows = await visit.operations.skills.list(OWNER, visit["q"].strip(), everyones=True)
-    last_uses = await visit.operations.activity.last_uses(OWNER)
-    listing = await asyncio.to_thread(_listing, visit, rows, last_uses)
-    return await visit.page("skills", last_uses=last_uses, **listing)
+    rows = await visit.operations.skills.list(visit.actor, visit["q"].strip(), everyones=True)
+    listing = await asyncio.to_thread(_listing, visit, rows)
+    return await visit.page("skills", projects=visit.operations.projects.names(OWNER), **listing)
 
 
-def _listing(visit: Visit, rows: Sequence[SkillRow], used: Mapping[str, float]) -> dict[str, Any]:
-    facets = {facet: Counter(getattr(row, facet) for row in rows) for facet in _FACETS}
+def _listing(visit: Visit, rows: Sequence[SkillRow]) -> dict[str, Any]:
     for facet in _FACETS:
         if wanted := visit[facet]:
             rows = [row for row in rows if getattr(row, facet) == wanted]
     match visit["only"]:
         case "used":
-            rows = [row for row in rows if row.id in used and row.status != "shadowed"]
+            rows = [row for row in rows if row.last_used]
         case "unused":
-            rows = [row for row in rows if row.id not in used]
+            rows = [row for row in rows if not row.last_used]
         case "problems":
             rows = [row for row in rows if row.problems]
     if not visit["q"].strip():
         rows = sorted(rows, key=lambda row: row.name.casefold())
     start = min(visit.number("start"), max(len(rows) - 1, 0) // _PAGE * _PAGE)
-    query = {field: visit[field] for field in ("q", "only", *_FACETS)}
+    query = {field: visit[field] for field in ("q", "only", "project", *_FACETS)}
     return {
-        "facets": facets,
+        "facets": _FACETS,
         "rows": rows[start : start + _PAGE],
         "start": start,
         "total": len(rows),
@@ -53,19 +52,21 @@ def _listing(visit: Visit, rows: Sequence[SkillRow], used: Mapping[str, float]) 
 
 async def _page(visit: Visit) -> web.Response:
     operations, name = visit.operations, visit["name"]
-    skill = await operations.skills.show(OWNER, name)
+    skill = await operations.skills.show(visit.actor, name)
     versions, diff = [], ""
     # A file that has never been readable has no history.
     with suppress(NotFound):
-        versions = await operations.versions.history(OWNER, name)
+        versions = await operations.versions.history(visit.actor, name)
     if revision := visit.number("revision"):
-        diff = await operations.versions.diff(OWNER, name, new=revision)
+        diff = await operations.versions.diff(visit.actor, name, new=revision)
+    standing = await operations.editing.standing(visit.actor, name)
     return await visit.page(
         "skill",
         skill=skill,
-        standing=await operations.editing.standing(OWNER, name),
-        uses=await operations.activity.uses(OWNER, skill.id),
-        stats={row.revision: row for row in await operations.versions.stats(OWNER, name)},
+        applies_to=skill.applies_to and asdict(skill.applies_to),
+        standing=standing,
+        uses=await operations.activity.uses(visit.actor, standing.key),
+        stats={row.revision: row for row in await operations.versions.stats(visit.actor, name)},
         versions=versions,
         revision=revision,
         diff=diff,
@@ -74,28 +75,34 @@ async def _page(visit: Visit) -> web.Response:
 
 
 async def _enable(visit: Visit) -> web.Response:
-    return done(await visit.operations.skills.set_enabled(OWNER, visit["name"], bool(visit["on"])))
+    return done(
+        await visit.operations.skills.set_enabled(visit.actor, visit["name"], bool(visit["on"]))
+    )
 
 
 async def _lock(visit: Visit) -> web.Response:
-    return done(await visit.operations.skills.set_locked(OWNER, visit["name"], bool(visit["on"])))
+    return done(
+        await visit.operations.skills.set_locked(visit.actor, visit["name"], bool(visit["on"]))
+    )
 
 
 async def _mode(visit: Visit) -> web.Response:
-    return done(await visit.operations.skills.set_mode(OWNER, visit["name"], visit["mode"]))
+    return done(await visit.operations.skills.set_mode(visit.actor, visit["name"], visit["mode"]))
 
 
 async def _share(visit: Visit) -> web.Response:
-    return done(await visit.operations.skills.share(OWNER, visit["name"]))
+    return done(await visit.operations.skills.share(visit.actor, visit["name"]))
 
 
 async def _remove(visit: Visit) -> web.Response:
-    return done(await visit.operations.skills.remove(OWNER, visit["name"]), "skills")
+    return done(await visit.operations.skills.remove(visit.actor, visit["name"]), "skills")
 
 
 async def _roll_back(visit: Visit) -> web.Response:
-    said = await visit.operations.versions.rollback(OWNER, visit["name"], visit.number("revision"))
-    return done(said, link("skill", name=visit["name"]))
+    said = await visit.operations.versions.rollback(
+        visit.actor, visit["name"], visit.number("revision")
+    )
+    return done(said, link("skill", name=visit["name"], project=visit["project"]))
 
 
 ROUTES: Routes = {

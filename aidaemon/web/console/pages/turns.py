@@ -12,9 +12,9 @@ _PAGE = 50
 
 async def _list(visit: Visit) -> web.Response:
     transcripts = visit.operations.transcripts
-    skill = await visit.operations.skills.show(OWNER, visit["skill"]) if visit["skill"] else None
-    skill_id = skill.id if skill else ""
-    wanted = Filter(visit["channel"], visit["status"], skill_id, visit.number("before"))
+    name = visit["skill"]
+    key = name and (await visit.operations.editing.standing(visit.actor, name)).key
+    wanted = Filter(visit["channel"], visit["status"], key, visit.number("before"))
     turns = await transcripts.search(OWNER, wanted, _PAGE + 1)
     return await visit.page(
         "turns", turns=turns[:_PAGE], more=len(turns) > _PAGE, channels=await transcripts.channels()

@@ -51,9 +51,10 @@ async function submit(form, button) {
   showProblem(form, "");
   try {
     const response = await post(form.getAttribute("action"), fieldsOf(form));
-    const { message, then } = await response.json();
+    const { message, then, parts } = await response.json();
     edited.delete(form);
-    if ("stay" in form.dataset) return toast(message);
+    for (const id in parts) document.getElementById(id).innerHTML = parts[id];
+    if (parts || "stay" in form.dataset) return toast(message);
     sessionStorage.toast = message;
     if (then) location.assign(then);
     else location.reload();
@@ -67,7 +68,8 @@ async function submit(form, button) {
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   event.preventDefault();
-  submit(event.target, event.submitter);
+  // A form that only searches has done so already, as it was typed in.
+  if (event.target.role !== "search") submit(event.target, event.submitter);
 });
 
 document.addEventListener("click", ({ target }) => {

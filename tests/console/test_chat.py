@@ -1,0 +1,125 @@
+import pytest
+from playwright.async_api import expect
+
+from aidaemon.core.channels import Outgoing
+from aidaemon.core.events import TextDelta
+from aidaemon.core.people import OWNER, Actor
+from aidaemon.core.turns import Address, Incoming
+from tests.console.driving import follow, keep_port, png, press, send, shows, sign_in, visit
+from tests.fakes.model import Gate, call
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+MARKUP = (
+    "<img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>\n\n"
+    "![chart](/picture.png) ![far](https://example.invalid/a.png) [go](javascript:void(0))"
+)
+
+
+def water_plants(room: str) -> str:
+    """Water the plants in a room."""
+    return "watered"
+
+
+async def test_a_reply_streams_as_markdown_and_leads_to_its_trace(site, model, tab):
+    await sign_in(await site.start(), tab)
+    model.will(gate := Gate(f"It is **sound**.\n\n| a |\n|--:|\n| 1 |\n\n{MARKUP}"))
+    await send(tab, "please review this PR <b>now</b>")
+    await gate.reached.wait()
+    # The fake server sends a reply in one piece, so a first part is put on the feed from here.
+    ((turn, _),) = site.services.running.turns.values()
+    site.services.feed.publish(turn, TextDelta("So *far*"))
+    await expect(tab.locator(".reply em")).to_have_text("far")
+    await tab.reload()
+    await expect(tab.locator(".reply em")).to_have_text("far")
+    gate.open()
+
+    await expect(tab.locator(".reply strong")).to_have_text("sound")
+    await shows(tab, "PR <b>now</b>")
+    await expect(tab.locator("#thread :is(img, script, b)")).to_have_count(0)
+    links = await tab.locator(".prose a").evaluate_all("all => all.map(a => a.href)")
+    assert links == ["https://example.invalid/a.png"]
+    await expect(tab.locator("#thread-list")).to_contain_text("please review")
+
+    await follow(tab, "Code Review")
+    await expect(tab.locator(".timeline h2")).to_have_text(
+        ["Message", "Routing", "Model call", "Reply"]
+    )
+    await shows(tab, "the fast model confirmed it")
+    await press(tab, "Save as an eval case")
+    await expect(tab.locator("#toast")).to_contain_text("test case for Code Review")
+
+
+async def test_files_approvals_and_stop(site, model, tab):
+    site.add_tool(water_plants, needs_approval=True)
+    await sign_in(await site.start(), tab)
+    model.will(call("send_file", path="fern.png"), call("water_plants", room="hall"), "Watered.")
+    upload = {"name": "fern.png", "mimeType": "image/png", "buffer": png()}
+    await tab.locator("#picker").set_input_files(upload)
+    await send(tab, "is it dry?")
+    await press(tab, "Approve")
+    await shows(tab, "Watered.")
+    for side in (".said", ".reply"):
+        await expect(tab.locator(f"{side} img")).to_have_js_property("naturalWidth", 60)
+
+    model.will(call("water_plants", room="attic"), "Left dry.", gate := Gate())
+    await send(tab, "and the attic")
+    await press(tab, "Deny")
+    await shows(tab, "Left dry.")
+    assert "watered" not in model.requests[-1].last
+    await send(tab, "think hard")
+    await gate.reached.wait()
+    await press(tab, "Stop")
+    await shows(tab, "Stopped.")
+
+    await follow(tab, "Trace")
+    steps = ["Model call", "send_file ok", "Model call", "water_plants ok", "Model call"]
+    await expect(tab.locator(".timeline h2")).to_have_text(["Message", "Routing", *steps, "Reply"])
+
+
+async def test_nothing_is_lost_or_doubled_when_the_connection_or_the_daemon_goes(site, model, tab):
+    await sign_in(await site.start(), tab)
+    keep_port(site)
+
+    async def lose_the_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    model.will(gate := Gate(), "Resumed.")
+    await tab.route("**/chat/send", lose_the_answer, times=1)
+    await send(tab, "first")
+    await gate.reached.wait()
+    await expect(tab.get_by_role("textbox", name="Message")).to_have_value("")
+    await site.stop()
+    await expect(tab.locator("#connection")).to_contain_text("Connection lost")
+    await send(tab, "second")
+    await site.start()
+    await expect(tab.locator(".reply .prose")).to_have_text(["Resumed.", "ok"])
+    await expect(tab.locator(".said")).to_have_text(["first", "second"])
+    await expect(tab.locator("#connection")).to_be_empty()
+
+
+async def test_what_comes_unasked_shows_up(site, model, tab):
+    await sign_in(await site.start(), tab, "chat?chat=home")
+    model.will(
+        call("schedule", action="create", name="tea", when="1 hour", text="Tea time"), "Set."
+    )
+    await send(tab, "remind me")
+    await shows(tab, "Set.")
+    site.clock.ahead = 3601
+    await site.services.scheduler.tick()
+    await shows(tab, "Tea time")
+    await site.services.delivery.post(Address("console", "home"), Outgoing("News."))
+    await expect(tab.locator(".reply .prose")).to_have_text(["Set.", "Tea time", "News."])
+
+
+async def test_other_peoples_private_conversations_are_not_shown(site, tab):
+    ask = (await site.start()).services.inbox.ask
+    private = await ask(Incoming(Address("http", "ann"), Actor("ann", "member"), "my diary"))
+    await ask(Incoming(Address("http", "team"), Actor("ann", "member", "team"), "our lunch"))
+    await ask(Incoming(Address("http", "me"), OWNER, "my list"))
+    await sign_in(site, tab)
+    await expect(tab.locator("#thread-list span")).to_have_text(["my list", "our lunch"])
+    for page in ("turns", "chat?channel=http&chat=ann", f"turn?id={private.id}"):
+        assert "diary" not in await (await visit(site, tab, page)).text()
+    await shows(tab, "no such turn")
