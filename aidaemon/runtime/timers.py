@@ -62,5 +62,8 @@ class Timers:
 async def _run(job: Job) -> None:
     try:
         await job()
+    except asyncio.CancelledError:
+        # The daemon is stopping, which APScheduler would log as the job's failure.
+        return
     except AidaemonError as error:
         log.error("%s", error)
