@@ -13,6 +13,7 @@ from aidaemon.cli import (
     console,
     doctor,
     facts,
+    footprint,
     grants,
     init,
     pair,
@@ -70,6 +71,7 @@ def _options(
 
 
 def main() -> None:
+    footprint.starting()
     try:
         app()
     except AidaemonError as error:

@@ -9,12 +9,16 @@ from contextlib import suppress
 from typing import Self
 
 from aidaemon.app import Options, Serving
+from aidaemon.cli import footprint
 from aidaemon.cli.lifecycle import Lifecycle
 from aidaemon.config.load import Config
 from aidaemon.core.logs import set_up_logging
 from aidaemon.core.secrets import Redactor
 from aidaemon.runtime.systemd import Notifier
 from aidaemon.store.lock import Endpoint
+
+# By then the model client and the search index have loaded in the background.
+_SETTLED_SECS = 3
 
 
 class Host:
@@ -86,4 +90,5 @@ class Host:
     def _on_start(self, serving: Serving) -> None:
         serving.warm_up.add_done_callback(lambda _: self._warm.set())
         if not self._started.done():
+            asyncio.get_running_loop().call_later(_SETTLED_SECS, footprint.started)
             self._started.set_result(serving.endpoint)

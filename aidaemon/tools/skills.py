@@ -1,7 +1,8 @@
 """Tools that load and manage skills."""
 
+from functools import cached_property
 from html import escape
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
@@ -12,7 +13,9 @@ from aidaemon.operations.registry import Operations
 from aidaemon.operations.skills import SkillOperations, SkillRow
 from aidaemon.skills.bundle import virtual_directory
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
-from aidaemon.tools.installs import InstallActions
+
+if TYPE_CHECKING:
+    from aidaemon.tools.installs import InstallActions
 
 _MAX_LISTED = 50
 _MAX_FOUND = 15
@@ -84,7 +87,13 @@ class ManageSkills(Tool[ManageArguments]):
         self._skills = operations.skills
         self._routing = operations.routing
         self._versions = operations.versions
-        self._installing = InstallActions(operations.installs)
+        self._operations = operations
+
+    @cached_property
+    def _installing(self) -> "InstallActions":
+        from aidaemon.tools.installs import InstallActions
+
+        return InstallActions(self._operations.installs)
 
     def is_read_only(self, args: ManageArguments) -> bool:
         return args.action in ("list", "browse")
