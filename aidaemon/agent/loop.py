@@ -3,7 +3,7 @@
 The caller stores each event before it asks for the next, and can resume from the stored steps.
 """
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
@@ -44,6 +44,8 @@ class Brief:
     steps: Sequence[Message] = ()
     progress: Progress = field(default_factory=Progress)
     model: str | None = None
+    # Asked before each call to the model, since what tools did may call for other skills.
+    revised: Callable[["Brief"], Awaitable["Brief"]] | None = None
 
 
 class Agent:
@@ -69,6 +71,8 @@ class Agent:
             if reason := self._limit_reached(steps):
                 yield Finished(reason, "limit")
                 return
+            if brief.revised:
+                brief = await brief.revised(brief)
             async with aclosing(self._ask(brief, steps)) as answer:
                 async for part in answer:
                     if isinstance(part, ModelReplied):

@@ -87,6 +87,8 @@ class Trace:
     work: Work | None = None
     # The project's files that tools read, wrote or named.
     touched: list[str] = field(default_factory=list)
+    # The ids of active skills that left the prompt during the turn, for closer matches.
+    displaced: list[str] = field(default_factory=list)
 
     @property
     def active_skills(self) -> list[SkillChoice]:

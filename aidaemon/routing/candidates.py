@@ -93,6 +93,21 @@ def gather(query: Query, catalog: Catalog) -> Claims:
     return claims
 
 
+def gather_again(query: Query, catalog: Catalog, active: Sequence[SkillChoice]) -> Claims:
+    """Scope is judged anew. The others keep their claim, and search still comes last."""
+    claims, nameable = Claims(), query.nameable or catalog
+    kept = [
+        Candidate(skill, choice.cause, choice.reason, score=choice.score)
+        for choice in active
+        if choice.cause != "scope" and (skill := nameable.find_enabled(choice.id))
+    ]
+    claims.candidates = {c.skill.id: c for c in kept if c.cause != "search"}
+    _scoped(query, catalog, claims)
+    for candidate in kept:
+        claims.add(candidate)
+    return claims
+
+
 def _named(query: Query, catalog: Catalog, claims: Claims) -> None:
     chosen = filter(None, map(catalog.find, query.chosen))
     for skill in (*chosen, *named_skills(query.text, catalog)):

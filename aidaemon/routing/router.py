@@ -8,7 +8,7 @@ from aidaemon.config.schema import SkillSettings
 from aidaemon.core.trace import SkillChoice
 from aidaemon.llm.models import Models
 from aidaemon.projects.budget import context_chars
-from aidaemon.routing.candidates import Candidate, Claims, Query, gather
+from aidaemon.routing.candidates import Candidate, Claims, Query, gather, gather_again
 from aidaemon.routing.confirm import Confirmation, confirm
 from aidaemon.routing.followups import has_topic
 from aidaemon.routing.search.engine import Search
@@ -71,7 +71,16 @@ class Router:
         choices = await self._decide(query, claims, confirmation, why_unconfirmed)
         return Selection(choices, confirmation, claims.notes)
 
+    async def reselect(
+        self, query: Query, catalog: Catalog, active: Sequence[SkillChoice]
+    ) -> list[SkillChoice]:
+        """In the middle of a turn, when more files are known. It calls no model."""
+        claims = gather_again(query, catalog, active)
+        return await self._decide(query, claims, Confirmation("none"), None)
+
     async def preview(self, query: Query, catalog: Catalog, limit: int = 20) -> Preview:
+        if query.max_active is None:
+            query = replace(query, max_active=self._settings.max_active)
         claims, results = await self._claims(query, catalog, limit)
         hits = {hit.skill.id: hit for hit in results.ranking}
         claimed = [
@@ -122,7 +131,7 @@ class Router:
         choices: list[SkillChoice] = []
         room = query.room or (lambda skills: context_chars(self._models.window_chars))
         most = self._settings.max_active if query.max_active is None else query.max_active
-        limit = "knowledge.maxSkills" if query.room else "skills.max_active"
+        limit = "knowledge.maxSkills" if query.work and query.work.project else "skills.max_active"
         active: list[Skill] = []
         taken = 0
         for candidate in claims.candidates.values():

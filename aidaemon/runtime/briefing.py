@@ -55,13 +55,17 @@ class Briefing:
         stored = await self._kept_apart(turn, stored, here)
         workspace = workspace_of(self._config.state_dir, message.address)
         reading = await self._reading(turn, here.project) if here.project else None
-        # A resumed turn keeps the skills that it started with.
+        # A turn that goes on keeps its skills, unless the files that it touched call for others.
         if trace.routing_ms is None:
             await self._route(turn, stored, here, workspace, reading)
+        elif reading and _has_new_files(turn):
+            await self._route_again(turn, stored, here, reading)
         trace.facts = len(stored.facts.facts)
 
-        active = _usable(here.nameable, [s.id for s in trace.active_skills if s.cause != "loaded"])
-        offered = _usable(here.catalog, [s.id for s in trace.skills if s.outcome == "offered"])
+        ids = [s.id for s in trace.active_skills if s.cause != "loaded"]
+        active = _usable(here.nameable, [one for one in ids if one not in trace.displaced])
+        ids = [s.id for s in trace.skills if s.outcome == "offered"]
+        offered = _usable(here.catalog, [*trace.displaced, *ids])
         texts = [(skill.name, await self._library.instructions(skill)) for skill in active]
         instructions = [m.content for m in message.history or () if m.role == "system"]
         about_project = workplace.about(here.project) if here.project else ""
@@ -90,7 +94,14 @@ class Briefing:
             steps=stored.steps,
             progress=stored.progress,
             model=stored.conversation.model or here.agent.model,
+            revised=partial(self._revised, turn) if here.project else None,
         )
+
+    async def _revised(self, turn: Turn, brief: Brief) -> Brief:
+        if not _has_new_files(turn):
+            return brief
+        fresh = await self.brief(turn)
+        return replace(brief, prompt=fresh.prompt, context=fresh.context)
 
     async def _kept_apart(self, turn: Turn, stored: Stored, here: Situation) -> Stored:
         """A history that holds a project's text goes to no other project, and to no outsider."""
@@ -150,6 +161,34 @@ class Briefing:
             trace.model_calls.append(selection.confirmation.call)
         trace.routing_ms = stopwatch.ms
 
+    async def _route_again(
+        self, turn: Turn, stored: Stored, here: Situation, reading: Reading
+    ) -> None:
+        trace = turn.trace
+        assert trace.work
+        assert here.project
+        paths = tuple(dict.fromkeys([*trace.work.paths, *trace.touched]))
+        trace.work = replace(trace.work, paths=paths)
+        query = Query(
+            text="",
+            blocked=stored.conversation.blocked,
+            nameable=here.nameable,
+            work=trace.work,
+            max_active=here.project.settings.max_skills,
+            room=lambda active: reading.room_for_skills(_required(active)),
+        )
+        had = {choice.id: choice for choice in trace.active_skills}
+        held = [choice for choice in had.values() if choice.id not in trace.displaced]
+        choices = await self._router.reselect(query, here.catalog, held)
+        now = {choice.id for choice in choices if choice.outcome == "active"}
+        # Those that gave way stay active in the trace, since the agent did work by them.
+        trace.displaced = [s.id for s in had.values() if s.id not in now and s.cause != "loaded"]
+        for name in (had[one].name for one in trace.displaced):
+            trace.note(f"{name} left the prompt when the files touched brought a closer match.")
+        merged = {choice.id: choice for choice in choices}
+        merged |= {choice.id: choice for choice in trace.skills if choice.id not in merged}
+        trace.skills = list((merged | had).values())
+
     async def _context(
         self, turn: Turn, stored: Stored, here: Situation, workspace: Folder, active: list[Skill]
     ) -> ToolContext:
@@ -167,7 +206,7 @@ class Briefing:
             stored.granted,
             blocked_skills=stored.conversation.blocked,
             agent_tools=here.agent.tools,
-            used_skills=ids.union(used),
+            used_skills=ids.union(used, turn.trace.displaced),
             repository=partial(teams[project.name].repository, project) if project else None,
         )
 
@@ -192,6 +231,13 @@ class Briefing:
             since = today - _RECENT_USE_DAYS * DAY
             self._uses = (today, await self._db.read(skills.use_counts, since, today))
         return self._uses[1]
+
+
+def _has_new_files(turn: Turn) -> bool:
+    trace, step = turn.trace, turn.message.step
+    if trace.work is None or (step and step.skills is not None):
+        return False
+    return not set(trace.touched).issubset(trace.work.paths)
 
 
 def _usable(catalog: Catalog, ids: Sequence[str]) -> list[Skill]:

@@ -2,6 +2,7 @@ import pytest
 
 from aidaemon.projects.kinds import kind_of
 from tests.fakes.model import call
+from tests.harness import eventually
 from tests.projects.sample import FILES, section
 
 CART, ORDERS = "src/shop/components/Cart.tsx", "src/main/api/Orders.kt"
@@ -63,6 +64,36 @@ async def test_a_file_that_was_touched_counts_from_then_on(team, model, step):
     assert "- orders-endpoint: " in section(model.requests[0], "Also Relevant")
     await team.say("now add paging")
     assert model.requests[-1].active[0] == "orders-endpoint"
+
+
+async def test_scope_is_judged_again_before_each_call(team, site, model):
+    model.will(*(call("read_file", path=p) for p in ("package.json", CART, ORDERS)), "Done.")
+    turn = await team.say("go, with $release")
+    assert [seen.active[1:] for seen in model.requests] == [
+        ["sdd-implementation", "unit-testing"],
+        ["sdd-implementation", "unit-testing"],
+        ["react-component-change", "sdd-implementation"],
+        ["react-component-change", "orders-endpoint"],
+    ]
+    last = model.requests[-1]
+    assert last.active[0] == "release"
+    assert "No hooks in loops." in last.system
+    assert "- unit-testing: " in section(last, "Also Relevant")
+    assert len(turn["skills"]) == 5
+    assert "unit-testing left the prompt" in await site.reply("/why")
+
+
+async def test_a_step_that_names_skills_gets_no_others_from_its_files(team, model):
+    step = "- {agent: implementation, prompt: Go., skills: [release]}"
+    team.write(".jarvis/workflows/one.yaml", step)
+    model.will(call("read_file", path=CART), "Done.")
+    await team.operation("tasks.start", text="go", workflow="one")
+
+    async def done():
+        return (await team.operation("tasks.show", task_id=1))["status"] == "done"
+
+    await eventually(done)
+    assert [seen.active for seen in model.requests] == [["release"]] * 2
 
 
 async def test_a_follow_up_keeps_the_kind(team, model):
