@@ -8,9 +8,9 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
 from aidaemon.projects.documents import Documents
 from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Reader
@@ -18,7 +18,11 @@ from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Reader
 # All of .git, since its commondir, its index and its modules can each bring in another config.
 PROTECTED = (".git", *OWN_FOLDERS, *COMMON_FOLDERS)
 
-_GIT_PATH = re.compile(r'^\s*(hookspath|path|gitdir)\s*[=:]\s*"?([^"\n;#]+)', re.I | re.M)
+_GIT_PATH = re.compile(
+    r'^[ \t]*(?:\[.*\][ \t]*)?(hookspath|path|gitdir)[ \t]*[=:][ \t]*"?([^"\n;#]+)', re.I | re.M
+)
+_MAX_CONFIGS = 50
+_MAX_CONFIG_BYTES = 1_000_000
 _MAX_LINKS = 40
 _MAX_ENTRIES = 20_000
 # bubblewrap takes only so many arguments.
@@ -28,8 +32,9 @@ _MAX_MOUNTS = 1000
 def repository(reader: Reader, documents: Documents, hidden: Sequence[Path]) -> Repository:
     root = reader.root
     daemon = (Path(__file__).parents[1], Path(sys.prefix))
-    named = [*(root / name for name in PROTECTED), *_git_paths(reader), *daemon]
-    named += [*_links_in(root), *(file for file in documents.skills if file.is_symlink())]
+    git = list(_git_paths(root))
+    named = [*(root / name for name in PROTECTED), *git, *daemon]
+    named += [*_links_in(root, git), *(file for file in documents.skills if file.is_symlink())]
     read_only = _inside(root, named)
     folders = [folder for folder, _ in documents.skill_sources]
     # A link can't be held in place, unless the folder that it lies in is read-only.
@@ -61,27 +66,54 @@ def _inside(root: Path, paths: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(sorted(path for path in inside if inside.isdisjoint(path.parents)))
 
 
-def _git_paths(reader: Reader) -> Iterator[Path]:
+def _git_paths(root: Path) -> Iterator[Path]:
     """What git reads or runs from the working tree: hooks, included configs and submodules."""
-    root = reader.root
-    for file in (".git", ".git/config", ".gitmodules"):
-        with suppress(AidaemonError):
-            for key, value in _GIT_PATH.findall(reader.text(file)):
-                path = os.path.expanduser(value.strip())  # noqa: PTH111
-                if file == ".gitmodules":
-                    yield from filter(os.path.lexists, [root / path / ".git"])
-                elif key.lower() == "path":
-                    yield root / ".git" / path
-                else:
-                    # The hooks that husky installs call those in the folder above.
-                    yield root / path.removesuffix("/_")
+    for _, path in _paths_named(root / ".gitmodules"):
+        yield from filter(os.path.lexists, [root / path / ".git"])
+    # The project may be a folder of a larger repository, or a worktree of one elsewhere.
+    top = next((at for at in (root, *root.parents) if os.path.lexists(at / ".git")), root)
+    own = next((top / path for _, path in _paths_named(top / ".git")), top / ".git")
+    common = own / _text(own / "commondir").strip()
+    yield from (own, common, common / "hooks")
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path's raises with no home)
+    users = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    configs = [
+        common / "config",
+        own / "config.worktree",
+        home / ".gitconfig",
+        users / "git/config",
+    ]
+    for config in islice(configs, _MAX_CONFIGS):
+        for key, path in _paths_named(config):
+            if key == "hookspath":
+                # The hooks that husky installs call those in the folder above.
+                yield top / path.removesuffix("/_")
+            elif key == "path" and (included := config.parent / path) not in configs:
+                configs.append(included)
+                yield included
 
 
-def _links_in(root: Path) -> Iterator[Path]:
+def _paths_named(config: Path) -> list[tuple[str, str]]:
+    found = _GIT_PATH.findall(_text(config))
+    return [(key.lower(), os.path.expanduser(value.strip())) for key, value in found]  # noqa: PTH111
+
+
+def _text(file: Path) -> str:
+    """Git's files may lie outside the project. Only paths are taken from them."""
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as stream:
+                return os.fsdecode(stream.read(_MAX_CONFIG_BYTES).replace(b"\0", b""))
+    return ""
+
+
+def _links_in(root: Path, git: Sequence[Path]) -> Iterator[Path]:
     """What a link in a protected folder leads to is as good as inside it."""
     parts = ("skills", "workflows", "standards", "project.yaml", "project.yml")
     tops = [root / folder / part for folder in PROTECTED[1:] for part in parts]
     pending = [root / ".git/hooks", root / ".git/config", *tops]
+    # Not through all of .git, which is large.
+    pending += [path for path in git if not os.path.lexists(path / "HEAD")]
     seen: set[Path] = set()
     while pending and len(seen) < _MAX_ENTRIES:
         path = pending.pop()
