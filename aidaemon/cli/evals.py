@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from aidaemon.cli.output import AsJson, remark, show, show_json
+from aidaemon.cli.projects import ProjectOrHere, or_here
 from aidaemon.cli.session import posting, session
 from aidaemon.core.errors import NotFound
 
@@ -17,11 +18,12 @@ def test(
     context: typer.Context,
     names: Annotated[list[str] | None, typer.Argument(help="Default: all that have tests.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Let their scripts run.")] = False,
+    project: ProjectOrHere = None,
     as_json: AsJson = False,
 ) -> None:
     """Run skills' tests. This calls the model."""
     results = []
-    body = {"names": names or [], "yes": yes}
+    body = {"names": names or [], "yes": yes, "project": or_here(session(context), project)}
     with session(context).daemon() as endpoint, posting(endpoint, "/internal/evals", body) as lines:
         for line in lines:
             results.append(json.loads(line))

@@ -1,7 +1,7 @@
 """aidaemon projects, and the option by which other commands name one."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,6 +25,11 @@ def or_here(current: Session, name: str | None) -> str:
     here, known = Path.cwd(), current.config.settings.projects
     roots = {project.path.resolve(): name for name, project in known.items()}
     return next((roots[folder] for folder in (here, *here.parents) if folder in roots), "")
+
+
+def call_in(context: typer.Context, project: str | None, operation: str, **given: Any) -> Any:
+    current = session(context)
+    return current.call(operation, project=or_here(current, project), **given)
 
 
 def projects(context: typer.Context, as_json: AsJson = False) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from aidaemon.cli.output import AsJson, remark, show, show_json, show_table
+from aidaemon.cli.projects import Agent, Kind, Paths, ProjectOrHere, call_in, or_here
 from aidaemon.cli.session import session
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import counted
@@ -21,20 +22,26 @@ def route(
     text: Annotated[list[str] | None, typer.Argument(help="The message.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many skills to rank.")] = 20,
     jsonl: Annotated[bool, typer.Option("--jsonl", help='Read {"text"} lines.')] = False,
+    project: ProjectOrHere = None,
+    agent: Agent = "",
+    kind: Kind = "",
+    path: Paths = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what routing would do with a message, and why, without calling the chat model."""
     if not (text or jsonl):
         raise typer.BadParameter("Give a message, or --jsonl.")
+    project = or_here(session(context), project)
+    given = {"limit": limit, "project": project, "agent": agent, "kind": kind, "paths": path or []}
     with session(context).calling() as call:
         remark(f"Search: {call('routing.complete_index')}")
         if not jsonl:
-            result = call("routing.route", text=" ".join(text or ()), limit=limit)
+            result = call("routing.route", text=" ".join(text or ()), **given)
             (show_json if as_json else _explain)(result)
             return
         for number, line in enumerate(sys.stdin.buffer, 1):
             if line.strip():
-                result = call("routing.route", text=_text_in(line, number), limit=limit)
+                result = call("routing.route", text=_text_in(line, number), **given)
                 names = {k: [hit["name"] for hit in result[k]] for k in ("ranking", "candidates")}
                 print(json.dumps(names), flush=True)
 
@@ -93,9 +100,10 @@ def mode(
     context: typer.Context,
     name: str,
     mode: Annotated[str, typer.Argument(help="always, auto, manual or off.")],
+    project: ProjectOrHere = None,
 ) -> None:
     """Set when a skill is used, without editing its file."""
-    show(session(context).call("skills.set_mode", name=name, mode=mode))
+    show(call_in(context, project, "skills.set_mode", name=name, mode=mode))
 
 
 @app.command()

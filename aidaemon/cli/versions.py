@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.cli.output import AsJson, Yes, local_time, remark, show, show_json, show_table
+from aidaemon.cli.projects import ProjectOrHere, call_in
 from aidaemon.cli.session import session
 
 app = typer.Typer()
@@ -13,9 +14,11 @@ Revision = Annotated[int | None, typer.Argument(min=1, help="As `skills history`
 
 
 @app.command()
-def history(context: typer.Context, name: str, as_json: AsJson = False) -> None:
+def history(
+    context: typer.Context, name: str, as_json: AsJson = False, project: ProjectOrHere = None
+) -> None:
     """List a skill's revisions, edits on disk included."""
-    versions = session(context).call("versions.history", name=name)
+    versions = call_in(context, project, "versions.history", name=name)
     if as_json:
         show_json(versions)
         return
@@ -27,9 +30,15 @@ def history(context: typer.Context, name: str, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def diff(context: typer.Context, name: str, old: Revision = None, new: Revision = None) -> None:
+def diff(
+    context: typer.Context,
+    name: str,
+    old: Revision = None,
+    new: Revision = None,
+    project: ProjectOrHere = None,
+) -> None:
     """Compare two revisions; by default, the last two."""
-    if text := session(context).call("versions.diff", name=name, old=old, new=new):
+    if text := call_in(context, project, "versions.diff", name=name, old=old, new=new):
         show(text)
     else:
         remark("There is no difference.")
@@ -37,18 +46,25 @@ def diff(context: typer.Context, name: str, old: Revision = None, new: Revision 
 
 @app.command()
 def rollback(
-    context: typer.Context, name: str, revision: Revision = None, yes: Yes = False
+    context: typer.Context,
+    name: str,
+    revision: Revision = None,
+    yes: Yes = False,
+    project: ProjectOrHere = None,
 ) -> None:
     """Go back to an earlier revision, or bring back a removed skill."""
-    show(session(context).call("versions.rollback", name=name, revision=revision))
+    show(call_in(context, project, "versions.rollback", name=name, revision=revision))
 
 
 @app.command()
 def stats(
-    context: typer.Context, name: Annotated[str, typer.Argument()] = "", as_json: AsJson = False
+    context: typer.Context,
+    name: Annotated[str, typer.Argument()] = "",
+    as_json: AsJson = False,
+    project: ProjectOrHere = None,
 ) -> None:
     """Show uses, outcomes and last use for each revision, and point out unused skills."""
-    found = session(context).call("versions.stats", name=name)
+    found = call_in(context, project, "versions.stats", name=name)
     if as_json:
         show_json(found)
         return
@@ -65,15 +81,15 @@ def stats(
 
 
 @app.command()
-def lock(context: typer.Context, name: str) -> None:
+def lock(context: typer.Context, name: str, project: ProjectOrHere = None) -> None:
     """Refuse every change to a skill that comes through aidaemon."""
-    show(session(context).call("skills.set_locked", name=name, locked=True))
+    show(call_in(context, project, "skills.set_locked", name=name, locked=True))
 
 
 @app.command()
-def unlock(context: typer.Context, name: str) -> None:
+def unlock(context: typer.Context, name: str, project: ProjectOrHere = None) -> None:
     """Allow changes again."""
-    show(session(context).call("skills.set_locked", name=name, locked=False))
+    show(call_in(context, project, "skills.set_locked", name=name, locked=False))
 
 
 @app.command()

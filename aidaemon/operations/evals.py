@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import Actor
+from aidaemon.core.trace import stored_key
 from aidaemon.store import evals, turns
 from aidaemon.store.database import Database
 
@@ -27,9 +28,14 @@ class EvalCases:
         if turn.status != "done":
             raise Conflict("That turn has no finished answer to expect.")
         used = turn.trace.active_skills
-        await self.db.write(evals.add, turn, [skill.id for skill in used] or [""])
+        # Whatever its skills' source, it holds the project's text and means nothing elsewhere.
+        project = turn.trace.work.project if turn.trace.work else ""
+        keys = [stored_key(one, project) for one in [skill.id for skill in used] or [""]]
+        await self.db.write(evals.add, turn, keys)
         names = ", ".join(skill.name for skill in used) or "a request that needs no skill"
         said = [f"Saved {turn.id} as a test case for {names}."]
+        if project:
+            said.append(f"Run it with `aidaemon skills test --project {project}`.")
         said += [
             f"Warning: {skill.name} is a personal skill, so other machines won't have it."
             for skill in used

@@ -126,7 +126,7 @@ class Operations:
         search = Search(config, db, library, examples, models, background=self._indexing)
         self._stack.push_async_callback(search.close)
         router = Router(library, search, models, config.settings.skills)
-        return RoutingOperations(db, library, router, search, examples)
+        return RoutingOperations(db, library, router, search, examples, self.projects)
 
     @cached_property
     def activity(self) -> "Activity":

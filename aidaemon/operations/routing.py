@@ -1,6 +1,8 @@
 """Trying routing out, and teaching and steering it."""
 
+import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -8,6 +10,9 @@ from aidaemon.core.errors import InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import Actor
 from aidaemon.core.text import counted, well_formed
 from aidaemon.core.turns import MAX_MESSAGE_CHARS, Turn
+from aidaemon.core.work import Work
+from aidaemon.operations.projects import Projects
+from aidaemon.projects.kinds import kind_of
 from aidaemon.routing.candidates import Query
 from aidaemon.routing.examples import Examples
 from aidaemon.routing.followups import has_topic
@@ -41,13 +46,33 @@ class RoutingOperations:
     router: Router
     search: Search
     examples: Examples
+    projects: Projects
 
-    async def route(self, actor: Actor, text: str, limit: int = 20) -> dict[str, Any]:
+    async def route(
+        self,
+        actor: Actor,
+        text: str,
+        limit: int = 20,
+        agent: str = "",
+        kind: str = "",
+        paths: Sequence[str] = (),
+    ) -> dict[str, Any]:
         """What routing would do with a first message, and why."""
         if len(text) > MAX_MESSAGE_CHARS:
             raise TooLarge(f"A message takes up to {MAX_MESSAGE_CHARS:,} characters.")
-        query = Query(well_formed(text), actor.scope)
-        preview = await self.router.preview(query, await self._catalog(actor), limit)
+        text, profile = well_formed(text), self.projects.agent(agent)
+        its_kind, files, most = kind_of(text, kind), list(map(well_formed, paths)), None
+        stacks: tuple[str, ...] = ()
+        if actor.project:
+            project = (await self.library.team_view(actor.project)).project
+            project.require_folder()
+            mentioned = await asyncio.to_thread(project.paths.mentioned, text)
+            files = [*project.paths.given(files), *mentioned]
+            stacks, most = project.stacks, project.settings.max_skills
+        work = Work(actor.project, profile.name, its_kind.name, its_kind.reason, stacks, (*files,))
+        catalog = await self._catalog(actor)
+        query = Query(text, actor.scope, nameable=catalog, work=work, max_active=most)
+        preview = await self.router.preview(query, catalog.narrowed(profile.skills), limit)
         return {
             "ranking": list(map(_row, preview.ranking)),
             "candidates": list(map(_row, preview.candidates)),

@@ -68,7 +68,11 @@ class Tasks:
             except AidaemonError as error:
                 raise InvalidInput(f"{chosen.file}, step {number}: {error}") from None
         given = tuple(project.paths.given(map(well_formed, paths)))
-        warnings = tuple(map(str, project.problems))
+        warnings = tuple(map(str, project.problems)) + tuple(
+            f"The path {one_line(path, 200)} is ignored. Give one from the project's root."
+            for path in map(well_formed, paths)
+            if path.strip() and not project.paths.given([path])
+        )
         return Plan(
             *(text, project.name, chosen.name, its_kind.name, its_kind.reason),
             *(given, chosen.steps, warnings),

@@ -51,12 +51,10 @@ def known_kind(name: str) -> str:
     return kind
 
 
-def kind_of(text: str, chosen: str = "", workflow: Kind | None = None) -> Kind:
+def kind_of(text: str, chosen: str = "") -> Kind:
     """Of several kinds in the words the first counts, as in "fix the bug and add tests"."""
     if chosen:
         return Kind(known_kind(chosen), "you chose it")
-    if workflow:
-        return workflow
     prose = one_line(_NOT_PROSE.sub(" ", fold(text[:_READ_CHARS]))).replace("’", "'")
     if found := re.search(_PATTERN, prose):
         return Kind(str(found.lastgroup), f'the task says "{found[0]}"')

@@ -17,6 +17,7 @@ from aidaemon.core.messages import Message
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.text import clip, one_line
 from aidaemon.core.tools import ToolContext
+from aidaemon.core.trace import stored_key
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, Upload
 from aidaemon.llm.wire import Request
 from aidaemon.operations.registry import Operations
@@ -59,13 +60,14 @@ class EvalRunner:
         """With no names, every skill that has tests. `yes` lets their scripts run this once."""
         actor.require_owner("test skills")
         operations = self.operations
-        catalog = await operations.library.catalog()
+        catalog = await operations.library.catalog(actor.project)
         skills = [catalog.get(name) for name in names] or catalog.enabled
         saved = await operations.db.read(evals.by_skill)
         await operations.routing.search.complete()
         for skill in skills:
             try:
-                triggers, answers = await self._cases(skill, saved.get(skill.id, []))
+                own = saved.get(stored_key(skill.id, actor.project), [])
+                triggers, answers = await self._cases(skill, own)
             except AidaemonError as error:
                 yield Result(skill.name, "files", "evals", False, str(error))
                 continue
@@ -78,7 +80,7 @@ class EvalRunner:
                 yield await self._trigger(skill, case, seen)
             for answer in answers:
                 yield await self._answer(skill, answer, yes)
-        for prompt, _ in () if names else saved.get("", ()):
+        for prompt, _ in () if names else saved.get(stored_key("", actor.project), ()):
             selection = await operations.routing.router.select(
                 Query(prompt), catalog.seen_by(actor)
             )
@@ -92,8 +94,10 @@ class EvalRunner:
     ) -> tuple[list[TriggerCase], list[AnswerCase]]:
         triggers = await asyncio.to_thread(trigger_cases, skill)
         answers = await asyncio.to_thread(answer_cases, skill)
-        evidence = await self.operations.learning.evidence_for(skill.id)
-        requests = [text for text in (*evidence, *(prompt for prompt, _ in saved)) if text]
+        evidence = await self.operations.learning.evidence_for(skill.key)
+        # Words alone don't pick a skill that has a scope.
+        prompts = [] if skill.header.applies_to else [prompt for prompt, _ in saved]
+        requests = [text for text in (*evidence, *prompts) if text]
         triggers += [TriggerCase(query=text, should_trigger=True) for text in requests]
         answers += [AnswerCase(prompt=text, expected_output=out) for text, out in saved if text]
         return triggers, answers
@@ -132,7 +136,7 @@ class EvalRunner:
                 k for k in await self.operations.db.read(grants.keys) if k.startswith("script:")
             }
             context = ToolContext(
-                OWNER,
+                replace(OWNER, project=skill.project),
                 0,
                 workspace,
                 active_skills=frozenset([skill.id] if with_skill else []),

@@ -13,6 +13,7 @@ from aidaemon.web.requests import ACTOR, Body, read_body
 class _Run(Body):
     names: list[str] = Field(default_factory=list)
     yes: bool = False
+    project: str = ""
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Evals:
     async def _run(self, request: web.Request) -> web.StreamResponse:
         body = await read_body(request, _Run)
         response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
-        async for result in self.services.evals.run(request[ACTOR], body.names, body.yes):
+        actor = self.services.operations.projects.enter(request[ACTOR], body.project)
+        async for result in self.services.evals.run(actor, body.names, body.yes):
             # Only now, so that an unknown name is still an ordinary error.
             await response.prepare(request)
             line = self.services.redactor.known(json.dumps(asdict(result)))
