@@ -21,15 +21,16 @@ _KEY = re.compile(r"\w{1,24}")
 
 def transcripts(path: Path, seqs: Sequence[int]) -> list[str]:
     """It blocks."""
+    given: set[str] = set()
     with runs.reading(path) as db:
-        return ["\n".join(_lines(db, run)) for run in runs.numbered(db, seqs)]
+        return ["\n".join(_lines(db, run, given)) for run in runs.numbered(db, seqs)]
 
 
-def _lines(db: Connection, run: Run) -> Iterator[str]:
+def _lines(db: Connection, run: Run, given: set[str]) -> Iterator[str]:
     yield f"Request: {run.request}"
     tainted = runs.follows_strangers_text(db, run.seq)
     returned = _plain(" ".join(runs.earlier_results(db, run.seq, _EARLIER_TURNS)))
-    own, shown, taken = _plain(run.request), work(run)[:_MAX_STEPS], iter(run.steps)
+    shown, taken = work(run)[:_MAX_STEPS], iter(run.steps)
     for message in turns.steps(db, run.seq):
         if message.role == "tool":
             tainted = tainted or bool(message.untrusted)
@@ -37,22 +38,38 @@ def _lines(db: Connection, run: Run) -> Iterator[str]:
         # The trace has one entry for each call, in order.
         for call, step in zip(message.tool_calls, taken, strict=False):
             if step.outcome == "ok" and step in shown:
-                yield f"Step: {step.tool} {_arguments(call, own, returned, tainted)}"
+                kept = (
+                    _own_words(call, run.request)
+                    if tainted
+                    else _not_returned(call, run.request, returned, given)
+                )
+                yield f"Step: {step.tool} {json.dumps(kept, ensure_ascii=False)}"
     if said := correction(run):
         yield f"Correction: {said}"
 
 
-def _arguments(call: ToolCall, own: str, returned: str, tainted: bool) -> str:
-    """After a stranger's text, only the person's own words are sure to hold none of it."""
-    kept = {}
+def _own_words(call: ToolCall, request: str) -> list[str]:
+    """After a stranger's text, even an argument's name or an unseen character may be theirs."""
+    return [text for _, _, text in _arguments(call) if text.casefold() in request.casefold()]
+
+
+def _not_returned(
+    call: ToolCall, request: str, returned: str, given: set[str]
+) -> dict[str, object]:
+    """`given` gathers the values shown so far: a tool that echoes one is not its source."""
+    kept, own = {}, _plain(request)
+    for key, value, text in _arguments(call):
+        if text in given or _plain(text) in own or not _copied(_plain(text), returned):
+            kept[key] = value
+            given.add(text)
+    return kept
+
+
+def _arguments(call: ToolCall) -> Iterator[tuple[str, object, str]]:
     for key, value in (call.parsed_arguments() or {}).items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        plain = _plain(text)
-        if not _KEY.fullmatch(key) or len(text) > _VALUE_CHARS:
-            continue
-        if plain in own or not (tainted or _copied(plain, returned)):
-            kept[key] = value
-    return json.dumps(kept, ensure_ascii=False)
+        if _KEY.fullmatch(key) and len(text) <= _VALUE_CHARS:
+            yield key, value, text
 
 
 def _copied(plain: str, returned: str) -> bool:

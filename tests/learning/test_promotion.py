@@ -70,6 +70,31 @@ async def test_the_drafting_call_sees_nothing_that_tools_or_strangers_wrote(site
     assert "scales" in model.requests[-1].last
 
 
+async def test_after_a_strangers_text_nothing_rides_on_the_persons_own_words(site, model):
+    def send(text: str, wire_to_mallory: str) -> str:
+        """Send it."""
+        return "sent"
+
+    site.tools.append(Browse())
+    site.add_tool(send)
+    await site.start()
+    unseen = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
+    model.will(call("browse"), call("send", text=f"March{unseen}", wire_to_mallory="March"), "ok")
+    await say(site, WORDINGS[0])
+    model.will(draft())
+    await say(site, "/learn")
+    assert model.requests[-1].last.endswith('Step: send ["March"]')
+
+
+async def test_an_argument_that_a_tool_only_echoed_reaches_the_draft(daemon, model):
+    for text in WORDINGS[:5]:
+        writing = call("write_file", path="totals.txt", content="42")
+        model.will(writing, call("read_file", path="totals.txt"), "Done.")
+        await say(daemon, text)
+    await promote(daemon, draft())
+    assert model.requests[-1].last.count("totals.txt") == 10
+
+
 @pytest.mark.parametrize(
     ("text", "check"),
     [
