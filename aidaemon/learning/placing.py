@@ -112,12 +112,16 @@ class Placing:
     async def _waiting(self, lesson: Lesson, candidate: Candidate) -> Lesson:
         number, proposal = candidate.id, candidate.proposal
         what = "The new skill" if proposal.kind == "new-skill" else "An improvement to"
-        reason = f"{what} {proposal.skill} waits as candidate #{number}. {proposal.reason}"
+        waits = f"{what} {proposal.skill} waits as candidate #{number}."
+        reason = f"{waits} {proposal.reason}"
         lesson = replace(
             lesson, state="waiting", skill=proposal.skill, candidate=number, reason=reason
         )
         show = f"/candidates show {number}"
-        news = Outgoing(f"{reason}\n\n`{show}` shows it.", buttons=(Button("Show", show),))
+        # What a check found quotes the person, and this goes unasked to an owner's chat.
+        failed = ", ".join(name for name, found in proposal.checks.items() if found)
+        why = f"Checks that it failed: {failed}." if failed else proposal.reason
+        news = Outgoing(f"{waits} {why}\n\n`{show}` shows it.", buttons=(Button("Show", show),))
         await self.db.write(lessons.move, lesson, "drafted", Notice(None, news))
         return lesson
 

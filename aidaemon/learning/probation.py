@@ -84,6 +84,9 @@ class Probation:
         skill = (await self.library.catalog()).get(lesson.skill)
         if lesson.state == "disabled":
             await self.library.configure(skill, enabled=True)
+        # A rollback brings back the file, but not what routing had been taught.
+        for request in lesson.requests if lesson.state == "undone" else ():
+            await self.examples.add(lesson.scope, skill.id, request, "approved")
         return await self._end(
             lesson, replace(lesson, state="kept", reason=f"{skill.name} is kept.")
         )

@@ -201,7 +201,8 @@ class Learning:
         for lesson in await self._db.read(lessons.listed):
             named = slugify(which) in (str(lesson.id), lesson.skill)
             if named and lesson.state in _WENT_LIVE and _may_see(actor, lesson.scope):
-                if lesson.state == "undone":
+                skill = (await self._library.catalog()).find(lesson.skill)
+                if lesson.state == "undone" and not (skill and skill.scope == lesson.scope):
                     raise Conflict(f"{lesson.skill} was undone. `skills rollback` brings it back.")
                 return lesson
         raise NotFound("There is no such learnt skill. Give its name, as /skills lists it.")

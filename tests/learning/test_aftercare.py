@@ -2,6 +2,7 @@
 
 import pytest
 
+from aidaemon.core import people
 from aidaemon.core.people import Actor
 from tests.fakes.telegram import MEMBER, OWNER, FakeTelegram
 from tests.learning.teaching import WORDINGS, do, draft, learnt, promote, repeat, say
@@ -29,6 +30,26 @@ async def test_the_person_is_told_and_what_they_undo_stays_away(site, telegram):
     assert "is removed" in (await telegram.replies(2))[1]["text"]
     await repeat(site, 6, MO)
     assert await promote(site) == [] and learnt(site) == []
+
+
+async def test_one_that_was_undone_and_rolled_back_can_be_kept_or_undone_again(site, telegram):
+    await say(site, "/undo unpaid-invoices", MO)
+    assert "was undone" in (await say(site, "/keep unpaid-invoices", MO)).reply
+    versions = site.services.operations.versions
+    for command, answer in (("/undo", "is removed"), ("/keep", "is kept")):
+        await versions.rollback(people.OWNER, "unpaid-invoices")
+        assert answer in (await say(site, f"{command} unpaid-invoices", MO)).reply
+    assert len(await site.services.operations.routing.examples.of(MO.scope)) == 5
+
+
+async def test_the_owners_note_of_a_waiting_draft_does_not_quote_its_person(site, telegram):
+    for month in ("March", "April", "May", "June", "July"):
+        await do(site, f"outstanding bills owed, {month}", MO, source="books")
+    await promote(site, "---\nname: roses\ndescription: Prunes roses.\n---\nCut.")
+    await site.services.promoting.tick()
+    note = (await telegram.replies(2))[1]
+    assert int(note["chat_id"]) == OWNER
+    assert "own requests" in note["text"] and "bills" not in note["text"]
 
 
 async def test_a_kept_skill_is_off_probation_and_once_shared_is_the_owners(site, telegram):
