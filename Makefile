@@ -3,13 +3,17 @@ VENV ?= .venv
 BENCH ?= .bench
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Where PYTHONDONTWRITEBYTECODE is set, every start would otherwise compile the package again.
+COMPILE := $(BIN)/python -m compileall -q aidaemon
 
 .PHONY: run test lint bench
 
 run: $(VENV)/.run
+	@$(COMPILE)
 	@exec $(BIN)/aidaemon run
 
 test: $(VENV)/.dev
+	@$(COMPILE)
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.dev

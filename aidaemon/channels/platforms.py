@@ -7,6 +7,9 @@ from aidaemon.core.channels import Platform
 def platforms_for(settings: Settings) -> dict[str, Platform]:
     found: list[Platform] = []
     if "telegram" in settings.platforms:
+        # Not later, on Telegram's thread: openai looks for it, and could find it half loaded.
+        import httpx  # noqa: F401
+
         from aidaemon.channels.telegram import Telegram
 
         found.append(Telegram(settings.telegram))

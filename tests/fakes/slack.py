@@ -87,7 +87,7 @@ class FakeSlack:
         self.files = {}
         self.page_size = 200
         self.other_connections = 0
-        self.scopes = {"app_mentions:read", *itertools.chain(*SCOPES.values())}
+        self.scopes = {"app_mentions:read", "reactions:read", *itertools.chain(*SCOPES.values())}
         # What Slack would take but no user wants, such as a ping. Tests should leave none.
         self.violations = []
         self._faults = defaultdict(deque)

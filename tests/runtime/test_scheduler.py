@@ -204,7 +204,7 @@ async def test_a_jobs_approval_goes_to_the_owner_and_its_answer_to_the_group(cha
     await chat.make("every 5m", GROUP, sender="1", prompt="Deploy")
     model.will(call("deploy"), "Hello.", "Done.")
     ((where, question),) = await chat.after(301)
-    assert (where, question[:22]) == (OWNERS, "The schedule job asks:")
+    assert (where, question[:30]) == (OWNERS, "The schedule job, in the group")
     asked = chat.telegram.sent[-1]
     assert await chat.say("hello", GROUP, sender="1") == [(GROUP, "Hello.")]
     chat.telegram.press(asked, "Approve", sender=1)
