@@ -1,5 +1,6 @@
 """Markdown from a model, a skill or a tool, as HTML that runs nothing and loads nothing."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
@@ -28,21 +29,29 @@ def _tame(state: StateCore) -> None:
             # The content security policy allows no inline style.
             token.attrSet("class", str(style).removeprefix("text-align:"))
         if token.children:
-            token.children = [part for child in token.children for part in _as_link(child)]
+            token.children = list(_without_images(token.children))
             for child in token.children:
                 if child.type == "link_open":
                     child.attrs |= {"target": "_blank", "rel": "noopener noreferrer"}
 
 
-def _as_link(token: Token) -> list[Token]:
+def _without_images(tokens: list[Token]) -> Iterator[Token]:
     """Fetching an image would tell its host whatever the model put in the address."""
-    if token.type != "image":
-        return [token]
-    return [
-        Token("link_open", "a", 1, attrs={"href": token.attrs["src"]}),
-        Token("text", "", 0, content=f"Image: {token.content or token.attrs['src']}"),
-        Token("link_close", "a", -1),
-    ]
+    links = 0
+    for token in tokens:
+        if token.tag == "a":
+            links += token.nesting
+        if token.type != "image":
+            yield token
+            continue
+        source = token.attrs["src"]
+        label = Token("text", "", 0, content=f"Image: {token.content or source}")
+        # A browser ends a link where another begins, which would leave the outer one empty.
+        if links or not source:
+            yield label
+        else:
+            yield Token("link_open", "a", 1, attrs={"href": source})
+            yield from (label, Token("link_close", "a", -1))
 
 
 _PARSER = _Parser("js-default", {"html": False, "breaks": True})

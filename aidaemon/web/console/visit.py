@@ -28,7 +28,7 @@ class Visit:
     channel: ConsoleChannel
     guard: Guard
     session: Session | None
-    # From the query, and from the body of a POST.
+    # From the query, or for a POST from its body.
     fields: Mapping[str, Any]
 
     @property

@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from aidaemon.core.errors import NotFound
+from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.core.people import OWNER
 from aidaemon.operations.installs import Prepared
-from aidaemon.skills.install.review import SHORT_HASH
+from aidaemon.skills.install.review import SHORT_HASH, overrides
 from aidaemon.web.console.rendering import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
@@ -56,7 +56,12 @@ async def _review(visit: Visit) -> web.Response:
 
 async def _confirm(visit: Visit) -> web.Response:
     installs = visit.operations.installs
-    row = await installs.confirm(OWNER, visit["ticket"], visit["hash"], visit["override"].strip())
+    review, override = await installs.review(OWNER, visit["ticket"]), visit["override"].strip()
+    # The operation refuses too, but in words about a command's option.
+    if review and review.blocked and not overrides(override, review):
+        short = review.hash[:SHORT_HASH]
+        raise Forbidden(f"{review.name} is blocked. To install it anyway, type `{short}`.")
+    row = await installs.confirm(OWNER, visit["ticket"], visit["hash"], override)
     return done(f"Installed {row.name}.", link("skill", name=row.name))
 
 

@@ -2,6 +2,8 @@
 
 import { post } from "./net.js";
 
+const UNSAVED = "Your edits are not saved, and would be left out.";
+
 const edited = new Set();
 let toastTimer;
 
@@ -46,13 +48,16 @@ function ask(question, verb) {
 
 async function submit(form, button) {
   if (form.ariaBusy) return;
-  if (form.dataset.ask && !(await ask(form.dataset.ask, button.textContent))) return;
+  // Accepting a candidate would otherwise apply its old text, with the edited one in view.
+  const unsaved = edited.size && !edited.has(form) ? UNSAVED : "";
+  const question = `${form.dataset.ask ?? ""} ${unsaved}`.trim();
+  if (question && !(await ask(question, button.textContent))) return;
   form.ariaBusy = "true";
   showProblem(form, "");
   try {
     const response = await post(form.getAttribute("action"), fieldsOf(form));
     const { message, then, parts } = await response.json();
-    edited.delete(form);
+    discardEdits();
     for (const id in parts) document.getElementById(id).innerHTML = parts[id];
     if (parts || "stay" in form.dataset) return toast(message);
     sessionStorage.toast = message;
