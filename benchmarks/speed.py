@@ -206,7 +206,7 @@ async def main() -> None:
     parser.add_argument("installs", type=Path, help="the folder that `make bench` fills")
     parser.add_argument("local", type=Path, help="an aidaemon program with the local extra")
     parser.add_argument("--only", nargs="*", help="contenders, by name")
-    parser.add_argument("--runs", type=int, default=3, help="the median of these is shown")
+    parser.add_argument("--runs", type=int, default=1, help="the median of these is shown")
     options = parser.parse_args()
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         parser.error("run this under `unshare -rn`, so that no peer can reach the network")

@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from aidaemon.core.deferring import defer
+
 _USUAL_THRESHOLDS = gc.get_threshold()
 
 
@@ -12,6 +14,8 @@ def starting() -> None:
     gc.set_threshold(200_000)
     # Our arrays are small, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Hundreds of models of an API that we never call, and over half of openai's cost to import.
+    defer("openai.types", "openai.types.responses")
 
 
 def started() -> None:

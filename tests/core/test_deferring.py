@@ -1,0 +1,20 @@
+import subprocess
+import sys
+
+PROGRAM = """
+import sys
+from aidaemon.cli import footprint
+footprint.starting()
+import openai
+client = openai.AsyncOpenAI(api_key="x")
+assert "openai.types.responses.response_stream_event" not in sys.modules
+client.audio.transcriptions, client.embeddings, client.chat.completions, client.responses
+from openai.types import Model
+from openai.types.responses import Response
+assert openai.types.chat.ChatCompletion and Model and Response
+"""
+
+
+def test_a_deferred_package_is_light_at_first_and_whole_when_asked():
+    result = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
