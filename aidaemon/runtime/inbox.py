@@ -9,6 +9,7 @@ from sqlite3 import Connection
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Busy, InvalidInput, TooLarge
+from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, one_line, well_formed
@@ -133,7 +134,7 @@ class Inbox:
         if not (text or uploads or message.files or message.quote):
             raise InvalidInput("The message is empty. Write something.")
         history = message.history and tuple(
-            replace(earlier, content=self._clean(earlier.content)) for earlier in message.history
+            Message(earlier.role, self._clean(earlier.content)) for earlier in message.history
         )
         quote = message.quote and replace(
             message.quote,

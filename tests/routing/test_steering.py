@@ -148,3 +148,10 @@ async def test_doctor_reports_confirmation_timeouts(site, model):
     await site.start("[skills]\nconfirm_timeout_secs = 0.2")
     await site.say("please review this PR")
     assert "timed out in 1 of the last 1 call" in (await site.cli("doctor")).out
+
+
+async def test_a_number_in_a_skills_name_is_no_reason_to_ask(site, model):
+    site.write_skill("owasp-top-10", description="Audits web applications for vulnerabilities")
+    await site.start()
+    await site.say("How many kilometres are there in 10 nautical miles?")
+    assert model.fast_requests == []

@@ -118,6 +118,8 @@ class Ranker:
     def _evidence(self, skill: Skill, name: set[str], head: set[str], body: set[str]) -> _Evidence:
         """Counted in words, since in a small library BM25 can't tell which are rare."""
         topics = smalltalk.topics(self.wording.words) - _ANY_REQUEST
+        # A count says nothing of the subject, though "top-10" has one in its name.
+        topics = {term for term in topics if not (term.isdecimal() and len(term) < 3)}
         whole_name = name and name == set(count_terms(spoken(skill.name)))
         if whole_name or name & topics:
             return _Evidence.DIRECT
