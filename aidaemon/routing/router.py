@@ -82,7 +82,7 @@ class Router:
         if query.max_active is None:
             query = replace(query, max_active=self._settings.max_active)
         claims, results = await self._claims(query, catalog, limit)
-        hits = {hit.skill.id: hit for hit in results.ranking}
+        hits = {hit.skill.id: hit for hit in (*results.ranking, *results.candidates)}
         claimed = [
             (c, Hit(c.skill, hits[c.skill.id].score if c.skill.id in hits else 0, c.reason))
             for c in claims.candidates.values()
