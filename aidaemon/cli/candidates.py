@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, remark, show, show_json, show_table
+from aidaemon.cli.output import AsJson, Yes, remark, show, show_json, show_records
 from aidaemon.cli.projects import ProjectOrHere, or_here
 from aidaemon.cli.session import session
 
@@ -32,7 +32,7 @@ def list_candidates(
         show_json(rows)
     elif rows:
         columns = ("id", "kind", "status", "skill", "title")
-        show_table([c.upper() for c in columns], [[str(row[c]) for c in columns] for row in rows])
+        show_records(columns, rows)
     else:
         remark("None is waiting.")
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json, show_table
+from aidaemon.cli.output import AsJson, remark, show, show_json, show_records
 from aidaemon.cli.session import session
 
 app = typer.Typer(name="facts")
@@ -29,7 +29,7 @@ def list_facts(
         show_json(facts)
     elif facts:
         columns = ("id", "category", "key", "value")
-        show_table([c.upper() for c in columns], [[str(f[c]) for c in columns] for f in facts])
+        show_records(columns, facts)
     else:
         remark("No fact matches." if query else "No facts yet. Add one with `aidaemon facts add`.")
 

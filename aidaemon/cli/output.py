@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -39,6 +39,12 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         for row in (headings, *rows)
     )
     show("\n".join(lines))
+
+
+def show_records(columns: Sequence[str], records: Sequence[Mapping[str, object]]) -> None:
+    """A table of those fields, headed by their names."""
+    rows = [[str(record[column]) for column in columns] for record in records]
+    show_table([column.upper() for column in columns], rows)
 
 
 def local_time(seconds: float) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json, show_table
+from aidaemon.cli.output import AsJson, remark, show, show_json, show_records, show_table
 from aidaemon.cli.projects import Agent, Kind, Paths, ProjectOrHere, call_in, or_here
 from aidaemon.cli.session import session
 from aidaemon.core.errors import InvalidInput
@@ -122,6 +122,6 @@ def examples(
         show_json(rows)
     elif rows:
         columns = ("id", "skill", "cause", "text")
-        show_table([c.upper() for c in columns], [[str(row[c]) for c in columns] for row in rows])
+        show_records(columns, rows)
     else:
         remark("No examples yet. Naming a skill, or /good, makes one.")

@@ -13,7 +13,7 @@ from aidaemon.cli.output import (
     remark,
     show,
     show_json,
-    show_table,
+    show_records,
 )
 from aidaemon.cli.projects import ProjectOrHere, or_here
 from aidaemon.cli.session import session
@@ -46,7 +46,7 @@ def list_skills(
             if row["shadowed_by"]:
                 row["description"] = f"Shadowed by {row['shadowed_by']}"
         columns = ("name", "source", "format", "status", "used", "description")
-        show_table([c.upper() for c in columns], [[row[c] for c in columns] for row in rows])
+        show_records(columns, rows)
         for row in rows:
             if row["status"] in ("broken", "unavailable"):
                 remark(f"{row['status'].capitalize()}: {row['problems'][-1]}")

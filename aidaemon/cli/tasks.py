@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
+from aidaemon.cli.output import (
+    AsJson,
+    Yes,
+    confirm,
+    remark,
+    show,
+    show_json,
+    show_records,
+)
 from aidaemon.cli.projects import Kind, Paths, ProjectOrHere, or_here
 from aidaemon.cli.session import Session, Unreachable, post, session
 from aidaemon.core.errors import AidaemonError, InvalidInput
@@ -61,7 +69,7 @@ def _list(pages: list[Any], as_json: bool) -> None:
         show_json(pages)
     elif pages:
         columns = ("id", "project", "kind", "status", "text")
-        show_table([c.upper() for c in columns], [[str(p[c]) for c in columns] for p in pages])
+        show_records(columns, pages)
     else:
         remark('There are none. Start one with: aidaemon task "..." --project NAME')
 

@@ -9,12 +9,10 @@ from aidaemon.core.stopwords import STOPWORDS
 
 # These scripts put no space between words (Korean attaches its particles), so each character
 # stands as a word and a phrase is a run of them.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}\ufe0f]]"
-WORD = regex.compile(
-    rf"[{_UNSPACED}\p{{So}}]|{_LETTER}+(?:\+\+|[+#](?!{_LETTER}))?", regex.VERSION1
-)
-_UNSPACED_CHARACTER = regex.compile(f"[{_UNSPACED}]")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\ufe0f]]"
+WORD = regex.compile(rf"[{UNSPACED}\p{{So}}]|{_LETTER}+(?:\+\+|[+#](?!{_LETTER}))?", regex.VERSION1)
+_UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 
 
 def fold(text: str) -> str:

@@ -6,7 +6,13 @@ from typing import Any
 
 import gguf
 
-from aidaemon.llm.embedded.convert import add_tensor, finish, read_json, read_safetensors
+from aidaemon.llm.embedded.convert import (
+    add_dimensions,
+    add_tensor,
+    finish,
+    read_json,
+    read_safetensors,
+)
 
 BERT_SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
@@ -14,12 +20,7 @@ BERT_SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 def convert_bert(source: Path, target: Path) -> None:
     config = read_json(source / "config.json")
     writer = gguf.GGUFWriter(target, "bert")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
+    add_dimensions(writer, config)
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(gguf.PoolingType.MEAN)

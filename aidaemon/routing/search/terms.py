@@ -10,10 +10,9 @@ import regex
 import snowballstemmer
 
 from aidaemon.core.stopwords import STOPWORDS
-from aidaemon.core.words import fold
+from aidaemon.core.words import UNSPACED, fold
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_UNSPACED_RUN = regex.compile(f"[{_UNSPACED}]+")
+_UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\+\+|#)?")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:\+\+|#)?")
 _ACCENTS = re.compile("[\u0300-\u036f]")
