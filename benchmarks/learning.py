@@ -1,6 +1,7 @@
 """Plays a simulated month through the real daemon, and then times a run over a long history.
 
-Usage: python benchmarks/learning.py DATA [--seeds N ...] [--steps fixed|echoed] [--turns N]
+Usage: python benchmarks/learning.py DATA [--months N ...] [--steps fixed|echoed] [--turns N]
+    [--embeddings off|local]
 
 DATA holds toole/ (skills, examples and queries) and chitchat/queries.jsonl. A ToolE tool's requests
 are the wordings of one procedure. The model is scripted, and so is the prose of its drafts.
@@ -102,24 +103,31 @@ class World:
         if topic is None or count * 2 <= len(requests):
             topic = f"mixture {len(self.drafted)}"
         shared = Counter(word for text in requests for word in keywords(text)).most_common(8)
-        about = f"{self.descriptions.get(topic, '')} For: {', '.join(w for w, _ in shared)}."
-        self.drafted[slugify(topic)] = topic
+        name, words = slugify(topic), [word for word, _ in shared]
+        about = f"{self.descriptions.get(topic, '')} For: {', '.join(words)}."
+        if name in self.drafted:
+            # Asked again, a model may well name and describe it in other words.
+            name, about = slugify(" ".join(words[:3])), f"For: {', '.join(words)}."
+        self.drafted[name] = topic
         tools = dict.fromkeys(line.split()[1] for line in lines if line.startswith("Step"))
         body = "\n".join(f"- Call {tool} with {{value}}." for tool in tools) or "- Do it."
-        return f"---\nname: {topic}\ndescription: {json.dumps(about[-1000:])}\n---\n{body}"
+        return f"---\nname: {name}\ndescription: {json.dumps(about[-1000:])}\n---\n{body}"
 
     def confirm(self, seen: Seen) -> str:
         """As a model that makes no mistake would."""
         topic = self.topic_of.get(seen.last.rpartition("Message:\n")[2], "")
-        listed = f"- {slugify(topic)}: " in seen.last
-        return json.dumps({"skills": [slugify(topic)] if listed else []})
+        names = [name for name in self.names(topic) if f"- {name}: " in seen.last]
+        return json.dumps({"skills": names})
+
+    def names(self, topic: str) -> set[str]:
+        return {name for name, drafted in self.drafted.items() if drafted == topic}
 
     def _plan(self) -> list[str]:
         return self.random.sample(TOOLS, self.random.choice([2, 3]))
 
 
 @asynccontextmanager
-async def running(world: World) -> AsyncIterator[Site]:
+async def running(world: World, embeddings: str = "off") -> AsyncIterator[Site]:
     def tool(name: str):
         def work(value: str) -> str:
             """Do one step."""
@@ -138,7 +146,7 @@ async def running(world: World) -> AsyncIterator[Site]:
             for name in TOOLS:
                 site.add_tool(tool(name))
             try:
-                yield await site.start("[skills]\npersonal = false")
+                yield await site.start(f'[skills]\npersonal = false\nembeddings = "{embeddings}"')
             finally:
                 await site.close()
 
@@ -159,10 +167,10 @@ async def let_the_job_run(site: Site) -> None:
         await asyncio.sleep(0.02)
 
 
-async def month(data: Path, seed: int, steps: str) -> None:
+async def month(data: Path, seed: int, steps: str, embeddings: str) -> None:
     world = World(data, seed, steps)
     events = world.month()
-    async with running(world) as site:
+    async with running(world, embeddings) as site:
         for number, event in enumerate(events):
             site.clock.ahead += 30 * DAY / len(events)
             await let_the_job_run(site)
@@ -172,19 +180,20 @@ async def month(data: Path, seed: int, steps: str) -> None:
         skills = await site.operation("skills.list")
         live = [s["name"] for s in skills if s["source"] == "library" and s["status"] == "enabled"]
         made = [s["name"] for s in skills if s["source"] == "library"]
-        topics = Counter(world.drafted.get(name, world.drafted.get(name[:-2])) for name in made)
+        topics = Counter(world.drafted[name] for name in made)
         promoted = [topic for topic in world.recurring if topic in topics]
         waiting = await site.operation("candidates.list")
         ranks = []
         for topic in promoted:
             for text in world.later[topic]:
                 routed = await site.operation("routing.route", text=text)
-                offered = [hit["name"] for hit in routed["candidates"]]
-                best = [hit["name"] for hit in routed["ranking"][:1]]
-                ranks.append((slugify(topic) in offered, slugify(topic) in best))
+                offered = {hit["name"] for hit in routed["candidates"]}
+                best = {hit["name"] for hit in routed["ranking"][:1]}
+                ranks.append((bool(world.names(topic) & offered), bool(world.names(topic) & best)))
     found, first = (sum(column) for column in zip(*ranks, strict=True)) if ranks else (0, 0)
+    turns = len(events) + sum(bool(event.complaint) for event in events)
     print(
-        f"seed {seed}, {steps} steps, {len(events) + sum(bool(e.complaint) for e in events)} turns:"
+        f"month {seed}, {steps} steps, {turns} turns:"
         f" {len(promoted)} of {PROCEDURES} promoted, {sum(topics.values()) - len(topics)} twice,"
         f" {len(topics) - len(promoted)} others, {len(made) - len(live)} disabled since;"
         f" waiting: {dict(Counter(c['kind'] for c in waiting))}; of {len(ranks)} later wordings,"
@@ -247,7 +256,8 @@ async def scale(data: Path, count: int, people: int) -> None:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="*", default=[1, 2, 3])
+    parser.add_argument("--months", type=int, nargs="*", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--embeddings", choices=("off", "local"), default="off")
     parser.add_argument(
         "--steps",
         choices=("fixed", "echoed"),
@@ -258,8 +268,8 @@ async def main() -> None:
     parser.add_argument("--turns", type=int, default=100_000, help="0 leaves the timing out")
     options = parser.parse_args()
     for steps in options.steps:
-        for seed in options.seeds:
-            await month(options.data, seed, steps)
+        for seed in options.months:
+            await month(options.data, seed, steps, options.embeddings)
     for people in (1, 20) if options.turns else ():
         await scale(options.data, options.turns, people)
 

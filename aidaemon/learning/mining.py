@@ -14,7 +14,9 @@ from aidaemon.core.clock import DAY
 from aidaemon.core.errors import StorageError
 from aidaemon.core.text import one_line
 from aidaemon.learning.outcomes import correction, verdict, work
+from aidaemon.learning.ways import Way, is_near, usual_way, way_of
 from aidaemon.learning.wording import is_correction, spells_out_steps, terms
+from aidaemon.skills.skill import skill_id
 from aidaemon.store import codec, lessons, runs
 from aidaemon.store.database import Database
 from aidaemon.store.lessons import Lesson
@@ -38,13 +40,13 @@ class Procedure:
     scope: str
     # Its most typical request.
     title: str
-    tools: tuple[str, ...]
+    tools: Way
     # By turn, oldest first.
     successes: tuple[int, ...]
     failures: tuple[int, ...]
     open: tuple[int, ...]
     last_at: float
-    # The ids of those that were drawn from these turns.
+    # The ids of those that were drawn from these turns, or whose skills serve them.
     lessons: tuple[int, ...]
 
     @property
@@ -134,24 +136,44 @@ def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
     from aidaemon.learning.grouping import Shape, group
 
     shapes = [Shape.of(run) for run in tasks]
-    groups = sorted((places for places in group(shapes) if len(places) > 1), key=len, reverse=True)
-    del groups[_MAX_PROCEDURES_EACH:]
-    group_of = {tasks[place].seq: n for n, places in enumerate(groups) for place in places}
-    heirs: list[list[int]] = [[] for _ in groups]
-    for lesson in drawn:
-        # Groups shift as turns come in, so a lesson goes where its turns went.
-        shares = Counter(group_of[seq] for seq in lesson.turns if seq in group_of)
-        for n, share in shares.items():
-            if 2 * share >= min(len(lesson.turns), len(groups[n])):
-                heirs[n].append(lesson.id)
-    return [
-        _procedure([tasks[p] for p in places], [shapes[p].asked for p in places], tuple(ids))
-        for places, ids in zip(groups, heirs, strict=True)
-    ]
+    asked = {run.seq: shape.asked for run, shape in zip(tasks, shapes, strict=True)}
+    groups = sorted(group(shapes), key=len, reverse=True)[:_MAX_PROCEDURES_EACH]
+    by_seq = {run.seq: run for run in tasks}
+    sources = {own.id: [by_seq[seq] for seq in own.turns if seq in by_seq] for own in drawn}
+    procedures = []
+    for places in groups:
+        alike = [tasks[place] for place in places]
+        usual = usual_way([run for run in alike if verdict(run) != "failure"] or alike)
+        # Requests on one subject are one procedure only if they are met in one way. A failure may
+        # have stopped short or gone astray, and counts whatever its steps.
+        kept = [run for run in alike if is_near(way_of(run), usual) or verdict(run) == "failure"]
+        if len(kept) > 1:
+            heirs = [
+                lesson.id
+                for lesson in drawn
+                if _drawn_from(lesson, alike) or _serves(lesson, sources[lesson.id], kept, usual)
+            ]
+            procedures.append(_procedure(kept, [asked[run.seq] for run in kept], usual, heirs))
+    return procedures
+
+
+def _drawn_from(lesson: Lesson, tasks: list[Run]) -> bool:
+    """Groups shift as turns come in, so a lesson goes where its turns went."""
+    share = len({run.seq for run in tasks}.intersection(lesson.turns))
+    return share > 0 and 2 * share >= min(len(lesson.turns), len(tasks))
+
+
+def _serves(lesson: Lesson, sources: list[Run], tasks: list[Run], usual: Way) -> bool:
+    """A task that is asked for in two unlike ways makes two groups, but needs only one skill."""
+    if lesson.live_since is None or not sources:
+        return False
+    own_id, since = skill_id(lesson.skill), [run for run in tasks if run.at >= lesson.live_since]
+    served = sum(any(use.skill_id == own_id for use in run.skills) for run in since)
+    return 2 * served > len(since) and is_near(usual, usual_way(sources))
 
 
 def _procedure(
-    tasks: list[Run], asked: list[frozenset[str]], lesson_ids: tuple[int, ...]
+    tasks: list[Run], asked: list[frozenset[str]], usual: Way, lesson_ids: list[int]
 ) -> Procedure:
     said = Counter(term for found in asked for term in found)
     typical = [sum(said[t] - 1 for t in found) / (len(found) + 3) for found in asked]
@@ -160,12 +182,12 @@ def _procedure(
     return Procedure(
         scope=example.scope,
         title=one_line(example.request, 120),
-        tools=tuple(dict.fromkeys(step.tool for step in work(example))),
+        tools=usual,
         successes=tuple(seq for seq, found in verdicts if found == "success"),
         failures=tuple(seq for seq, found in verdicts if found == "failure"),
         open=tuple(seq for seq, found in verdicts if found == "open"),
         last_at=tasks[-1].at,
-        lessons=lesson_ids,
+        lessons=tuple(lesson_ids),
     )
 
 

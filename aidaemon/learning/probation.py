@@ -6,7 +6,7 @@ from aidaemon.config.schema import PromotionSettings
 from aidaemon.core.channels import Outgoing
 from aidaemon.core.errors import Conflict
 from aidaemon.core.text import one_line
-from aidaemon.learning.outcomes import verdict
+from aidaemon.learning.outcomes import verdict, work
 from aidaemon.learning.placing import actor_for
 from aidaemon.learning.wording import is_correction
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
@@ -15,8 +15,10 @@ from aidaemon.skills.skill import skill_id
 from aidaemon.store import lessons, runs
 from aidaemon.store.database import Database
 from aidaemon.store.lessons import Lesson, Notice
+from aidaemon.store.runs import Run, Use
 
-FAILURES_TO_DISABLE = 3
+# Of so many latest uses. Over all of them, one good skill in ten would fall short by chance.
+FAILURES_TO_DISABLE, OF_THE_LAST = 3, 5
 SUCCESSES_TO_KEEP = 10
 
 _LATEST_USES = 30
@@ -40,37 +42,28 @@ class Probation:
     settings: PromotionSettings
 
     async def record(self, lesson: Lesson) -> Record:
-        own_id, since = skill_id(lesson.skill), lesson.live_since or 0
-        taught = await self.examples.of(lesson.scope)
-        wrong = {e.text for e in taught if e.skill_id == own_id and e.cause == "wrong"}
-        good = bad = 0
-        for run in await self.db.read(runs.under_skill, own_id, since, _LATEST_USES):
-            # A provider's failure is not the skill's.
-            if run.ending in ("failed", "refused"):
-                continue
-            if verdict(run) == "failure" or one_line(run.request, MAX_EXAMPLE_CHARS) in wrong:
-                bad += 1
-            # The turn that mends a failure is no success to set against it.
-            elif verdict(run) == "success" and not is_correction(run.request):
-                good += 1
+        worked, since = await self._worked(lesson), lesson.live_since or 0
+        good, bad = worked.count(True), worked.count(False)
         return Record(lesson.id, lesson.skill, lesson.scope, since, good, bad)
 
     async def review(self, lesson: Lesson, dry_run: bool) -> Lesson | None:
         """What it has become, if its probation is over."""
-        skill, record = (await self.library.catalog()).find(lesson.skill), await self.record(lesson)
+        skill, worked = (
+            (await self.library.catalog()).find(lesson.skill),
+            await self._worked(lesson),
+        )
         # It may be back with the next scan, or by a rollback.
         if skill is None:
             return None
-        uses, news = record.successes + record.failures, []
-        failing = record.successes < self.settings.min_success_rate * uses
-        if failing and record.failures >= FAILURES_TO_DISABLE:
-            reason = f"{skill.name} failed {record.failures} of {uses} times, so it is disabled."
-            lesson = replace(lesson, state="disabled", reason=reason)
-            text = Outgoing(f"{reason} An owner can bring it back with `/keep {lesson.id}`.")
+        successes, latest, news = sum(worked), worked[-OF_THE_LAST:], []
+        if (failures := latest.count(False)) >= FAILURES_TO_DISABLE:
+            reason = f"{skill.name} failed {failures} of the last {len(latest)} times"
+            lesson = replace(lesson, state="disabled", reason=f"{reason}, so it is disabled.")
+            text = Outgoing(f"{lesson.reason} An owner can bring it back with `/keep {lesson.id}`.")
             person = actor_for(lesson.scope)
             news = [Notice(None, text), *([] if person.is_owner else [Notice(person.person, text)])]
-        elif not failing and record.successes >= SUCCESSES_TO_KEEP:
-            reason = f"{skill.name} worked {record.successes} of {uses} times, so it is kept."
+        elif successes >= max(SUCCESSES_TO_KEEP, self.settings.min_success_rate * len(worked)):
+            reason = f"{skill.name} worked {successes} of {len(worked)} times, so it is kept."
             lesson = replace(lesson, state="kept", reason=reason)
         else:
             return None
@@ -100,7 +93,28 @@ class Probation:
         reason = f"{lesson.skill} is removed, and won't be proposed again."
         return await self._end(lesson, replace(lesson, state="undone", reason=reason))
 
+    async def _worked(self, lesson: Lesson) -> list[bool]:
+        """For each use that says something of the skill, oldest first."""
+        own_id, since = skill_id(lesson.skill), lesson.live_since or 0
+        taught = await self.examples.of(lesson.scope)
+        wrong = {e.text for e in taught if e.skill_id == own_id and e.cause == "wrong"}
+        worked = []
+        for run in await self.db.read(runs.under_skill, own_id, since, _LATEST_USES):
+            # A provider's failure is not the skill's.
+            if run.ending in ("failed", "refused"):
+                continue
+            if verdict(run) == "failure" or one_line(run.request, MAX_EXAMPLE_CHARS) in wrong:
+                worked.append(False)
+            # The turn that mends a failure is no success to set against it, and nor is "thanks".
+            elif verdict(run) == "success" and not _is_afterword(run, own_id):
+                worked.append(True)
+        return worked
+
     async def _end(self, before: Lesson, after: Lesson) -> str:
         if not await self.db.write(lessons.move, after, before.state):
             raise Conflict(f"{before.skill} has just been decided on. Try again.")
         return after.reason
+
+
+def _is_afterword(run: Run, own_id: str) -> bool:
+    return is_correction(run.request) or (Use(own_id, "follow-up") in run.skills and not work(run))

@@ -68,11 +68,23 @@ async def test_one_that_keeps_failing_is_disabled_and_the_owner_told(site, teleg
     await say(site, "/wrong", MO)
     assert [outcome["status"] for outcome in await promote(site)] == ["disabled"]
     await site.services.promoting.tick()
-    told = {int(m["chat_id"]) for m in await telegram.replies(3) if "3 of 3 times" in m["text"]}
+    told = {int(m["chat_id"]) for m in await telegram.replies(3) if "3 of the last" in m["text"]}
     assert told == {OWNER, MEMBER}
     assert (await site.operation("skills.show", name="unpaid-invoices"))["status"] == "disabled"
     await say(site, "/keep unpaid-invoices")
     assert (await site.operation("skills.show", name="unpaid-invoices"))["status"] == "enabled"
+
+
+async def test_failures_now_and_then_do_not_disable_it_and_ten_successes_keep_it(site, telegram):
+    async def use(*sources):
+        for source in sources:
+            await do(site, WORDINGS[0], MO, source=source)
+            await say(site, "and so?", MO)
+        return [outcome["status"] for outcome in await promote(site)]
+
+    assert await use(*["broken", "ledger", "ledger"] * 3) == []
+    assert await use(*["ledger"] * 4) == []
+    assert await use("ledger", "ledger") == ["kept"]
 
 
 async def test_a_correction_becomes_a_proposal_that_waits(daemon, model):

@@ -24,6 +24,17 @@ async def test_rewordings_are_one_procedure_and_other_tasks_on_the_same_tools_ar
     assert (row["scope"], row["tools"]) == ("person:owner", ["look_up", "add_up"])
 
 
+async def test_requests_on_one_subject_count_together_only_if_met_in_one_way(daemon, model):
+    look, add = call("look_up", source="ledger"), call("add_up", column="amount")
+    note = call("write_file", path="totals.txt", content="42")
+    ways = [[look, add], [look, look, add], [add, look], [look, add, note], [note, add]]
+    for text, steps in zip(WORDINGS, ways, strict=False):
+        model.will(*steps, "Done.")
+        await say(daemon, text)
+    (row,) = await procedures(daemon)
+    assert (counts(row), row["tools"]) == ((4, 0, 0), ["look_up", "add_up"])
+
+
 async def test_instructions_spelt_out_again_count_and_trivial_turns_do_not(daemon, model):
     for _ in range(15):
         await say(daemon, "what is the capital of Peru")

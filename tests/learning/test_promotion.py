@@ -39,6 +39,15 @@ async def test_a_procedure_goes_live_once_for_its_person_alone_and_with_no_right
     assert (await promote(daemon, draft()))[0]["skill"] == "unpaid-invoices-2"
 
 
+async def test_a_task_that_its_skill_serves_in_other_words_is_not_drafted_again(daemon):
+    await repeat(daemon)
+    await promote(daemon, draft(triggers="unpaid invoices, outstanding bills"))
+    for customer in ("Acme", "Globex", "Hooli", "Initech", "Umbrella"):
+        await do(daemon, f"outstanding bills owed by {customer}", source="books")
+    assert await promote(daemon) == []
+    assert [row["skill"] for row in await procedures(daemon)] == ["unpaid-invoices"] * 2
+
+
 class Browse(Tool):
     name, description, arguments = "browse", "Reads a page.", Arguments
 
