@@ -42,7 +42,7 @@ def add(
     shadow: Shadow = False,
 ) -> None:
     """Review and install a skill from a file, an archive or a repository."""
-    from aidaemon.config.schema import expand_home
+    from aidaemon.config.values import expand_home
 
     # The daemon has another working folder.
     if source.startswith((".", "~")) or os.path.lexists(source):

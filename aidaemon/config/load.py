@@ -17,7 +17,8 @@ from pydantic import BaseModel, SecretStr, ValidationError
 
 from aidaemon.config.presets import PRESETS
 from aidaemon.config.providers import Server, resolve_servers
-from aidaemon.config.schema import Settings, expand_home
+from aidaemon.config.schema import Settings
+from aidaemon.config.values import expand_home
 from aidaemon.config.variables import credential_folders, variable
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import ConfigError, InvalidInput

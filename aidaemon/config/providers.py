@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from aidaemon.config.presets import EMBEDDED, PRESETS, Preset
-from aidaemon.config.schema import ServerSettings, Settings, web_address
+from aidaemon.config.schema import ServerSettings, Settings
+from aidaemon.config.values import web_address
 from aidaemon.config.variables import variable
 from aidaemon.core.errors import ConfigError
 

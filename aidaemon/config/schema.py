@@ -2,73 +2,30 @@
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
-from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from typing import ClassVar, Literal, Self
 
 import platformdirs
 from pydantic import (
-    AfterValidator,
-    BaseModel,
     ConfigDict,
     Field,
     SecretStr,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from aidaemon.config.presets import EMBEDDED, PRESETS
+from aidaemon.config.values import (
+    NO_SECRET,
+    ConfigPath,
+    OnChannel,
+    PresetName,
+    Registry,
+    Secret,
+    Section,
+    Url,
+    Zone,
+)
 from aidaemon.core.people import Role
-from aidaemon.core.text import did_you_mean
-
-
-def expand_home(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
-
-
-def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / expand_home(path)
-
-
-def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError('use an IANA time zone, such as "Europe/Paris"') from None
-    return name
-
-
-def _known_preset(name: str) -> str:
-    known = [*PRESETS, EMBEDDED]
-    if name.lower() not in known:
-        raise ValueError(f"use one of {', '.join(known)}.{did_you_mean(name.lower(), known)}")
-    return name.lower()
-
-
-def web_address(url: str) -> str:
-    # urlsplit's own errors quote the address, which may hold a password.
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    raise ValueError('use a full address, such as "https://api.example.com/v1"')
-
-
-def _without_password(url: str) -> str:
-    if re.search(r"://[^/]*@", url):
-        raise ValueError("take the user and password out, and use skills.registry_tokens")
-    return url
-
-
-def _fits_a_header(secret: SecretStr) -> SecretStr:
-    value = secret.get_secret_value().strip()
-    if not (value.isascii() and value.isprintable()):
-        raise ValueError("it holds a line break or a character outside ASCII; paste it again")
-    return SecretStr(value)
 
 
 def _default_state_dir() -> Path:
@@ -76,30 +33,9 @@ def _default_state_dir() -> Path:
     return Path(from_systemd) if from_systemd else platformdirs.user_state_path("aidaemon")
 
 
-ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
-Url = Annotated[str, AfterValidator(web_address)]
-Secret = Annotated[SecretStr, AfterValidator(_fits_a_header)]
-NO_SECRET = SecretStr("")
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, str_strip_whitespace=True, allow_inf_nan=False, defer_build=True
-    )
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _no_switch_for_a_number(cls, value: object, info: ValidationInfo) -> object:
-        """Text may stand for a number, since ${VAR} gives text; `true` would silently be 1."""
-        kind = cls.model_fields[str(info.field_name)].annotation
-        if isinstance(value, bool) and kind in (int, float, int | None):
-            raise ValueError("give a number")
-        return value
-
-
 class DaemonSettings(Section):
     state_dir: ConfigPath = Field(default_factory=_default_state_dir)
-    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    timezone: Zone | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
@@ -111,7 +47,7 @@ class ModelNames(Section):
 
 
 class ServerSettings(Section):
-    preset: Annotated[str, AfterValidator(_known_preset)] | None = None
+    preset: PresetName | None = None
     base_url: Url | None = None
     api_key: Secret = NO_SECRET
     models: ModelNames = Field(default_factory=ModelNames)
@@ -148,7 +84,7 @@ class SkillSettings(Section):
     confirm: bool = True
     confirm_timeout_secs: float = Field(5, gt=0)
     scripts: Literal["ask", "allow", "off"] = "ask"
-    registries: tuple[Annotated[str, AfterValidator(_without_password)], ...] = ()
+    registries: tuple[Registry, ...] = ()
     # By host.
     registry_tokens: dict[str, Secret] = Field(default_factory=dict)
     download_timeout_secs: float = Field(120, gt=0)
@@ -218,16 +154,10 @@ class AgentSettings(Section):
     skills: tuple[str, ...] | None = None
 
 
-def _on_a_channel(name: str) -> str:
-    if not re.fullmatch(r"[a-z]+:\S+", name):
-        raise ValueError('give the channel and the id, such as "telegram:123"')
-    return name
-
-
 class ProjectSettings(Section):
     path: ConfigPath
-    members: tuple[Annotated[str, AfterValidator(_on_a_channel)], ...] = ()
-    chats: tuple[Annotated[str, AfterValidator(_on_a_channel)], ...] = ()
+    members: tuple[OnChannel, ...] = ()
+    chats: tuple[OnChannel, ...] = ()
     scripts: Literal["ask", "allow", "off"] = "off"
 
 

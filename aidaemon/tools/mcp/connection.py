@@ -16,7 +16,8 @@ from mcp.client import Transport
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
-from aidaemon.config.schema import McpSettings, expand_home
+from aidaemon.config.schema import McpSettings
+from aidaemon.config.values import expand_home
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line

@@ -1,0 +1,98 @@
+"""The kinds of value that config.toml takes, and how each is checked."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
+
+from aidaemon.config.presets import EMBEDDED, PRESETS
+from aidaemon.core.text import did_you_mean
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / expand_home(path)
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError('use an IANA time zone, such as "Europe/Paris"') from None
+    return name
+
+
+def _known_preset(name: str) -> str:
+    known = [*PRESETS, EMBEDDED]
+    if name.lower() not in known:
+        raise ValueError(f"use one of {', '.join(known)}.{did_you_mean(name.lower(), known)}")
+    return name.lower()
+
+
+def web_address(url: str) -> str:
+    # urlsplit's own errors quote the address, which may hold a password.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise ValueError('use a full address, such as "https://api.example.com/v1"')
+
+
+def _without_password(url: str) -> str:
+    if re.search(r"://[^/]*@", url):
+        raise ValueError("take the user and password out, and use skills.registry_tokens")
+    return url
+
+
+def _fits_a_header(secret: SecretStr) -> SecretStr:
+    value = secret.get_secret_value().strip()
+    if not (value.isascii() and value.isprintable()):
+        raise ValueError("it holds a line break or a character outside ASCII; paste it again")
+    return SecretStr(value)
+
+
+def _on_a_channel(name: str) -> str:
+    if not re.fullmatch(r"[a-z]+:\S+", name):
+        raise ValueError('give the channel and the id, such as "telegram:123"')
+    return name
+
+
+ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
+Url = Annotated[str, AfterValidator(web_address)]
+Secret = Annotated[SecretStr, AfterValidator(_fits_a_header)]
+Zone = Annotated[str, AfterValidator(_known_zone)]
+PresetName = Annotated[str, AfterValidator(_known_preset)]
+Registry = Annotated[str, AfterValidator(_without_password)]
+OnChannel = Annotated[str, AfterValidator(_on_a_channel)]
+NO_SECRET = SecretStr("")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, str_strip_whitespace=True, allow_inf_nan=False, defer_build=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_switch_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        """Text may stand for a number, since ${VAR} gives text; `true` would silently be 1."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and kind in (int, float, int | None):
+            raise ValueError("give a number")
+        return value
