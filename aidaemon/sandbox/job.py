@@ -19,7 +19,7 @@ class Job:
     # Added to a minimal environment. The daemon's own is never passed on.
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
-    # No confinement, but the same limits.
+    # No confinement and the user's own HOME, but the same limits.
     on_host: bool = False
     # The project that it works in or reads. `Sandbox.weakness` says if its limits won't hold.
     repository: Repository | None = None
@@ -48,3 +48,7 @@ class Outcome:
     stderr: str
     # A sentence that names the limit which ended the job, if one did.
     stopped: str = ""
+
+    @property
+    def worked(self) -> bool:
+        return self.exit_code == 0 and not self.stopped

@@ -44,7 +44,8 @@ def plan_for(job: Job, backend: str, settings: "SandboxSettings", private: Seque
     env = {
         "PATH": ":".join(dict.fromkeys(path)),
         "LANG": "C.UTF-8",
-        "HOME": str(scratch / "home"),
+        # On the host, git and the like need the user's settings.
+        "HOME": str(Path.home() if job.on_host else scratch / "home"),
         "TMPDIR": str(scratch / "tmp"),
         "PYTHONDONTWRITEBYTECODE": "1",
         **({"TZ": os.environ["TZ"]} if "TZ" in os.environ else {}),

@@ -101,9 +101,8 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         artifacts = await asyncio.to_thread(
             self._artifacts.keep, script.skill.id, workspace, sendable
         )
-        worked = outcome.exit_code == 0 and not outcome.stopped
         text = self._json(
-            "success" if worked else "error",
+            "success" if outcome.worked else "error",
             "executed",
             stdout=outcome.stdout,
             stderr="\n".join(
@@ -114,7 +113,9 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
             artifacts=list(map(Artifact.public, artifacts)),
         )
         untrusted = "script" if script.needs.network else ""
-        return ToolResult(text, "ok" if worked else "error", None, untrusted, artifacts)
+        return ToolResult(
+            text, "ok" if outcome.worked else "error", untrusted=untrusted, artifacts=artifacts
+        )
 
     def _json(self, status: str, action: str, **fields: Any) -> str:
         texts = dict.fromkeys(("content", "stdout", "stderr"), "")

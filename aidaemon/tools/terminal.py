@@ -58,24 +58,18 @@ class Terminal(Tool[TerminalArguments]):
         # A standing grant is for the owner's own requests, not for what a web page asks.
         own = context.actor.is_owner and context.untrusted_sources <= {self.name}
         if own and single and not _RUNS_OTHERS.fullmatch(single[1]):
-            program = single[1]
-            return Question(
-                text,
-                Grant(
-                    f"terminal:{access}:{program}",
-                    f"{program} {_REACH[access]}, with any arguments",
-                ),
-            )
+            label = f"{single[1]} {_REACH[access]}, with any arguments"
+            return Question(text, Grant(f"terminal:{access}:{single[1]}", label))
         return Question(text)
 
     async def run(self, args: TerminalArguments, context: ToolContext) -> ToolResult:
-        command = well_formed(args.command)
+        command, access = well_formed(args.command), await self._access(args)
         job = Job(
             argv=[shutil.which("bash") or "/bin/sh", "-c", command],
             workspace=context.workspace.root,
             programs=_PROGRAMS.findall(command)[:20],
-            network=args.access != "sandbox",
-            on_host=args.access == "host",
+            network=access != "sandbox",
+            on_host=access == "host",
         )
         if repository := await context.project_folder():
             job = job.moved_into(repository)
@@ -85,11 +79,13 @@ class Terminal(Tool[TerminalArguments]):
         text = "\n".join(
             [*filter(None, map(str.rstrip, parts)), f"[exit code {outcome.exit_code}]"]
         )
-        worked = outcome.exit_code == 0 and not outcome.stopped
-        untrusted = "" if args.access == "sandbox" else self.name
-        return ToolResult(text, "ok" if worked else "error", untrusted=untrusted, touched=touched)
+        untrusted = self.name if job.network else ""
+        return ToolResult(
+            text, "ok" if outcome.worked else "error", untrusted=untrusted, touched=touched
+        )
 
     async def _access(self, args: TerminalArguments) -> str:
+        """What the command will really have: with the sandbox off, that is the host."""
         if args.access != "host" and await self._sandbox.backend() == "none":
             return "host"
         return args.access

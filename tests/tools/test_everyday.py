@@ -65,10 +65,12 @@ async def test_once_always_and_revoke(daemon):
     assert (await asked(daemon, "echo e"))["status"] == "waiting"
 
 
-async def test_host_access_is_real_once_approved(daemon, model, home):
+async def test_host_access_has_the_real_home_and_no_secrets(daemon, model, home, monkeypatch):
+    monkeypatch.setenv("SOME_KEY", "private")
     (home / "a.txt").write_text("from the host")
-    await daemon.approve(await asked(daemon, f"cat {home}/a.txt", "host"))
-    assert model.requests[-1].last.startswith("from the host")
+    await daemon.approve(await asked(daemon, 'cat ~/a.txt; echo "[$SOME_KEY]"', "host"))
+    assert model.requests[-1].last.startswith("from the host[]")
+    assert (home / "a.txt").exists()
 
 
 async def test_what_came_over_the_network_cannot_change_facts_unasked(daemon, model):
@@ -77,9 +79,14 @@ async def test_what_came_over_the_network_cannot_change_facts_unasked(daemon, mo
     assert "text from outside" in (await daemon.say("go"))["approval"]["summary"]
 
 
-async def test_with_the_sandbox_off_every_command_asks(site):
+async def test_with_the_sandbox_off_every_command_counts_as_host_access(site, model, home):
     await site.start('[sandbox]\nbackend = "none"')
-    assert "on the host" in (await asked(site, "echo a", "sandbox"))["reply"]
+    turn = await asked(site, "echo ~", "sandbox")
+    assert "on the host" in turn["reply"]
+    await site.approve(turn)
+    assert model.requests[-1].last.startswith(f"{home}\n")
+    model.will(call("remember_fact", category="a", key="b", value="c"))
+    assert "text from outside" in (await site.say("go"))["approval"]["summary"]
 
 
 @pytest.mark.parametrize("granted", [False, True])
