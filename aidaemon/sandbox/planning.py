@@ -61,6 +61,7 @@ def plan_for(job: Job, backend: str, settings: "SandboxSettings", private: Seque
         processes=settings.max_processes,
         file_bytes=settings.max_file_mb * MB,
     )
+    _link_into_home(plan, scratch / "home", [*job.readable, *job.writable])
     if backend != "none":
         certificates = [network[name] for name in CERTIFICATES if name in network]
         system = map(Path, (*SYSTEM, *(NETWORK if job.network else ()), *certificates))
@@ -104,6 +105,18 @@ def _made(workspace: Path) -> Path:
             "Check the folder's permissions and the free space."
         ) from error
     return workspace
+
+
+def _link_into_home(plan: Plan, scratch_home: Path, granted: Sequence[Path]) -> None:
+    """Makes a granted ~/photos work by that name. A link opens nothing that is not granted."""
+    home = Path(os.path.realpath(Path.home()))
+    real = (Path(os.path.realpath(path)) for path in granted)
+    names = {path.relative_to(home) for path in real if home in path.parents}
+    # A link below another would be made in the granted folder itself.
+    outermost = [name for name in names if names.isdisjoint(name.parents)]
+    above = {folder for name in outermost for folder in name.parents if folder.parts}
+    plan.folders += [str(scratch_home / folder) for folder in sorted(above)]
+    plan.links |= {str(scratch_home / name): str(home / name) for name in outermost}
 
 
 def _network_variables() -> dict[str, str]:
