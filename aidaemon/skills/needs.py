@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from aidaemon.config.load import Config
+from aidaemon.core.text import well_formed
 from aidaemon.skills.skill import Header, slugify
 
 # Other assistants keep a `requires` block under their own name.
@@ -115,7 +116,7 @@ class Machine:
 
     def _has(self, program: str) -> bool:
         if program not in self._found:
-            self._found[program] = "\0" not in program and shutil.which(program) is not None
+            self._found[program] = shutil.which(program) is not None
         return self._found[program]
 
 
@@ -138,4 +139,6 @@ def _names(value: Any) -> list[str]:
     items = re.split(r"[,\n]", value) if isinstance(value, str) else value
     if not isinstance(items, list):
         return []
-    return [item.strip() for item in items if isinstance(item, str) and item.strip()]
+    # A NUL, which YAML can spell, would make the look-up of a path or a program raise.
+    names = (well_formed(item).strip() for item in items if isinstance(item, str))
+    return list(filter(None, names))

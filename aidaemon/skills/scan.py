@@ -106,9 +106,10 @@ class Scanner:
             status = "broken"
             problems += ("It changed while it was being read. It will be read again.",)
         else:
-            missing = self._machine.missing(header)
-            problems += tuple(missing)
-            status = "unavailable" if missing else "enabled"
+            status = "enabled"
+            if missing := self._machine.missing(header):
+                status = "unavailable"
+                problems += (" ".join(missing),)
             revision = self._revisions[self._key(header)].number
         where = (found.file, found.alias, found.source, found.format)
         return Skill(header, *where, status, revision, problems, project=self._project)

@@ -68,6 +68,7 @@ class Skill:
     format: Format
     status: Status
     revision: int = 0
+    # For one that is unavailable, shadowed or broken, the last gives the whole reason.
     problems: tuple[str, ...] = ()
     always: bool = False
     locked: bool = False

@@ -208,3 +208,20 @@ async def test_switched_off(open_library, folder):
     save(folder / "bills.md")
     library = await open_library('dir = "skills"\nenabled = false')
     assert (await library.catalog()).skills == ()
+
+
+def save_needy(path, *needs):
+    metadata = "".join(f"  aidaemon/{need}\n" for need in needs)
+    path.write_text(f"---\nname: {path.stem}\ndescription: Needs\nmetadata:\n{metadata}---\nGo.\n")
+
+
+async def test_the_last_problem_names_all_that_a_skill_lacks(library, folder, home):
+    save_needy(folder / "needy.md", "env: NEEDY_KEY", f"read: {home}/in", f"write: {home}/out")
+    why = (await library.catalog()).get("needy").problems[-1]
+    assert all(need in why for need in ("NEEDY_KEY", f"{home}/in", f"{home}/out"))
+
+
+async def test_a_nul_in_what_a_skill_needs_stops_no_other(library, folder):
+    save(folder / "bills.md")
+    save_needy(folder / "needy.md", r'read: "~no\0body/in"', r'programs: "fr\0ob"')
+    assert await statuses(library) == {"bills": "enabled", "needy": "unavailable"}
