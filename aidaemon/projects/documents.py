@@ -1,5 +1,6 @@
 """Finds a team's documents, and sorts them into skills, standards and knowledge."""
 
+import os
 import re
 import time
 from collections.abc import Iterable
@@ -61,7 +62,8 @@ class Shelf:
         skill_sources = []
         for source in settings.sources:
             top = reader.folder(source.path)
-            whole = (reader.root / source.path).resolve()
+            # Not `resolve`, which raises for a loop of links.
+            whole = Path(os.path.realpath(reader.root / source.path))
             if source.skills and whole.is_relative_to(reader.root):
                 skill_sources.append((whole, source.skills))
             if top is None and whole.is_relative_to(reader.root):

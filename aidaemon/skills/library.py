@@ -20,7 +20,7 @@ from aidaemon.skills.manifest import write_skill_file
 from aidaemon.skills.needs import Machine
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
-from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
+from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
 from aidaemon.skills.team import Team, TeamView
 from aidaemon.store import skills as store
@@ -79,9 +79,7 @@ class Library:
         key = skill.header.hash
         body = self._bodies.pop(key, None)
         if body is None:
-            body = (
-                await asyncio.to_thread(parse_skill, await self.content(skill), skill.name)
-            ).body
+            body = await asyncio.to_thread(body_of, await self.content(skill))
         self._bodies[key] = body
         if len(self._bodies) > _BODIES_KEPT:
             self._bodies.popitem(last=False)
@@ -244,6 +242,8 @@ class Library:
     async def _refreshed(self, author: str | None = None) -> Catalog:
         if self.machine.has_changed():
             self._changes.assume_changed()
+            for team in self.teams.values():
+                team.changes.assume_changed()
         if self._changes.take():
             try:
                 skills = tuple(await self._scanner.scan(author))

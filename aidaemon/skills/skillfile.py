@@ -15,7 +15,7 @@ from aidaemon.skills.header import (
     unquote,
 )
 
-__all__ = ["MAX_SKILL_BYTES", "BrokenSkill", "SkillFile", "parse_skill"]
+__all__ = ["MAX_SKILL_BYTES", "BrokenSkill", "SkillFile", "body_of", "parse_skill"]
 
 MAX_SKILL_BYTES = 1_000_000
 _MAX_HEADER_CHARS = 64_000
@@ -118,6 +118,11 @@ def parse_skill(data: bytes, fallback_name: str, *, titled: bool = False) -> Ski
         header=header,
         warnings=tuple(warnings[:_MAX_WARNINGS]),
     )
+
+
+def body_of(data: bytes) -> str:
+    """The instructions of a file that `parse_skill` has accepted, in whichever format."""
+    return _cut(_text_of(data)).body
 
 
 def _text_of(data: bytes) -> str:

@@ -60,30 +60,19 @@ class Team:
     def root(self) -> Path:
         return Path(os.path.realpath(self._config.settings.projects[self.name].path))
 
-    async def view(self, common: Catalog, author: str | None = None) -> TeamView:
+    async def view(self, common: Catalog) -> TeamView:
         """The catalog stays the same object while no skill changes, so its caches last."""
         async with self._lock:
-            new_base = self._laid_over is None or self._laid_over[0] is not common
-            # What changed the common skills, such as a program installed, may change these too.
-            if self.changes.take() or new_base or self._project is None:
-                try:
-                    self._project = await self._scan(author)
-                except BaseException:
-                    self.changes.assume_changed()
-                    raise
-                if self._laid_over != (common, self._own):
-                    self._catalog = await asyncio.to_thread(_overlaid, self._own, common)
-                    self._laid_over = (common, self._own)
-            return TeamView(self._project, self._catalog)
+            return await self._refreshed(common)
 
     async def change(self, common: Catalog, skill: Skill, content: bytes, author: str) -> Skill:
         """For `Library.change` alone."""
         if skill.source == "docs":
             raise Forbidden(f"{skill.name} is a team document. Change it where it is: {skill.file}")
-        current = (await self.view(common)).catalog.get(skill.id)
-        if current.header.hash != skill.header.hash:
-            raise Conflict(f"{skill.name} has just been changed by someone else. Look again.")
         async with self._lock:
+            current = (await self._refreshed(common)).catalog.get(skill.id)
+            if current.header.hash != skill.header.hash:
+                raise Conflict(f"{skill.name} has just been changed by someone else. Look again.")
             try:
                 await asyncio.to_thread(self._write, skill, content)
             except OSError as error:
@@ -93,13 +82,26 @@ class Team:
                 ) from error
             finally:
                 self.changes.assume_changed()
-        return (await self.view(common, author)).catalog.find(skill.id) or skill
+            return (await self._refreshed(common, author)).catalog.find(skill.id) or skill
 
     def repository(self, project: Project) -> Repository:
         """Worked out for each call of a tool, since the one before may have changed things."""
         scripts_off = self._config.settings.scripts_in(self.name) == "off"
         hidden = list(_scripts(self.root)) if scripts_off else []
         return repository(self._reader(lambda folder: None), project.documents, hidden)
+
+    async def _refreshed(self, common: Catalog, author: str | None = None) -> TeamView:
+        new_base = self._laid_over is None or self._laid_over[0] is not common
+        if self.changes.take() or new_base or self._project is None:
+            try:
+                self._project = await self._scan(author)
+            except BaseException:
+                self.changes.assume_changed()
+                raise
+            if self._laid_over != (common, self._own):
+                self._catalog = await asyncio.to_thread(_overlaid, self._own, common)
+                self._laid_over = (common, self._own)
+        return TeamView(self._project, self._catalog)
 
     def _write(self, skill: Skill, content: bytes) -> None:
         if skill.project:

@@ -1,7 +1,9 @@
+import asyncio
 import shutil
 
 import pytest
 
+from aidaemon.core.errors import Conflict
 from tests.fakes.model import call
 from tests.projects.sample import FILES, skill_file
 
@@ -169,3 +171,40 @@ async def test_our_settings_win_and_may_be_saved_by_any_editor(repo):
     await repo.start()
     row = await repo.operation("projects.show")
     assert (row["stacks"], row["max_skills"], row["documents"]) == (["go", "node"], 1, 0)
+
+
+async def test_a_skill_with_a_title_and_no_text_stops_no_message(team, model):
+    team.write(".jarvis/skills/stub/skill.yaml", "title: To be written")
+    team.write(".jarvis/skills/stub/instructions.md", "")
+    assert (await team.say("prune my orchard"))["status"] == "done"
+    assert (await team.say("use $stub"))["status"] == "done"
+    assert "stub" in model.requests[-1].active
+
+
+async def test_a_source_that_links_to_itself_is_reported(repo):
+    shutil.rmtree(repo.root / "documentation")
+    (repo.root / "documentation").symlink_to("documentation")
+    await repo.start()
+    (problem,) = (await repo.operation("projects.show"))["problems"]
+    assert "The source documentation does not exist" in problem
+
+
+async def test_a_teams_skill_is_available_as_soon_as_what_it_needs_is_there(team, home):
+    needs = f"metadata:\n  aidaemon/read: {home}/data"
+    team.write(".jarvis/skills/needy/SKILL.md", f"---\nname: needy\n{needs}\n---\nRead it.")
+    assert (await team.skills("needy"))[0]["status"] == "unavailable"
+    (home / "data").mkdir()
+    assert (await team.skills("needy"))[0]["status"] == "enabled"
+
+
+async def test_of_two_changes_at_once_the_second_is_refused(team, site):
+    library, file = site.services.operations.library, team.add_skill("rules")
+    skill = (await library.catalog("orders")).get("rules")
+    # The first change then waits for a scan, and the second catches up with it.
+    team.add_skill("unrelated")
+    texts = [skill_file("rules", body) for body in ("One way.", "Another way.")]
+    first, second = await asyncio.gather(
+        *(library.change(skill, text.encode(), "owner") for text in texts), return_exceptions=True
+    )
+    assert isinstance(second, Conflict)
+    assert (first.revision, file.read_text()) == (2, texts[0])

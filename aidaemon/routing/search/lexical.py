@@ -12,7 +12,7 @@ from aidaemon.routing.search.postings import Field, Postings, pack
 from aidaemon.routing.search.terms import count_pairs, count_terms, spoken
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
-from aidaemon.skills.skillfile import parse_skill
+from aidaemon.skills.skillfile import body_of
 from aidaemon.store.search_cache import SearchCache, key_of
 
 # Raise this when the same skill would now give other terms.
@@ -77,7 +77,7 @@ def _key(skill: Skill) -> bytes:
 def _entry(skill: Skill, content: bytes) -> bytes:
     header, name = skill.header, spoken(skill.name)
     head = "\n".join((name, header.description, header.when_to_use, *header.triggers))
-    body = parse_skill(content, skill.name).body[:_BODY_CHARS]
+    body = body_of(content)[:_BODY_CHARS]
     counts = (count_terms(name), count_terms(head), count_pairs(head), count_terms(body))
     parts = [pack(terms) for terms in counts]
     return b"".join([_SIZES.pack(*map(len, parts)), *parts])
