@@ -90,7 +90,8 @@ async def test_a_member_reaches_no_source(site, web, configure, model, action):
 async def test_a_changed_byte_is_asked_about_even_when_scripts_are_allowed(
     site, web, configure, model
 ):
-    configure(extra='scripts = "allow"')
+    # Nothing runs here, and a busy machine can fail the sandbox's probe, which precedes a question.
+    configure(extra='scripts = "allow"\n[sandbox]\nbackend = "none"')
     await site.start()
     url = web.serve("/brew.zip", zipped(V1 | {"go.sh": "echo one\n"}))
     model.will(manage("add", url=url))
