@@ -43,6 +43,7 @@ class Site:
             client_max_size=MAX_BODY_BYTES,
             middlewares=[explaining_errors(services.redactor), checks],
         )
+        self.app.on_response_prepare.append(self.console.add_headers)
         api = (Api(services), Completions(services), Evals(services))
         for part in (*api, self.assets, self.terminal, self.console, self.monitoring):
             self.app.add_routes(part.routes())

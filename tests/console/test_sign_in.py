@@ -71,8 +71,23 @@ async def test_every_route_needs_the_cookie_and_every_change_the_csrf_token(site
             assert await client.status(method, page) < 500, page
     await client.sign_in()
     assert await client.status("GET", "../api/skills") == 401
-    policy = (await client.request("GET", "facts")).headers["Content-Security-Policy"]
-    assert "default-src 'none'" in policy and "unsafe" not in policy
+
+
+async def test_errors_have_the_same_security_headers_as_pages(site):
+    client = Client(await site.start())
+    await client.sign_in()
+    answers = [
+        await client.request("GET", "facts"),
+        await client.request("POST", "fact/save", {}),
+        await client.request("GET", "facts", Host="other.example.com"),
+        await client.request("GET", "static/none.js"),
+    ]
+    assert [answer.status for answer in answers] == [200, 400, 403, 404]
+    for headers in (answer.headers for answer in answers):
+        policy = headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy and "unsafe" not in policy
+        assert headers["X-Content-Type-Options"] == "nosniff"
+        assert headers["Cache-Control"] == "no-store"
 
 
 async def test_host_and_origin_are_checked_and_a_proxy_is_named_by_public_url(site):

@@ -1,4 +1,4 @@
-"""Which requests the console takes, and what a browser may do with the answers."""
+"""Which requests the console takes: their host, origin, cookie and CSRF token."""
 
 import hmac
 from ipaddress import ip_address
@@ -10,18 +10,6 @@ from aidaemon.core.errors import Forbidden
 from aidaemon.operations.sign_ins import SESSION_SECS
 from aidaemon.runtime.services import Services
 from aidaemon.web.console.door import ROOT
-
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
 
 
 class Guard:

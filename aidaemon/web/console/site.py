@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.runtime.services import Services
 from aidaemon.web.console.channel import ConsoleChannel
-from aidaemon.web.console.guard import HEADERS, Guard
+from aidaemon.web.console.guard import Guard
 from aidaemon.web.console.pages import (
     chat,
     editor,
@@ -45,20 +45,13 @@ class _Fields(Body):
     model_config = ConfigDict(extra="allow")
 
 
-class Site:
+class Console:
     def __init__(self, services: Services, channel: ConsoleChannel) -> None:
         self._services = services
         self._channel = channel
         self._guard = Guard(services)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
-        response = await self._answer(request)
-        if not response.prepared:
-            for name, value in HEADERS.items():
-                response.headers.setdefault(name, value)
-        return response
-
-    async def _answer(self, request: web.Request) -> web.StreamResponse:
         self._guard.check(request)
         page = request.match_info["page"]
         if page.startswith("static/") and request.method == "GET":

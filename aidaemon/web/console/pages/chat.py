@@ -12,7 +12,6 @@ from aiohttp import web
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, MAX_UPLOADS, Address, Incoming
 from aidaemon.web.console.channel import Draft
-from aidaemon.web.console.guard import HEADERS
 from aidaemon.web.console.rendering import chat_link
 from aidaemon.web.console.visit import Routes, Visit, done, redirect
 from aidaemon.web.requests import Body, Name, WithFiles, validated
@@ -82,7 +81,7 @@ async def _answer(visit: Visit) -> web.Response:
 async def _events(visit: Visit) -> web.StreamResponse:
     """Starts with the whole conversation, so a page that lost touch needs only to connect."""
     headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
-    stream, channel = web.StreamResponse(headers=HEADERS | headers), visit.channel
+    stream, channel = web.StreamResponse(headers=headers), visit.channel
     secret = visit.guard.secret(visit.request)
 
     async def send(**event: str) -> None:
