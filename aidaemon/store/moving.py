@@ -14,6 +14,11 @@ def move(db: Connection, channel: str, old: str, new: str) -> list[tuple[Address
     scopes = (f"group:{channel}:{new}", f"group:{channel}:{old}")
     for table in _tables_with(db, "scope"):
         db.execute(f"UPDATE OR IGNORE {table} SET scope = ? WHERE scope = ?", scopes)
+    db.execute(
+        "UPDATE lessons SET details = json_set(details, '$.scope', ?)"
+        " WHERE json_extract(details, '$.scope') = ?",
+        scopes,
+    )
     here = "SELECT thread, id FROM conversations WHERE channel = ? AND chat = ?"
     begun = dict(map(tuple, db.execute(here, (channel, new))))
     moves = []
