@@ -1,6 +1,7 @@
 """Copies of the files made for a user, kept for a while behind signed links."""
 
 import hmac
+import os
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -54,7 +55,8 @@ class Artifacts:
 
     def find(self, path: str) -> Path:
         file = self._root / Folder(self._root, "the artifacts").inside(path)
-        if len(file.name.encode(errors="replace")) > 255 or not file.is_file():
+        # Path.is_file raises on a name that is too long.
+        if not os.path.isfile(file):  # noqa: PTH113
             raise NotFound("There is no such file. Files are deleted after artifacts.keep_days.")
         return file
 
@@ -62,8 +64,8 @@ class Artifacts:
         """Delete what is too old, and then the oldest while there is too much."""
         oldest = self._clock() - self._settings.keep_days * DAY
         room = self._settings.max_total_mb * 1e6
-        runs = sorted(((run.stat().st_mtime, run) for run in self._root.glob("*/*")), reverse=True)
-        for made_at, run in runs:
+        runs = [(run.stat().st_mtime, run) for run in self._root.glob("*/*") if run.is_dir()]
+        for made_at, run in sorted(runs, reverse=True):
             room -= sum(file.stat().st_size for file in run.iterdir())
             if made_at < oldest or room < 0:
                 shutil.rmtree(run)
