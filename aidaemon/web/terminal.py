@@ -96,7 +96,7 @@ class TerminalChannel:
                 terminal.frames.put_nowait({"type": "accepted", "turn_id": turn and turn.id})
                 async for frame in socket:
                     if frame.type is WSMsgType.TEXT:
-                        await self._receive(terminal, address, parse(frame.data, _Frame))
+                        await self._receive(terminal, address, frame.data)
         finally:
             writing.cancel()
             del self._open[terminal]
@@ -105,20 +105,20 @@ class TerminalChannel:
                     self._settle_receipt(number, False)
         return socket
 
-    async def _receive(self, terminal: _Terminal, address: Address, frame: _Frame) -> None:
-        if frame.shown is not None:
-            self._settle_receipt(frame.shown, True)
-            return
-        if frame.stop:
-            db = self._services.operations.db
-            conversation_id = await db.write(conversations.ensure, address, self._services.clock())
-            self._services.running.stop(conversation_id, OWNER)
-            return
+    async def _receive(self, terminal: _Terminal, address: Address, data: str) -> None:
+        services = self._services
         try:
-            turn = await self._services.inbox.accept(
-                Incoming(address, OWNER, frame.text), frame.uploads
-            )
-            terminal.frames.put_nowait({"type": "accepted", "turn_id": turn.id})
+            frame = parse(data, _Frame)
+            if frame.shown is not None:
+                self._settle_receipt(frame.shown, True)
+            elif frame.stop:
+                db = services.operations.db
+                conversation_id = await db.write(conversations.ensure, address, services.clock())
+                services.running.stop(conversation_id, OWNER)
+            else:
+                message = Incoming(address, OWNER, frame.text)
+                turn = await services.inbox.accept(message, frame.uploads)
+                terminal.frames.put_nowait({"type": "accepted", "turn_id": turn.id})
         except AidaemonError as error:
             terminal.frames.put_nowait({"type": "refused", "text": str(error)})
 

@@ -2,11 +2,12 @@ import asyncio
 import socket
 import stat
 
+import aiohttp
 import pytest
 
 from aidaemon import AidaemonError, Daemon, load_config
 from tests.fakes.model import Gate, call
-from tests.harness import CHAT_TOKEN
+from tests.harness import CHAT_TOKEN, TOKEN
 
 
 async def test_only_health_is_open(daemon):
@@ -52,6 +53,17 @@ async def test_bad_requests_are_named(daemon, model):
         assert (response.status, set(error)) == (status, {"code", "message"})
         assert said in error["message"]
     assert model.requests == []
+
+
+async def test_a_terminals_bad_frame_is_refused_and_its_socket_stays_open(daemon):
+    async with (
+        aiohttp.ClientSession(headers={"Authorization": f"Bearer {TOKEN}"}) as client,
+        client.ws_connect(f"{daemon.url}/internal/terminal") as terminal,
+    ):
+        await terminal.receive_json()
+        for frame, answer in (("{", "refused"), ('{"text": "hi"}', "accepted")):
+            await terminal.send_str(frame)
+            assert (await terminal.receive_json())["type"] == answer
 
 
 async def test_odd_text_is_answered(daemon):
