@@ -1,5 +1,7 @@
 """Writing a new skill, and editing one."""
 
+import codecs
+
 from aiohttp import web
 
 from aidaemon.core.errors import Conflict
@@ -43,8 +45,19 @@ async def _changes(visit: Visit) -> web.Response:
 
 async def _save(visit: Visit) -> web.Response:
     name, revision = visit["name"], visit.number("revision")
-    said = await visit.operations.editing.save(OWNER, name, visit["text"], revision)
+    library, text = visit.operations.library, visit["text"]
+    skill = (await library.catalog()).get(name)
+    if skill.revision:
+        text = _in_style_of(await library.content(skill), text)
+    said = await visit.operations.editing.save(OWNER, name, text, revision)
     return done(said, link("skill", name=name))
+
+
+def _in_style_of(file: bytes, text: str) -> str:
+    """The page gets the text with LF line ends and no byte-order mark, whatever the file has."""
+    mark = "\ufeff" if file.startswith(codecs.BOM_UTF8) else ""
+    newline = "\r\n" if b"\r\n" in file else "\n"
+    return mark + text.replace("\r\n", "\n").replace("\n", newline)
 
 
 ROUTES: Routes = {
