@@ -6,7 +6,10 @@ import re
 
 import pytest
 
+from aidaemon.skills.install.review import diff
+from aidaemon.store import lessons
 from aidaemon.web.console.markdown import render
+from aidaemon.web.console.rendering import TEMPLATES
 from tests.console.test_sign_in import Client
 from tests.fakes.model import Gate
 from tests.installs.publishing import DECODED_COMMAND, Publisher, skill
@@ -70,3 +73,52 @@ async def test_a_task_is_stopped_and_resumed(site, model):
     assert (await submit(client, page, "task/stop"))["message"] == "Stopped."
     gate.open()
     assert "goes on" in (await submit(client, page, "task/resume"))["message"]
+
+
+async def test_the_editor_keeps_a_files_line_endings_and_byte_order_mark(site):
+    def saved(name, body):
+        mark, newline = styles[name]
+        return (mark + skill(name, body).replace("\n", newline)).encode()
+
+    styles = {"unix": ("", "\n"), "dos": ("", "\r\n"), "notepad": ("\ufeff", "\r\n")}
+    for name in styles:
+        site.write_skill(name, files={"SKILL.md": saved(name, "Old.")})
+    client = await signed_in(await site.start())
+    for name in styles:
+        await submit(client, f"edit?name={name}", "skill/save", text=skill(name, "New.\nLonger."))
+        assert (site.library / name / "SKILL.md").read_bytes() == saved(name, "New.\nLonger.")
+
+
+async def test_a_new_fact_replaces_none_and_is_found_by_a_part_of_a_word(site):
+    client = await signed_in(await site.start())
+    await submit(client, "facts", "fact/save", category="user", key="home city", value="Lyon")
+    again = await submit(client, "facts", "fact/save", category="User", key="home_city", value="X")
+    assert "already" in again["error"]["message"]
+    for query, found in {"ly": True, "cities": True, "nice": False}.items():
+        await client.request("GET", f"facts?q={query}")
+        assert ("Lyon" in client.text) == found, query
+
+
+async def test_a_paused_reminder_still_shows_its_time(site):
+    client = await signed_in(await site.start())
+    await site.operation("schedules.create", name="tea", when="in 2 hours", text="Tea")
+    await submit(client, "schedules", "schedule/pause")
+    await client.request("GET", "schedules")
+    assert "Resume" in client.text and "Once, on" in client.text
+
+
+async def test_a_promotion_that_fails_says_why(site, model):
+    site.add_tool(look_up)
+    site.add_tool(add_up)
+    await repeat(await site.start())
+    model.will("I would rather not.")
+    said = await submit(await signed_in(site), "learning", "learning/promote")
+    (lesson,) = await site.services.operations.db.read(lessons.listed)
+    assert lesson.reason and lesson.reason in said["message"]
+
+
+async def test_only_changed_lines_are_marked_in_a_diff_of_several_files():
+    shown = TEMPLATES.globals["ui"].diff(
+        diff({"a": b"-- x\n", "b": b"1\n"}, {"a": b"++ y\n", "b": b"2\n"})
+    )
+    assert re.findall(r"<(?:ins|del)>(.*)</", shown) == ["--- x", "+++ y", "-1", "+2"]

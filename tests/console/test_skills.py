@@ -91,7 +91,13 @@ async def test_an_improvement_is_proposed_edited_and_accepted(site, tab):
     file = site.write_skill("tea") / "SKILL.md"
     await sign_in(await site.start(), tab, "propose?skill=tea")
     await fill(tab, title="Warm the pot", text="Warm it.")
-    await act(tab, "Propose", "Proposed")
+    # With this answer the browser stays on the form, as it does while the next page is slow.
+    await tab.route("**/candidate?*", lambda route: route.fulfill(status=204), times=1)
+    async with tab.expect_response("**/candidate?*"):
+        await press(tab, "Propose")
+    await press(tab, "Propose")
+    await visit(site, tab, "candidate?id=1")
+    assert len(await site.operation("candidates.list")) == 1
     await tab.get_by_text("Edit before accepting").click()
     await fill(tab, text="Warm the pot first.")
     await act(tab, "Save", "still waits")

@@ -72,6 +72,17 @@ def with_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def diff_lines(diff: str) -> list[tuple[str, str]]:
+    """Each line after its kind: "header", or else its first character."""
+    lines = diff.split("\n") if diff else []
+    kinds = ["header" if line.startswith("@@") else line[:1] for line in lines]
+    for at in range(len(lines)):
+        # A changed line may start like a file's name, but no hunk follows directly on one.
+        if [line[:3] for line in lines[at : at + 3]] == ["---", "+++", "@@ "]:
+            kinds[at] = kinds[at + 1] = "header"
+    return list(zip(kinds, lines, strict=True))
+
+
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -84,9 +95,10 @@ TEMPLATES.globals |= {"link": link, "chat_link": chat_link, "zip": zip, "SILENT"
 TEMPLATES.filters |= {
     **{f.__name__: f for f in (span, moment, ago, duration, size, money, sentence, with_code)},
     "counted": counted,
+    "diff_lines": diff_lines,
     "one_line": one_line,
     "markdown": markdown.markdown,
-    "passing_markdown": markdown.render,
+    "uncached_markdown": markdown.render,
     "number": "{:,.0f}".format,
 }
 TEMPLATES.globals["ui"] = TEMPLATES.get_template("ui.html").module

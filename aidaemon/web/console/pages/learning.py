@@ -29,7 +29,7 @@ async def _learning(visit: Visit) -> web.Response:
 async def _promote(visit: Visit) -> web.Response:
     # Leaving the page must not cut a run short.
     outcomes = await asyncio.shield(visit.operations.learning.promote(OWNER))
-    said = [f"{outcome.skill or 'A draft'}: {outcome.status}." for outcome in outcomes]
+    said = [f"{one.skill or 'A draft'}: {one.status}. {one.note}".strip() for one in outcomes]
     return done(" ".join(said) or "Nothing is ready to be promoted yet.")
 
 

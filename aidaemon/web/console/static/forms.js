@@ -30,6 +30,7 @@ export function showProblem(form, message) {
   if (place) {
     place.hidden = !message;
     write(place, message);
+    if (message) place.scrollIntoView({ block: "nearest" });
   } else if (message) {
     toast(message, true);
   }
@@ -53,20 +54,25 @@ async function submit(form, button) {
   const question = `${form.dataset.ask ?? ""} ${unsaved}`.trim();
   if (question && !(await ask(question, button.textContent))) return;
   form.ariaBusy = "true";
+  const release = () => (form.ariaBusy = null);
   showProblem(form, "");
   try {
     const response = await post(form.getAttribute("action"), fieldsOf(form));
     const { message, then, parts } = await response.json();
     discardEdits();
     for (const id in parts) document.getElementById(id).innerHTML = parts[id];
-    if (parts || "stay" in form.dataset) return toast(message);
+    if (parts || "stay" in form.dataset) {
+      release();
+      return toast(message);
+    }
+    // Until the next page has come, a second press would do the same again.
+    addEventListener("pagehide", release, { once: true });
     sessionStorage.toast = message;
     if (then) location.assign(then);
     else location.reload();
   } catch (error) {
+    release();
     showProblem(form, error.message);
-  } finally {
-    form.ariaBusy = null;
   }
 }
 
@@ -77,9 +83,16 @@ document.addEventListener("submit", (event) => {
   if (event.target.role !== "search") submit(event.target, event.submitter);
 });
 
+function openAfresh(dialog) {
+  const form = dialog.querySelector("form");
+  form.reset();
+  showProblem(form, "");
+  dialog.showModal();
+}
+
 document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-open]");
-  if (opener) document.getElementById(opener.dataset.open).showModal();
+  if (opener) openAfresh(document.getElementById(opener.dataset.open));
   target.closest("[data-close]")?.closest("dialog").close();
 });
 
