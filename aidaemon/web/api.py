@@ -14,7 +14,8 @@ from aidaemon.core.turns import Address, Decision, Incoming
 from aidaemon.core.work import Assignment
 from aidaemon.runtime.services import Services
 from aidaemon.store import turns
-from aidaemon.web.requests import ACTOR, Body, Name, WithFiles, read_body
+from aidaemon.web.bodies import Body, Name, WithFiles, read_body
+from aidaemon.web.tokens import ACTOR
 
 
 class _Assigned(WithFiles):

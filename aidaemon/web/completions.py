@@ -18,7 +18,8 @@ from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.runtime.services import Services
 from aidaemon.store import conversations
-from aidaemon.web.requests import ACTOR, Body, read_body
+from aidaemon.web.bodies import Body, read_body
+from aidaemon.web.tokens import ACTOR
 
 MODEL = "aidaemon"
 

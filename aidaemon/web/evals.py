@@ -7,7 +7,8 @@ from aiohttp import web
 from pydantic import Field
 
 from aidaemon.runtime.services import Services
-from aidaemon.web.requests import ACTOR, Body, read_body
+from aidaemon.web.bodies import Body, read_body
+from aidaemon.web.tokens import ACTOR
 
 
 class _Run(Body):

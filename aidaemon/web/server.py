@@ -2,31 +2,28 @@
 
 import errno
 import logging
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from aiohttp import web
 
 from aidaemon.config.schema import HttpSettings
-from aidaemon.core.errors import AidaemonError, StorageError
-from aidaemon.core.files import write_atomically
+from aidaemon.core.errors import AidaemonError
 from aidaemon.runtime.feed import EVERYWHERE
 from aidaemon.runtime.services import Services
 from aidaemon.store.lock import Endpoint
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
+from aidaemon.web.bodies import MAX_BODY_BYTES
 from aidaemon.web.completions import Completions
 from aidaemon.web.console.door import ROOT, Door
 from aidaemon.web.evals import Evals
+from aidaemon.web.failures import explaining_errors
 from aidaemon.web.monitoring import Monitoring
-from aidaemon.web.requests import MAX_BODY_BYTES, checking_tokens, explaining_errors
 from aidaemon.web.terminal import TerminalChannel
+from aidaemon.web.tokens import checking_tokens, kept_token
 
 log = logging.getLogger(__name__)
-
-TOKEN_FILE = "http-token"
 
 _BACKLOG = 2048
 _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -51,7 +48,7 @@ class Site:
 
 @asynccontextmanager
 async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterator[Endpoint]:
-    token = settings.token.get_secret_value() or _kept_token(services.config.state_dir)
+    token = settings.token.get_secret_value() or kept_token(services.config.state_dir)
     services.redactor.add(token)
     site = Site(services, token, settings.chat_token.get_secret_value())
     for channel in (site.terminal, site.console.channel):
@@ -88,15 +85,3 @@ async def _listen(runner: web.AppRunner, settings: HttpSettings) -> None:
             f"The HTTP server can't listen on {settings.host} port {settings.port}: "
             f"{error.strerror}. Set another host or port under [http]."
         ) from error
-
-
-def _kept_token(state_dir: Path) -> str:
-    file = state_dir / TOKEN_FILE
-    try:
-        token = file.read_text("utf-8-sig", "replace").strip() if file.exists() else ""
-        if not token:
-            token = secrets.token_urlsafe(32)
-            write_atomically(file, f"{token}\n".encode(), 0o600)
-    except OSError as error:
-        raise StorageError(f"{file} can't be used: {error.strerror}. Check its owner.") from error
-    return token

@@ -17,7 +17,7 @@ from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.runtime.services import Services
 from aidaemon.store import conversations
-from aidaemon.web.requests import MAX_BODY_BYTES, WithFiles, parse
+from aidaemon.web.bodies import MAX_BODY_BYTES, WithFiles, parse
 
 
 class _Frame(WithFiles):

@@ -11,6 +11,7 @@ from pydantic import ConfigDict
 
 from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.runtime.services import Services
+from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard
 from aidaemon.web.console.pages import (
@@ -29,7 +30,7 @@ from aidaemon.web.console.pages import (
     turns,
 )
 from aidaemon.web.console.visit import Routes, Visit
-from aidaemon.web.requests import Body, error_response, read_body, status_for
+from aidaemon.web.failures import error_response, status_for
 
 _PARTS = (
     *(sign_in, overview, chat, files, turns, tasks, facts, schedules),

@@ -11,10 +11,10 @@ from aiohttp import web
 
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, MAX_UPLOADS, Address, Incoming
+from aidaemon.web.bodies import Body, Name, WithFiles, validated
 from aidaemon.web.console.channel import Draft
 from aidaemon.web.console.rendering import chat_link
 from aidaemon.web.console.visit import Routes, Visit, done, redirect
-from aidaemon.web.requests import Body, Name, WithFiles, validated
 
 _TURNS = 40
 _MOST_TURNS = 2000

@@ -4,8 +4,8 @@ from aiohttp import web
 
 from aidaemon.core.errors import TooLarge
 from aidaemon.core.people import OWNER
+from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.visit import Routes, Visit, done
-from aidaemon.web.requests import Body, read_body
 
 _MAX_BODY_BYTES = 1000
 # In the order in which to look, since browsers claim to be each other.

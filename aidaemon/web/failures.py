@@ -1,0 +1,65 @@
+"""Every failure as a response in the documented form, with the fitting status."""
+
+import logging
+from collections.abc import Mapping
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from aidaemon.core import errors
+from aidaemon.core.secrets import Redactor
+from aidaemon.web.bodies import TOO_LARGE
+
+log = logging.getLogger(__name__)
+
+# The first that fits counts, so a subclass comes before its base.
+_STATUSES: Mapping[type[errors.AidaemonError], int] = {
+    errors.TooLarge: 413,
+    errors.InvalidInput: 400,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Busy: 503,
+    errors.StorageError: 507,
+}
+_HTTP_ERRORS = {
+    404: ("not_found", "There is no such route."),
+    405: ("method_not_allowed", "That route takes another method; see the Allow header."),
+    413: ("too_large", TOO_LARGE),
+}
+
+
+def error_response(
+    status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+) -> web.Response:
+    body = {"error": {"code": code, "message": message}}
+    return web.json_response(body, status=status, headers=headers)
+
+
+def status_for(error: errors.AidaemonError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
+def explaining_errors(redactor: Redactor) -> Middleware:
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except errors.AidaemonError as error:
+            status = status_for(error)
+            headers = {"Retry-After": "5"} if status == 503 else None
+            return error_response(status, error.code, redactor.anything(str(error)), headers)
+        except web.HTTPError as error:
+            code, message = _HTTP_ERRORS.get(error.status, ("invalid_request", error.reason))
+            allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+            return error_response(error.status, code, message, allow)
+        except web.RequestPayloadError:
+            return error_response(400, "invalid_request", "The body doesn't match its headers.")
+        except ConnectionError:
+            # The client has left, so nobody reads this.
+            return web.Response(status=499)
+        except Exception:  # Even a bug is answered in the documented form.
+            log.exception("%s %s failed", request.method, request.path)
+            return error_response(500, "internal_error", "That is a bug. The log has details.")
+
+    return middleware
