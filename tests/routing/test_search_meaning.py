@@ -132,6 +132,45 @@ async def test_a_rate_limit_is_waited_out(site, model):
         assert search.engine.describe().startswith("by words and by meaning")
 
 
+def refuse(model, is_refused):
+    async def step(texts):
+        model.embedding_script.append(step)
+        return Failure(400, "Refused") if is_refused(texts) else None
+
+    model.embedding_script.append(step)
+
+
+async def test_a_refused_example_or_line_of_small_talk_leaves_search_by_meaning_on(site, model):
+    site.write_skill("hobby")
+    refuse(model, lambda texts: "rude words" in texts or "so-so" in texts)
+    async with searching(site, "provider") as search:
+        await search.engine.complete()
+        await search.teach("hobby", "rude words", scope="bob")
+        await search.teach("hobby", "puffins", scope="bob")
+        await search.engine.complete()
+        assert names((await search.find("abeilles ruche")).candidates)[:1] == ["apiary"]
+        assert names((await search.find("macareux", scope="bob")).candidates)[0] == "hobby"
+        assert search.engine.describe().startswith("by words and by meaning")
+
+
+async def test_a_provider_that_takes_few_texts_at_once_is_sent_fewer(site, model):
+    refuse(model, lambda texts: len(texts) > 10)
+    async with searching(site, "provider") as search:
+        await search.engine.complete()
+        assert names((await search.find("abeilles ruche")).candidates)[:1] == ["apiary"]
+
+
+async def test_a_provider_that_refuses_everything_is_not_sent_every_text(site, model):
+    refuse(model, lambda texts: True)
+    async with searching(site, "provider") as search:
+        await search.engine.complete()
+        assert "Refused" in search.engine.describe()
+        assert len(model.embedded) < 10
+        model.embedding_script.clear()
+        await search.engine.complete()
+        assert names((await search.find("abeilles ruche")).candidates)[0] == "apiary"
+
+
 async def test_the_daily_limit_stops_the_vectors(site, model):
     async with searching(site, "provider", provider="daily_token_limit = 10") as search:
         await search.engine.complete()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from itertools import islice
 
-from aidaemon.core.errors import ModelError
+from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.llm.encoders import Encoder
 from aidaemon.llm.failures import Transient
 from aidaemon.routing.search.vectors import Item, Shelf, Vector, Vectors, blended
@@ -115,16 +115,30 @@ class Embedder:
             await self.encoder.start()
             self.started = True
             while batch := dict(islice(self._waiting.items(), self.encoder.batch_size)):
-                await self._no_messages.wait()
-                texts = [text for item in batch.values() for text in item]
-                parts = iter(await self._patiently(texts))
-                made = {key: blended([next(parts) for _ in item]) for key, item in batch.items()}
-                await self.vectors.add(made)
+                await self._make(batch)
                 for key in batch:
                     del self._waiting[key]
                 self._succeeded()
         except ModelError as error:
             self._failed(error)
+
+    async def _make(self, batch: dict[bytes, Item]) -> None:
+        """A text that the provider refuses goes without a vector, and holds up no other."""
+        await self._no_messages.wait()
+        try:
+            parts = iter(await self._patiently([text for item in batch.values() for text in item]))
+        except RequestRejected as error:
+            if len(batch) > 1:
+                items = list(batch.items())
+                await self._make(dict(items[: len(items) // 2]))
+                await self._make(dict(items[len(items) // 2 :]))
+            else:
+                # Raises if the provider refuses every text, when this one is not at fault.
+                await self._patiently(["hello"])
+                log.warning("One skill or example is searched by words alone. %s", error)
+        else:
+            made = {key: blended([next(parts) for _ in item]) for key, item in batch.items()}
+            await self.vectors.add(made)
 
     async def _patiently(self, texts: list[str]) -> list[bytes]:
         """A large library can meet a provider's rate limit."""

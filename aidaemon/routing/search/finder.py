@@ -158,7 +158,7 @@ class Finder:
             return None
         await self._embedder.catch_up()
         skills, _, small_talk = shelves
-        if skills.share_made < _SHARE_NEEDED or small_talk.share_made < 1:
+        if min(skills.share_made, small_talk.share_made) < _SHARE_NEEDED:
             return None
         message = await self._embedder.encode(_ends(text, _ENCODED_CHARS))
         if message is None:

@@ -65,7 +65,8 @@ class Meaning:
         taught = near[skill_rows]
         centres = lessons.centres(matrix, skill_rows, example_rows)
         taught[lessons.taught] = cosines(centres, message)
-        return cls(near[skill_rows], taught, near[example_rows], float(near[small_talk_rows].max()))
+        small_talk = float(np.nanmax(near[small_talk_rows]))
+        return cls(near[skill_rows], taught, near[example_rows], small_talk)
 
 
 def combined(by_words: Scores, by_meaning: Vector | None) -> Scores:
