@@ -9,6 +9,8 @@ from typing import Any
 
 import yaml
 
+from aidaemon.skills.safeyaml import LOADER
+
 _FIELDS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 _NOT_STRICT = {
@@ -17,7 +19,6 @@ _NOT_STRICT = {
     yaml.AnchorToken: "an anchor",
     yaml.TagToken: "a tag",
 }
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def violations(content: bytes, folder_name: str) -> list[str]:
@@ -30,13 +31,13 @@ def violations(content: bytes, folder_name: str) -> list[str]:
     if parts[0] or len(parts) < 3:
         return ["Start it with a header between two lines of ---, with no byte order mark."]
     try:
-        for token in yaml.scan(parts[1], _Loader):
+        for token in yaml.scan(parts[1], LOADER):
             if kind := _NOT_STRICT.get(type(token)):
                 line = token.start_mark.line + 1
                 return [f"Line {line} has {kind}. Write it as indented lines, or in quotes."]
-        if repeated := next(_repeated_keys(yaml.compose(parts[1], _Loader)), None):
+        if repeated := next(_repeated_keys(yaml.compose(parts[1], LOADER)), None):
             return [f"The key {repeated} is there twice. Keep one."]
-        header = yaml.load(parts[1], _Loader)
+        header = yaml.load(parts[1], LOADER)
     except yaml.YAMLError:
         return ["Its header is not valid YAML, or holds ---. Put values with colons in quotes."]
     return list(_field_problems(header if isinstance(header, dict) else {}, folder_name))
