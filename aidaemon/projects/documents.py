@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import well_formed
 from aidaemon.projects import globs
-from aidaemon.projects.files import OWN_FOLDERS, Reader
+from aidaemon.projects.files import OWN_FOLDERS, Reader, is_settled
 from aidaemon.projects.settings import TeamSettings
 
 STANDARDS_FOLDERS = (*(f"{own}/standards" for own in OWN_FOLDERS), "standards")
@@ -19,8 +18,6 @@ STANDARDS_FOLDERS = (*(f"{own}/standards" for own in OWN_FOLDERS), "standards")
 _ENDINGS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc")
 _MAX_ENTRIES = 20_000
 _MAX_CHARS = 30_000_000
-# File times tick coarsely, so a file this fresh could change again without its time changing.
-_SETTLE_NS = 50_000_000
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
 _ID = re.compile(r"""^id[ \t]*:[ \t]*["']?([^\s"'#]+)""", re.MULTILINE | re.IGNORECASE)
 _ID_IN_NAME = re.compile(r"[A-Z]+(?:-[A-Z]+)*-\d+")
@@ -50,7 +47,7 @@ class Documents:
         )
 
 
-class Shelf:
+class DocumentCache:
     """Keeps what it has read, so that the next reading opens only the files that changed."""
 
     def __init__(self) -> None:
@@ -113,9 +110,9 @@ def _marked(file: Path, top: Path, patterns: Iterable[str]) -> bool:
 
 
 def _signature(file: Path) -> object:
+    """Equal ones mean equal content. Where that can't be told, it equals no other."""
     with suppress(OSError):
-        info = file.stat()
-        if abs(time.time_ns() - info.st_ctime_ns) > _SETTLE_NS:
+        if is_settled(info := file.stat()):
             return info.st_ino, info.st_size, info.st_ctime_ns
     return object()
 

@@ -1,18 +1,15 @@
 """Reads a repository's own files. Whoever can commit wrote them, so none is taken on trust."""
 
 import os
-import re
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from aidaemon.core.encoding import decode_text
-from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
-from aidaemon.core.text import one_line, well_formed
+from aidaemon.core.text import well_formed
 
 # In order of precedence.
 OWN_FOLDERS = (".aidaemon", ".jarvis")
@@ -20,9 +17,8 @@ COMMON_FOLDERS = (".agents", ".claude")
 NOT_SOURCE = frozenset({"node_modules", "__pycache__", "vendor", "target", "dist", "venv"})
 
 _MAX_BYTES = 1_000_000
-_MAX_YAML_CHARS = 100_000
-_COMMAS_OUTSIDE_BRACES = re.compile(r"[,\n](?![^{}]*\})")
-_NOTHING = ("", "~", "null")
+# File times tick coarsely, so a file this fresh could change again without its time changing.
+_SETTLE_NS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -83,55 +79,6 @@ class Reader:
             yield from (here / name for name in sorted(names) if name[0] != ".")
 
 
-def parse_yaml(text: str) -> Any:
-    """Every scalar stays text, so `no` and `1.10` mean what they say."""
-    if len(text) > _MAX_YAML_CHARS:
-        raise InvalidInput(f"It is over {_MAX_YAML_CHARS:,} characters. Shorten it.")
-    try:
-        # The C loader would overflow its stack on deep nesting.
-        documents = [d for d in yaml.load_all(tidied(text), yaml.BaseLoader) if d]
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidInput(
-            f"line {line}: {error.problem}. Indent with spaces, and put a value in quotes if it "
-            "holds a colon or starts with * or {."
-        ) from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InvalidInput(f"It is not YAML: {one_line(str(error), 200)}. Mend it.") from None
-    if len(documents) > 1:
-        raise InvalidInput("It holds several YAML documents. Remove the `---` between them.")
-    return documents[0] if documents else {}
-
-
-def table(value: Any, what: str) -> dict[str, Any]:
-    """With its keys folded, so that maxSkills, max_skills and max-skills are one."""
-    if value is None or value in _NOTHING:
-        return {}
-    if not isinstance(value, dict):
-        raise InvalidInput(f"{what} must hold keys, as in `key: value`.")
-    if slip := next((key for key in value if ":" in key), None):
-        raise InvalidInput(f"{what} has the key `{one_line(slip, 60)}`. Put a space after `:`.")
-    return {re.sub(r"[-_\s]", "", key).lower(): item for key, item in value.items()}
-
-
-def scalar(value: Any, what: str) -> str:
-    if value is None or value in _NOTHING:
-        return ""
-    if not isinstance(value, str):
-        raise InvalidInput(f"{what} must be one value. Put it in quotes.")
-    return well_formed(value).strip()
-
-
-def names(value: Any, what: str) -> tuple[str, ...]:
-    """A list, or one text with commas between."""
-    items = _COMMAS_OUTSIDE_BRACES.split(value) if isinstance(value, str) else value or []
-    if not isinstance(items, list):
-        raise InvalidInput(f"{what} must be a list, as in [one, two].")
-    texts = (scalar(item, f"Each of {what}").strip("\"'“”‘’«»") for item in items)
-    return tuple(dict.fromkeys(filter(None, texts)))
-
-
-def tidied(text: str) -> str:
-    """Without what copying from a page or a chat leaves in YAML. Line numbers stay true."""
-    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{ZERO WIDTH SPACE}", "")
-    return re.sub(r"(?m)^```\w*[ \t]*$", "", text)
+def is_settled(info: os.stat_result) -> bool:
+    """Whether another change to the file would show in its times."""
+    return abs(time.time_ns() - info.st_ctime_ns) > _SETTLE_NS

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from aidaemon.core.errors import NotFound
-from aidaemon.projects.documents import Documents, Shelf
+from aidaemon.projects.documents import DocumentCache, Documents
 from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
 from aidaemon.projects.knowledge import Knowledge
 from aidaemon.projects.paths import Paths
@@ -30,7 +30,9 @@ class Project:
             raise NotFound(str(self.problems[0]))
 
 
-def read_project(name: str, reader: Reader, shelf: Shelf, before: Project | None) -> Project:
+def read_project(
+    name: str, reader: Reader, cache: DocumentCache, before: Project | None
+) -> Project:
     """What has not changed is taken over from `before`."""
     exists = os.path.isdir(reader.root) and os.access(reader.root, os.R_OK | os.X_OK)  # noqa: PTH112
     if not exists:
@@ -39,7 +41,7 @@ def read_project(name: str, reader: Reader, shelf: Shelf, before: Project | None
     for folder in (*OWN_FOLDERS, *COMMON_FOLDERS):
         reader.folder(folder)
     settings = read_settings(reader)
-    documents = shelf.read(reader, settings)
+    documents = cache.read(reader, settings)
     knowledge = before.knowledge if before else None
     if knowledge is None or knowledge.documents != documents.knowledge:
         knowledge = Knowledge(documents.knowledge, knowledge)

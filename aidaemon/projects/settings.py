@@ -11,8 +11,9 @@ from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import did_you_mean, one_line
 from aidaemon.projects import globs
 from aidaemon.projects.budget import Split
-from aidaemon.projects.files import OWN_FOLDERS, Reader, names, parse_yaml, scalar, table
+from aidaemon.projects.files import OWN_FOLDERS, Reader
 from aidaemon.projects.stacks import stack_name
+from aidaemon.projects.values import names, parse_yaml, scalar, table
 
 T = TypeVar("T")
 

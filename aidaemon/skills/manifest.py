@@ -9,7 +9,7 @@ from pathlib import Path
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.files import write_atomically
-from aidaemon.projects.files import tidied
+from aidaemon.projects.values import tidied
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill
 
 MANIFESTS = ("skill.yaml", "skill.yml")

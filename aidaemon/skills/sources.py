@@ -3,13 +3,13 @@
 import os
 import re
 import stat
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from aidaemon.config.load import Config
 from aidaemon.config.variables import credential_folders, environment_file
+from aidaemon.projects.files import is_settled
 from aidaemon.skills.changes import identity
 from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
 from aidaemon.skills.skill import Format, Source
@@ -45,8 +45,6 @@ _NO_SKILL = (
     "or move it elsewhere."
 )
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
-# File times tick coarsely, so a file this fresh could change again without its time changing.
-_SETTLE_NS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -186,7 +184,7 @@ class _Walk:
         elif not all(stat.S_ISREG(info.st_mode) for info in infos):
             yield Found(file, alias, source, format, error="It is not a regular file.")
         elif self._is_new(infos[0]):
-            settled = all(abs(time.time_ns() - i.st_ctime_ns) > _SETTLE_NS for i in infos)
+            settled = all(map(is_settled, infos))
             parts = (f"{i.st_ino}:{i.st_size}:{i.st_mtime_ns}:{i.st_ctime_ns}" for i in infos)
             if not self._within and (infos[0].st_dev, infos[0].st_ino) in self._shipped:
                 source = "builtin"

@@ -14,7 +14,7 @@ from aidaemon.core.errors import Conflict, Forbidden, StorageError
 from aidaemon.core.folder import Folder
 from aidaemon.core.repository import Repository
 from aidaemon.core.text import well_formed
-from aidaemon.projects.documents import Shelf
+from aidaemon.projects.documents import DocumentCache
 from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
 from aidaemon.projects.project import Project, read_project
 from aidaemon.projects.protection import repository
@@ -48,7 +48,7 @@ class Team:
         self.name = name
         self.changes = Changes([config.settings.projects[name].path], watching=watching)
         self._config = config
-        self._shelf = Shelf()
+        self._documents = DocumentCache()
         self._scanner = Scanner([], db, clock, self.changes.watch, machine, name)
         self._lock = asyncio.Lock()
         self._project: Project | None = None
@@ -130,7 +130,7 @@ class Team:
     async def _scan(self, author: str | None) -> Project:
         reader = await asyncio.to_thread(self._reader, self.changes.watch)
         project = await asyncio.to_thread(
-            read_project, self.name, reader, self._shelf, self._project
+            read_project, self.name, reader, self._documents, self._project
         )
         if self._config.settings.skills.enabled:
             skills = await self._scanner.scan(author, _roots(reader.root, project.documents.skills))
