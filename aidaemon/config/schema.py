@@ -16,6 +16,7 @@ from pydantic import (
 
 from aidaemon.config.values import (
     NO_SECRET,
+    OPTIONAL,
     ConfigPath,
     OnChannel,
     PresetName,
@@ -50,7 +51,7 @@ class ServerSettings(Section):
     preset: PresetName | None = None
     base_url: Url | None = None
     api_key: Secret = NO_SECRET
-    models: ModelNames = Field(default_factory=ModelNames)
+    models: ModelNames = OPTIONAL
     daily_token_limit: int = Field(0, ge=0)
     context_tokens: int | None = Field(None, ge=2048)
     max_output_tokens: int = Field(8192, ge=16)
@@ -90,7 +91,7 @@ class SkillSettings(Section):
     download_timeout_secs: float = Field(120, gt=0)
     # By skill, then by variable.
     env: dict[str, dict[str, SecretStr]] = Field(default_factory=dict)
-    promotion: PromotionSettings = Field(default_factory=PromotionSettings)
+    promotion: PromotionSettings = OPTIONAL
 
 
 class SandboxSettings(Section):
@@ -235,24 +236,24 @@ class PriceSettings(Section):
 
 
 class Settings(Section):
-    daemon: DaemonSettings = Field(default_factory=DaemonSettings)
-    provider: ProviderSettings = Field(default_factory=ProviderSettings)
-    embedded: EmbeddedSettings = Field(default_factory=EmbeddedSettings)
-    skills: SkillSettings = Field(default_factory=SkillSettings)
-    turns: TurnSettings = Field(default_factory=TurnSettings)
-    http: HttpSettings = Field(default_factory=HttpSettings)
-    access: AccessSettings = Field(default_factory=AccessSettings)
-    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
-    artifacts: ArtifactSettings = Field(default_factory=ArtifactSettings)
-    retention: RetentionSettings = Field(default_factory=RetentionSettings)
-    network: NetworkSettings = Field(default_factory=NetworkSettings)
-    search: SearchSettings = Field(default_factory=SearchSettings)
+    daemon: DaemonSettings = OPTIONAL
+    provider: ProviderSettings = OPTIONAL
+    embedded: EmbeddedSettings = OPTIONAL
+    skills: SkillSettings = OPTIONAL
+    turns: TurnSettings = OPTIONAL
+    http: HttpSettings = OPTIONAL
+    access: AccessSettings = OPTIONAL
+    sandbox: SandboxSettings = OPTIONAL
+    artifacts: ArtifactSettings = OPTIONAL
+    retention: RetentionSettings = OPTIONAL
+    network: NetworkSettings = OPTIONAL
+    search: SearchSettings = OPTIONAL
     mcp: dict[str, McpSettings] = Field(default_factory=dict)
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
     projects: dict[str, ProjectSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
-    telegram: TelegramSettings = Field(default_factory=TelegramSettings)
-    slack: SlackSettings = Field(default_factory=SlackSettings)
+    telegram: TelegramSettings = OPTIONAL
+    slack: SlackSettings = OPTIONAL
 
     @field_validator("projects")
     @classmethod

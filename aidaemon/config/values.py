@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -12,6 +12,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Field,
     SecretStr,
     ValidationInfo,
     field_validator,
@@ -81,6 +82,8 @@ PresetName = Annotated[str, AfterValidator(_known_preset)]
 Registry = Annotated[str, AfterValidator(_without_password)]
 OnChannel = Annotated[str, AfterValidator(_on_a_channel)]
 NO_SECRET = SecretStr("")
+# A section that is left out reads as an empty one. Calling its class would build its checks again.
+OPTIONAL: Any = Field(default_factory=dict, validate_default=True)
 
 
 class Section(BaseModel):

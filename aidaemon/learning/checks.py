@@ -23,7 +23,6 @@ from aidaemon.store.runs import Run
 
 SAME = 0.6
 
-_FOUND_SHARE = 0.8
 _NEAREST = 5
 _PAST_TURNS = 500
 _MAX_REPLAYS = 100
@@ -87,8 +86,9 @@ class Checks:
             return runs.of_scope(db, scope, _PAST_TURNS)
 
     async def _missed(self, skill: Skill, trial: Catalog, requests: Sequence[str]) -> str:
+        """By its text alone. Once it is live they are its examples, and all of them find it."""
         missed = [r for r in requests if not _finds(await self._route(r, skill, trial), skill)]
-        if len(requests) - len(missed) >= _FOUND_SHARE * len(requests):
+        if 2 * len(missed) < len(requests):
             return ""
         return f"Routing misses {len(missed)} of its {len(requests)}, such as {_quoted(missed[0])}."
 

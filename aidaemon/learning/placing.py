@@ -18,7 +18,7 @@ from aidaemon.learning.wording import likeness
 from aidaemon.routing.examples import Examples
 from aidaemon.skills.library import Library
 from aidaemon.skills.reader import content_hash
-from aidaemon.skills.skill import Skill, skill_id
+from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.store import candidates, lessons, skills
 from aidaemon.store.candidates import Candidate, Proposal
 from aidaemon.store.database import Database
@@ -126,8 +126,7 @@ class Placing:
         return lesson
 
     async def _on_probation(self, lesson: Lesson, skill: Skill) -> Lesson:
-        for request in lesson.requests:
-            await self.examples.add(lesson.scope, skill.id, request, "approved")
+        await teach(self.examples, lesson)
         reason = f"{skill.name} is on probation."
         lesson = replace(lesson, state="probation", live_since=self.clock(), reason=reason)
         keep, undo = f"/keep {lesson.id}", f"/undo {lesson.id}"
@@ -144,6 +143,15 @@ class Placing:
 
     async def _dropped(self, lesson: Lesson, reason: str) -> Lesson:
         return await self.db.write(lessons.put, replace(lesson, state="dropped", reason=reason))
+
+
+async def teach(examples: Examples, lesson: Lesson) -> None:
+    for request in lesson.requests:
+        await examples.add(lesson.scope, id_of(lesson), request, "approved")
+
+
+def id_of(lesson: Lesson) -> str:
+    return skill_id(slugify(lesson.skill))
 
 
 def actor_for(scope: str) -> Actor:

@@ -7,7 +7,7 @@ from aidaemon.core.channels import Outgoing
 from aidaemon.core.errors import Conflict
 from aidaemon.core.text import one_line
 from aidaemon.learning.outcomes import verdict, work
-from aidaemon.learning.placing import actor_for
+from aidaemon.learning.placing import actor_for, teach
 from aidaemon.learning.wording import is_correction
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
 from aidaemon.skills.library import Library
@@ -78,8 +78,8 @@ class Probation:
         if lesson.state == "disabled":
             await self.library.configure(skill, enabled=True)
         # A rollback brings back the file, but not what routing had been taught.
-        for request in lesson.requests if lesson.state == "undone" else ():
-            await self.examples.add(lesson.scope, skill.id, request, "approved")
+        if lesson.state == "undone":
+            await teach(self.examples, lesson)
         return await self._end(
             lesson, replace(lesson, state="kept", reason=f"{skill.name} is kept.")
         )

@@ -1,6 +1,7 @@
 """Proposing, reviewing and deciding on changes to skills."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -24,12 +25,18 @@ MAX_PENDING = 500
 
 class Candidates:
     def __init__(
-        self, db: Database, library: Library, skills: SkillOperations, clock: Clock
+        self,
+        db: Database,
+        library: Library,
+        skills: SkillOperations,
+        clock: Clock,
+        on_accept: Callable[[int], Awaitable[None]],
     ) -> None:
         self._db = db
         self._library = library
         self._skills = skills
         self._clock = clock
+        self._on_accept = on_accept
         # Two answers at once must not append the text twice.
         self._deciding = asyncio.Lock()
 
@@ -78,6 +85,7 @@ class Candidates:
             else:
                 said = await self._append(proposal, actor)
             await self._db.write(candidates.decide, candidate_id, "accepted", actor.person)
+        await self._on_accept(candidate_id)
         return said
 
     async def reject(self, actor: Actor, candidate_id: int) -> str:

@@ -14,14 +14,14 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.learning.checks import Checks
 from aidaemon.learning.drafting import MAX_EXAMPLES, Drafter
 from aidaemon.learning.mining import mine
-from aidaemon.learning.placing import Placing
+from aidaemon.learning.placing import Placing, id_of, teach
 from aidaemon.learning.probation import Probation, Record
 from aidaemon.learning.promotion import Promotion, Task, of_conversation
 from aidaemon.learning.standing import lacks, lesson_of
 from aidaemon.llm.models import Models
 from aidaemon.operations.candidates import Candidates
 from aidaemon.operations.routing import RoutingOperations
-from aidaemon.skills.skill import skill_id, slugify
+from aidaemon.skills.skill import slugify
 from aidaemon.store import conversations, lessons, notes, runs
 from aidaemon.store.lessons import Lesson
 
@@ -82,7 +82,8 @@ class Learning:
         self._settings = settings = config.settings.skills.promotion
         self._clock = clock
         self._lock_file = config.state_dir / "promotion.lock"
-        redactor, examples = Redactor(config.secrets), routing.examples
+        self._examples = examples = routing.examples
+        redactor = Redactor(config.secrets)
         checks = Checks(db, routing.router, redactor)
         placing = Placing(db, library, checks, examples, candidates.propose, settings, clock)
         drafter = Drafter(db.path, models, redactor)
@@ -186,12 +187,18 @@ class Learning:
             actor.require_owner("remove a skill that others use")
         return await self._probation.undo(lesson)
 
+    async def teach_accepted(self, candidate_id: int) -> None:
+        """Routing gets the requests behind an accepted draft, as for one on probation."""
+        for lesson in await self._db.read(lessons.listed):
+            if lesson.candidate == candidate_id and lesson.kind != "correction":
+                await teach(self._examples, lesson)
+
     async def evidence_for(self, skill_id: str) -> list[str]:
         """The requests that a skill was learnt from."""
         return [
             request
             for lesson in await self._db.read(lessons.listed)
-            if lesson.kind != "correction" and _id_of(lesson) == skill_id
+            if lesson.kind != "correction" and id_of(lesson) == skill_id
             if lesson.state in ("accepted", *_WENT_LIVE)
             for request in lesson.requests
         ]
@@ -205,7 +212,7 @@ class Learning:
                 if lesson.state == "undone" and not (skill and skill.scope == lesson.scope):
                     raise Conflict(f"{lesson.skill} was undone. `skills rollback` brings it back.")
                 return lesson
-        raise NotFound("There is no such learnt skill. Give its name, as /skills lists it.")
+        raise NotFound("There is no such learnt skill. Only those can be kept or undone.")
 
     async def _last_run(self) -> float | None:
         stored = await self._db.read(notes.get, _LAST_RUN)
@@ -228,10 +235,6 @@ class Learning:
 
 def _may_see(actor: Actor, scope: str) -> bool:
     return scope == actor.scope or actor.sees_personal_skills
-
-
-def _id_of(lesson: Lesson) -> str:
-    return skill_id(slugify(lesson.skill))
 
 
 def _outcome(lesson: Lesson, status: str = "") -> Outcome:

@@ -15,32 +15,32 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
-from aidaemon.operations.access import Access
-from aidaemon.operations.candidates import Candidates
-from aidaemon.operations.evals import EvalCases
-from aidaemon.operations.grants import GrantOperations
-from aidaemon.operations.memory import MemoryOperations
-from aidaemon.operations.projects import Projects
-from aidaemon.operations.schedules import ScheduleOperations
-from aidaemon.operations.sign_ins import SignIns
 from aidaemon.operations.skills import SkillOperations
 from aidaemon.operations.spending import Spending
-from aidaemon.operations.versions import Versions
 from aidaemon.skills.library import Library
-from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database, open_database
 
 if TYPE_CHECKING:
     from aidaemon.llm.models import Models
+    from aidaemon.operations.access import Access
     from aidaemon.operations.activity import Activity
+    from aidaemon.operations.candidates import Candidates
     from aidaemon.operations.editing import Editing
+    from aidaemon.operations.evals import EvalCases
     from aidaemon.operations.feedback import Feedback
+    from aidaemon.operations.grants import GrantOperations
     from aidaemon.operations.installs import Installs
     from aidaemon.operations.learning import Learning
     from aidaemon.operations.lint import Lint
+    from aidaemon.operations.memory import MemoryOperations
+    from aidaemon.operations.projects import Projects
     from aidaemon.operations.routing import RoutingOperations
+    from aidaemon.operations.schedules import ScheduleOperations
+    from aidaemon.operations.sign_ins import SignIns
     from aidaemon.operations.tasks import Tasks
     from aidaemon.operations.transcripts import Transcripts
+    from aidaemon.operations.versions import Versions
+    from aidaemon.store.artifacts import Artifacts
 
 # FAMILY.METHOD. Each takes the actor, and then plain JSON values. A `project` among
 # those is entered first.
@@ -88,22 +88,13 @@ class Operations:
         stack.callback(self.library.close)
         self.spending = Spending(db, clock, config.timezone)
         self.skills = SkillOperations(self.library)
-        self.projects = Projects(config, db, self.library, clock)
-        self.versions = Versions(db, self.library, clock)
-        self.candidates = Candidates(db, self.library, self.skills, clock)
-        self.evals = EvalCases(db)
-        self.memory = MemoryOperations(db, clock)
-        self.grants = GrantOperations(db)
-        self.schedules = ScheduleOperations(db, clock, config.timezone)
-        self.artifacts = Artifacts(config.state_dir, config.settings.artifacts, clock)
-        self.access = Access(config, db, clock)
-        self.sign_ins = SignIns(db, clock)
 
     async def call(self, actor: Actor, name: str, arguments: dict[str, Any]) -> Any:
         if name not in CALLABLE:
             raise NotFound(f"The daemon has no operation {name}. Restart it after an upgrade.")
         arguments = dict(arguments)
-        actor = self.projects.enter(actor, arguments.pop("project", None) or actor.project)
+        if project := arguments.pop("project", None) or actor.project:
+            actor = self.projects.enter(actor, project)
         return to_jsonable_python(await attrgetter(name)(self)(actor, **arguments))
 
     @cached_property
@@ -127,6 +118,72 @@ class Operations:
         self._stack.push_async_callback(search.close)
         router = Router(library, search, models, config.settings.skills)
         return RoutingOperations(db, library, router, search, examples, self.projects)
+
+    @cached_property
+    def projects(self) -> "Projects":
+        from aidaemon.operations.projects import Projects
+
+        return Projects(self.config, self.db, self.library, self.clock)
+
+    @cached_property
+    def versions(self) -> "Versions":
+        from aidaemon.operations.versions import Versions
+
+        return Versions(self.db, self.library, self.clock)
+
+    @cached_property
+    def candidates(self) -> "Candidates":
+        from aidaemon.operations.candidates import Candidates
+
+        return Candidates(
+            self.db,
+            self.library,
+            self.skills,
+            self.clock,
+            on_accept=lambda number: self.learning.teach_accepted(number),
+        )
+
+    @cached_property
+    def evals(self) -> "EvalCases":
+        from aidaemon.operations.evals import EvalCases
+
+        return EvalCases(self.db)
+
+    @cached_property
+    def memory(self) -> "MemoryOperations":
+        from aidaemon.operations.memory import MemoryOperations
+
+        return MemoryOperations(self.db, self.clock)
+
+    @cached_property
+    def grants(self) -> "GrantOperations":
+        from aidaemon.operations.grants import GrantOperations
+
+        return GrantOperations(self.db)
+
+    @cached_property
+    def schedules(self) -> "ScheduleOperations":
+        from aidaemon.operations.schedules import ScheduleOperations
+
+        return ScheduleOperations(self.db, self.clock, self.config.timezone)
+
+    @cached_property
+    def artifacts(self) -> "Artifacts":
+        from aidaemon.store.artifacts import Artifacts
+
+        return Artifacts(self.config.state_dir, self.config.settings.artifacts, self.clock)
+
+    @cached_property
+    def access(self) -> "Access":
+        from aidaemon.operations.access import Access
+
+        return Access(self.config, self.db, self.clock)
+
+    @cached_property
+    def sign_ins(self) -> "SignIns":
+        from aidaemon.operations.sign_ins import SignIns
+
+        return SignIns(self.db, self.clock)
 
     @cached_property
     def activity(self) -> "Activity":

@@ -163,6 +163,14 @@ async def test_in_review_mode_it_waits_and_once_rejected_is_not_proposed_again(s
     assert [outcome["status"] for outcome in await promote(site, draft())] == ["dropped"]
 
 
+async def test_an_accepted_draft_is_found_for_the_requests_that_it_came_from(daemon, model):
+    await repeat(daemon)
+    (outcome,) = await promote(daemon, "---\nname: dues\ndescription: Reckons dues.\n---\nAdd.")
+    await daemon.operation("candidates.accept", candidate_id=outcome["candidate"])
+    await say(daemon, WORDINGS[0])
+    assert model.requests[-1].active == ["dues"]
+
+
 async def test_with_learning_off_nothing_is_drafted(site, model):
     await site.start('[skills.promotion]\nmode = "off"')
     await repeat(site)
