@@ -1,7 +1,7 @@
 """Gathers what the model is told for a turn: skills, documents, facts and history."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -12,8 +12,7 @@ from aidaemon.agent.images import MAX_IMAGES, data_url, pictures
 from aidaemon.agent.listing import Listing
 from aidaemon.agent.loop import Brief
 from aidaemon.agent.prompt import Prompt
-from aidaemon.core.clock import DAY, Stopwatch
-from aidaemon.core.errors import Conflict
+from aidaemon.core.clock import DAY
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import counted
 from aidaemon.core.tools import ToolContext
@@ -23,12 +22,10 @@ from aidaemon.operations.registry import Operations
 from aidaemon.projects.budget import context_chars
 from aidaemon.projects.project import Project
 from aidaemon.projects.reading import Packed, Reading, required_standards
-from aidaemon.routing.candidates import Query
-from aidaemon.routing.followups import Exchange
 from aidaemon.routing.router import MAX_OFFERED
+from aidaemon.runtime.choosing import Choosing, has_new_files, standards_of, usable
 from aidaemon.runtime.recall import Stored, recall
 from aidaemon.runtime.situation import Situation, situation_of
-from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.skill import Skill
 from aidaemon.store import conversations, history, skills
 from aidaemon.store.workspaces import workspace_of
@@ -44,7 +41,7 @@ class Briefing:
         self._library = operations.library
         self._projects = operations.projects
         self._models = operations.models
-        self._router = operations.routing.router
+        self._choosing = Choosing(operations.db, operations.routing.router)
         self._uses: tuple[float, Mapping[str, int]] = (-1, {})
 
     async def brief(self, turn: Turn) -> Brief:
@@ -57,15 +54,15 @@ class Briefing:
         reading = await self._reading(turn, here.project) if here.project else None
         # A turn that goes on keeps its skills, unless the files that it touched call for others.
         if trace.routing_ms is None:
-            await self._route(turn, stored, here, workspace, reading)
-        elif reading and _has_new_files(turn):
-            await self._route_again(turn, stored, here, reading)
+            await self._choosing.first(turn, stored, here, workspace, reading)
+        elif reading and has_new_files(turn):
+            await self._choosing.again(turn, stored, here, reading)
         trace.facts = len(stored.facts.facts)
 
         ids = [s.id for s in trace.active_skills if s.cause != "loaded"]
-        active = _usable(here.nameable, [one for one in ids if one not in trace.displaced])
+        active = usable(here.nameable, [one for one in ids if one not in trace.displaced])
         ids = [s.id for s in trace.skills if s.outcome == "offered"]
-        offered = _usable(here.catalog, [*trace.displaced, *ids])
+        offered = usable(here.catalog, [*trace.displaced, *ids])
         texts = [(skill.name, await self._library.instructions(skill)) for skill in active]
         instructions = [m.content for m in message.history or () if m.role == "system"]
         about_project = workplace.about(here.project) if here.project else ""
@@ -98,7 +95,7 @@ class Briefing:
         )
 
     async def _revised(self, turn: Turn, brief: Brief) -> Brief:
-        if not _has_new_files(turn):
+        if not has_new_files(turn):
             return brief
         fresh = await self.brief(turn)
         return replace(brief, prompt=fresh.prompt, context=fresh.context)
@@ -123,71 +120,6 @@ class Briefing:
             project.documents.standards,
             await asyncio.to_thread(project.knowledge.relevant, turn.message.text),
         )
-
-    async def _route(
-        self,
-        turn: Turn,
-        stored: Stored,
-        here: Situation,
-        workspace: Folder,
-        reading: Reading | None,
-    ) -> None:
-        stopwatch, conversation, trace = Stopwatch(), stored.conversation, turn.trace
-        message, step = turn.message, turn.message.step
-        touched: list[str] = []
-        if here.project and stored.said:
-            touched = await self._db.read(history.touched, conversation, MAX_TURNS)
-        trace.work = await here.work(turn, stored.said, touched, workspace)
-        last = stored.past[-1] if stored.past and not step else None
-        query = Query(
-            text=message.own_words,
-            scope=message.actor.scope,
-            previous=Exchange(last[0].content, last[-1].content) if last else None,
-            carried=conversation.active_skills,
-            chosen=conversation.next_skills,
-            pinned=conversation.pinned,
-            blocked=conversation.blocked,
-            nameable=here.nameable,
-            work=trace.work,
-            exactly=_named(step.skills, here) if step and step.skills is not None else None,
-            max_active=here.project.settings.max_skills if here.project else None,
-            room=(lambda active: reading.room_for_skills(_required(active))) if reading else None,
-        )
-        selection = await self._router.select(query, here.catalog)
-        trace.skills = selection.choices
-        trace.notes += selection.notes
-        trace.confirmation = selection.confirmation.outcome
-        if selection.confirmation.call:
-            trace.model_calls.append(selection.confirmation.call)
-        trace.routing_ms = stopwatch.ms
-
-    async def _route_again(
-        self, turn: Turn, stored: Stored, here: Situation, reading: Reading
-    ) -> None:
-        trace = turn.trace
-        assert trace.work
-        assert here.project
-        paths = tuple(dict.fromkeys([*trace.work.paths, *trace.touched]))
-        trace.work = replace(trace.work, paths=paths)
-        query = Query(
-            text="",
-            blocked=stored.conversation.blocked,
-            nameable=here.nameable,
-            work=trace.work,
-            max_active=here.project.settings.max_skills,
-            room=lambda active: reading.room_for_skills(_required(active)),
-        )
-        had = {choice.id: choice for choice in trace.active_skills}
-        held = [choice for choice in had.values() if choice.id not in trace.displaced]
-        choices = await self._router.reselect(query, here.catalog, held)
-        now = {choice.id for choice in choices if choice.outcome == "active"}
-        # Those that gave way stay active in the trace, since the agent did work by them.
-        trace.displaced = [s.id for s in had.values() if s.id not in now and s.cause != "loaded"]
-        for name in (had[one].name for one in trace.displaced):
-            trace.note(f"{name} left the prompt when the files touched brought a closer match.")
-        merged = {choice.id: choice for choice in choices}
-        merged |= {choice.id: choice for choice in trace.skills if choice.id not in merged}
-        trace.skills = list((merged | had).values())
 
     async def _context(
         self, turn: Turn, stored: Stored, here: Situation, workspace: Folder, active: list[Skill]
@@ -233,33 +165,11 @@ class Briefing:
         return self._uses[1]
 
 
-def _has_new_files(turn: Turn) -> bool:
-    trace, step = turn.trace, turn.message.step
-    if trace.work is None or (step and step.skills is not None):
-        return False
-    return not set(trace.touched).issubset(trace.work.paths)
-
-
-def _usable(catalog: Catalog, ids: Sequence[str]) -> list[Skill]:
-    return list(filter(None, map(catalog.find_enabled, ids)))
-
-
-def _named(names: Sequence[str], here: Situation) -> list[Skill]:
-    for name in names:
-        if not here.nameable.find_enabled(name):
-            raise Conflict(f"This step needs the skill {name}, which is gone or off. Restore it.")
-    return _usable(here.nameable, names)
-
-
-def _required(active: Iterable[Skill]) -> list[str]:
-    return [pattern for skill in active for pattern in skill.header.standards]
-
-
 def _packed(
     reading: Reading, active: list[Skill], texts: list[tuple[str, str]], trace: Trace
 ) -> Packed:
-    packed = reading.pack(sum(len(text) for _, text in texts), _required(active))
-    for pattern in _required(active):
+    packed = reading.pack(sum(len(text) for _, text in texts), standards_of(active))
+    for pattern in standards_of(active):
         if not required_standards(reading.standards, [pattern]):
             trace.note(f"A skill requires {pattern}, but no standard has such an id.")
     parts = (packed.standards, packed.knowledge, packed.left_out)
