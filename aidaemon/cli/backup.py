@@ -7,16 +7,19 @@ import typer
 
 from aidaemon.cli.output import Yes, confirm, remark, show
 from aidaemon.cli.session import session
+from aidaemon.core.errors import NotFound
 
 
 def backup(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="A new file, or a folder for it.")] = Path(),
+    file: Annotated[str, typer.Argument(help="A new file, or a folder for it.")] = ".",
 ) -> None:
     """Save the database and the library to one file. The daemon may be running."""
     from aidaemon.store.backup import back_up
 
-    show(str(back_up(session(context).config, file.absolute())))
+    if file.endswith("/") and not Path(file).is_dir():
+        raise NotFound(f"There is no folder {file}. Make it first, or name a file.")
+    show(str(back_up(session(context).config, Path(file).absolute())))
 
 
 def restore(

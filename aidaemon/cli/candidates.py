@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.cli.output import AsJson, Yes, remark, show, show_json, show_records
-from aidaemon.cli.projects import ProjectOrHere, or_here
+from aidaemon.cli.projects import ProjectOrHere, call_in
 from aidaemon.cli.session import session
 
 app = typer.Typer(name="candidates")
@@ -79,8 +79,7 @@ def add(
     """Propose an improvement to a skill."""
     if kind != "skill-improvement":
         raise typer.BadParameter("The only kind that can be added is skill-improvement.")
-    where = {"skill": skill, "project": or_here(session(context), project)}
-    row = session(context).call("candidates.improve", title=title, text=text, **where)
+    row = call_in(context, project, "candidates.improve", title=title, text=text, skill=skill)
     if as_json:
         show_json(row)
     else:

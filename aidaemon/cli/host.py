@@ -1,6 +1,7 @@
 """Runs the daemon on a thread of its own, so that a slow terminal never holds it up."""
 
 import asyncio
+import logging
 import signal
 import sys
 import threading
@@ -39,6 +40,8 @@ class Host:
     def __enter__(self) -> Self:
         level = "warning" if self._options.transient else self._config.settings.daemon.log_level
         set_up_logging(level, self._redactor)
+        # A command prints why its turn failed, and need not log it as well.
+        logging.getLogger("aidaemon.llm.models").disabled = self._options.transient
         if not self._options.transient:
             signal.signal(signal.SIGTERM, lambda *_: self.stop())
         if self._reloads:

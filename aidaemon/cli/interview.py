@@ -12,7 +12,7 @@ from pathlib import Path
 import typer
 
 from aidaemon.channels.platforms import platforms_for
-from aidaemon.cli.channel_checks import try_credentials
+from aidaemon.cli.doctor.channels import try_credentials
 from aidaemon.cli.output import remark, show
 from aidaemon.config.load import Config, config_from, find_config, user_config_path
 from aidaemon.config.presets import EMBEDDED, PRESETS

@@ -1,5 +1,6 @@
 """Commands that run the daemon and talk to it."""
 
+import signal
 import sys
 import time
 import uuid
@@ -87,6 +88,10 @@ def ask(
         "files": [attachment(each) for each in file or ()],
         **{"project": project, "agent": agent, "kind": kind, "paths": path},
     }
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # As Ctrl-C does, these stop the turn too. Under nohup, a hang-up stays ignored.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     turn = _answered(session(context), body, yes)
     if as_json:
         show_json(turn)

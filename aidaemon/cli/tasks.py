@@ -40,6 +40,8 @@ def task(
     """Run a workflow in a project, or look at one that ran."""
     current = session(context)
     match words or ["list"]:
+        case ["list"] | ["show" | "resume" | "stop", _] if dry_run or workflow or kind or path:
+            raise InvalidInput("--dry-run, --workflow, --kind and --path go only with a new task.")
         case ["list"]:
             _list(current.call("tasks.list", project=project), as_json)
         case ["show", number] if number.isdecimal():

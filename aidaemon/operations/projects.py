@@ -1,6 +1,6 @@
 """Which projects and agents there are, who may use them, and which a conversation has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from aidaemon.config.load import Config
@@ -13,6 +13,7 @@ from aidaemon.core.work import Assignment
 from aidaemon.projects.agents import DEFAULT_AGENT, AgentProfile, agents_from
 from aidaemon.projects.kinds import known_kind
 from aidaemon.projects.workflows import Workflow
+from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.store import conversations
 from aidaemon.store.conversations import Conversation
@@ -100,6 +101,7 @@ class Projects:
             for problem in skill.problems
             if skill.status != "shadowed"
         )
+        lacks = (lack for w in project.workflows.values() for lack in self._lacks(w, view.catalog))
         return ProjectRow(
             name=project.name,
             path=well_formed(str(self._library.teams[project.name].root)),
@@ -110,7 +112,7 @@ class Projects:
             standards=tuple(document.id for document in project.documents.standards),
             documents=len(project.documents.knowledge),
             workflows=tuple(project.workflows.values()),
-            problems=tuple(dict.fromkeys([*map(str, project.problems), *faults])),
+            problems=tuple(dict.fromkeys([*map(str, project.problems), *faults, *lacks])),
         )
 
     async def choose(
@@ -132,6 +134,15 @@ class Projects:
         actor.require_owner("use the terminal")
         address = Address("terminal", conversation[:200])
         await self.choose(actor, address, actor.project or None, agent)
+
+    def _lacks(self, workflow: Workflow, catalog: Catalog) -> Iterator[str]:
+        for number, step in enumerate(workflow.steps, 1):
+            where = f"{workflow.file}, step {number}:"
+            if step.agent not in self._agents:
+                yield f"{where} there is no agent {step.agent}."
+            for name in step.skills or ():
+                if not catalog.find_enabled(name):
+                    yield f"{where} the skill {name} is missing or off."
 
     def _binding(self, address: Address) -> str:
         return self._bound.get(f"{address.channel}:{address.chat}", "")

@@ -14,11 +14,13 @@ from aidaemon.core.work import Work
 from aidaemon.operations.projects import Projects
 from aidaemon.projects.kinds import kind_of
 from aidaemon.routing.candidates import Query
-from aidaemon.routing.examples import Examples
+from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
 from aidaemon.routing.followups import has_topic
 from aidaemon.routing.router import Router
+from aidaemon.routing.search import smalltalk
 from aidaemon.routing.search.engine import Search
 from aidaemon.routing.search.results import Hit
+from aidaemon.routing.search.terms import count_terms
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
@@ -92,7 +94,7 @@ class RoutingOperations:
     async def learn_from(self, turn: Turn) -> None:
         """Only from a choice that the user or the model made: never from routing's own guess."""
         for choice in turn.trace.active_skills:
-            if choice.cause == "named" or choice.cause == "loaded":
+            if (choice.cause == "named" or choice.cause == "loaded") and not _is_small_talk(turn):
                 await self.teach(turn, choice.id, choice.cause)
 
     async def teach(self, turn: Turn, skill_id: str, cause: Cause) -> None:
@@ -146,6 +148,11 @@ class RoutingOperations:
 
     async def _catalog(self, actor: Actor) -> Catalog:
         return (await self.library.catalog(actor.project)).seen_by(actor)
+
+
+def _is_small_talk(turn: Turn) -> bool:
+    """After `/skill NAME`, the next message may well be just a greeting."""
+    return not smalltalk.topics(count_terms(turn.message.text[:MAX_EXAMPLE_CHARS]))
 
 
 def _row(hit: Hit) -> dict[str, Any]:

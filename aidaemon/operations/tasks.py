@@ -1,5 +1,6 @@
 """Planning, starting and following tasks. All take an actor who has entered a project."""
 
+import difflib
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -28,6 +29,7 @@ from aidaemon.store.tasks import Task
 
 _MAX_LISTED = 50
 _USUAL_WORKFLOW = "feature"
+_COMMANDS = ("list", "show", "resume", "stop", "status", "cancel")
 
 
 class Tasks:
@@ -59,6 +61,11 @@ class Tasks:
             raise TooLarge(f"A task takes up to {MAX_MESSAGE_CHARS:,} characters. Shorten it.")
         if not (text := Redactor(self._config.secrets).known(well_formed(text)).strip()):
             raise InvalidInput("The task is empty. Say what is to be done.")
+        if _is_a_slip(text):
+            raise InvalidInput(
+                f'"{text}" looks like a command, so no task was started. There are list, show ID '
+                "and resume ID; /stop or `aidaemon task stop ID` stops one."
+            )
         project = (await self._library.team_view(actor.project)).project
         project.require_folder()
         chosen, its_kind = _workflow_and_kind(project, text, workflow.lower(), kind)
@@ -159,6 +166,14 @@ class Tasks:
     def _may_see(self, actor: Actor, task: Task) -> bool:
         theirs = task.scope == actor.scope or actor.sees_personal_skills
         return theirs and self._projects.admits(actor, task.plan.project)
+
+
+def _is_a_slip(text: str) -> bool:
+    """Such as "shwo 1", which would set agents to work on the project's files."""
+    word, *rest = text.lower().replace("#", " ").split() or [""]
+    return all(map(str.isdecimal, rest)) and bool(
+        difflib.get_close_matches(word, _COMMANDS, 1, 0.75)
+    )
 
 
 def _workflow_and_kind(project: Project, text: str, name: str, kind: str) -> tuple[Workflow, Kind]:

@@ -65,7 +65,7 @@ class Status:
             f"Skills: {skills or 'none'}",
             f"Skill search: {self.search}",
             *(_with(f"{c.name.capitalize()}: {c.state}", c.problem) for c in self.channels),
-            f"Messages being answered: {self.open_turns:,}",
+            f"Messages {'being answered' if self.running else 'waiting'}: {self.open_turns:,}",
             f"Waiting to be sent: {self.waiting_deliveries:,}",
             _with(f"Failed deliveries: {failed}", self.last_failure),
             *(f"Problem: {problem}" for problem in self.problems),

@@ -1,5 +1,8 @@
 import asyncio
+import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,13 +115,22 @@ async def test_doctor_names_each_problem(site):
     assert "left as it is" in (await site.cli("doctor")).out
 
 
-async def test_asks_run_side_by_side_and_ctrl_c_stops_one(daemon, model):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+async def test_asks_run_side_by_side_and_a_signal_stops_one(daemon, model, ending):
     gate = Gate()
     model.will(gate)
     slow = await daemon.exec("ask", "slow", stderr=asyncio.subprocess.DEVNULL)
     await gate.reached.wait()
     assert (await daemon.cli("ask", "quick")).out == "ok\n"
     assert '"quick"' in (await daemon.cli("ask", "/why")).out
-    slow.send_signal(signal.SIGINT)
+    slow.send_signal(ending)
     await slow.wait()
     await eventually(lambda: not daemon.services.running.turns)
+
+
+def test_the_shell_completes_commands():
+    program = Path(sys.executable).with_name("aidaemon")
+    asked = {"_AIDAEMON_COMPLETE": "complete_bash", "COMP_WORDS": "aidaemon skills pro"}
+    environment = os.environ | asked | {"COMP_CWORD": "2"}
+    offered = subprocess.check_output([program], env=environment, text=True)
+    assert sorted(offered.split()) == ["procedures", "promote"]

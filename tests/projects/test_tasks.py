@@ -106,6 +106,26 @@ async def test_what_cannot_work_fails_before_the_task_starts(repo, site, text, s
     assert await repo.operation("tasks.list") == []
 
 
+async def test_a_mistyped_command_starts_no_task(team, site):
+    for words in (["shwo", "1"], ["show", "1", "2"], ["status"]):
+        result = await site.cli("task", *words, "--project", "orders")
+        assert "looks like a command" in result.err
+    assert "only with a new task" in (await site.cli("task", "resume", "1", "--dry-run")).err
+    assert await team.operation("tasks.list") == []
+
+
+async def test_the_listing_names_what_a_workflow_lacks(repo):
+    file = repo.write(
+        ".aidaemon/workflows/fix.yaml", workflow("[nope]").replace("implementation", "nobody")
+    )
+    await repo.start()
+    (project,) = await repo.operation("projects.list")
+    assert project["problems"] == [
+        f"{file}, step 1: there is no agent nobody.",
+        f"{file}, step 1: the skill nope is missing or off.",
+    ]
+
+
 async def test_a_task_resumes_after_a_restart_without_repeating_a_step(team, site, model):
     model.will("Fixed.", gate := Gate(), "Tested.", "Reviewed.")
     await team.operation("tasks.start", text="a bug", origin="once")

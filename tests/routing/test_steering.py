@@ -92,6 +92,8 @@ async def test_it_learns_from_choices_and_not_from_its_guesses(studio, model):
     model.will(call("activate_skill", skill_id="throwing"))
     await studio.say("wobbly bowls", "c")
     await studio.say("/status", "c")
+    await studio.say("/skill taxes", "f")
+    await studio.say("hello", "f")
     assert await learnt() == [
         ("glazing", "approved", KILN),
         ("taxes", "named", "где моя декларация"),

@@ -50,6 +50,7 @@ async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
     assert (saving.result().out, file.stat().st_mode & 0o777) == (f"{file}\n", 0o600)
     with pytest.raises(Conflict, match="exists already"):
         back_up(daemon.services.config, file)
+    assert "no folder later/" in (await daemon.cli("backup", "later/")).err
     with pytest.raises(Conflict, match="Stop it first"):
         restore(daemon.services.config, file)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from aidaemon.app import Options
-from aidaemon.cli.unit import NAME, render, shipped
+from aidaemon.cli.service.unit import NAME, render, shipped
 from aidaemon.config.load import load_config
 from aidaemon.core.errors import InvalidInput
 

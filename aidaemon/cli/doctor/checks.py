@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
 
-from aidaemon.cli.channel_checks import channels, daemon
-from aidaemon.cli.findings import Finding
-from aidaemon.cli.service_checks import service
+from aidaemon.cli.doctor.channels import channels, daemon
+from aidaemon.cli.doctor.findings import Finding
+from aidaemon.cli.doctor.service import service
 from aidaemon.config.load import Config, load_config
 from aidaemon.core.errors import AidaemonError, ConfigError, ModelError
 from aidaemon.core.logs import set_up_logging
@@ -20,7 +20,6 @@ from aidaemon.llm.models import Models
 from aidaemon.llm.provider import Provider
 from aidaemon.llm.wire import Request
 from aidaemon.operations.registry import Operations, open_operations
-from aidaemon.operations.spending import Spending
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills.sources import private_paths
 from aidaemon.store import turns
@@ -128,15 +127,9 @@ async def _mcp(config: Config, operations: Operations) -> AsyncIterator[Finding]
 
 
 async def _providers(config: Config, operations: Operations) -> AsyncIterator[Finding]:
-    spending = Spending(operations.db, time.time, config.timezone)
-    await spending.load()
-    models = Models.from_config(config, spending)
-    try:
-        for provider in models.providers:
-            async for finding in _provider(provider, Models([provider], spending)):
-                yield finding
-    finally:
-        await models.close()
+    for provider in operations.models.providers:
+        async for finding in _provider(provider, Models([provider], operations.spending)):
+            yield finding
 
 
 async def _provider(provider: Provider, alone: Models) -> AsyncIterator[Finding]:

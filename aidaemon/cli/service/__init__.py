@@ -29,8 +29,8 @@ def install(
     only_print: Annotated[bool, typer.Option("--print", help="Only print the unit.")] = False,
 ) -> None:
     """Write a unit that runs this aidaemon as you, with this config and PATH, and start it."""
-    from aidaemon.cli import unit
-    from aidaemon.cli.manager import Manager
+    from aidaemon.cli.service import unit
+    from aidaemon.cli.service.manager import Manager
 
     if os.geteuid() == 0 and os.environ.get("SUDO_USER", "root") != "root":
         raise InvalidInput(
@@ -65,7 +65,7 @@ def install(
 @app.command()
 def uninstall(system: System = False) -> None:
     """Stop the service and remove its unit. The config and the state stay."""
-    from aidaemon.cli.manager import Manager
+    from aidaemon.cli.service.manager import Manager
 
     manager = Manager(system)
     if manager.state().get("LoadState") == "not-found":
@@ -78,7 +78,7 @@ def uninstall(system: System = False) -> None:
 @app.command()
 def status(system: System = False, as_json: AsJson = False) -> None:
     """Show what systemd says of the service. Exits with 3 unless it is running."""
-    from aidaemon.cli.manager import Manager
+    from aidaemon.cli.service.manager import Manager
 
     manager = Manager(system)
     state = manager.state()
@@ -108,7 +108,7 @@ def _try_the_other(system: bool) -> str:
 
 def _prepare(config: "Config") -> None:
     """Make what the confined service can't, and keep what only this shell knows."""
-    from aidaemon.cli.unit import writable_folders
+    from aidaemon.cli.service.unit import writable_folders
     from aidaemon.config.load import user_config_path
     from aidaemon.config.variables import own_credentials
     from aidaemon.core.files import write_atomically

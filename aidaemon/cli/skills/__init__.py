@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import evals, installs, learning, routing, versions
 from aidaemon.cli.output import (
     AsJson,
     Yes,
@@ -15,8 +14,9 @@ from aidaemon.cli.output import (
     show_json,
     show_records,
 )
-from aidaemon.cli.projects import ProjectOrHere, or_here
+from aidaemon.cli.projects import ProjectOrHere, call_in
 from aidaemon.cli.session import session
+from aidaemon.cli.skills import evals, installs, learning, routing, versions
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
 app.add_typer(installs.app)
@@ -36,8 +36,7 @@ def list_skills(
     as_json: AsJson = False,
 ) -> None:
     """List the skills, broken and shadowed ones included."""
-    project = or_here(session(context), project)
-    rows = session(context).call("skills.list", query=query, everyones=True, project=project)
+    rows = call_in(context, project, "skills.list", query=query, everyones=True)
     if as_json:
         show_json(rows)
     elif rows:
@@ -62,8 +61,7 @@ def show_skill(
     context: typer.Context, name: Name, project: ProjectOrHere = None, as_json: AsJson = False
 ) -> None:
     """Show a skill's details and text."""
-    project = or_here(session(context), project)
-    page = session(context).call("skills.show", name=name, project=project)
+    page = call_in(context, project, "skills.show", name=name)
     if as_json:
         show_json(page)
         return
@@ -108,8 +106,7 @@ def enable(
     context: typer.Context, name: Name, project: ProjectOrHere = None, yes: Yes = False
 ) -> None:
     """Switch a skill on."""
-    project = or_here(session(context), project)
-    show(session(context).call("skills.set_enabled", name=name, enabled=True, project=project))
+    show(call_in(context, project, "skills.set_enabled", name=name, enabled=True))
 
 
 @app.command()
@@ -117,5 +114,4 @@ def disable(
     context: typer.Context, name: Name, project: ProjectOrHere = None, yes: Yes = False
 ) -> None:
     """Switch a skill off, and keep its file."""
-    project = or_here(session(context), project)
-    show(session(context).call("skills.set_enabled", name=name, enabled=False, project=project))
+    show(call_in(context, project, "skills.set_enabled", name=name, enabled=False))

@@ -20,7 +20,7 @@ _FOR_A_SERVICE_ACCOUNT = ("StateDirectory", "StateDirectoryMode", "CacheDirector
 
 
 def shipped(system: bool) -> Path:
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parents[2]
     in_wheel = package / "data" / "systemd"
     folder = in_wheel if in_wheel.is_dir() else package.parent / "systemd"
     return folder / ("system" if system else "user") / NAME

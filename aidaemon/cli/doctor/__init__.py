@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import typer
 
-from aidaemon.cli.findings import Finding
+from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.output import AsJson, show, show_json
 from aidaemon.cli.session import session
 
@@ -14,7 +14,7 @@ def doctor(context: typer.Context, as_json: AsJson = False) -> None:
     """Check the config, model, database, skills, channels and service, and name each fix."""
     import asyncio
 
-    from aidaemon.cli.checks import run_checks
+    from aidaemon.cli.doctor.checks import run_checks
 
     findings: list[Finding] = []
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 
 from aidaemon.channels.platforms import platforms_for
-from aidaemon.cli.findings import Finding
+from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.status import live_status
 from aidaemon.config.load import Config
 from aidaemon.core.channels import Platform

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from aidaemon.cli.findings import Finding
-from aidaemon.cli.manager import Manager
+from aidaemon.cli.doctor.findings import Finding
+from aidaemon.cli.service.manager import Manager
 from aidaemon.config.load import Config
 from aidaemon.config.variables import environment_file, own_credentials
 from aidaemon.core.errors import AidaemonError

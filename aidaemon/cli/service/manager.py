@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from aidaemon.cli.unit import NAME, user_name
+from aidaemon.cli.service.unit import NAME, user_name
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import one_line
 
