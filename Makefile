@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Where PYTHONDONTWRITEBYTECODE is set, every start would otherwise compile the package again.
 COMPILE := $(BIN)/python -m compileall -q aidaemon
 
-.PHONY: run test lint bench
+.PHONY: run test lint installed bench
 
 run: $(VENV)/.run
 	@$(COMPILE)
@@ -21,6 +21,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+installed: $(VENV)/.dev
+	PYTHON=$(PYTHON) $(BIN)/pytest -q -m installed tests/installed
 
 bench: $(VENV)/.dev $(BENCH)/.peers
 	$(BENCH)/aidaemon/bin/pip install --quiet -c constraints.txt .

@@ -59,6 +59,7 @@ class Site:
         self.config_file = folder / "config.toml"
         self.clock = MovableClock()
         self.tools = []
+        self.program = [sys.executable, "-m", "aidaemon"]
         self.process = None
         self._stack = AsyncExitStack()
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
@@ -138,7 +139,7 @@ class Site:
         return Output(process.returncode, out.decode(), err.decode())
 
     def exec(self, *arguments, **streams):
-        command = (sys.executable, "-m", "aidaemon", "--config", str(self.config_file))
+        command = (*self.program, "--config", str(self.config_file))
         return asyncio.create_subprocess_exec(*command, *map(str, arguments), **streams)
 
     async def request(self, method, path, token=TOKEN, **options):
