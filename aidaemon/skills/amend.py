@@ -16,12 +16,12 @@ def amended(content: bytes, addition: str, version: str) -> bytes:
         with suppress(UnicodeError):
             text = content.decode(codec)
             if decode_text(text.encode()) == plain:
-                return _appended(with_next_version(text, version), addition).encode(codec)
+                return _appended(_with_next_version(text, version), addition).encode(codec)
     # Its own encoding can't hold the new text.
-    return _appended(with_next_version(plain, version), addition).encode()
+    return _appended(_with_next_version(plain, version), addition).encode()
 
 
-def with_next_version(text: str, version: str) -> str:
+def _with_next_version(text: str, version: str) -> str:
     if not version:
         return text
     raised, numbers = re.subn(r"\d+(?=\D*$)", lambda number: str(int(number[0]) + 1), version)

@@ -1,6 +1,7 @@
 """The files that come with a skill."""
 
 import hashlib
+import shutil
 import stat
 import time
 from functools import lru_cache
@@ -8,6 +9,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 
 from aidaemon.core.errors import NotFound, TooLarge
+from aidaemon.core.files import write_atomically
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import well_formed
 from aidaemon.skills.manifest import INSTRUCTIONS
@@ -50,9 +52,23 @@ def bundled_files(skill: Skill, *, with_code: bool = True) -> list[str]:
     if skill.folder is None:
         return []
     paths = (path for path, _ in folder_of(skill).files((".", "__", "node_modules")))
-    own = (skill.path.name, *[INSTRUCTIONS] * (skill.format == "skill.yaml"))
+    own = (skill.path.name, INSTRUCTIONS) if skill.format == "skill.yaml" else (skill.path.name,)
     shown = (p for p in paths if p not in own and (with_code or not is_script(skill, p)))
     return [well_formed(path) for path in islice(shown, _MAX_LISTED)]
+
+
+def write_copy(original: Path | None, main_file: Path, content: bytes) -> None:
+    """Make the folder of `main_file`, with the other files of the folder `original`."""
+    # Under a hidden name, so that the folder appears whole.
+    partial = main_file.parent.with_name(f".{time.time_ns()}.partial")
+    try:
+        if original:
+            ignored = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(original, partial, symlinks=True, ignore=ignored)
+        write_atomically(partial / main_file.name, content)
+        partial.rename(main_file.parent)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def digest(folder: Folder) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from aidaemon.core.errors import NotFound
+from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import did_you_mean, one_line
 from aidaemon.skills.skill import Skill, slugify
@@ -59,6 +59,11 @@ class Catalog:
         alike = (s.header.slug for s in self.skills if s.header.slug[:1] == slug[:1])
         hint = did_you_mean(slug, alike) or " List the skills to see their names."
         raise NotFound(f'There is no skill called "{one_line(reference, 80)}".{hint}')
+
+    def require_unchanged(self, skill: Skill) -> None:
+        """For a skill that was taken from an earlier catalog, and is about to be written."""
+        if self.get(skill.id).header.hash != skill.header.hash:
+            raise Conflict(f"{skill.name} has just been changed by someone else. Look again.")
 
     def derived(self, build: Callable[["Catalog"], T]) -> T:
         if build not in self._derived:

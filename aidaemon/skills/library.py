@@ -9,8 +9,7 @@ from pathlib import Path
 from aidaemon.config.load import Config
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, StorageError, TooLarge
-from aidaemon.core.files import write_atomically
-from aidaemon.skills.bundle import bundled_files
+from aidaemon.skills.bundle import bundled_files, write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
 from aidaemon.skills.install.files import Files
@@ -145,8 +144,7 @@ class Library:
             return await team.change(await self.catalog(), skill, content, author)
         async with self._lock:
             catalog = await self._refreshed()
-            if catalog.get(skill.id).header.hash != skill.header.hash:
-                raise Conflict(f"{skill.name} has just been changed by someone else. Look again.")
+            catalog.require_unchanged(skill)
             target = self.target_for(skill.name, catalog)
             copied = skill.source == "builtin" and target.name == "SKILL.md"
             files = skill.folder if copied else None
@@ -181,14 +179,13 @@ class Library:
 
     def can_remove(self, skill: Skill) -> bool:
         """Only what lies in the library itself: nothing shipped, personal or behind a link."""
-        entry = skill.folder if skill.folder and skill.path.is_file() else skill.path
-        inside = entry.parent.resolve().is_relative_to(self.folder.resolve())
+        inside = _entry_of(skill).parent.resolve().is_relative_to(self.folder.resolve())
         return skill.source == "library" and inside
 
     async def remove(self, skill: Skill) -> Path:
         """Move the skill out of the library, with its files. Returns where it is kept."""
         refuse_if_locked(skill)
-        entry = skill.folder if skill.folder and skill.path.is_file() else skill.path
+        entry = _entry_of(skill)
         async with self._lock:
             await self._kept(skill.id)
             try:
@@ -223,6 +220,7 @@ class Library:
         return (await self._kept(slug, author)).get(slug)
 
     async def _kept(self, name: str, author: str | None = None) -> Catalog:
+        """The catalog, once that skill's folder is stored as a revision if it was installed."""
         if await self.shelf.keep((await self._refreshed(author)).find(name), author):
             await self._scanner.reload_revisions()
             self._changes.assume_changed()
@@ -258,11 +256,7 @@ class Library:
         if len(content) > MAX_SKILL_BYTES:
             raise TooLarge(f"A skill's file takes up to {MAX_SKILL_BYTES:,} bytes.")
         if files and not target.parent.exists():
-            # Under a hidden name, so that the folder appears whole.
-            partial = target.parent.with_name(f".{time.time_ns()}.partial")
-            shutil.copytree(files, partial, symlinks=True)
-            write_atomically(partial / target.name, content)
-            partial.rename(target.parent)
+            write_copy(files, target, content)
         # A broken file has no stored version, so this is the only copy of what it says.
         if any(s.status == "broken" and s.file == str(target) for s in self._catalog.skills):
             self._set_aside(target)
@@ -278,6 +272,11 @@ class Library:
 def refuse_if_locked(skill: Skill) -> None:
     if skill.locked:
         raise Forbidden(f"{skill.name} is locked. An owner can run `aidaemon skills unlock`.")
+
+
+def _entry_of(skill: Skill) -> Path:
+    """Its folder or its single file. The path of a folder that can't be read is that folder."""
+    return skill.folder if skill.folder and skill.path.is_file() else skill.path
 
 
 def _unwritable(path: Path, error: OSError) -> StorageError:

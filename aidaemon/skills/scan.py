@@ -61,7 +61,7 @@ class Scanner:
         settings = await self._db.read(store.settings)
         return await asyncio.to_thread(
             lambda: [
-                _as_set(self._skill(found, header, winners), settings.get(self._key(header)))
+                _with_settings(self._skill(found, header, winners), settings.get(self._key(header)))
                 for found, header in files
             ]
         )
@@ -101,7 +101,7 @@ class Scanner:
             status = "broken"
         elif (winner := winners[header.id][0]) is not found:
             status = "shadowed"
-            problems += (f"Shadowed by {well_formed(winner.file)}, which has the same name.",)
+            problems += (shadowed_by(winner.file),)
         elif not self._is_stored(header):
             status = "broken"
             problems += ("It changed while it was being read. It will be read again.",)
@@ -115,7 +115,11 @@ class Scanner:
         return Skill(header, *where, status, revision, problems, project=self._project)
 
 
-def _as_set(skill: Skill, settings: store.Settings | None) -> Skill:
+def shadowed_by(file: str) -> str:
+    return f"Shadowed by {well_formed(file)}, which has the same name."
+
+
+def _with_settings(skill: Skill, settings: store.Settings | None) -> Skill:
     if settings is None:
         return skill
     if settings.mode:

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import shutil
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,17 +11,16 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, StorageError
 from aidaemon.core.folder import Folder
 from aidaemon.core.repository import Repository
-from aidaemon.core.text import well_formed
 from aidaemon.projects.documents import DocumentCache
 from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
 from aidaemon.projects.project import Project, read_project
 from aidaemon.projects.protection import repository
-from aidaemon.skills.bundle import is_code
+from aidaemon.skills.bundle import is_code, write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
 from aidaemon.skills.manifest import write_skill_file
 from aidaemon.skills.needs import Machine
-from aidaemon.skills.scan import Scanner
+from aidaemon.skills.scan import Scanner, shadowed_by
 from aidaemon.skills.skill import Header, Skill, skill_id, slugify
 from aidaemon.skills.sources import Root, private_paths
 from aidaemon.store.database import Database
@@ -70,9 +67,7 @@ class Team:
         if skill.source == "docs":
             raise Forbidden(f"{skill.name} is a team document. Change it where it is: {skill.file}")
         async with self._lock:
-            current = (await self._refreshed(common)).catalog.get(skill.id)
-            if current.header.hash != skill.header.hash:
-                raise Conflict(f"{skill.name} has just been changed by someone else. Look again.")
+            (await self._refreshed(common)).catalog.require_unchanged(skill)
             try:
                 await asyncio.to_thread(self._write, skill, content)
             except OSError as error:
@@ -111,12 +106,7 @@ class Team:
         folder = self.root / Folder(self.root, "the project").inside(place)
         if os.path.lexists(folder):
             raise Conflict(f"{folder} is in the way of the copy. Mend or remove it.")
-        # Under a hidden name, so that the folder appears whole.
-        partial = folder.with_name(f".{time.time_ns()}.partial")
-        if skill.folder:
-            shutil.copytree(skill.folder, partial, ignore=shutil.ignore_patterns("__pycache__"))
-        write_skill_file(partial / "SKILL.md", content)
-        partial.rename(folder)
+        write_copy(skill.folder, folder / "SKILL.md", content)
 
     def _reader(self, watch: Callable[[str], None]) -> Reader:
         root = self.root
@@ -162,7 +152,7 @@ def _overlaid(own: tuple[Skill, ...], common: Catalog) -> Catalog:
     def under(skill: Skill) -> Skill:
         if skill.id not in winners or not skill.revision:
             return skill
-        why = f"Shadowed by {well_formed(winners[skill.id].file)}, which has the same name."
+        why = shadowed_by(winners[skill.id].file)
         return replace(skill, status="shadowed", revision=0, problems=(*skill.problems, why))
 
     return Catalog([*own, *map(under, common.skills)])
