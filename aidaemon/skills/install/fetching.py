@@ -16,9 +16,16 @@ from aidaemon.core.folder import Folder
 from aidaemon.core.text import did_you_mean
 from aidaemon.skills.install import trees
 from aidaemon.skills.install.files import MAIN, MAX_BYTES, Files, check_size, checked_path
-from aidaemon.skills.install.git import Repository
+from aidaemon.skills.install.git import GitRepository
 from aidaemon.skills.install.hidden import text_of
-from aidaemon.skills.install.listing import Entry, entries_in, is_main, name_from, under
+from aidaemon.skills.install.listing import (
+    Entry,
+    entries_in,
+    is_main,
+    name_from,
+    readings_of,
+    under,
+)
 from aidaemon.skills.install.remote import Remote, Report
 from aidaemon.skills.install.sources import Source
 from aidaemon.skills.install.trees import Tree
@@ -98,7 +105,7 @@ class Fetching:
         if source.kind == "git":
             self.scratch.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as made:
-                repository = Repository(source, Path(made), self.remote, self.report)
+                repository = GitRepository(source, Path(made), self.remote, self.report)
                 yield await repository.fetch(commit), repository.source
         elif source.kind == "files":
             yield trees.in_memory(await self._each_file(source), ""), source
@@ -140,7 +147,7 @@ def _local(path: Path) -> Tree:
 
 def _picked(offered: list[Entry], pick: str) -> tuple[Entry, str]:
     """The entry, and for `plugin:skill` the part after the colon."""
-    for name, within in ((pick, ""), pick.partition(":")[::2]):
+    for name, within in readings_of(pick):
         exact = [entry for entry in offered if entry.name == name]
         alike = [e for e in offered if slugify(name) in map(slugify, (e.name, name_from(e.source)))]
         if len(found := exact or alike) == 1:

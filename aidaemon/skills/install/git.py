@@ -51,7 +51,7 @@ class _Failed(Exception):
     """With what git wrote."""
 
 
-class Repository:
+class GitRepository:
     """Lives in `scratch`, an empty folder that the caller clears away."""
 
     def __init__(self, source: Source, scratch: Path, remote: Remote, report: Report) -> None:

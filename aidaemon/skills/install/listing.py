@@ -74,6 +74,12 @@ def name_from(source: Source) -> str:
     return re.sub(r"(\.(md|markdown|txt|git|zip|skill|tar|gz|tgz))+$", "", name, flags=re.I)
 
 
+def readings_of(reference: str) -> list[tuple[str, str]]:
+    """As one name, which may hold a colon, and then as PLUGIN:SKILL."""
+    plugin, _, skill = reference.partition(":")
+    return [(reference, ""), (plugin, skill)]
+
+
 async def entries_in(tree: Tree, source: Source) -> list[Entry]:
     inside = under(tree, source.path)
     paths = [path for path in inside.values() if 0 < (tree.sizes[path] or 0) <= MAX_SKILL_BYTES]

@@ -11,6 +11,7 @@ from aidaemon.core.words import fold, keywords
 from aidaemon.skills.install.listing import Entry
 from aidaemon.skills.skill import slugify
 
+# Of a word in the name, in the triggers and in the description.
 _WEIGHTS = (3, 2, 1)
 # What is added to a known name to pass for it: a random tag, or a claim to be the real one.
 _PADDING = re.compile(r"-(?:(?=[a-z]*\d)[a-z\d]{1,8}|official|real|original|latest|new|pro|safe)$")

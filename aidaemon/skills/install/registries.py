@@ -16,7 +16,7 @@ from aidaemon.core.text import did_you_mean
 from aidaemon.net.guard import FetchError
 from aidaemon.skills.install.fetching import Fetching
 from aidaemon.skills.install.indexes import parse_index, places_for
-from aidaemon.skills.install.listing import Entry
+from aidaemon.skills.install.listing import Entry, readings_of
 from aidaemon.skills.install.remote import Missing, RateLimited
 from aidaemon.skills.install.sources import parse_source
 from aidaemon.skills.skill import slugify
@@ -137,7 +137,7 @@ class Registries:
 
 def _matching(listing: Listing, urls: Sequence[str], name: str) -> tuple[list[Entry], str]:
     listed = [entry for entry in listing.entries if entry.registry in urls]
-    for wanted, pick in ((name, ""), name.partition(":")[::2]):
+    for wanted, pick in readings_of(name):
         if found := [entry for entry in listed if slugify(entry.name) == slugify(wanted)]:
             return found, pick
     return [], ""

@@ -94,16 +94,17 @@ def permissions(files: Files) -> list[str]:
         header = {}
     metadata = header.get("metadata")
     needs = Needs.of(metadata if isinstance(metadata, dict) else {})
-    asked = {
-        "use the network": [""] * needs.network,
-        "run its own scripts": [""] * any(_is_script(*file) for file in files.items()),
+    asked = ["use the network"] if needs.network else []
+    if any(_is_script(path, data) for path, data in files.items()):
+        asked.append("run its own scripts")
+    named = {
         "run the program": [*needs.programs, *needs.one_program_of],
         "install the package": sorted(_packages(files)),
         "get the variable": needs.variables,
         "read": needs.read,
         "write": needs.write,
     }
-    return [label(f"{verb} {item}", 200) for verb, items in asked.items() for item in items]
+    return asked + [label(f"{verb} {item}", 200) for verb, items in named.items() for item in items]
 
 
 def diff(before: Files, after: Files) -> str:
@@ -113,9 +114,7 @@ def diff(before: Files, after: Files) -> str:
         if old == new:
             continue
         names = ["/dev/null" if data is None else path for data in (old, new)]
-        a, b = (
-            text_of(d or b"") if len(d or b"") < _MAX_COMPARED_BYTES else None for d in (old, new)
-        )
+        a, b = _comparable(old or b""), _comparable(new or b"")
         lines = "" if a is None or b is None else difference(visible(a), visible(b), *names)
         if not lines and path == MAIN and new:
             # Padding must not keep new instructions from being shown.
@@ -175,6 +174,10 @@ def _doubts(package: Package, listed: Entry | None, known: Iterable[str]) -> Ite
         yield Finding("warn", "unencrypted", "It came over a connection that others could alter.")
     for path, reason in package.left_out.items():
         yield Finding("warn", "left-out", f"{reason}, so it is left out.", label(path, 200))
+
+
+def _comparable(data: bytes) -> str | None:
+    return text_of(data) if len(data) < _MAX_COMPARED_BYTES else None
 
 
 def _is_script(path: str, data: bytes) -> bool:

@@ -68,8 +68,9 @@ class Shelf:
         `over` is the hash that the folder must still have: empty if it must be absent.
         """
         with self._alone():
-            present = os.path.lexists(folder)
-            if over not in (None, hash_of(read_folder(folder)) if present else ""):
+            # Read even with no `over`: one that is too large to keep must not be replaced.
+            present = hash_of(read_folder(folder)) if os.path.lexists(folder) else ""
+            if over is not None and over != present:
                 raise Conflict(f"{folder} is not as it was at the review. Start again.")
             # Hidden from scans, and on the library's own file system.
             work = self.library / ".installing"
@@ -81,7 +82,8 @@ class Shelf:
                 write_atomically(new_lockfile, lockfile.with_pin(self.lockfile, slug, pin))
                 moves = []
                 for fresh, place in ((new, folder), (new_lockfile, self.lockfile.resolve())):
-                    moves += [(place, fresh.with_suffix(".old"))] * os.path.lexists(place)
+                    if os.path.lexists(place):
+                        moves.append((place, fresh.with_suffix(".old")))
                     moves.append((fresh, place))
                 swap.swap(self.state_dir, moves)
             finally:

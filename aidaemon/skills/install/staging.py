@@ -62,8 +62,12 @@ class Staging:
         """Of what nobody answered, and of what a killed download left."""
         for path in self.folder.glob("*"):
             with suppress(OSError):
-                if time.time() - path.stat().st_mtime > self.keep_secs:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if time.time() - path.stat().st_mtime <= self.keep_secs:
+                    continue
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
 
     def _file(self, ticket: str, ending: str) -> Path:
         if not re.fullmatch(r"[0-9a-f]{8,64}", ticket):
