@@ -59,8 +59,7 @@ class Router:
         self._settings = settings
 
     async def select(self, query: Query, catalog: Catalog) -> Selection:
-        if query.max_active is None:
-            query = replace(query, max_active=self._settings.max_active)
+        query = self._with_limit(query)
         claims, _ = await self._claims(query, catalog, MAX_OFFERED)
         confirmation = Confirmation("none")
         unsure = [c.skill for c in claims.candidates.values() if c.claim != "sure"]
@@ -75,12 +74,12 @@ class Router:
         self, query: Query, catalog: Catalog, active: Sequence[SkillChoice]
     ) -> list[SkillChoice]:
         """In the middle of a turn, when more files are known. It calls no model."""
+        query = self._with_limit(query)
         claims = gather_again(query, catalog, active)
         return await self._decide(query, claims, Confirmation("none"), None)
 
     async def preview(self, query: Query, catalog: Catalog, limit: int = 20) -> Preview:
-        if query.max_active is None:
-            query = replace(query, max_active=self._settings.max_active)
+        query = self._with_limit(query)
         claims, results = await self._claims(query, catalog, limit)
         hits = {hit.skill.id: hit for hit in (*results.ranking, *results.candidates)}
         claimed = [
@@ -96,7 +95,13 @@ class Router:
             notes=claims.notes,
         )
 
+    def _with_limit(self, query: Query) -> Query:
+        if query.max_active is None:
+            return replace(query, max_active=self._settings.max_active)
+        return query
+
     async def _claims(self, query: Query, catalog: Catalog, limit: int) -> tuple[Claims, Results]:
+        # With the index built, a short message takes less than handing it to a thread.
         if catalog.has_derived(TriggerIndex) and len(query.text) < _LONG_MESSAGE_CHARS:
             claims = gather(query, catalog)
         else:
@@ -130,7 +135,7 @@ class Router:
     ) -> list[SkillChoice]:
         choices: list[SkillChoice] = []
         room = query.room or (lambda skills: context_chars(self._models.window_chars))
-        most = self._settings.max_active if query.max_active is None else query.max_active
+        most = query.max_active or 0
         limit = "knowledge.maxSkills" if query.work and query.work.project else "skills.max_active"
         active: list[Skill] = []
         taken = 0

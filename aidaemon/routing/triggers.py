@@ -48,6 +48,7 @@ class TriggerIndex:
         tokens = list(WORD.finditer(text))
         said = tuple(token[0] for token in tokens)
         hits: dict[str, dict[str, _Phrase]] = defaultdict(dict)
+        # The starts whose phrases have all matched, so that a repeated word costs nothing more.
         settled: set[tuple[str, ...]] = set()
         for position, token in enumerate(tokens):
             for start in {said[position : position + 1], said[position : position + 2]} - settled:

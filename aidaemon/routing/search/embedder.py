@@ -19,6 +19,7 @@ _PATIENCE_SECS = 2
 _COMMAND_PATIENCE_SECS = 8
 # A message waits for this many, so that a skill or an example just added counts at once.
 _FEW = 8
+# After a failure the encoder rests, so that not every message waits for it to fail again.
 _FIRST_REST_SECS, _LONGEST_REST_SECS = 15, 3600
 _RETRY_WAITS_SECS, _LONGEST_RETRY_WAIT_SECS = (1, 4, 16), 60
 
@@ -48,6 +49,7 @@ class Embedder:
         try:
             keys, missing = await self.vectors.load(items)
         except ModelError as error:
+            # The cache holds vectors of two sizes. With keys that none has, the shelf stays empty.
             self._failed(error)
             keys, missing = [b""] * len(items), {}
         self._waiting = missing | self._waiting
@@ -59,6 +61,7 @@ class Embedder:
             self._working()
 
     async def catch_up(self) -> None:
+        """Start on the waiting vectors and, if they are few, wait for them."""
         self.resume()
         if self._work and self.started and not self._resting and 0 < len(self._waiting) <= _FEW:
             done, _ = await asyncio.wait([self._work], timeout=_PATIENCE_SECS)

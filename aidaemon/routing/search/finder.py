@@ -29,7 +29,9 @@ from aidaemon.store.search_cache import SearchCache
 
 # The encoder's time grows with the text, so it gets less.
 _SEARCHED_CHARS, _ENCODED_CHARS = 2000, 300
+# With fewer skills and characters than this together, ranking takes less than a thread would.
 _QUICK = 1000
+# Of the vectors, before meaning counts.
 _SHARE_NEEDED = 0.9
 _SCOPES_KEPT = 16
 _PROGRESS_SECS = 5
@@ -91,7 +93,6 @@ class Finder:
             ranker = Ranker(view.skills, lessons, wording, measure() if measure else None)
             return ranker.results(excluded, limit)
 
-        # Below this, the work takes less than handing it to a thread.
         quick = len(view.skills) + len(text) < _QUICK and catalog.has_derived(TriggerIndex)
         return rank() if quick and not measure else await asyncio.to_thread(rank)
 
