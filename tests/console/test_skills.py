@@ -46,6 +46,7 @@ async def test_a_skill_is_found_edited_and_rolled_back(site, tab):
     await act(tab, "Set mode", "now manual")
     await act(tab, "Disable", "disabled")
     await act(tab, "Lock", "locked")
+    await expect(tab.get_by_role("button", name="Roll back")).to_have_count(0)
     row = await site.operation("skills.show", name="brewing")
     assert (row["status"], row["locked"]) == ("disabled", True)
 
