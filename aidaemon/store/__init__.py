@@ -1,1 +1,5 @@
-"""All SQL. Each query is a plain function of a connection, run by `Database.read` or `write`."""
+"""All SQL, and the files in the state folder.
+
+Each query is a plain function of a connection, run by `Database.read` or `write`. A CROSS JOIN is
+an inner join whose order SQLite may not change.
+"""

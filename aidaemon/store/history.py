@@ -76,15 +76,15 @@ def recent(
 
 def touched(db: Connection, conversation: Conversation, limit: int) -> list[str]:
     """The project's files that the last turns touched, newest first."""
-    return _listed(db, conversation, limit, "$.touched", "value")
+    return _from_traces(db, conversation, limit, "$.touched", "value")
 
 
 def skills_used(db: Connection, conversation: Conversation, limit: int) -> list[str]:
     active = "iif(json_extract(value, '$.outcome') = 'active', json_extract(value, '$.id'), NULL)"
-    return _listed(db, conversation, limit, "$.skills", active)
+    return _from_traces(db, conversation, limit, "$.skills", active)
 
 
-def _listed(
+def _from_traces(
     db: Connection, conversation: Conversation, limit: int, path: str, column: str
 ) -> list[str]:
     rows = db.execute(

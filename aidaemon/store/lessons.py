@@ -53,6 +53,13 @@ class Lesson:
         return f"lesson:{self.id}"
 
 
+@dataclass(frozen=True)
+class Notice:
+    # None for the owners.
+    person: str | None
+    message: Outgoing
+
+
 def put(db: Connection, lesson: Lesson) -> Lesson:
     cursor = db.execute(
         "INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)",
@@ -61,7 +68,7 @@ def put(db: Connection, lesson: Lesson) -> Lesson:
     return replace(lesson, id=cursor.lastrowid or lesson.id)
 
 
-def move(db: Connection, lesson: Lesson, old: State, *news: "Notice") -> bool:
+def move(db: Connection, lesson: Lesson, old: State, *news: Notice) -> bool:
     """Store a change with its news, unless someone else has changed the state meanwhile."""
     if not _select(db, "l.id = ? AND l.state = ?", lesson.id, old):
         return False
@@ -78,6 +85,7 @@ def listed(db: Connection) -> list[Lesson]:
 
 
 def _select(db: Connection, where: str, *parameters: object) -> list[Lesson]:
+    """Once a lesson's candidate is decided, that decision is its state."""
     rows = db.execute(
         "SELECT l.id, coalesce(nullif(c.status, 'pending'), l.state), details FROM lessons l"
         " LEFT JOIN candidates c ON c.id = json_extract(details, '$.candidate')"
@@ -85,13 +93,6 @@ def _select(db: Connection, where: str, *parameters: object) -> list[Lesson]:
         parameters,
     )
     return [replace(codec.load(Lesson, row[2]), id=row[0], state=row[1]) for row in rows]
-
-
-@dataclass(frozen=True)
-class Notice:
-    # None for the owners.
-    person: str | None
-    message: Outgoing
 
 
 def has_notices(db: Connection) -> bool:

@@ -17,7 +17,7 @@ class Queued:
     created_at: float
 
     def wait_at(self, now: float) -> float:
-        """None is left if the clock has been set back, or it would be as long as the jump."""
+        """Seconds left. 0 if the clock was set back, or the wait would be as long as the jump."""
         return 0 if now < self.created_at else self.not_before - now
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from aidaemon.core.clock import DAY
 from aidaemon.core.errors import StorageError
 from aidaemon.core.messages import Message
 from aidaemon.store import codec
@@ -24,7 +25,7 @@ _SELECT = f"""
         substr(t.reply, -300), t.rating, json_extract(t.trace, '$.ending'),
         substr(n.text, 1, {_REQUEST_CHARS}), json_array_length(n.trace, '$.tool_calls'),
         json_extract(t.trace, '$.tool_calls'), json_extract(t.trace, '$.skills')
-    FROM turns t LEFT JOIN turns n ON n.received_at < t.received_at + 86400 AND n.seq = (
+    FROM turns t LEFT JOIN turns n ON n.received_at < t.received_at + {DAY} AND n.seq = (
         SELECT seq FROM turns WHERE conversation_id = t.conversation_id AND seq > t.seq
             AND kind = 'chat' AND person = t.person AND json_extract(details, '$.firing') IS NULL
         ORDER BY seq LIMIT 1)
@@ -70,6 +71,7 @@ def reading(path: Path) -> Iterator[Connection]:
 
 
 def count(db: Connection) -> int:
+    """Of all turns ever stored: an upper bound that needs no scan."""
     return int(db.execute("SELECT coalesce(max(seq), 0) FROM turns").fetchone()[0])
 
 
@@ -116,7 +118,8 @@ def of_conversation(
 
 
 def follows_strangers_text(db: Connection, seq: int) -> bool:
-    """Whether the model may have had any before it when the turn began, if only in a summary."""
+    """Whether a stranger's text came in since the last /new. A summary may still carry it."""
+    # The `instr` tests repeat those of the partial indexes, which are otherwise not used.
     row = db.execute(
         """
         WITH fresh (start) AS (

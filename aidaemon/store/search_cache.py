@@ -9,11 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from aidaemon.core.clock import DAY
+
 log = logging.getLogger(__name__)
 
 FILE_NAME = "search-cache.db"
 
-_WEEK_SECS = 7 * 86_400
+_WEEK_SECS = 7 * DAY
 _WEEKS_KEPT = 8
 _KEYS_A_QUERY = 500
 _SCHEMA = """

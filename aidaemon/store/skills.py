@@ -54,6 +54,7 @@ class NewVersion:
 def add_versions(db: Connection, versions: list[NewVersion], now: float) -> dict[str, Revision]:
     added = {}
     for new in versions:
+        # Beside max(), SQLite gives a bare column from the row that holds the maximum.
         number, digest = db.execute(
             "SELECT coalesce(max(revision), 0), hash FROM skill_versions WHERE skill_id = ?",
             (new.skill_id,),
@@ -95,6 +96,7 @@ class Version:
     folder_hash: str | None = None
 
     def same_as(self, other: "Version") -> bool:
+        """Folders are compared only if both were kept."""
         folders = {self.folder_hash, other.folder_hash} - {None}
         return self.hash == other.hash and len(folders) < 2
 

@@ -26,6 +26,7 @@ from aidaemon.web.tokens import checking_tokens, kept_token
 log = logging.getLogger(__name__)
 
 _BACKLOG = 2048
+# Where to reach a server that listens on every address.
 _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 

@@ -34,6 +34,7 @@ class Guard:
                 "[http] public_url to the address that browsers use."
             )
         if request.method == "POST" and not self._proxied(request):
+            # The public host under another origin: http, where public_url says https.
             downgraded = self._public and self._public.host_port_subcomponent == request.host
             if downgraded or request.headers.get("Origin") != f"http://{request.host}":
                 raise Forbidden(

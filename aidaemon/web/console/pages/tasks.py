@@ -67,6 +67,7 @@ async def _task(visit: Visit) -> TaskPage:
 
 
 async def _is_ours(visit: Visit, task: TaskPage) -> bool:
+    """The owner's or a group's, as the turn of its first step tells."""
     return await visit.operations.transcripts.may_read(OWNER, task.steps[0].turn_id or "")
 
 
