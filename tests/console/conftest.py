@@ -11,6 +11,15 @@ from tests.harness import Site
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_FEATURES_OFF = (
+    # These build the browser's own interface for each window, or start afresh for each page.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,"
+    "SpareRendererForSitePerProcess,RenderDocument,"
+    # The flag replaces Playwright's own, which these are from. Most would use the network.
+    "AimEnabled,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,"
+    "DialMediaRouteProvider,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,"
+    "Translate,PaintHolding,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose"
+)
 
 shared_loop = pytest_asyncio.fixture(loop_scope="session")
 expect.set_options(timeout=20_000)
@@ -22,9 +31,8 @@ async def browser():
     if program is None:
         pytest.skip("The console's browser tests need chromium on the PATH.")
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=program, args=[*_QUIET, "--disable-gpu", "--disable-quic"]
-        )
+        flags = [*_QUIET, "--disable-gpu", "--disable-quic", f"--disable-features={_FEATURES_OFF}"]
+        browser = await playwright.chromium.launch(executable_path=program, args=flags)
         yield browser
         await browser.close()
 
@@ -46,7 +54,9 @@ async def site(tmp_path, model):
 @shared_loop
 async def tab(browser):
     """Fails the test on a script error, or on anything that the security policy had to block."""
-    context = await browser.new_context(viewport={"width": 1280, "height": 800})
+    context = await browser.new_context(
+        viewport={"width": 1280, "height": 800}, reduced_motion="reduce"
+    )
     context.set_default_timeout(20_000)
     page, faults = await context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error.message))

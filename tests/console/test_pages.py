@@ -7,7 +7,9 @@ from tests.installs.publishing import Publisher
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
-AUDIT = """async rules => (await axe.run({resultTypes: ["violations"], ...rules})).violations
+# Preloading fetches styles and media again, for no rule that counts here.
+AUDIT = """async rules =>
+    (await axe.run({resultTypes: ["violations"], preload: false, ...rules})).violations
     .filter(v => ["serious", "critical"].includes(v.impact))
     .map(v => `${v.id}: ${v.nodes[0].html}`)"""
 # The rest don't depend on colour or width.
