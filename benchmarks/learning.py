@@ -256,7 +256,7 @@ async def scale(data: Path, count: int, people: int) -> None:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--months", type=int, nargs="*", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--months", type=int, nargs="*", default=range(1, 11))
     parser.add_argument("--embeddings", choices=("off", "local"), default="off")
     parser.add_argument(
         "--steps",

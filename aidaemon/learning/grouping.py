@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidaemon.learning.outcomes import work
+from aidaemon.learning.ways import Way, usual_way, way_of
 from aidaemon.learning.wording import terms
 from aidaemon.store.runs import Run
 
@@ -18,6 +19,8 @@ Matrix = NDArray[np.float32]
 
 # How alike two groups' turns must be, on average, to be one procedure.
 _ALIKE = 0.075
+# An average over groups of this many turns owes little to chance, so half of that is enough.
+_SETTLED = 4
 # Arguments that agree add up to this many times the likeness of the words.
 _METHOD_BONUS = 2
 # How alike the requests behind an argument must be for it to count.
@@ -39,7 +42,7 @@ _NOT_A_VALUE = re.compile(r'"\w+"\s*:|\\[nt]|https?://(?:www\.)?')
 @dataclass(frozen=True, slots=True)
 class Shape:
     asked: frozenset[str]
-    tools: frozenset[str]
+    way: Way
     # What the arguments hold beyond the request's own words: commands, hosts, files.
     method: frozenset[str]
 
@@ -47,7 +50,7 @@ class Shape:
     def of(cls, run: Run) -> "Shape":
         asked, steps = terms(run.request), work(run)
         values = _NOT_A_VALUE.sub(" ", " ".join(s.arguments[:_ARGUMENT_CHARS] for s in steps))
-        return cls(asked, frozenset(step.tool for step in steps), terms(values) - asked)
+        return cls(asked, way_of(run), terms(values) - asked)
 
 
 def group(shapes: Sequence[Shape]) -> list[list[int]]:
@@ -55,8 +58,22 @@ def group(shapes: Sequence[Shape]) -> list[list[int]]:
     groups = [[place] for place in range(len(shapes))]
     # Twice, since a word is common only if many tasks use it, not if one task is done often.
     for _ in range(2):
-        groups = _linked(_similarities(shapes, groups))
-    return [part for places in groups for part in _without_strays(places, shapes)]
+        alike = _similarities(shapes, groups)
+        groups = _linked(alike.copy())
+    groups = [part for places in groups for part in _without_strays(places, shapes)]
+    settled = [places for places in groups if len(places) >= _SETTLED]
+    return [*_joined(settled, alike, shapes), *(g for g in groups if len(g) < _SETTLED)]
+
+
+def _joined(groups: list[list[int]], alike: Matrix, shapes: Sequence[Shape]) -> list[list[int]]:
+    """One task that is asked for in two styles makes two groups, which are met in the same way."""
+    shares = np.zeros((len(groups), len(shapes)), np.float32)
+    for row, places in zip(shares, groups, strict=True):
+        row[places] = 1 / len(places)
+    ways = [usual_way(shapes[place].way for place in places) for places in groups]
+    first = np.array([ways.index(way) for way in ways])
+    between = shares @ alike @ shares.T * (first[:, None] == first)
+    return [sorted(place for n in one for place in groups[n]) for one in _linked(2 * between)]
 
 
 def _without_strays(places: list[int], shapes: Sequence[Shape]) -> list[list[int]]:
@@ -82,11 +99,12 @@ def _similarities(shapes: Sequence[Shape], groups: list[list[int]]) -> Matrix:
         if len(places) > 1 and _mean_among(alike, places) > _TELLING
     ]
     alike *= 1 + _METHOD_BONUS * _cosines(telling, groups, _PADDING / 4)
-    kinds = {tools: n for n, tools in enumerate({shape.tools for shape in shapes})}
+    tools = [frozenset(shape.way) for shape in shapes]
+    kinds = {kind: n for n, kind in enumerate(set(tools))}
     shared = _cosines(_holders(kinds), [list(range(len(kinds)))], 1e-6)
     if (none := kinds.get(frozenset())) is not None:
         shared[none, none] = _WORDS_ALONE
-    kind_of = [kinds[shape.tools] for shape in shapes]
+    kind_of = [kinds[kind] for kind in tools]
     alike *= shared[kind_of][:, kind_of]
     return alike
 

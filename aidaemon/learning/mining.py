@@ -143,7 +143,7 @@ def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
     procedures = []
     for places in groups:
         alike = [tasks[place] for place in places]
-        usual = usual_way([run for run in alike if verdict(run) != "failure"] or alike)
+        usual = usual_way(map(way_of, [r for r in alike if verdict(r) != "failure"] or alike))
         # Requests on one subject are one procedure only if they are met in one way. A failure may
         # have stopped short or gone astray, and counts whatever its steps.
         kept = [run for run in alike if is_near(way_of(run), usual) or verdict(run) == "failure"]
@@ -164,12 +164,12 @@ def _drawn_from(lesson: Lesson, tasks: list[Run]) -> bool:
 
 
 def _serves(lesson: Lesson, sources: list[Run], tasks: list[Run], usual: Way) -> bool:
-    """A task that is asked for in two unlike ways makes two groups, but needs only one skill."""
+    """A task asked for in quite other words makes a second group, but needs no second skill."""
     if lesson.live_since is None or not sources:
         return False
     own_id, since = skill_id(lesson.skill), [run for run in tasks if run.at >= lesson.live_since]
     served = sum(any(use.skill_id == own_id for use in run.skills) for run in since)
-    return 2 * served > len(since) and is_near(usual, usual_way(sources))
+    return 2 * served > len(since) and is_near(usual, usual_way(map(way_of, sources)))
 
 
 def _procedure(

@@ -14,9 +14,9 @@ def way_of(run: Run) -> Way:
     return tuple(dict.fromkeys(step.tool for step in work(run)))
 
 
-def usual_way(runs: Iterable[Run]) -> Way:
+def usual_way(ways: Iterable[Way]) -> Way:
     """The commonest. Among equals, the one that most of the others are near."""
-    counts = Counter(map(way_of, runs))
+    counts = Counter(ways)
     most = max(counts.values())
     commonest = [way for way, count in counts.items() if count == most]
     return max(commonest, key=lambda usual: sum(is_near(way, usual) for way in counts.elements()))

@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from aidaemon.core.people import Actor
-from aidaemon.learning.wording import is_correction
+from aidaemon.learning.grouping import Shape, group
+from aidaemon.learning.wording import is_correction, terms
 from tests.fakes.model import call
 from tests.learning.teaching import WORDINGS, do, procedures, promote, repeat, say
 
@@ -33,6 +34,16 @@ async def test_requests_on_one_subject_count_together_only_if_met_in_one_way(dae
         await say(daemon, text)
     (row,) = await procedures(daemon)
     assert (counts(row), row["tools"]) == ((4, 0, 0), ["look_up", "add_up"])
+
+
+@pytest.mark.parametrize(("way", "sizes"), [(("a", "b"), [8]), (("b", "a"), [4, 4])])
+def test_two_styles_of_asking_are_joined_if_they_are_met_in_the_same_way(way, sizes):
+    def shapes(requests, way):
+        return [Shape(terms(request), way, frozenset()) for request in requests]
+
+    first = shapes(["unpaid invoices, customer ledger"] * 4, ("a", "b"))
+    second = shapes(["outstanding bills, customer", "outstanding bills owed"] * 2, way)
+    assert [len(places) for places in group(first + second)] == sizes
 
 
 async def test_instructions_spelt_out_again_count_and_trivial_turns_do_not(daemon, model):
