@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.store.swap import sync
+from aidaemon.core.files import sync
 
 FORMAT = 1
 

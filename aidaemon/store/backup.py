@@ -11,6 +11,7 @@ from pathlib import Path
 
 from aidaemon.config.load import Config
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
+from aidaemon.core.files import sync
 from aidaemon.store import archive, lock, swap
 from aidaemon.store.database import FILE_NAME, integrity_problems
 from aidaemon.store.migrate import migrate
@@ -45,7 +46,7 @@ def _write_backup(config: Config, target: Path) -> None:
             partial.touch(0o600, exist_ok=False)
             with partial.open("wb") as out:
                 archive.pack(out, Path(scratch, FILE_NAME), config.library_dir.resolve(), without)
-        swap.sync(partial)
+        sync(partial)
         partial.rename(target)
     finally:
         partial.unlink(missing_ok=True)

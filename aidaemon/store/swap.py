@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from aidaemon.core.files import write_atomically
+from aidaemon.core.files import sync, write_atomically
 
 JOURNAL = "restore-under-way.json"
 
@@ -17,7 +17,6 @@ def swap(state_dir: Path, moves: Sequence[Move]) -> None:
     """Each target must be free by the time that its move comes."""
     record = json.dumps([[str(source), str(target)] for source, target in moves])
     write_atomically(state_dir / JOURNAL, record.encode(), 0o600)
-    sync(state_dir)
     finish(state_dir)
 
 
@@ -48,11 +47,3 @@ def _move(moves: Sequence[Move]) -> None:
         if os.path.lexists(source) and not os.path.lexists(target):
             source.rename(target)
             sync(target.parent)
-
-
-def sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
