@@ -10,6 +10,7 @@ from aidaemon.core.people import Actor
 from aidaemon.skills.amend import difference
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import skill_id, slugify
+from aidaemon.store import activations
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
 
@@ -93,7 +94,10 @@ class Versions:
         actor.require_owner("see how skills are used")
         catalog = await self.library.catalog(actor.project)
         skills = [catalog.get(name)] if name else catalog.enabled
-        uses, first_seen = await self.db.read(store.outcomes), await self.db.read(store.first_seen)
+        uses, first_seen = (
+            await self.db.read(activations.outcomes),
+            await self.db.read(store.first_seen),
+        )
         long_ago = self.clock() - UNUSED_AFTER_DAYS * DAY
         rows = []
         for skill in skills:

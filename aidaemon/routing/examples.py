@@ -36,12 +36,13 @@ class Examples:
     async def add(self, scope: str, skill_id: str, text: str, cause: Cause) -> None:
         text = one_line(text, MAX_EXAMPLE_CHARS)
         await self._db.write(examples.add, scope, skill_id, text, cause, self._clock())
-        self._changed(scope)
+        self.changed(scope)
 
     async def forget(self, scope: str, gone: list[Example]) -> None:
         await self._db.write(examples.remove, [example.id for example in gone])
-        self._changed(scope)
+        self.changed(scope)
 
-    def _changed(self, scope: str) -> None:
+    def changed(self, scope: str) -> None:
+        """Whoever writes to their table by another way calls this."""
         self._changes += 1
         self._cache.pop(scope, None)

@@ -33,7 +33,7 @@ from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.journal import Journal
 from aidaemon.runtime.replies import Replies
 from aidaemon.runtime.summaries import Summaries
-from aidaemon.store import conversations, skills
+from aidaemon.store import activations, conversations
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -181,7 +181,7 @@ class Answering:
                 # A schedule's run or a task's step is no part of what the person was talking about.
                 if not (turn.message.firing or turn.message.step):
                     conversations.set_active_skills(db, turn.conversation_id, carried, now)
-                skills.log_activations(db, turn.seq, active, now)
+                activations.add(db, turn.seq, active, now)
             return True
 
         status: Status = "done" if outcome.ending in ("answered", "cancelled") else "failed"

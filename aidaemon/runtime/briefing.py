@@ -27,7 +27,7 @@ from aidaemon.runtime.choosing import Choosing, has_new_files, standards_of, usa
 from aidaemon.runtime.recall import Stored, recall
 from aidaemon.runtime.situation import Situation, situation_of
 from aidaemon.skills.skill import Skill
-from aidaemon.store import conversations, history, skills
+from aidaemon.store import activations, conversations, history
 from aidaemon.store.workspaces import workspace_of
 
 _RECENT_USE_DAYS = 30
@@ -161,7 +161,7 @@ class Briefing:
         today = self._clock() // DAY * DAY
         if self._uses[0] != today:
             since = today - _RECENT_USE_DAYS * DAY
-            self._uses = (today, await self._db.read(skills.use_counts, since, today))
+            self._uses = (today, await self._db.read(activations.use_counts, since, today))
         return self._uses[1]
 
 

@@ -78,6 +78,7 @@ class Gateway:
     async def moved(self, old_chat: str, new_chat: str) -> None:
         services = self.services
         moves = await services.operations.db.write(moving.move, self.channel, old_chat, new_chat)
+        services.operations.routing.examples.changed(f"group:{self.channel}:{new_chat}")
         for old, new in moves:
             await asyncio.to_thread(moving.move_files, services.config.state_dir, old, new)
             await services.inbox.resume(new)

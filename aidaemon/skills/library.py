@@ -22,6 +22,7 @@ from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
 from aidaemon.skills.team import Team, TeamView
+from aidaemon.store import activations
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
 
@@ -68,7 +69,7 @@ class Library:
 
     async def last_uses(self) -> dict[str, float]:
         """When each skill last reached an agent, by its key, if that was lately."""
-        return await self._db.read(store.last_uses, self._clock() - _LATELY_DAYS * DAY)
+        return await self._db.read(activations.last_uses, self._clock() - _LATELY_DAYS * DAY)
 
     async def content(self, skill: Skill) -> bytes:
         """The file at the version that the catalog describes, whatever has happened to it since."""
