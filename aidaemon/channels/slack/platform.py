@@ -67,12 +67,14 @@ class Slack:
         return me.description
 
     async def run(self, port: Port) -> None:
+        self._sender.cooldowns.clock = port.now
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._progress.run(port))
                 while True:
                     await self._connection(port)
         except* AidaemonError as group:
+            # The daemon acts on the error itself, which each task group has wrapped.
             error: BaseException = group
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]

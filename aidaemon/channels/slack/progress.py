@@ -12,6 +12,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from aidaemon.channels.drafts import Draft
 from aidaemon.channels.slack import rendering
 from aidaemon.channels.slack.api import Api, Json, Rejected
 from aidaemon.channels.slack.markup import without_pings
@@ -19,7 +20,7 @@ from aidaemon.channels.slack.sending import Sender
 from aidaemon.channels.slack.splitting import split
 from aidaemon.core.channels import Port
 from aidaemon.core.errors import AidaemonError
-from aidaemon.core.events import LiveEvent, Retrying, Settled, Started, TextDelta, ToolStarted
+from aidaemon.core.events import LiveEvent, Started
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Turn
 
@@ -36,13 +37,11 @@ _LINK = re.compile(r"https?://[^\s)]*")
 @dataclass
 class _Live:
     turn: Turn
-    text: str = ""
-    # It came before a tool call, and gives way to what comes after.
-    stale: bool = False
-    over: asyncio.Event = field(default_factory=asyncio.Event)
+    draft: Draft = field(default_factory=Draft)
     shown_text: str = ""
-    posted: bool = False
-    draft: str = ""
+    tried_posting: bool = False
+    # Of the message that shows the draft, once there is one.
+    ts: str = ""
 
 
 class Progress:
@@ -59,17 +58,10 @@ class Progress:
         if isinstance(event, Started):
             self._live[turn.id] = _Live(turn)
             self._new.put_nowait(self._live[turn.id])
-        elif (live := self._live.get(turn.id)) is None:
-            return
-        elif isinstance(event, TextDelta):
-            live.text = ("" if live.stale else live.text) + event.text
-            live.stale = False
-        elif isinstance(event, ToolStarted):
-            live.stale = True
-        elif isinstance(event, Retrying):
-            live.text = ""
-        elif isinstance(event, Settled):
-            self._live.pop(turn.id).over.set()
+        elif live := self._live.get(turn.id):
+            live.draft.take(event)
+            if live.draft.is_over:
+                del self._live[turn.id]
 
     async def run(self, port: Port) -> None:
         """What an earlier run showed is taken away, and turns that go on are shown afresh."""
@@ -77,7 +69,7 @@ class Progress:
         await self._sweep(port, everything=True)
         self._new = asyncio.Queue()
         for live in self._live.values():
-            live.shown_text, live.draft, live.posted = "", "", False
+            live.shown_text, live.ts, live.tried_posting = "", "", False
             self._new.put_nowait(live)
         async with asyncio.TaskGroup() as tasks:
             while True:
@@ -90,12 +82,9 @@ class Progress:
     async def _follow(self, port: Port, live: _Live) -> None:
         with suppress(AidaemonError):
             await self._mark(port, live)
-        while not live.over.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(live.over.wait(), _STEP_SECS * max(len(self._live), 1))
-            if not live.over.is_set():
-                with suppress(AidaemonError):
-                    await self._draft(port, live)
+        while await live.draft.outlasts(_STEP_SECS * max(len(self._live), 1)):
+            with suppress(AidaemonError):
+                await self._show_draft(port, live)
         await self._sweep(port)
 
     async def _mark(self, port: Port, live: _Live) -> None:
@@ -107,20 +96,20 @@ class Progress:
             await self._owe(port, live, "reactions.remove", mark)
             await self._api.call("reactions.add", **mark)
 
-    async def _draft(self, port: Port, live: _Live) -> None:
-        text, address = live.text, live.turn.message.address
-        if text == live.shown_text or not (text.strip() or live.draft):
+    async def _show_draft(self, port: Port, live: _Live) -> None:
+        text, address = live.draft.text, live.turn.message.address
+        if text == live.shown_text or not (text.strip() or live.ts):
             return
         safe = without_pings(_LINK.sub("…", well_formed(text)))
         content = rendering.rich({"text": split(f"{safe} …", rendering.MAX_CHARS)[-1]})
         async with self._sender.paced(address.chat) as channel:
-            if live.draft:
-                await self._api.call("chat.update", channel=channel, ts=live.draft, **content)
-            elif not live.posted:
+            if live.ts:
+                await self._api.call("chat.update", channel=channel, ts=live.ts, **content)
+            elif not live.tried_posting:
                 # Tried once only, since one that seems to fail may be there all the same.
-                live.posted = True
-                live.draft = await self._sender.post(channel, address.thread or None, content)
-                await self._owe(port, live, "chat.delete", {"channel": channel, "ts": live.draft})
+                live.tried_posting = True
+                live.ts = await self._sender.post(channel, address.thread or None, content)
+                await self._owe(port, live, "chat.delete", {"channel": channel, "ts": live.ts})
         live.shown_text = text
 
     async def _owe(self, port: Port, live: _Live, method: str, arguments: Json) -> None:

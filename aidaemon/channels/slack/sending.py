@@ -1,10 +1,9 @@
 """Sends chunks, and keeps each chat's cooldown."""
 
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 
+from aidaemon.channels.cooldowns import Cooldowns
 from aidaemon.channels.slack import files, rendering
 from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
 from aidaemon.channels.slack.markup import without_pings
@@ -14,29 +13,18 @@ from aidaemon.core.errors import NotFound
 from aidaemon.core.turns import Address
 
 
-@dataclass
-class _Cooldown:
-    until: float
-    # Delivery has been told how long these must wait, so when one is back, it has waited.
-    told: set[Address] = field(default_factory=set)
-
-
 class Sender:
     def __init__(self, api: Api, parents: Parents) -> None:
         self._api = api
         self._parents = parents
-        self._cooldowns: dict[str, _Cooldown] = {}
+        self.cooldowns = Cooldowns()
 
     async def send(self, address: Address, chunk: Chunk) -> str | None:
-        if (cooldown := self._cooldowns.get(address.chat)) and address in cooldown.told:
-            del self._cooldowns[address.chat]
         try:
             async with self.paced(address.chat) as channel:
                 send = self._file if "file" in chunk else self._text
                 return await send(channel, address.thread or None, chunk)
         except Unavailable as error:
-            if error.seconds is not None:
-                self._cooldowns[address.chat].told.add(address)
             raise RetryLater(str(error), error.seconds) from None
         except ChannelRefused as error:
             raise RetryLater(str(error)) from None
@@ -48,14 +36,13 @@ class Sender:
     @asynccontextmanager
     async def paced(self, chat: str) -> AsyncIterator[str]:
         """All that is written to a chat is written in here. Gives Slack's id for the chat."""
-        cooldown = self._cooldowns.get(chat)
-        if cooldown and (left := cooldown.until - time.monotonic()) > 0:
+        if left := self.cooldowns.seconds_left(chat):
             raise Unavailable("Slack has asked us to slow down.", left)
         try:
             yield await self._api.channel_of(chat)
         except Unavailable as error:
             if error.seconds is not None:
-                self._cooldowns[chat] = _Cooldown(time.monotonic() + error.seconds)
+                self.cooldowns.start(chat, error.seconds)
             raise
 
     async def post(self, channel: str, thread: str | None, content: Json) -> str:

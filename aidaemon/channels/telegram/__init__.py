@@ -37,7 +37,8 @@ class Telegram:
         self._port: Port | None = None
 
     async def run(self, port: Port) -> None:
-        self._port, self._client.clock = port, port.now
+        self._port = port
+        self._client.cooldowns.clock = port.now
         try:
             async with self._client.connected(fresh=True):
                 await Poller(self._client, port, await self._me()).run()

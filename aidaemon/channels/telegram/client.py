@@ -1,15 +1,14 @@
 """Shares one connection pool, and keeps to flood control for every call about a chat."""
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from aidaemon.channels.cooldowns import Cooldowns
 from aidaemon.channels.telegram.failures import Flooded
 from aidaemon.config.schema import TelegramSettings
-from aidaemon.core.clock import Clock
 from aidaemon.core.turns import Address
 
 if TYPE_CHECKING:
@@ -18,12 +17,11 @@ if TYPE_CHECKING:
 
 class Client:
     def __init__(self, settings: TelegramSettings) -> None:
-        self.clock: Clock = time.monotonic
+        self.cooldowns = Cooldowns()
         self._settings = settings
         self._api: Api | None = None
         self._users: Counter[Api] = Counter()
         self._opening = asyncio.Lock()
-        self._quiet_until: dict[str, float] = {}
 
     @asynccontextmanager
     async def connected(self, fresh: bool = False) -> AsyncIterator["Api"]:
@@ -48,15 +46,13 @@ class Client:
             return await api.call(method, **fields)
 
     async def to_chat(self, address: Address, method: str, **fields: object) -> Any:
-        """Telegram counts by chat, and a call made during a pause can lengthen it."""
         chat, thread = address.chat, int(address.thread) if address.thread else None
-        if (wait := self._quiet_until.get(chat, 0) - self.clock()) > 0:
+        if wait := self.cooldowns.seconds_left(chat):
             raise Flooded(wait)
         try:
             return await self.call(method, chat_id=int(chat), message_thread_id=thread, **fields)
         except Flooded as flood:
-            until = self.clock() + flood.seconds
-            self._quiet_until[chat] = max(until, self._quiet_until.get(chat, 0))
+            self.cooldowns.start(chat, flood.seconds)
             raise
 
     def _open(self) -> "Api":

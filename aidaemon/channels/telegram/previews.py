@@ -5,11 +5,12 @@ import itertools
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from aidaemon.channels.drafts import Draft
 from aidaemon.channels.telegram.client import Client
 from aidaemon.channels.telegram.failures import CallFailed, Rejected, Unknown
 from aidaemon.channels.telegram.rendering import render
 from aidaemon.channels.telegram.sending import is_private
-from aidaemon.core.events import LiveEvent, Retrying, Settled, Started, TextDelta, ToolStarted
+from aidaemon.core.events import LiveEvent, Started
 from aidaemon.core.turns import Address, Turn
 
 _FIRST_SECS = 0.3
@@ -24,10 +25,7 @@ class _Preview:
     address: Address
     draft_id: int
     wants_draft: bool
-    text: str = ""
-    # The next words start a new text.
-    stale: bool = False
-    over: asyncio.Event = field(default_factory=asyncio.Event)
+    draft: Draft = field(default_factory=Draft)
 
 
 class Previews:
@@ -38,24 +36,22 @@ class Previews:
         self._has_drafts = True
 
     def show(self, turn: Turn, event: LiveEvent) -> None:
-        preview, address = self._live.get(turn.id), turn.message.address
-        match event:
-            case Started() if not preview:
-                preview = self._live[turn.id] = _Preview(address, turn.seq, is_private(address))
-                task = asyncio.create_task(self._keep_up(preview))
-                self._tasks[task] = preview
-                task.add_done_callback(self._tasks.pop)
-            case TextDelta(text) if preview:
-                preview.text, preview.stale = text if preview.stale else preview.text + text, False
-            case Retrying() | ToolStarted() if preview:
-                preview.stale = True
-            case Settled() if preview:
-                self._live.pop(turn.id).over.set()
+        if preview := self._live.get(turn.id):
+            preview.draft.take(event)
+            if preview.draft.is_over:
+                del self._live[turn.id]
+        elif isinstance(event, Started):
+            address = turn.message.address
+            preview = self._live[turn.id] = _Preview(address, turn.seq, is_private(address))
+            task = asyncio.create_task(self._keep_up(preview))
+            self._tasks[task] = preview
+            task.add_done_callback(self._tasks.pop)
 
     async def landed(self, address: Address) -> None:
         """A draft that arrived after its reply would linger beneath it."""
-        if late := [t for t, p in self._tasks.items() if p.address == address and p.over.is_set()]:
-            for task in (await asyncio.wait(late, timeout=_LANDING_SECS))[1]:
+        if late := [t for t, p in self._tasks.items() if p.address == address and p.draft.is_over]:
+            _, stuck = await asyncio.wait(late, timeout=_LANDING_SECS)
+            for task in stuck:
                 task.cancel()
 
     def stop(self) -> None:
@@ -66,20 +62,18 @@ class Previews:
     async def _keep_up(self, preview: _Preview) -> None:
         shown = ""
         for tick in itertools.count():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(preview.over.wait(), _TICK_SECS if tick else _FIRST_SECS)
-            if preview.over.is_set():
+            if not await preview.draft.outlasts(_TICK_SECS if tick else _FIRST_SECS):
                 return
             with suppress(CallFailed):
                 if tick % _TYPING_TICKS == 0:
                     await self._client.to_chat(preview.address, "sendChatAction", action="typing")
-                if self._has_drafts and preview.wants_draft and preview.text != shown:
-                    shown = preview.text
-                    await self._draft(preview)
+                if self._has_drafts and preview.wants_draft and preview.draft.text != shown:
+                    shown = preview.draft.text
+                    await self._show_draft(preview)
 
-    async def _draft(self, preview: _Preview) -> None:
-        chunks = await asyncio.to_thread(render, preview.text)
-        if not chunks or preview.over.is_set():
+    async def _show_draft(self, preview: _Preview) -> None:
+        chunks = await asyncio.to_thread(render, preview.draft.text)
+        if not chunks or preview.draft.is_over:
             return
         try:
             await self._client.to_chat(
