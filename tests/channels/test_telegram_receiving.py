@@ -15,21 +15,10 @@ from tests.fakes.telegram import (
     MEMBER,
     OWNER,
     STRANGER,
-    FakeTelegram,
     Refusal,
     user,
 )
 from tests.harness import eventually
-
-
-@pytest.fixture
-async def telegram(site):
-    async with FakeTelegram() as server:
-        server.clock = site.clock
-        site.configure(server.toml())
-        yield server
-        await site.stop()
-    assert server.violations == []
 
 
 def photo(telegram, colour):

@@ -7,23 +7,13 @@ from aidaemon.core.channels import Button, Outgoing
 from aidaemon.core.trace import Artifact
 from aidaemon.core.turns import Address
 from tests.fakes.model import Gate, Reply, call, tool_call
-from tests.fakes.telegram import FORUM, GROUP, MEMBER, OWNER, FakeTelegram, Refusal, flood
+from tests.fakes.telegram import FORUM, GROUP, MEMBER, OWNER, Refusal, flood
 from tests.harness import eventually
 
 PRIVATE = Address("telegram", str(OWNER))
 
 # The library warns of its own use of retry_after.
 pytestmark = pytest.mark.filterwarnings("ignore:.*attribute `retry_after`")
-
-
-@pytest.fixture
-async def telegram(site):
-    async with FakeTelegram() as server:
-        server.clock = site.clock
-        site.configure(server.toml())
-        yield server
-        await site.stop()
-    assert server.violations == []
 
 
 async def test_a_rejected_chunk_goes_plain_and_the_rest_stay_formatted(site, model, telegram):

@@ -1,71 +1,22 @@
-"""The real daemon and the real client library, against the fake Slack."""
+"""The real daemon and the real client library, hearing from the fake Slack."""
 
 import asyncio
 import io
 import itertools
-import json
-import logging
-import sqlite3
-from contextlib import closing
 
 import pytest
 from PIL import Image
 
 from aidaemon.channels.slack.platform import Slack
 from aidaemon.config.load import load_config
-from aidaemon.core.channels import Button, ChannelRefused, Outgoing
+from aidaemon.core.channels import ChannelRefused, Outgoing
 from aidaemon.core.errors import AidaemonError, StorageError, TooLarge
-from aidaemon.core.trace import Artifact
 from aidaemon.core.turns import Address
 from aidaemon.runtime.gateway import Gateway
 from aidaemon.runtime.vitals import Vitals
-from aidaemon.store import notes, outbox
-from tests.fakes.model import Failure, Gate, Reply, call, tool_call
+from tests.channels.slack_steps import AT, HERE, sent, settled, start
 from tests.fakes.slack import APP_TOKEN, BOT, BOT_TOKEN, MEMBER, OWNER, STRANGER, FakeSlack, dm
 from tests.harness import eventually
-
-HERE = Address("slack", OWNER)
-AT = f"<@{BOT}>"
-
-
-@pytest.fixture
-async def slack(site, caplog):
-    caplog.set_level(logging.DEBUG, "aidaemon")
-    async with FakeSlack() as server:
-        site.configure(server.toml())
-        yield server
-        await site.stop()
-    assert server.violations == []
-    records = [*caplog.get_records("setup"), *caplog.get_records("call")]
-    assert not [record for record in records if record.exc_info]
-    written = str([record.getMessage() for record in records] + server.texts)
-    assert BOT_TOKEN not in written and APP_TOKEN not in written
-
-
-@pytest.fixture
-async def up(site, slack):
-    await start(site, slack)
-
-
-async def start(site, slack):
-    await site.start()
-    await eventually(lambda: site.services.vitals["slack"].state == "up")
-
-
-async def sent(slack, count):
-    await eventually(lambda: len(slack.sent) >= count)
-    return slack.sent[count - 1]
-
-
-async def settled(site, slack):
-    """Every event is acknowledged and every chunk delivered."""
-    await eventually(lambda: not slack.unacknowledged)
-
-    async def empty():
-        waiting = await site.services.operations.db.read(outbox.addresses)
-        return all(address.channel != "slack" for address in waiting)
-
-    await eventually(empty)
 
 
 def platform(site, **options):
@@ -137,135 +88,13 @@ async def test_a_thread_under_a_notice_is_seeded_with_it(site, up, slack, model)
 
 async def test_a_parent_that_cannot_be_fetched_is_done_without(site, slack, model):
     parent = slack.say("Lunch is at noon", STRANGER, "C1")
-    await start(site, slack)
+    await start(site)
     slack.rate_limit("conversations.replies", 60)
     slack.say(f"{AT} when?", channel="C1", thread=parent.ts)
     slack.say(f"{AT} well?", channel="C1", thread=parent.ts)
     await sent(slack, 2)
     assert len(slack.called("conversations.replies")) == 1
     assert "noon" not in model.requests[-1].text
-
-
-async def test_a_status_shows_until_stop_is_typed_in_the_thread(up, slack, model):
-    model.will(gate := Gate())
-    first = slack.say(f"{AT} think", channel="C1")
-    await gate.reached.wait()
-    await eventually(lambda: slack.reactions == {(first.ts, "eyes")})
-    await eventually(lambda: not slack.unacknowledged)
-    slack.say("!stop", channel="C1", thread=first.ts)
-    await sent(slack, 2)
-    await eventually(lambda: not slack.reactions)
-    assert sorted(slack.texts) == ["OK.", "Stopped."]
-
-
-@pytest.mark.parametrize("ending", ["Done.", Failure(500)], ids=["answer", "failure"])
-async def test_a_draft_gives_way_to_one_reply(site, slack, model, ending):
-    site.add_tool(look, read_only=True)
-    await start(site, slack)
-    text = "Looking at https://a.example/secret <!here>"
-    model.will(Reply(text, [tool_call("look", {})]), gate := Gate(ending))
-    slack.say("go")
-    draft = await sent(slack, 1)
-    assert draft.body.startswith("Looking at …") and slack.reactions
-    gate.open()
-    await eventually(lambda: draft not in slack.sent and slack.sent and not slack.reactions)
-    await settled(site, slack)
-    assert len(slack.sent) == 1
-    assert slack.texts[0].startswith("Done." if ending == "Done." else "I couldn't answer")
-
-
-def look() -> str:
-    return "nothing"
-
-
-async def test_a_429_on_a_draft_only_delays_the_reply(site, slack, model):
-    site.add_tool(look, read_only=True)
-    await start(site, slack)
-    model.will(Reply("Looking", [tool_call("look", {})]), gate := Gate("Done."))
-    slack.rate_limit("chat.postMessage", 30)
-    slack.say("go")
-    await eventually(lambda: slack.called("chat.postMessage"))
-    gate.open()
-    await postponed(site, HERE)
-    site.clock.ahead += 31
-    await sent(slack, 1)
-    assert slack.texts == ["Done."] and len(slack.called("chat.postMessage")) == 2
-
-
-async def postponed(site, address):
-    async def check():
-        queued = await site.services.operations.db.read(outbox.first, address)
-        return queued if queued and queued.attempts else None
-
-    return await eventually(check)
-
-
-async def test_a_429_cools_the_whole_chat_and_no_other(site, up, slack):
-    post, thread = site.services.delivery.post, Address("slack", OWNER, "1.000001")
-    slack.rate_limit("chat.postMessage", 1000)
-    await post(HERE, Outgoing("one"))
-    assert (await postponed(site, HERE)).not_before > site.clock() + 900
-    await post(thread, Outgoing("two"))
-    await postponed(site, thread)
-    await post(Address("slack", MEMBER), Outgoing("elsewhere"))
-    await sent(slack, 1)
-    assert slack.texts == ["elsewhere"] and len(slack.called("chat.postMessage")) == 2
-    site.clock.ahead += 1001
-    await sent(slack, 3)
-    assert sorted(slack.texts) == ["elsewhere", "one", "two"]
-
-
-async def test_only_the_rejected_chunk_of_a_long_reply_goes_plain(site, up, slack):
-    table = "| a | b |\n|---|---|\n| <x@y.example> | 2 |\n\n"
-    slack.fail("chat.postMessage", "invalid_blocks")
-    await site.services.delivery.post(HERE, Outgoing(table + "**Bold** and `code`.\n" * 800))
-    await settled(site, slack)
-    first, second = slack.sent
-    assert first.text.startswith("```\n| a | b |\n|---|---|\n| &lt;x@y.example&gt; | 2 |\n```")
-    assert not first.blocks and second.blocks
-    assert "".join(slack.texts).count("**Bold**") == 800
-
-
-async def test_an_outage_is_waited_out_and_a_dead_chat_is_given_up(site, up, slack):
-    slack.fail("chat.postMessage", status=503)
-    await site.services.delivery.post(HERE, Outgoing("late"))
-    await postponed(site, HERE)
-    await site.services.delivery.post(Address("slack", "X1"), Outgoing("never"))
-    site.clock.ahead += 5
-    await settled(site, slack)
-    assert slack.texts == ["late"]
-    assert await site.services.operations.db.read(outbox.counts) == (0, 1)
-
-
-async def test_a_button_works_after_a_restart_and_not_for_a_member(site, slack, model):
-    paid = []
-
-    def pay(amount: int) -> str:
-        paid.append(amount)
-        return "paid"
-
-    site.add_tool(pay, needs_approval=True)
-    await start(site, slack)
-    model.will(call("pay", amount=5), "Paid.")
-    slack.say(f"{AT} pay", channel="C1")
-    question = await sent(slack, 1)
-    await settled(site, slack)
-    await site.restart()
-    await eventually(lambda: slack.sockets)
-    slack.press(question, "Approve", MEMBER)
-    assert "owner" in (await sent(slack, 2)).body
-    await settled(site, slack)
-    assert paid == [] and "Approve" in question.buttons
-    slack.press(question, "Approve")
-    await eventually(lambda: "Paid." in slack.texts and not question.buttons)
-    assert paid == [5] and "Olga chose Approve." in json.dumps(question.blocks)
-
-
-async def test_any_command_can_be_a_button(site, up, slack):
-    await site.services.delivery.post(HERE, Outgoing("Hi", buttons=(Button("Afresh", "/new"),)))
-    slack.press(await sent(slack, 1), "Afresh")
-    reply = await sent(slack, 2)
-    assert (reply.body, reply.thread) == ("This is a new conversation.", None)
 
 
 async def test_files_come_in_as_documents_images_and_speech(site, up, slack, model):
@@ -298,19 +127,10 @@ async def test_the_token_stays_with_slack_and_lost_files_are_named(up, slack):
     assert "gone.txt could not be used. Slack no longer has it" in reply
 
 
-async def test_files_go_out_and_a_pruned_one_is_explained(site, up, slack, tmp_path):
-    (tmp_path / "a.csv").write_bytes(b"1,2")
-    files = [Artifact(name, "", "text/csv", 3, str(tmp_path / name)) for name in ("b.csv", "a.csv")]
-    await site.services.delivery.post(Address("slack", "C1", "1.000001"), Outgoing("", files=files))
-    shared = await sent(slack, 2)
-    assert slack.texts[0].startswith("I couldn't send b.csv. It is no longer kept.")
-    assert (slack.content(shared), shared.thread) == (b"1,2", "1.000001")
-
-
 async def test_what_was_sent_while_down_is_answered_once_and_in_order(site, slack, model):
     model.default, slack.page_size = echo, 2
     slack.say("from before the first start")
-    await start(site, slack)
+    await start(site)
     old = slack.say(f"{AT} old", channel="C1")
     await sent(slack, 1)
     await eventually(lambda: len(slack.called("conversations.open")) == 2)
@@ -323,7 +143,7 @@ async def test_what_was_sent_while_down_is_answered_once_and_in_order(site, slac
     new = slack.say(f"{AT} new", channel="C1")
     slack.say("and more", channel="C1", thread=new.ts)
     release = slack.hold("conversations.history")
-    await start(site, slack)
+    await start(site)
     await eventually(lambda: slack.called("conversations.history"))
     slack.fail("conversations.history", status=500)
     slack.say("four")
@@ -339,21 +159,6 @@ async def test_what_was_sent_while_down_is_answered_once_and_in_order(site, slac
         ("re Olga: and more", new.ts),
     }
     assert len(slack.sent) == 8
-
-
-async def test_a_turn_that_is_killed_is_answered_and_leaves_nothing(site, slack, model):
-    model.will(Reply("Looking", [tool_call("look", {})]), Gate(), "Done.")
-    await site.spawn()
-    await eventually(lambda: slack.sockets)
-    slack.say("go")
-    await sent(slack, 1)
-    with closing(sqlite3.connect(site.state / "aidaemon.db")) as db:
-        await eventually(lambda: "chat.delete" in notes.get(db, "slack/leftovers"))
-    await site.kill()
-    await start(site, slack)
-    await eventually(lambda: "Done." in slack.texts and len(slack.sent) == 1)
-    await eventually(lambda: not slack.reactions)
-    assert slack.texts == ["Done."]
 
 
 @pytest.mark.parametrize("fault", ["drop", "refresh", "silence"])
@@ -414,7 +219,7 @@ async def test_an_event_that_was_not_stored_is_not_acknowledged(site, slack, cap
 
 async def test_other_connections_are_warned_of(site, slack, caplog):
     slack.other_connections = 1
-    await start(site, slack)
+    await start(site)
     assert "Slack reports 2 connections" in caplog.text
 
 
