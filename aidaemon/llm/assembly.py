@@ -7,8 +7,8 @@ from typing import Any
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.text import well_formed
 
-MAX_REPLY_CHARS = 1_000_000
-
+# As JSON, with reasoning and tool calls.
+_MAX_ANSWER_CHARS = 8_000_000
 _THINK_TAGS = ("<think>", "<thinking>")
 # Reasoning that a provider may demand back. Other message fields are for output only.
 _REPLAYED = ("reasoning_content", "reasoning_details", "extra_content")
@@ -63,9 +63,8 @@ class Assembly:
         choice = chunk["choices"][0]
         self.finish_reason = choice.get("finish_reason") or self.finish_reason
         delta = choice.get("delta") or choice.get("message") or {}
-        serialised = json.dumps(delta, ensure_ascii=False)
-        self._size += len(serialised)
-        if self._size > 8 * MAX_REPLY_CHARS:
+        self._size += len(json.dumps(delta, ensure_ascii=False))
+        if self._size > _MAX_ANSWER_CHARS:
             raise Garbled("the answer never ends")
         if "delta" not in choice:
             self.finish_reason = self.finish_reason or "stop"

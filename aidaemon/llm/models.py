@@ -45,9 +45,7 @@ class Models:
     def window_chars(self) -> int:
         """How much text a request may hold, leaving room for the answer."""
         first = self.providers[0]
-        tokens = first.endpoint.context_tokens
-        answer = min(first.server.settings.max_output_tokens, tokens // 4)
-        return (tokens - answer) * _CHARS_PER_TOKEN
+        return (first.endpoint.context_tokens - first.max_answer_tokens) * _CHARS_PER_TOKEN
 
     def describe(self) -> str:
         first, *fallbacks = self.providers
@@ -76,7 +74,7 @@ class Models:
             await provider.close()
 
     async def transcribe(self, name: str, data: bytes) -> str:
-        self._check_cap(self.providers[0].server, None)
+        self._check_cap(self.providers[0])
         failure = ModelError("No model is set for speech. Set provider.models.transcription.")
         for provider in self.providers:
             if provider.server.transcription:
@@ -88,9 +86,8 @@ class Models:
 
     async def embed(self, provider: Provider, texts: Sequence[str]) -> list[bytes]:
         """One attempt and no fallback, since two models' vectors can't be compared."""
-        self._check_cap(self.providers[0].server, None)
-        if provider is not self.providers[0]:
-            self._check_cap(provider.server, provider.server.name)
+        self._check_cap(self.providers[0])
+        self._check_cap(provider)
         vectors, call = await provider.embed(provider.server.settings.models.embedding, texts)
         self._meter.record(call)
         return vectors
@@ -101,7 +98,7 @@ class Models:
 
     async def stream(self, request: Request) -> AsyncGenerator[ModelEvent]:
         """Fails over within the one call, so nothing before it is ever done again."""
-        self._check_cap(self.providers[0].server, None)
+        self._check_cap(self.providers[0])
         failures: list[ModelError] = []
         for provider in self.providers:
             last = provider is self.providers[-1]
@@ -125,8 +122,7 @@ class Models:
     async def _with_retries(
         self, provider: Provider, request: Request, last: bool
     ) -> AsyncGenerator[ModelEvent]:
-        if provider is not self.providers[0]:
-            self._check_cap(provider.server, provider.server.name)
+        self._check_cap(provider)
         patience = _LONGEST_WAIT_SECS if last else _LONGEST_WAIT_BEFORE_FALLBACK_SECS
         retries = provider.server.settings.retries
         for attempt in range(retries + 1):
@@ -146,7 +142,10 @@ class Models:
                 yield Retrying(f"Tried again after {wait:.1f} s, because {error}")
                 await asyncio.sleep(wait)
 
-    def _check_cap(self, server: Server, counted_for: str | None) -> None:
+    def _check_cap(self, provider: Provider) -> None:
+        """The first provider's limit is on all spending; a fallback's is on its own."""
+        server = provider.server
+        counted_for = None if provider is self.providers[0] else server.name
         limit = server.settings.daily_token_limit
         if limit and self._meter.spent_today(counted_for) >= limit:
             raise ModelError(

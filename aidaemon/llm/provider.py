@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import json
+import math
 import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -13,6 +14,7 @@ from aidaemon.config.providers import Server
 from aidaemon.core.clock import Stopwatch
 from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.core.events import ModelReplied, TextDelta
+from aidaemon.core.messages import total_size
 from aidaemon.core.text import one_line
 from aidaemon.core.trace import ModelCall
 from aidaemon.llm.assembly import Assembly, Garbled
@@ -22,7 +24,7 @@ from aidaemon.llm.failures import Transient, from_body, from_status
 from aidaemon.llm.wire import Dialect, Request, request_body
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+    from openai import APIStatusError, AsyncOpenAI
 
 _CHARS_PER_TOKEN = 4
 _ABOUT_IMAGES = re.compile("image|vision|multimodal", re.IGNORECASE)
@@ -50,6 +52,10 @@ class Provider:
         self._preparing = asyncio.Lock()
         self._dialects: dict[str, Dialect] = {}
         self._warned_of_truncation = False
+
+    @property
+    def max_answer_tokens(self) -> int:
+        return min(self.server.settings.max_output_tokens, self.endpoint.context_tokens // 4)
 
     async def prepare(self) -> "AsyncOpenAI":
         """Load the client and, for the embedded model, see that it is running."""
@@ -84,15 +90,13 @@ class Provider:
         client = await self.prepare()
         endpoint = self.endpoint
         model = request.model or (endpoint.fast if request.tier == "fast" else endpoint.primary)
-        max_tokens = min(self.server.settings.max_output_tokens, endpoint.context_tokens // 4)
         has_images = any(message.images for message in request.messages)
         blind = False
         while True:
             dialect = self._dialects.get(model) or self._first_dialect()
             blind = has_images and (blind or not dialect.images)
-            body = request_body(
-                request, self.server.name, model, max_tokens, replace(dialect, images=not blind)
-            )
+            spoken = replace(dialect, images=not blind)
+            body = request_body(request, self.server.name, model, self.max_answer_tokens, spoken)
             stopwatch, assembly = Stopwatch(), Assembly()
             try:
                 async with aclosing(self._chunks(client, body, assembly)) as texts:
@@ -112,14 +116,13 @@ class Provider:
         yield replace(reply, warning=f"{model} could not take the images.") if blind else reply
 
     async def transcribe(self, name: str, data: bytes) -> str:
+        client, model = await self.prepare(), self.server.transcription
         import openai
 
-        client, model = await self.prepare(), self.server.transcription
         try:
             heard = await client.audio.transcriptions.create(model=model, file=(name, data))
         except openai.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            raise from_status(self.server, model, status, error.body, headers) from error
+            raise self._refusal(model, error) from error
         except (openai.APIError, ValueError) as error:
             raise Transient(
                 f"{self.server.name} could not be reached for that. Try again."
@@ -137,14 +140,13 @@ class Provider:
             response = await client.post("/embeddings", body=body, cast_to=httpx2.Response)
             vectors, tokens = await asyncio.to_thread(read_vectors, response.content, len(texts))
         except openai.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            raise from_status(self.server, model, status, error.body, headers) from error
+            raise self._refusal(model, error) from error
         except (openai.APIError, httpx2.RequestError) as error:
             raise Transient(f"{name} could not be reached for embeddings.") from error
         except Garbled as error:
             fix = f"Check {self.server.section}.models.embedding."
             raise ModelError(f"{name} failed: {error}. {fix}") from error
-        spent = tokens or -(-sum(map(len, texts)) // _CHARS_PER_TOKEN)
+        spent = tokens or _estimated_tokens(sum(map(len, texts)))
         return vectors, ModelCall("embed", name, model, spent, 0, stopwatch.ms, not tokens)
 
     def _first_dialect(self) -> Dialect:
@@ -188,8 +190,7 @@ class Provider:
             if not assembly.finish_reason:
                 raise Garbled("the answer broke off, or is not a chat completion")
         except openai.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            raise from_status(self.server, body["model"], status, error.body, headers) from error
+            raise self._refusal(body["model"], error) from error
         except (openai.APITimeoutError, httpx2.TimeoutException) as error:
             fix = f"Try again, or raise {self.server.section}.timeout_secs."
             raise Transient(f"{name} did not answer in time. {fix}") from error
@@ -204,13 +205,17 @@ class Provider:
             fix = f"If this lasts, check {self.server.section}.base_url."
             raise Transient(f"{name} failed: {cause}. {fix}") from error
 
+    def _refusal(self, model: str, error: "APIStatusError") -> ModelError:
+        headers = error.response.headers
+        return from_status(self.server, model, error.status_code, error.body, headers)
+
     def _reply(
         self, request: Request, body: dict[str, Any], assembly: Assembly, ms: float
     ) -> ModelReplied:
         message = assembly.message(self.server.name)
-        sent = sum(m.size for m in request.messages) + len(str(body.get("tools", "")))
-        estimate = sent // _CHARS_PER_TOKEN
-        prompt, completion = assembly.usage or (estimate, -(-message.size // _CHARS_PER_TOKEN))
+        sent = total_size(request.messages) + len(str(body.get("tools", "")))
+        estimate = _estimated_tokens(sent)
+        prompt, completion = assembly.usage or (estimate, _estimated_tokens(message.size))
         call = ModelCall(
             request.purpose,
             self.server.name,
@@ -227,6 +232,7 @@ class Provider:
                 f"The answer was cut short by {'its length limit' if self._embedded else key}."
             )
         elif _looks_truncated(prompt, estimate) and not self._warned_of_truncation:
+            # Only an answer's warning reaches the user.
             self._warned_of_truncation = request.purpose == "answer"
             warning = (
                 f"{self.server.name} read only {prompt:,} of about {estimate:,} tokens, so it "
@@ -234,6 +240,10 @@ class Provider:
                 "it with OLLAMA_CONTEXT_LENGTH=16384."
             )
         return ModelReplied(message, call, warning)
+
+
+def _estimated_tokens(characters: int) -> int:
+    return math.ceil(characters / _CHARS_PER_TOKEN)
 
 
 def _looks_truncated(counted: int, estimate: int) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aidaemon.core.errors import ModelError
 from aidaemon.llm.embedded.cache import publish, workspace
-from aidaemon.llm.embedded.convert import LLAMA_SOURCE_FILES, convert_llama
+from aidaemon.llm.embedded.convert_llama import LLAMA_SOURCE_FILES, convert_llama
 from aidaemon.llm.embedded.hub import HubRefused, Repository
 from aidaemon.llm.embedded.protocol import Notice, Report
 
