@@ -1,4 +1,7 @@
-"""The embedded model, run for real. The first run downloads and converts SmolLM2."""
+"""The embedded model, run for real: SmolLM2 where its answers or its speed matter, else a tiny one.
+
+The first run downloads and converts SmolLM2.
+"""
 
 import asyncio
 import os
@@ -19,6 +22,14 @@ from aiohttp.test_utils import TestServer
 
 from aidaemon.core.errors import ModelError
 from aidaemon.llm.embedded import EmbeddedModel, Served, installed
+from tests.harness import eventually
+from tests.llm.tiny import write_tiny_model
+
+with pytest.MonkeyPatch.context() as patch:
+    patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")  # The hub client reads it on import.
+    from aidaemon.llm.embedded.cache import publish, workspace
+    from aidaemon.llm.embedded.catalog import DEMONSTRATION_FILE, build_demonstration
+    from aidaemon.llm.embedded.hub import HubUnreachable
 
 pytestmark = pytest.mark.timeout(900)  # Allows for the first download.
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="looks at processes in /proc")
@@ -26,6 +37,8 @@ needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="looks at proces
 # A folder of its own, or a later start of the daemon would settle for the demonstration model.
 CACHE_DIR = platformdirs.user_cache_path("aidaemon") / "models" / "tests"
 PATIENCE_SECONDS = 60
+# Half of it is over the 10 MB that the hub client reads at a time.
+DOWNLOAD_BYTES = 24_000_000
 
 Build = Callable[..., EmbeddedModel]
 
@@ -62,12 +75,6 @@ class FakeHub:
 @pytest.fixture(scope="session")
 def weights() -> Path:
     """SmolLM2 by name, since the hub would otherwise send the far larger default model."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")  # The hub client reads it on import.
-        from aidaemon.llm.embedded.cache import publish, workspace
-        from aidaemon.llm.embedded.catalog import DEMONSTRATION_FILE, build_demonstration
-        from aidaemon.llm.embedded.hub import HubUnreachable
-
     with workspace(CACHE_DIR, print) as scratch:
         if not (CACHE_DIR / DEMONSTRATION_FILE).exists():
             try:
@@ -75,6 +82,12 @@ def weights() -> Path:
             except HubUnreachable as error:
                 pytest.skip(str(error))
     return CACHE_DIR / DEMONSTRATION_FILE
+
+
+@pytest.fixture
+def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Under the demonstration model's name, so that its folder serves as a cache."""
+    return write_tiny_model(tmp_path_factory.mktemp("models") / DEMONSTRATION_FILE)
 
 
 @pytest.fixture
@@ -140,12 +153,6 @@ def model_processes(parent: int) -> list[int]:
     ]
 
 
-async def until(condition: Callable[[], object]) -> None:
-    async with asyncio.timeout(PATIENCE_SECONDS):
-        while not condition():
-            await asyncio.sleep(0.02)
-
-
 def large_files(folder: Path) -> list[str]:
     return [path.name for path in folder.rglob("*") if path.stat().st_size > 1_000_000]
 
@@ -168,19 +175,19 @@ async def test_a_cached_model_answers_quietly_without_the_hub(
     assert capfd.readouterr() == ("", "")
 
 
-async def test_a_reply_that_never_ends_is_cut_off(weights: Path, build: Build) -> None:
-    reply = await ask(await build(CACHE_DIR).serve(), "Hello", extra_body={"ignore_eos": True})
+async def test_a_reply_that_never_ends_is_cut_off(tiny: Path, build: Build) -> None:
+    reply = await ask(await build(tiny.parent).serve(), "Hello", extra_body={"ignore_eos": True})
     assert reply.choices[0].finish_reason == "length"
     assert reply.usage.completion_tokens == 256
 
 
-async def test_a_short_request_leaves_the_long_prompt_cached(weights: Path, build: Build) -> None:
-    served = await build(CACHE_DIR).serve()
+async def test_a_short_request_leaves_the_long_prompt_cached(tiny: Path, build: Build) -> None:
+    served = await build(tiny.parent).serve()
     prompt = "You have many skills. " * 30
     await ask(served, prompt + "Hello", max_tokens=1)
     await ask(served, "Does this apply?", max_tokens=1)
     reply = await ask(served, prompt + "Goodbye", max_tokens=1)
-    assert reply.usage.prompt_tokens_details.cached_tokens >= 150
+    assert reply.usage.prompt_tokens_details.cached_tokens >= len(prompt)
 
 
 async def test_generation_stops_when_the_client_leaves(weights: Path, build: Build) -> None:
@@ -201,10 +208,10 @@ async def test_generation_stops_when_the_client_leaves(weights: Path, build: Bui
 
 @needs_proc
 async def test_the_child_is_kept_apart(
-    weights: Path, build: Build, monkeypatch: pytest.MonkeyPatch
+    tiny: Path, build: Build, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.setenv("OPENAI_API_KEY", "provider-secret")
-    served = await build(CACHE_DIR).serve()
+    served = await build(tiny.parent).serve()
     [child] = model_processes(os.getpid())
     visible = proc_file(child, "environ") + proc_file(child, "cmdline")
     assert b"provider-secret" not in visible
@@ -217,8 +224,8 @@ async def test_the_child_is_kept_apart(
 
 
 @needs_proc
-async def test_a_killed_child_is_restarted(weights: Path, build: Build) -> None:
-    model = build(CACHE_DIR)
+async def test_a_killed_child_is_restarted(tiny: Path, build: Build) -> None:
+    model = build(tiny.parent)
     first = await model.serve()
     assert await model.serve() is first
     [child] = model_processes(os.getpid())
@@ -232,7 +239,7 @@ async def test_a_killed_child_is_restarted(weights: Path, build: Build) -> None:
 
 
 @needs_proc
-async def test_the_child_dies_with_its_parent(weights: Path) -> None:
+async def test_the_child_dies_with_its_parent(tiny: Path) -> None:
     script = """
 import asyncio, pathlib, sys
 from aidaemon.llm.embedded import EmbeddedModel
@@ -245,18 +252,18 @@ async def main():
 
 asyncio.run(main())
 """
-    command = [sys.executable, "-c", script, str(CACHE_DIR)]
+    command = [sys.executable, "-c", script, str(tiny.parent)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as parent:
         try:
             assert parent.stdout and parent.stdout.readline() == b"512\n"
             [child] = model_processes(parent.pid)
         finally:
             parent.kill()
-    await until(lambda: not proc_file(child, "cmdline"))
+    await eventually(lambda: not proc_file(child, "cmdline"))
 
 
 async def test_a_template_with_tools_is_noticed_and_told_not_to_think(
-    weights: Path, build: Build, tmp_path: Path
+    build: Build, tmp_path: Path
 ) -> None:
     template = (
         "{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}"
@@ -266,9 +273,7 @@ async def test_a_template_with_tools_is_noticed_and_told_not_to_think(
         "{% if add_generation_prompt %}<|im_start|>assistant\n"
         "{% if enable_thinking is false %}<think></think>{% endif %}{% endif %}"
     )
-    path = tmp_path / "mine.gguf"
-    rewrite = [sys.executable, "-m", "gguf.scripts.gguf_new_metadata", "--chat-template", template]
-    subprocess.run([*rewrite, weights, path], check=True, capture_output=True)
+    path = write_tiny_model(tmp_path / "mine.gguf", template)
     served = await build(model_path=path).serve()
     assert (served.model, served.calls_tools, served.demonstration) == ("mine", True, False)
     async with ClientSession(headers={"Authorization": f"Bearer {served.api_key}"}) as http:
@@ -300,15 +305,15 @@ async def test_a_bad_file_is_explained(
 
 
 async def test_a_truncated_file_works_once_it_is_whole(
-    weights: Path, build: Build, tmp_path: Path
+    tiny: Path, build: Build, tmp_path: Path
 ) -> None:
     path = tmp_path / "model.gguf"
-    path.write_bytes(weights.read_bytes()[:-100])
+    path.write_bytes(tiny.read_bytes()[:-100])
     model = build(model_path=path)
     with pytest.raises(ModelError, match="is truncated"):
         await model.serve()
     path.unlink()
-    path.symlink_to(weights)
+    path.symlink_to(tiny)
     assert (await model.serve()).model == "model"
 
 
@@ -342,16 +347,16 @@ async def test_an_unusable_cache_folder_is_explained(
 
 
 async def test_everyone_shares_one_download_even_if_the_first_caller_leaves(
-    weights: Path, build: Build, hub: FakeHub, tmp_path: Path, capsys: pytest.CaptureFixture[str]
+    tiny: Path, build: Build, hub: FakeHub, tmp_path: Path, capsys: pytest.CaptureFixture[str]
 ) -> None:
-    hub.body = weights.read_bytes()
+    hub.body = tiny.read_bytes().ljust(DOWNLOAD_BYTES, b"\0")
     hub.may_finish.clear()
     model = build()
     impatient = asyncio.create_task(model.serve())
     await hub.half_sent.wait()
     others = asyncio.gather(model.serve(), model.serve(), build().serve())
     impatient.cancel()
-    await until(lambda: "Waiting for another process" in capsys.readouterr().err)
+    await eventually(lambda: "Waiting for another process" in capsys.readouterr().err)
     hub.may_finish.set()
     first, second, other_process = await others
     assert first is second
@@ -359,17 +364,17 @@ async def test_everyone_shares_one_download_even_if_the_first_caller_leaves(
     assert not first.demonstration
     assert hub.downloads == 1
     assert large_files(tmp_path) == ["Qwen3-1.7B-Q4_K_M.gguf"]
-    assert "100% of 145 MB" in capsys.readouterr().err
+    assert "100% of 24 MB" in capsys.readouterr().err
 
 
 async def test_closing_in_mid_download_does_not_spoil_the_next_start(
-    weights: Path, build: Build, hub: FakeHub, tmp_path: Path
+    tiny: Path, build: Build, hub: FakeHub, tmp_path: Path
 ) -> None:
-    hub.body = weights.read_bytes()
+    hub.body = tiny.read_bytes().ljust(DOWNLOAD_BYTES, b"\0")
     hub.may_finish.clear()
     model = build()
     waiting = asyncio.create_task(model.serve())
-    await until(lambda: large_files(tmp_path))
+    await eventually(lambda: large_files(tmp_path))
     await model.close()
     with pytest.raises(ModelError, match="shut down"):
         await waiting

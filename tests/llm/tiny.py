@@ -1,0 +1,66 @@
+"""A Llama with random weights, for tests that need a model to run but not to make sense."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from aidaemon.llm.embedded.convert_llama import convert_llama
+
+CHAT = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+_WIDTH = 32
+_SPECIAL = ["<|im_start|>", "<|im_end|>"]
+# One for each ASCII character. Byte-level BPE writes a space as Ġ, and a line end as Ċ.
+_TOKENS = [*_SPECIAL, *map(chr, range(33, 127)), "Ġ", "Ċ", "ĠĠ"]
+_SQUARES = [f"self_attn.{x}_proj" for x in "qkvo"] + [
+    f"mlp.{x}_proj" for x in ("gate", "up", "down")
+]
+_SHAPES = {
+    "model.embed_tokens": (len(_TOKENS), _WIDTH),
+    "model.norm": (_WIDTH,),
+    "model.layers.0.input_layernorm": (_WIDTH,),
+    "model.layers.0.post_attention_layernorm": (_WIDTH,),
+    **{f"model.layers.0.{name}": (_WIDTH, _WIDTH) for name in _SQUARES},
+}
+_CONFIG = {
+    "max_position_embeddings": 8192,
+    "num_hidden_layers": 1,
+    "hidden_size": _WIDTH,
+    "intermediate_size": _WIDTH,
+    "num_attention_heads": 1,
+    "num_key_value_heads": 1,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 10_000.0,
+    "bos_token_id": 0,
+    "eos_token_id": 1,
+}
+_TOKENIZER = {
+    "model": {"vocab": {token: at for at, token in enumerate(_TOKENS)}, "merges": ["Ġ Ġ"]},
+    "added_tokens": [{"content": token, "special": True} for token in _SPECIAL],
+}
+
+
+def write_tiny_model(target: Path, template: str = CHAT) -> Path:
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder)
+        (source / "config.json").write_text(json.dumps(_CONFIG))
+        (source / "tokenizer.json").write_text(json.dumps(_TOKENIZER))
+        (source / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+        (source / "model.safetensors").write_bytes(_safetensors())
+        convert_llama(source, target, pre_tokenizer="smollm")
+    return target
+
+
+def _safetensors() -> bytes:
+    rng, entries, data = np.random.default_rng(0), {}, b""
+    for name, shape in _SHAPES.items():
+        tensor = rng.normal(0, 0.1, shape).astype("<f4").tobytes()
+        span = [len(data), len(data) + len(tensor)]
+        entries[f"{name}.weight"] = {"dtype": "F32", "shape": shape, "data_offsets": span}
+        data += tensor
+    header = json.dumps(entries).encode()
+    return len(header).to_bytes(8, "little") + header + data
