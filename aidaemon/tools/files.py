@@ -129,15 +129,21 @@ def _names(repository: Repository, folder: Path) -> Iterator[str]:
         yield f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
 
 
+def _listing(workspace: Folder, folder: Path, offset: int) -> str:
+    if isinstance(workspace, Repository):
+        return page("\n".join(_names(workspace, folder)), offset, _PAGE_CHARS)
+    files = islice(Folder(workspace.root / folder, workspace.title).files(), _MAX_LISTED)
+    lines = [f"{name} ({info.st_size:,} bytes)" for name, info in files]
+    if len(lines) == _MAX_LISTED:
+        lines.append("There may be more. List a subfolder.")
+    return "\n".join(lines)
+
+
 def _read(workspace: Folder, path: str, offset: int) -> str:
     inside = workspace.inside(path)
-    if not inside.parts or (len(str(inside)) < 255 and (workspace.root / inside).is_dir()):
-        if isinstance(workspace, Repository):
-            return page("\n".join(_names(workspace, inside)), offset, _PAGE_CHARS) or "No files."
-        files = islice(Folder(workspace.root / inside, workspace.title).files(), _MAX_LISTED)
-        lines = [f"{name} ({info.st_size:,} bytes)" for name, info in files]
-        more = ["There may be more. List a subfolder."] * (len(lines) == _MAX_LISTED)
-        return "\n".join([*lines, *more]) or "No files."
+    # Path.is_dir raises for a name that is too long.
+    if not inside.parts or os.path.isdir(workspace.root / inside):  # noqa: PTH112
+        return _listing(workspace, inside, offset) or "No files."
     data = workspace.read(path, _MAX_TEXT_BYTES)
     try:
         return page(decode_text(data), offset, _PAGE_CHARS)
@@ -151,9 +157,10 @@ def _edit(workspace: Folder, path: str, args: EditArguments) -> None:
     old, new = well_formed(args.old).encode(), well_formed(args.new).encode()
     if not new.isascii() and data.decode(errors="ignore").encode() != data:
         raise InvalidInput(f"{path} is not UTF-8. Write the whole file anew, or keep to ASCII.")
-    if b"\r\n" in data and b"\r" not in old + new:
-        # The model was shown the file with plain line ends.
-        old, new = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")
+    # The model was shown the file with plain line ends, and a file may have both kinds.
+    old_crlf, new_crlf = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")
+    if b"\r\n" in data and b"\r" not in old + new and old_crlf in data:
+        old, new = old_crlf, new_crlf
     if not old or old not in data:
         raise NotFound(f"`old` is not in {path}, or that is not UTF-8. Read it, and copy exactly.")
     if (count := data.count(old)) > 1:

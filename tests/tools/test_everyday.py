@@ -29,6 +29,19 @@ async def test_files_are_written_edited_read_and_sent(daemon, model):
     assert await served.read() == b"1\r\n2\r\ntwo\r\n"
 
 
+async def test_a_file_with_mixed_line_ends_can_be_edited(daemon):
+    await use(daemon, "write_file", path="a.txt", content="one\r\ntwo\nthree\n")
+    await use(daemon, "edit_file", path="a.txt", old="two\nthree", new="2\n3")
+    assert next(daemon.state.glob("workspaces/*/a.txt")).read_bytes() == b"one\r\n2\n3\n"
+
+
+async def test_a_deep_folder_is_listed_and_an_overlong_name_explained(daemon):
+    deep = "folder/" * 40
+    await use(daemon, "write_file", path=f"{deep}a.txt", content="x")
+    assert await use(daemon, "read_file", path=deep) == "a.txt (1 bytes)"
+    assert "can't be used: File name too long" in await use(daemon, "read_file", path="長" * 100)
+
+
 async def test_file_tools_stay_in_the_workspace(daemon):
     await use(daemon, "terminal", command=f"ln -s {daemon.folder} out; mkfifo pipe")
     for path in ("../../../config.toml", str(daemon.config_file), "out/config.toml"):
