@@ -10,7 +10,7 @@ def platforms_for(settings: Settings) -> dict[str, Platform]:
         # Not later, on Telegram's thread: openai looks for it, and could find it half loaded.
         import httpx  # noqa: F401
 
-        from aidaemon.channels.telegram import Telegram
+        from aidaemon.channels.telegram.platform import Telegram
 
         found.append(Telegram(settings.telegram))
     if "slack" in settings.platforms:

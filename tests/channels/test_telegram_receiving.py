@@ -4,7 +4,7 @@ import logging
 import pytest
 from PIL import Image
 
-from aidaemon.channels.telegram import Telegram
+from aidaemon.channels.telegram.platform import Telegram
 from aidaemon.config.schema import TelegramSettings
 from aidaemon.core.channels import ChannelRefused
 from tests.fakes.model import Gate

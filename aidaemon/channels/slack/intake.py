@@ -39,10 +39,11 @@ class Intake:
         """What could not be stored is not acknowledged, so Slack sends it again."""
         try:
             payload = envelope.get("payload", {})
-            if payload.get("event", {}).get("type") in ("message", "app_mention"):
-                await self._live(payload["event"])
-            elif payload.get("event", {}).get("type") in ("reaction_added", "reaction_removed"):
-                await self._reaction(payload["event"])
+            event = payload.get("event", {})
+            if event.get("type") in ("message", "app_mention"):
+                await self._live(event)
+            elif event.get("type") in ("reaction_added", "reaction_removed"):
+                await self._reaction(event)
             elif payload.get("type") == "block_actions":
                 received = await self._reader.press(payload)
                 worked = await self._port.receive(received)

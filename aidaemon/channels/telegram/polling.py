@@ -94,8 +94,9 @@ class Poller:
 
     async def _gather(self, wait: int) -> list[Json]:
         """An album comes as separate updates, with no mark on the last."""
-        updates, parts = await self._fetch(wait), 0
-        while len(updates) < _BATCH and parts < (parts := sum(map(bool, map(_album, updates)))):
+        updates, parts_before = await self._fetch(wait), 0
+        while len(updates) < _BATCH and _album_parts(updates) > parts_before:
+            parts_before = _album_parts(updates)
             await asyncio.sleep(_ALBUM_GAP_SECS)
             updates = await self._fetch(0)
         if len(updates) == _BATCH:
@@ -153,6 +154,10 @@ class Poller:
         errand.add_done_callback(self._errands.discard)
         # In case it is cancelled before it starts.
         errand.add_done_callback(lambda _: call.close())
+
+
+def _album_parts(updates: list[Json]) -> int:
+    return sum(1 for update in updates if _album(update))
 
 
 def _album(update: Json) -> tuple[str, str] | None:

@@ -44,6 +44,7 @@ class _Chat:
         self._receipts: asyncio.Queue[_Frame] = asyncio.Queue()
         self._replies: dict[str, asyncio.Queue[_Frame]] = defaultdict(asyncio.Queue)
         self._files: list[dict[str, str]] = []
+        # Held because the loop keeps only a weak reference to a task.
         self._stopping: asyncio.Task[Any] | None = None
 
     async def run(self) -> bool:

@@ -1,0 +1,99 @@
+"""Telegram as the daemon sees it."""
+
+import asyncio
+
+from aidaemon.channels.telegram import sending
+from aidaemon.channels.telegram.client import Client
+from aidaemon.channels.telegram.failures import (
+    Barred,
+    CallFailed,
+    Flooded,
+    Migrated,
+    Rejected,
+    Unknown,
+)
+from aidaemon.channels.telegram.parsing import NAME, UNREADABLE, Me
+from aidaemon.channels.telegram.polling import Poller
+from aidaemon.channels.telegram.previews import Previews
+from aidaemon.config.schema import TelegramSettings
+from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater, Undeliverable
+from aidaemon.core.errors import InvalidInput, TooLarge
+from aidaemon.core.events import LiveEvent
+from aidaemon.core.turns import Address, Turn
+
+_DOWNLOAD_TRIES = 3
+_REFUSED = (
+    "Telegram rejects the bot's token. Copy it from @BotFather into telegram.bot_token, and "
+    "check telegram.api_url if you have set it."
+)
+
+
+class Telegram:
+    name = NAME
+
+    def __init__(self, settings: TelegramSettings) -> None:
+        self._client = Client(settings)
+        self._previews = Previews(self._client)
+        self._port: Port | None = None
+
+    async def run(self, port: Port) -> None:
+        self._port = port
+        self._client.cooldowns.clock = port.now
+        try:
+            async with self._client.connected(fresh=True):
+                await Poller(self._client, port, await self._me()).run()
+        except Unknown:
+            raise ChannelRefused(_REFUSED) from None
+        finally:
+            self._previews.stop()
+
+    async def check(self) -> str:
+        try:
+            return f"@{(await self._me()).username}"
+        except Unknown:
+            raise ChannelRefused(_REFUSED) from None
+
+    def is_reachable(self, address: Address) -> bool:
+        """Sending may well work while polling doesn't."""
+        return self._port is not None
+
+    def split(self, outgoing: Outgoing) -> list[Chunk]:
+        return sending.split(outgoing)
+
+    async def send(self, address: Address, chunk: Chunk) -> str:
+        await self._previews.landed(address)
+        try:
+            return await sending.send(self._client, address, chunk)
+        except Migrated as move:
+            if self._port:
+                await self._port.moved(address.chat, move.chat)
+            raise RetryLater(str(move), 0) from None
+        except Flooded as flood:
+            raise RetryLater(str(flood), flood.seconds) from None
+        except (Rejected, Barred) as error:
+            raise Undeliverable(str(error)) from None
+        except CallFailed as error:
+            raise RetryLater(str(error)) from None
+
+    def show(self, turn: Turn, event: LiveEvent) -> None:
+        self._previews.show(turn, event)
+
+    async def download(self, source: str, max_bytes: int) -> bytes:
+        if source == UNREADABLE:
+            raise InvalidInput("I can take text, photos, files and voice notes.")
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                async with self._client.connected() as api:
+                    return await api.download(source, max_bytes)
+            except CallFailed as error:
+                if "too big" in str(error):
+                    raise TooLarge("Bots can fetch up to 20 MB. Send a smaller file.") from None
+                if isinstance(error, Rejected) or attempt == _DOWNLOAD_TRIES:
+                    raise CallFailed(f"{error} Send it again.") from None
+                await asyncio.sleep(min(error.seconds, 30) if isinstance(error, Flooded) else 0.5)
+
+    async def _me(self) -> Me:
+        bot = await self._client.call("getMe")
+        return Me(bot["id"], bot["username"])
