@@ -48,6 +48,10 @@ class Response:
         return 200 <= self.status < 300
 
     @property
+    def is_worth_retrying(self) -> bool:
+        return self.status == 429 or self.status >= 500
+
+    @property
     def status_text(self) -> str:
         """With the standard's phrase, not the server's own."""
         with suppress(ValueError):

@@ -74,7 +74,7 @@ def _plain(text: str | None, limit: int) -> str:
 
 
 def _fix(response: Response, brave: bool) -> str:
-    if response.status == 429 or response.status >= 500:
+    if response.is_worth_retrying:
         return "Try again later."
     if brave:
         return "Check search.api_key in the config, and keep the query to 50 words."

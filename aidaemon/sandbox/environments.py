@@ -55,6 +55,7 @@ def _block(source: str) -> str:
         comments.append(line[2:])
     if "///" not in comments:
         raise InvalidInput("The '# /// script' block is not closed. End it with '# ///'.")
+    # The last "///" ends the block: an earlier one may be inside a string.
     while comments.pop() != "///":
         pass
     return "\n".join(comments)

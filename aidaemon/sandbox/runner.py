@@ -46,8 +46,9 @@ class Sandbox:
         if backend == "bubblewrap":
             return repository.weakness
         fix = 'Install bubblewrap (apt install bubblewrap), and set sandbox.backend = "auto".'
-        cause = "Landlock can't protect part of a folder" if backend == "landlock" else ""
-        return f"{cause or 'The sandbox is off'}. {fix}"
+        if backend == "landlock":
+            return f"Landlock can't protect part of a folder. {fix}"
+        return f"The sandbox is off. {fix}"
 
     async def run(self, job: Job) -> Outcome:
         backend = "none" if job.on_host else await self.backend()

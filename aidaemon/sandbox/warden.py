@@ -173,6 +173,7 @@ def _exceeded(plan: Plan, pids: set[int]) -> str:
         return "processes"
     if sum(map(census.threads, pids)) > plan.processes * THREADS_PER_PROCESS:
         return "threads"
+    # The second is exact but slow, so it is taken only if the first is over the limit.
     measures = (census.memory, census.memory_share)
     return "memory" if all(sum(map(m, pids)) > plan.memory_bytes for m in measures) else ""
 

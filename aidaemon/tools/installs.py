@@ -120,10 +120,16 @@ def _choice(prepared: Prepared) -> ToolResult:
 
 
 def _listed(offers: Sequence[Offer], total: int) -> list[str]:
-    lines = [
-        f"- {offer.name}{' (installed)' * offer.installed}: {one_line(offer.description, 160)} "
-        f"[publisher: {offer.publisher}; source: {one_line(offer.source, 200)}]"
-        + (f" Warning: its name is like {', '.join(offer.looks_like)}." * bool(offer.looks_like))
-        for offer in offers
-    ]
-    return lines + [f"And {total - len(offers):,} more."] * (total > len(offers))
+    lines = [_offered(offer) for offer in offers]
+    if total > len(offers):
+        lines.append(f"And {total - len(offers):,} more.")
+    return lines
+
+
+def _offered(offer: Offer) -> str:
+    name = f"{offer.name} (installed)" if offer.installed else offer.name
+    origin = f"publisher: {offer.publisher}; source: {one_line(offer.source, 200)}"
+    line = f"- {name}: {one_line(offer.description, 160)} [{origin}]"
+    if offer.looks_like:
+        line += f" Warning: its name is like {', '.join(offer.looks_like)}."
+    return line

@@ -42,7 +42,6 @@ def build_kit(
     settings, memory, skills = config.settings, operations.memory, operations.skills
     sandbox = Sandbox(settings.sandbox, private_paths(config))
     tools = list(own)
-    sources: list[ToolSource] = []
     if settings.skills.enabled:
         scripts = Scripts(config, operations.library.machine, sandbox, redactor)
         tools += [
@@ -51,9 +50,11 @@ def build_kit(
             ReadExecuteSkillFile(skills, scripts, operations.artifacts, redactor),
             ManageSkills(operations),
         ]
-    tools += [RememberFact(memory), ForgetFact(memory), SearchHistory(memory, config.timezone)]
-    tools.append(ScheduleTool(operations.schedules))
     tools += [
+        RememberFact(memory),
+        ForgetFact(memory),
+        SearchHistory(memory, config.timezone),
+        ScheduleTool(operations.schedules),
         Terminal(sandbox),
         ReadFile(),
         WriteFile(),
@@ -64,5 +65,4 @@ def build_kit(
     tools += plugin_tools(taken=[tool.name for tool in tools])
     mcp = McpServers(config, redactor, taken=[tool.name for tool in tools])
     stack.push_async_callback(mcp.close)
-    sources.append(mcp)
-    return Kit(tools, sources)
+    return Kit(tools, sources=[mcp])

@@ -81,8 +81,8 @@ class WebFetch(Tool[FetchArguments]):
     async def _fetch(self, url: str) -> str:
         response = await self._fetcher.get(url, max_bytes=_MAX_BYTES, headers=_ACCEPT)
         if not response.ok:
-            passing = response.status == 429 or response.status >= 500
-            fix = "Try again later." if passing else "Check the URL, or use another source."
+            lasting = "Check the URL, or use another source."
+            fix = "Try again later." if response.is_worth_retrying else lasting
             raise FetchError(f"The server answered {response.status_text}. {fix}")
         return await self._reader.text(response) or "(No text. The page may need JavaScript.)"
 
