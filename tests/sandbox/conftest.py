@@ -65,15 +65,6 @@ def write():
 
 
 @pytest.fixture
-def until():
-    async def until(condition):
-        while not condition():
-            await asyncio.sleep(0.01)
-
-    return until
-
-
-@pytest.fixture
 def running():
     def running(word):
         """The processes that have this word in their arguments."""

@@ -6,6 +6,7 @@ import pytest
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.sandbox.environments import Environments, inline_dependencies
+from tests.harness import eventually
 
 
 def script(*lines):
@@ -99,12 +100,12 @@ async def test_never_builds_from_source(index, cache, home, name, cause):
     assert list(cache.iterdir()) == []
 
 
-async def test_a_cancelled_install_leaves_nothing(index, cache, until, running, monkeypatch):
+async def test_a_cancelled_install_leaves_nothing(index, cache, running, monkeypatch):
     # pip waits for ever to read this.
     os.mkfifo(index / "constraints")
     monkeypatch.setenv("PIP_CONSTRAINT", str(index / "constraints"))
     install = asyncio.create_task(Environments(cache).python_for(["a"]))
-    await until(lambda: list(cache.glob("*/venv/bin/python")))
+    await eventually(lambda: list(cache.glob("*/venv/bin/python")))
     install.cancel()
     with pytest.raises(asyncio.CancelledError):
         await install

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from aidaemon.core.errors import InvalidInput
+from tests.harness import eventually
 
 REACH = """
     import socket, sys
@@ -63,11 +64,11 @@ async def test_the_environment_is_minimal(box, monkeypatch):
         assert names - {"PWD", "SHLVL", "_", "GIT_CONFIG_NOSYSTEM"} == always | extra
 
 
-async def test_a_secret_is_in_no_command_line(box, running, until):
+async def test_a_secret_is_in_no_command_line(box, running):
     secret = secrets.token_hex(8)
     script = 'touch up; until [ -e done ]; do sleep 0.01; done; printf %s "$KEY"'
     job = asyncio.create_task(box.sh(script, env={"KEY": secret}))
-    await until((box.workspace / "up").exists)
+    await eventually((box.workspace / "up").exists)
     exposed = running(secret)
     (box.workspace / "done").touch()
     assert ((await job).stdout, exposed) == (secret, [])

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import eventually
+
 # Leaves a child in a session of its own, with the first argument as its mark.
 ESCAPE = """
     setsid sh -c 'echo "$HOME" > home; mv home up; sleep 60; :' "$1" &
@@ -124,9 +126,9 @@ async def test_children_end_with_the_job(box, mark, running):
     assert running(mark) == []
 
 
-async def test_cancelling_ends_everything(box, mark, running, until):
+async def test_cancelling_ends_everything(box, mark, running):
     job = asyncio.create_task(box.sh(ESCAPE + "sleep 60", mark))
-    await until((box.workspace / "up").exists)
+    await eventually((box.workspace / "up").exists)
     job.cancel()
     with pytest.raises(asyncio.CancelledError):
         await job
@@ -134,7 +136,7 @@ async def test_cancelling_ends_everything(box, mark, running, until):
     assert not Path((box.workspace / "up").read_text().strip()).exists()
 
 
-async def test_a_killed_daemon_leaves_nothing(box, mark, running, until):
+async def test_a_killed_daemon_leaves_nothing(box, mark, running):
     code = """if True:
         import asyncio, pathlib, sys
         from aidaemon.config.schema import SandboxSettings
@@ -144,17 +146,17 @@ async def test_a_killed_daemon_leaves_nothing(box, mark, running, until):
     """
     argv = [box.backend, box.workspace, "sh", "-c", ESCAPE + "sleep 600", "sh", mark]
     daemon = await asyncio.create_subprocess_exec(sys.executable, "-c", code, *argv)
-    await until((box.workspace / "up").exists)
+    await eventually((box.workspace / "up").exists)
     daemon.kill()
     await daemon.wait()
     scratch = Path((box.workspace / "up").read_text().strip()).parent
-    await until(lambda: not scratch.exists())
+    await eventually(lambda: not scratch.exists())
     assert running(mark) == []
 
 
-async def test_a_killed_warden_leaves_nothing(box, mark, running, until):
+async def test_a_killed_warden_leaves_nothing(box, mark, running):
     job = asyncio.create_task(box.sh(ESCAPE + "sleep 600", mark))
-    await until((box.workspace / "up").exists)
+    await eventually((box.workspace / "up").exists)
     ours = f"PPid:\t{os.getpid()}\n"
     [warden] = [p for p in running("sandbox.warden") if ours in status(p)]
     os.kill(warden, signal.SIGKILL)

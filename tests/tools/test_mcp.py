@@ -190,7 +190,8 @@ async def test_a_failing_server_is_reported_and_tried_again_after_a_pause(site, 
         assert now > 5
 
 
-async def test_a_silent_server_leaves_turns_running_and_is_ended(site):
+async def test_a_silent_server_leaves_turns_running_and_is_ended(site, monkeypatch):
+    monkeypatch.setattr("aidaemon.tools.mcp.servers._FIRST_LISTING_SECS", 0.2)
     await site.start(stdio(command="sh", args=["-c", "echo $$ >> starts; cat > /dev/null"]))
     assert await site.reply("hello") == "ok"
     (pid,) = await eventually(lambda: lines(site, "starts"))
