@@ -199,7 +199,7 @@ async def test_declared_permissions_are_shown_and_no_others_given(site, model, h
     files = {
         "get.py": "import sys, urllib.request as u\n"
         "print(u.build_opener(u.ProxyHandler({})).open(sys.argv[1]).read())",
-        "cat.sh": 'cat "$1"',
+        "cat.sh": 'cat "$1" ~/data.txt',
     }
     declared = "metadata:\n  aidaemon/network: true\n  aidaemon/read: ~/data.txt"
     site.write_skill("kit", files=files, header=declared)
