@@ -28,6 +28,14 @@ class Server:
     def is_embedded(self) -> bool:
         return self.name == EMBEDDED
 
+    @property
+    def key_source(self) -> str:
+        """Where the key is set."""
+        variables = PRESETS.get(self.name, _CUSTOM).key_variables
+        if self.settings.api_key.get_secret_value() or not variables:
+            return f"{self.section}.api_key"
+        return " or ".join(variables)
+
 
 def resolve_servers(settings: Settings) -> tuple[Server, ...]:
     """The provider, then its fallbacks."""

@@ -30,7 +30,7 @@ def from_status(
     detail = one_line(str(body.get("message") or body if isinstance(body, dict) else body), 400)
     said = f"{server.name} answered {status}: {detail.rstrip('.')}."
     if status in (401, 403):
-        return ModelError(f"{said} Check {server.section}.api_key.")
+        return ModelError(f"{said} Check {server.key_source}.")
     if status == 402 or "insufficient_quota" in str(body):
         return ModelError(f"{said} Check the account's credit.")
     if status == 413 or (status != 429 and _OVERFLOW.search(str(body))):

@@ -191,11 +191,14 @@ class Provider:
                 raise Garbled("the answer broke off, or is not a chat completion")
         except openai.APIStatusError as error:
             raise self._refusal(body["model"], error) from error
-        except (openai.APITimeoutError, httpx2.TimeoutException) as error:
-            fix = f"Try again, or raise {self.server.section}.timeout_secs."
-            raise Transient(f"{name} did not answer in time. {fix}") from error
         except (openai.APIConnectionError, httpx2.RequestError) as error:
-            cause = one_line(str(error.__cause__ or error), 200).rstrip(".")
+            lowest = error.__cause__ if isinstance(error, openai.APIError) else error
+            # The aiohttp transport gives a refused connection as a ConnectTimeout.
+            connected = not isinstance(lowest, httpx2.ConnectTimeout)
+            if connected and isinstance(lowest, httpx2.TimeoutException):
+                fix = f"Try again, or raise {self.server.section}.timeout_secs."
+                raise Transient(f"{name} did not answer in time. {fix}") from error
+            cause = one_line(str(error.__cause__ or error), 200).rstrip(".") or "it timed out"
             fix = f"Check that it is up, and {self.server.section}.base_url."
             raise Transient(f"The connection to {name} failed: {cause}. {fix}") from error
         except openai.APIError as error:

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import socket
 import time
 from contextlib import AsyncExitStack
 from datetime import UTC
@@ -312,6 +313,24 @@ async def test_a_server_that_stops_in_mid_answer(connect, model, hangs_up, fix, 
         toml = model.toml().replace(model.url, url) + f"retries = 0\ntimeout_secs = {limit}"
         with pytest.raises(ModelError, match=fix):
             await (await connect(toml)).complete(request())
+
+
+async def test_a_server_that_is_down_is_not_called_slow(connect, model):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        with pytest.raises(ModelError, match="Check that it is up"):
+            await (await connect(model.toml().replace(model.url, url) + "retries = 0")).complete(
+                request()
+            )
+
+
+async def test_a_refused_key_is_named_where_it_was_set(connect, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    model.will(Failure(401))
+    toml = f'[provider]\npreset = "openai"\nbase_url = "{model.url}"\nmodels.primary = "big"'
+    with pytest.raises(ModelError, match="Check OPENAI_API_KEY"):
+        await (await connect(toml)).complete(request())
 
 
 @pytest.mark.parametrize(
