@@ -101,16 +101,14 @@ class Tool(ABC, Generic[A]):
     @abstractmethod
     async def run(self, args: A, context: ToolContext) -> ToolResult: ...
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return _lean(self.arguments.model_json_schema())
+
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return {
-            "type": "function",
-            "function": {
-                "name": self.name,
-                "description": self.description,
-                "parameters": _lean(self.arguments.model_json_schema()),
-            },
-        }
+        about = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": about}
 
 
 class ToolSource(Protocol):

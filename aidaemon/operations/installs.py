@@ -134,7 +134,7 @@ class Installs:
         require_skills(actor, self._library)
         got = await self._fetching(report).package(parse_source(source, local=local), name)
         if isinstance(got, list):
-            message = f"It holds {len(got):,} skills or plugins. Name one."
+            message = f"It holds {len(got):,} skills or plugins. Choose one."
             return Prepared(choices=tuple(map(Offer.of, got)), message=message)
         await self._refuse_clash(got, shadow)
         return await self._stage(got, ticket, report)
@@ -154,13 +154,13 @@ class Installs:
         if len({entry.registry for entry in found}) > 1:
             suffix = f":{pick}" if pick else ""
             choices = (replace(Offer.of(e), name=f"{e.name}{suffix}@{e.registry}") for e in found)
-            return Prepared(None, tuple(choices), "Several registries list that name. Name one.")
+            return Prepared(None, tuple(choices), "Several registries list that name. Choose one.")
         entry = found[0]
         got = await self._fetching(report).package(entry.source, pick, name=entry.name)
         if isinstance(got, list):
             where = "".join(name.partition("@")[1:])
             choices = (replace(Offer.of(e), name=f"{entry.name}:{e.name}{where}") for e in got)
-            return Prepared(None, tuple(choices), f"It holds {len(got):,} skills. Name one.")
+            return Prepared(None, tuple(choices), f"It holds {len(got):,} skills. Choose one.")
         await self._refuse_clash(got, shadow)
         # The registry that is down may be the one that the owner had in mind.
         notes = [Finding("warn", "registry-down", problem) for problem in listing.problems]

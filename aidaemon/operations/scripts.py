@@ -20,7 +20,8 @@ from aidaemon.core.secrets import Redactor, secret_values
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Question, ToolContext
 from aidaemon.projects.protection import PROTECTED
-from aidaemon.sandbox.environments import Environments, inline_dependencies
+from aidaemon.sandbox.dependencies import inline_dependencies
+from aidaemon.sandbox.environments import Environments
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills import bundle

@@ -5,7 +5,8 @@ import zipfile
 import pytest
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
-from aidaemon.sandbox.environments import Environments, inline_dependencies
+from aidaemon.sandbox.dependencies import inline_dependencies
+from aidaemon.sandbox.environments import Environments
 from tests.harness import eventually
 
 

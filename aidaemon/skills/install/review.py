@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import clip, counted, fenced
-from aidaemon.sandbox.environments import inline_dependencies
+from aidaemon.sandbox.dependencies import inline_dependencies
 from aidaemon.skills.amend import difference
 from aidaemon.skills.bundle import is_code
 from aidaemon.skills.install.fetching import Package

@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from pydantic import ConfigDict, Field, Json
@@ -46,9 +45,9 @@ class McpTool(Tool[AnyArguments]):
         self.server = server
         self._definition = definition
 
-    @cached_property
-    def schema(self) -> dict[str, Any]:
-        return _schema(self, self._definition.parameters)
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self._definition.parameters
 
     def is_read_only(self, args: AnyArguments) -> bool:
         # With "ask", the server's word is not taken for it.
@@ -115,13 +114,13 @@ class CallTool(Tool[CallArguments]):
     def __init__(self, tools: Sequence[McpTool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
 
-    @cached_property
-    def schema(self) -> dict[str, Any]:
+    @property
+    def parameters(self) -> dict[str, Any]:
         properties = {
             "name": {"type": "string"},
             "arguments": {"type": "string", "description": "A JSON object"},
         }
-        return _schema(self, {"type": "object", "properties": properties, "required": ["name"]})
+        return {"type": "object", "properties": properties, "required": ["name"]}
 
     def is_read_only(self, args: CallArguments) -> bool:
         return self._tool(args).is_read_only(AnyArguments(**args.arguments))
@@ -137,11 +136,6 @@ class CallTool(Tool[CallArguments]):
             hint = did_you_mean(args.name, self._tools) or " Find one with mcp_search."
             raise NotFound(f'There is no MCP tool "{one_line(args.name, 80)}".{hint}')
         return self._tools[args.name]
-
-
-def _schema(tool: Tool[Any], parameters: dict[str, Any]) -> dict[str, Any]:
-    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
-    return {"type": "function", "function": function}
 
 
 def _words(text: str) -> set[str]:
