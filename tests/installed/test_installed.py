@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urljoin
 
 import aiohttp
 import pytest
@@ -24,7 +25,7 @@ def run(*command):
 @pytest.mark.parametrize("extra", ["", "[local]"])
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 async def test_it_finds_its_own_files(site, model, tmp_path, origin, extra):
-    folder, source = tmp_path / "venv/bin", f"git+{CHECKOUT.as_uri()}"
+    folder, source = tmp_path / "venv/bin", f"git+file://localhost{CHECKOUT}"
     run(PYTHON, "-m", "venv", folder.parent)
     if origin == "wheel":
         run(folder / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
@@ -40,9 +41,9 @@ async def test_it_finds_its_own_files(site, model, tmp_path, origin, extra):
 
     await site.spawn()
     link = (await site.cli("console")).out.strip()
-    async with aiohttp.ClientSession(site.url, raise_for_status=True) as http:
+    async with aiohttp.ClientSession(raise_for_status=True) as http:
         page = await (await http.get(link)).text()
-        files = re.findall(r'(?:src|href)="(/[^"]*static[^"]+)"', page)
+        files = re.findall(r'(?:src|href)="([^"]*static/[^"]+)"', page)
         assert len(files) > 1
         for file in files:
-            assert await (await http.get(file)).read()
+            assert await (await http.get(urljoin(link, file))).read()
