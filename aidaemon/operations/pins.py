@@ -10,6 +10,7 @@ from typing import Literal
 from aidaemon.core.errors import AidaemonError, Conflict, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import clip, fenced
+from aidaemon.operations.skills import SKILLS_ARE_OFF
 from aidaemon.skills.install import lockfile
 from aidaemon.skills.install.fetching import Fetching, Package
 from aidaemon.skills.install.files import Files, differences, hash_of, hashes, read_folder
@@ -122,7 +123,7 @@ class Pins:
 def require_skills(actor: Actor, library: Library) -> None:
     actor.require_owner("install skills")
     if not library.enabled:
-        raise Conflict("Skills are off. Set enabled = true under [skills] to use them.")
+        raise Conflict(SKILLS_ARE_OFF)
 
 
 async def local_edits(library: Library, skill: Skill, pin: Pin, now: Files) -> str:

@@ -20,6 +20,7 @@ from aidaemon.skills.scope import AppliesTo
 from aidaemon.skills.skill import Skill, slugify
 from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
 
+SKILLS_ARE_OFF = "Skills are off. Set enabled = true under [skills] to use them."
 MODES = {
     "always": "it is in every prompt",
     "auto": "routing picks it when it fits",
@@ -214,7 +215,7 @@ class SkillOperations:
 
     async def _catalog(self, actor: Actor) -> Catalog:
         if not self._library.enabled:
-            raise Conflict("Skills are off. Set enabled = true under [skills] to use them.")
+            raise Conflict(SKILLS_ARE_OFF)
         catalog = await self._library.catalog(actor.project)
         # An owner manages everyone's skills, though routing gives them only their own.
         return catalog if actor.sees_personal_skills else catalog.seen_by(actor)

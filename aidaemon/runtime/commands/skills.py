@@ -6,7 +6,7 @@ from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Turn
 from aidaemon.operations.registry import Operations
-from aidaemon.operations.skills import SkillRow
+from aidaemon.operations.skills import SKILLS_ARE_OFF, SkillRow
 from aidaemon.runtime.commands.table import AsChat, Command
 from aidaemon.store import conversations
 
@@ -26,7 +26,7 @@ class SkillCommands:
 
     async def _list(self, turn: Turn, query: str) -> str:
         if not self.operations.library.enabled:
-            return "Skills are off. Set enabled = true under [skills] to use them."
+            return SKILLS_ARE_OFF
         rows = await self.operations.skills.list(turn.message.actor, query)
         if not query:
             rows = tuple(sorted(rows, key=lambda row: (row.status != "broken", row.name.lower())))
