@@ -91,17 +91,21 @@ def session(context: typer.Context) -> Session:
     return found
 
 
-def post(endpoint: lock.Endpoint, path: str, body: dict[str, Any]) -> Any:
-    with posting(endpoint, path, body) as response:
+def post(
+    endpoint: lock.Endpoint, path: str, body: dict[str, Any], secs: float | None = None
+) -> Any:
+    with posting(endpoint, path, body, secs) as response:
         return json.load(response)
 
 
 @contextmanager
-def posting(endpoint: lock.Endpoint, path: str, body: dict[str, Any]) -> Iterator["HTTPResponse"]:
+def posting(
+    endpoint: lock.Endpoint, path: str, body: dict[str, Any], secs: float | None = None
+) -> Iterator["HTTPResponse"]:
     """For an answer that is read as it comes."""
     import http.client
 
-    connection = http.client.HTTPConnection(endpoint.host, endpoint.port)
+    connection = http.client.HTTPConnection(endpoint.host, endpoint.port, timeout=secs)
     try:
         headers = {"Authorization": f"Bearer {endpoint.token}"}
         connection.request("POST", path, json.dumps(body), headers)

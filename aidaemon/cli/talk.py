@@ -4,6 +4,7 @@ import signal
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
@@ -19,6 +20,7 @@ from aidaemon.store import lock
 from aidaemon.store.lock import Endpoint
 
 _ATTEMPTS = 3
+_STOP_SECS = 3
 
 
 def run(
@@ -141,7 +143,8 @@ def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
     except (KeyboardInterrupt, typer.Abort, InvalidInput):
         # Left alone, the question would go on running with nobody to see it.
         stop = {"text": "/stop", "id": uuid.uuid4().hex, "about": body["id"], "files": []}
-        post(endpoint, "/internal/ask", body | stop)
+        with suppress(Unreachable):
+            post(endpoint, "/internal/ask", body | stop, _STOP_SECS)
         raise
 
 

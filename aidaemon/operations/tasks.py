@@ -1,9 +1,9 @@
 """Planning, starting and following tasks. All take an actor who has entered a project."""
 
-import difflib
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from sqlite3 import Connection
 
 from aidaemon.config.load import Config
@@ -171,9 +171,9 @@ class Tasks:
 def _is_a_slip(text: str) -> bool:
     """Such as "shwo 1", which would set agents to work on the project's files."""
     word, *rest = text.lower().replace("#", " ").split() or [""]
-    return all(map(str.isdecimal, rest)) and bool(
-        difflib.get_close_matches(word, _COMMANDS, 1, 0.75)
-    )
+    if not rest:
+        return any(sorted(word) == sorted(command) for command in _COMMANDS)
+    return all(map(str.isdecimal, rest)) and bool(get_close_matches(word, _COMMANDS, cutoff=0.75))
 
 
 def _workflow_and_kind(project: Project, text: str, name: str, kind: str) -> tuple[Workflow, Kind]:

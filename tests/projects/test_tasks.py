@@ -112,6 +112,7 @@ async def test_a_mistyped_command_starts_no_task(team, site):
         assert "looks like a command" in result.err
     assert "only with a new task" in (await site.cli("task", "resume", "1", "--dry-run")).err
     assert await team.operation("tasks.list") == []
+    assert (await team.operation("tasks.plan", text="lint"))["text"] == "lint"
 
 
 async def test_the_listing_names_what_a_workflow_lacks(repo):
