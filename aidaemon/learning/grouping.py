@@ -21,6 +21,8 @@ Matrix = NDArray[np.float32]
 _ALIKE = 0.075
 # An average over groups of this many turns owes little to chance, so half of that is enough.
 _SETTLED = 4
+# Two groups stay apart if they are this many times more alike within than between.
+_DISTINCT = 4
 # Arguments that agree add up to this many times the likeness of the words.
 _METHOD_BONUS = 2
 # How alike the requests behind an argument must be for it to count.
@@ -59,7 +61,7 @@ def group(shapes: Sequence[Shape]) -> list[list[int]]:
     # Twice, since a word is common only if many tasks use it, not if one task is done often.
     for _ in range(2):
         alike = _similarities(shapes, groups)
-        groups = _linked(alike.copy())
+        groups = _linked(alike.copy(), [[place] for place in range(len(shapes))], _ALIKE)
     groups = [part for places in groups for part in _without_strays(places, shapes)]
     settled = [places for places in groups if len(places) >= _SETTLED]
     return [*_joined(settled, alike, shapes), *(g for g in groups if len(g) < _SETTLED)]
@@ -73,7 +75,7 @@ def _joined(groups: list[list[int]], alike: Matrix, shapes: Sequence[Shape]) -> 
     ways = [usual_way(shapes[place].way for place in places) for places in groups]
     first = np.array([ways.index(way) for way in ways])
     between = shares @ alike @ shares.T * (first[:, None] == first)
-    return [sorted(place for n in one for place in groups[n]) for one in _linked(2 * between)]
+    return _linked(between, groups, _ALIKE / 2)
 
 
 def _without_strays(places: list[int], shapes: Sequence[Shape]) -> list[list[int]]:
@@ -149,10 +151,11 @@ def _cosines(holders: list[list[int]], groups: list[list[int]], padding: float) 
     return products
 
 
-def _linked(alike: Matrix) -> list[list[int]]:
+def _linked(alike: Matrix, groups: list[list[int]], least: float) -> list[list[int]]:
     """Average linkage, by following nearest neighbours until two are each other's."""
+    within = alike.diagonal().copy()
     np.fill_diagonal(alike, -np.inf)
-    members = {place: [place] for place in range(len(alike))}
+    members = dict(enumerate(groups))
     gone = np.zeros(len(alike), np.float32)
     finished, chain = [], list[int]()
     while members:
@@ -160,15 +163,20 @@ def _linked(alike: Matrix) -> list[list[int]]:
         last = chain[-1]
         row = alike[last] + gone
         nearest = int(row.argmax())
-        if row[nearest] < _ALIKE:
+        if row[nearest] < least:
             finished.append(sorted(members.pop(chain.pop())))
             gone[last] = -np.inf
         elif len(chain) > 1 and row[chain[-2]] >= row[nearest]:
             other = chain[-2]
             del chain[-2:]
-            a, b = len(members[last]), len(members[other])
+            a, b, between = len(members[last]), len(members[other]), row[other]
+            if min(a, b) > 2 and min(within[last], within[other]) > _DISTINCT * between:
+                alike[last, other] = alike[other, last] = -np.inf
+                continue
+            total = a * a * within[last] + b * b * within[other] + 2 * a * b * between
+            within[other] = total / (a + b) ** 2
             alike[other] = alike[:, other] = (a * alike[last] + b * alike[other]) / (a + b)
-            members[other] += members.pop(last)
+            members[other] = members[other] + members.pop(last)
             gone[last] = -np.inf
         else:
             chain.append(nearest)

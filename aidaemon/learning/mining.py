@@ -45,6 +45,9 @@ class Procedure:
     successes: tuple[int, ...]
     failures: tuple[int, ...]
     open: tuple[int, ...]
+    # The successes that took about its usual tools. Requests on one subject are one procedure
+    # only if they are met in one way.
+    typical: tuple[int, ...]
     last_at: float
     # The ids of those that were drawn from these turns, or whose skills serve them.
     lessons: tuple[int, ...]
@@ -106,7 +109,7 @@ def _mine(path: Path, now: float) -> Findings:
             # However old they are, these tell a procedure that it has been decided on.
             anchors = runs.numbered(db, (seq for lesson in own for seq in lesson.turns))
             latest = runs.with_steps(db, scope, spells_out_steps, limit)
-            found = {run.seq: run for run in (*anchors, *latest) if _is_task(run)}
+            found = {run.seq: run for run in (*anchors, *latest) if _may_count(run)}
             procedures += _procedures([found[seq] for seq in sorted(found)], own) if found else []
         used = runs.under_any_skill(db, now - _CORRECTION_DAYS * DAY, _MAX_SKILL_USES)
     corrections = [
@@ -127,8 +130,12 @@ def _runs_each(turn_counts: list[int]) -> int:
 
 
 def _is_task(run: Run) -> bool:
-    several = len(work(run)) > 1 or spells_out_steps(run.request)
-    return several and not is_correction(run.request)
+    return len(work(run)) > 1 or spells_out_steps(run.request)
+
+
+def _may_count(run: Run) -> bool:
+    stopped_short = any(step.outcome != "ok" for step in work(run))
+    return (_is_task(run) or stopped_short) and not is_correction(run.request)
 
 
 def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
@@ -136,7 +143,6 @@ def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
     from aidaemon.learning.grouping import Shape, group
 
     shapes = [Shape.of(run) for run in tasks]
-    asked = {run.seq: shape.asked for run, shape in zip(tasks, shapes, strict=True)}
     groups = sorted(group(shapes), key=len, reverse=True)[:_MAX_PROCEDURES_EACH]
     by_seq = {run.seq: run for run in tasks}
     sources = {own.id: [by_seq[seq] for seq in own.turns if seq in by_seq] for own in drawn}
@@ -144,16 +150,13 @@ def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
     for places in groups:
         alike = [tasks[place] for place in places]
         usual = usual_way(map(way_of, [r for r in alike if verdict(r) != "failure"] or alike))
-        # Requests on one subject are one procedure only if they are met in one way. A failure may
-        # have stopped short or gone astray, and counts whatever its steps.
-        kept = [run for run in alike if is_near(way_of(run), usual) or verdict(run) == "failure"]
-        if len(kept) > 1:
+        if len(alike) > 1 and any(map(_is_task, alike)):
             heirs = [
                 lesson.id
                 for lesson in drawn
-                if _drawn_from(lesson, alike) or _serves(lesson, sources[lesson.id], kept, usual)
+                if _drawn_from(lesson, alike) or _serves(lesson, sources[lesson.id], alike, usual)
             ]
-            procedures.append(_procedure(kept, [asked[run.seq] for run in kept], usual, heirs))
+            procedures.append(_procedure(alike, [shapes[p].asked for p in places], usual, heirs))
     return procedures
 
 
@@ -165,9 +168,10 @@ def _drawn_from(lesson: Lesson, tasks: list[Run]) -> bool:
 
 def _serves(lesson: Lesson, sources: list[Run], tasks: list[Run], usual: Way) -> bool:
     """A task asked for in quite other words makes a second group, but needs no second skill."""
-    if lesson.live_since is None or not sources:
+    if lesson.state not in ("probation", "kept") or not sources:
         return False
-    own_id, since = skill_id(lesson.skill), [run for run in tasks if run.at >= lesson.live_since]
+    own_id = skill_id(lesson.skill)
+    since = [run for run in tasks if run.at >= (lesson.live_since or 0)]
     served = sum(any(use.skill_id == own_id for use in run.skills) for run in since)
     return 2 * served > len(since) and is_near(usual, usual_way(map(way_of, sources)))
 
@@ -176,9 +180,10 @@ def _procedure(
     tasks: list[Run], asked: list[frozenset[str]], usual: Way, lesson_ids: list[int]
 ) -> Procedure:
     said = Counter(term for found in asked for term in found)
-    typical = [sum(said[t] - 1 for t in found) / (len(found) + 3) for found in asked]
-    example = tasks[typical.index(max(typical))]
+    central = [sum(said[t] - 1 for t in found) / (len(found) + 3) for found in asked]
+    example = tasks[central.index(max(central))]
     verdicts = [(run.seq, verdict(run)) for run in tasks]
+    near = {run.seq for run in tasks if is_near(way_of(run), usual)}
     return Procedure(
         scope=example.scope,
         title=one_line(example.request, 120),
@@ -186,6 +191,7 @@ def _procedure(
         successes=tuple(seq for seq, found in verdicts if found == "success"),
         failures=tuple(seq for seq, found in verdicts if found == "failure"),
         open=tuple(seq for seq, found in verdicts if found == "open"),
+        typical=tuple(seq for seq, found in verdicts if found == "success" and seq in near),
         last_at=tasks[-1].at,
         lessons=tuple(lesson_ids),
     )

@@ -17,8 +17,9 @@ from aidaemon.store.database import Database
 from aidaemon.store.lessons import Lesson, Notice
 from aidaemon.store.runs import Run, Use
 
-# Of so many latest uses. Over all of them, one good skill in ten would fall short by chance.
-FAILURES_TO_DISABLE, OF_THE_LAST = 3, 5
+# Among the last few uses, or among all. At the rate that promotion asks for, one good skill in ten
+# would fall short by chance.
+FAILURES_TO_DISABLE, SHARE_TO_DISABLE, LAST_FEW = 3, 0.4, 5
 SUCCESSES_TO_KEEP = 10
 
 _LATEST_USES = 30
@@ -55,9 +56,9 @@ class Probation:
         # It may be back with the next scan, or by a rollback.
         if skill is None:
             return None
-        successes, latest, news = sum(worked), worked[-OF_THE_LAST:], []
-        if (failures := latest.count(False)) >= FAILURES_TO_DISABLE:
-            reason = f"{skill.name} failed {failures} of the last {len(latest)} times"
+        successes, news = sum(worked), []
+        if uses := next(filter(_failing, (worked, worked[-LAST_FEW:])), None):
+            reason = f"{skill.name} failed {uses.count(False)} of the last {len(uses)} times"
             lesson = replace(lesson, state="disabled", reason=f"{reason}, so it is disabled.")
             text = Outgoing(f"{lesson.reason} An owner can bring it back with `/keep {lesson.id}`.")
             person = actor_for(lesson.scope)
@@ -114,6 +115,10 @@ class Probation:
         if not await self.db.write(lessons.move, after, before.state):
             raise Conflict(f"{before.skill} has just been decided on. Try again.")
         return after.reason
+
+
+def _failing(worked: list[bool]) -> bool:
+    return worked.count(False) >= max(FAILURES_TO_DISABLE, SHARE_TO_DISABLE * len(worked))
 
 
 def _is_afterword(run: Run, own_id: str) -> bool:

@@ -94,7 +94,7 @@ class Promotion:
         return await self.db.write(lessons.put, lesson)
 
     async def _of_procedure(self, procedure: Procedure, earlier: Lesson | None) -> Lesson:
-        examples = await self.db.read(runs.numbered, procedure.successes[-MAX_EXAMPLES:])
+        examples = await self.db.read(runs.numbered, procedure.typical[-MAX_EXAMPLES:])
         lesson = Lesson(
             "procedure",
             procedure.scope,

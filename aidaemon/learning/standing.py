@@ -27,10 +27,11 @@ def lacks(procedure: Procedure, lesson: Lesson | None, settings: PromotionSettin
         found.append("a usable draft")
         # It is tried again each time that the evidence has doubled.
         needed = max(needed, 2 * lesson.successes)
-    if (missing := needed - len(procedure.successes)) <= 0:
+    if (missing := needed - len(procedure.typical)) <= 0:
         found.clear()
     else:
-        found.append(f"{missing} more {'success' if missing == 1 else 'successes'}")
+        how = "" if procedure.typical == procedure.successes else " with its usual tools"
+        found.append(f"{missing} more {'success' if missing == 1 else 'successes'}{how}")
     if procedure.rate < settings.min_success_rate:
         wanted = settings.min_success_rate
         found.append(f"a success rate of {wanted:.0%} (it has {procedure.rate:.0%})")

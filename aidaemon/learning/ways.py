@@ -9,17 +9,18 @@ from aidaemon.store.runs import Run
 
 Way = tuple[str, ...]
 
+_CONSIDERED = 10
+
 
 def way_of(run: Run) -> Way:
     return tuple(dict.fromkeys(step.tool for step in work(run)))
 
 
 def usual_way(ways: Iterable[Way]) -> Way:
-    """The commonest. Among equals, the one that most of the others are near."""
+    """The one that most are near. Among equals, the commonest."""
     counts = Counter(ways)
-    most = max(counts.values())
-    commonest = [way for way, count in counts.items() if count == most]
-    return max(commonest, key=lambda usual: sum(is_near(way, usual) for way in counts.elements()))
+    commonest = (way for way, _ in counts.most_common(_CONSIDERED))
+    return max(commonest, key=lambda usual: sum(counts[w] for w in counts if is_near(w, usual)))
 
 
 def is_near(way: Way, usual: Way) -> bool:

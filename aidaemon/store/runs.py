@@ -87,6 +87,7 @@ def with_steps(
     db.create_function("spells_out_steps", 1, spells_out_steps, deterministic=True)
     several = (
         "json_array_length(t.trace, '$.tool_calls') > 1"
+        " OR json_extract(t.trace, '$.tool_calls[0].outcome') != 'ok'"
         f" OR spells_out_steps(substr(t.text, 1, {_REQUEST_CHARS}))"
     )
     return _latest(db, f"t.scope = ? AND ({several})", limit, scope)

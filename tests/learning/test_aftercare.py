@@ -82,9 +82,15 @@ async def test_failures_now_and_then_do_not_disable_it_and_ten_successes_keep_it
             await say(site, "and so?", MO)
         return [outcome["status"] for outcome in await promote(site)]
 
-    assert await use(*["broken", "ledger", "ledger"] * 3) == []
+    assert await use(*["ledger", "ledger", "broken"] * 3) == []
     assert await use(*["ledger"] * 4) == []
     assert await use("ledger", "ledger") == ["kept"]
+
+
+async def test_a_few_successes_do_not_save_one_that_mostly_fails(site, telegram):
+    for source in ["broken"] * 4 + ["ledger"] * 3:
+        await do(site, WORDINGS[0], MO, source=source)
+    assert "failed 4 of the last 7" in (await promote(site))[0]["note"]
 
 
 async def test_a_correction_becomes_a_proposal_that_waits(daemon, model):

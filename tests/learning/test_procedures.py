@@ -5,7 +5,7 @@ import pytest
 
 from aidaemon.core.people import Actor
 from aidaemon.learning.grouping import Shape, group
-from aidaemon.learning.wording import is_correction, terms
+from aidaemon.learning.wording import is_correction
 from tests.fakes.model import call
 from tests.learning.teaching import WORDINGS, do, procedures, promote, repeat, say
 
@@ -25,25 +25,52 @@ async def test_rewordings_are_one_procedure_and_other_tasks_on_the_same_tools_ar
     assert (row["scope"], row["tools"]) == ("person:owner", ["look_up", "add_up"])
 
 
-async def test_requests_on_one_subject_count_together_only_if_met_in_one_way(daemon, model):
-    look, add = call("look_up", source="ledger"), call("add_up", column="amount")
-    note = call("write_file", path="totals.txt", content="42")
-    ways = [[look, add], [look, look, add], [add, look], [look, add, note], [note, add]]
+LOOK, ADD = call("look_up", source="ledger"), call("add_up", column="amount")
+NOTE, LIST = call("write_file", path="totals.txt", content="42"), call("read_file", path=".")
+
+
+@pytest.mark.parametrize(
+    ("ways", "lacks"),
+    [
+        ([[LOOK, ADD], [LOOK, LOOK, ADD], [ADD, LOOK], [LOOK, ADD, NOTE], [LOOK, ADD]], []),
+        ([[LOOK, ADD], *[[LOOK, ADD, NOTE], [LOOK, ADD, LIST]] * 2], []),
+        ([*[[LOOK, ADD]] * 4, [NOTE, ADD]], ["1 more success with its usual tools"]),
+    ],
+)
+async def test_requests_on_one_subject_are_ready_only_if_met_in_one_way(daemon, model, ways, lacks):
     for text, steps in zip(WORDINGS, ways, strict=False):
         model.will(*steps, "Done.")
         await say(daemon, text)
     (row,) = await procedures(daemon)
-    assert (counts(row), row["tools"]) == ((4, 0, 0), ["look_up", "add_up"])
+    assert (counts(row), row["tools"], row["lacks"]) == ((5, 0, 0), ["look_up", "add_up"], lacks)
+
+
+async def test_a_turn_that_stops_at_its_first_step_is_a_failure_and_no_procedure(daemon, model):
+    await repeat(daemon)
+    for text in (*WORDINGS[:2], "weigh the parcels", "weigh the parcels"):
+        model.will(call("look_up", source="broken"), "It failed.")
+        await say(daemon, text)
+    assert [counts(row) for row in await procedures(daemon)] == [(5, 2, 0)]
+
+
+async def test_one_word_in_common_does_not_join_two_tasks(daemon):
+    for name in ("Acme", "Globex", "Hooli", "Initech", "Umbrella"):
+        await do(daemon, f"Total the unpaid invoices for the customer {name}")
+        await do(
+            daemon, f"Count overdue support tickets raised by customer {name}son", source="desk"
+        )
+    assert [counts(row) for row in await procedures(daemon)] == [(5, 0, 0)] * 2
 
 
 @pytest.mark.parametrize(("way", "sizes"), [(("a", "b"), [8]), (("b", "a"), [4, 4])])
 def test_two_styles_of_asking_are_joined_if_they_are_met_in_the_same_way(way, sizes):
-    def shapes(requests, way):
-        return [Shape(terms(request), way, frozenset()) for request in requests]
+    def shapes(style, way):
+        words = [{style, *(f"{style}{n}{own}" for own in "abc")} for n in range(4)]
+        words = [found | {"both"} if n else found for n, found in enumerate(words)]
+        return [Shape(frozenset(found), way, frozenset()) for found in words]
 
-    first = shapes(["unpaid invoices, customer ledger"] * 4, ("a", "b"))
-    second = shapes(["outstanding bills, customer", "outstanding bills owed"] * 2, way)
-    assert [len(places) for places in group(first + second)] == sizes
+    found = group(shapes("invoices", ("a", "b")) + shapes("bills", way))
+    assert [len(places) for places in found] == sizes
 
 
 async def test_instructions_spelt_out_again_count_and_trivial_turns_do_not(daemon, model):

@@ -46,6 +46,8 @@ async def test_a_task_that_its_skill_serves_in_other_words_is_not_drafted_again(
         await do(daemon, f"outstanding bills owed by {customer}", source="books")
     assert await promote(daemon) == []
     assert [row["skill"] for row in await procedures(daemon)] == ["unpaid-invoices"] * 2
+    await say(daemon, "/undo unpaid-invoices")
+    assert sorted(row["status"] for row in await procedures(daemon)) == ["ready", "undone"]
 
 
 class Browse(Tool):
