@@ -57,11 +57,11 @@ class Shape:
 
 def group(shapes: Sequence[Shape]) -> list[list[int]]:
     """Each group is a list of places in `shapes`."""
-    groups = [[place] for place in range(len(shapes))]
+    groups = singles = [[place] for place in range(len(shapes))]
     # Twice, since a word is common only if many tasks use it, not if one task is done often.
     for _ in range(2):
         alike = _similarities(shapes, groups)
-        groups = _linked(alike.copy(), [[place] for place in range(len(shapes))], _ALIKE)
+        groups = _linked(alike.copy(), singles, _ALIKE)
     groups = [part for places in groups for part in _without_strays(places, shapes)]
     settled = [places for places in groups if len(places) >= _SETTLED]
     return [*_joined(settled, alike, shapes), *(g for g in groups if len(g) < _SETTLED)]

@@ -149,21 +149,23 @@ def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
     procedures = []
     for places in groups:
         alike = [tasks[place] for place in places]
+        if len(alike) < 2 or not any(map(_is_task, alike)):
+            continue
         usual = usual_way(map(way_of, [r for r in alike if verdict(r) != "failure"] or alike))
-        if len(alike) > 1 and any(map(_is_task, alike)):
-            heirs = [
-                lesson.id
-                for lesson in drawn
-                if _drawn_from(lesson, alike) or _serves(lesson, sources[lesson.id], alike, usual)
-            ]
-            procedures.append(_procedure(alike, [shapes[p].asked for p in places], usual, heirs))
+        turns = {run.seq for run in alike}
+        heirs = [
+            lesson.id
+            for lesson in drawn
+            if _drawn_from(lesson, turns) or _serves(lesson, sources[lesson.id], alike, usual)
+        ]
+        procedures.append(_procedure(alike, [shapes[p].asked for p in places], usual, heirs))
     return procedures
 
 
-def _drawn_from(lesson: Lesson, tasks: list[Run]) -> bool:
+def _drawn_from(lesson: Lesson, turns: set[int]) -> bool:
     """Groups shift as turns come in, so a lesson goes where its turns went."""
-    share = len({run.seq for run in tasks}.intersection(lesson.turns))
-    return share > 0 and 2 * share >= min(len(lesson.turns), len(tasks))
+    share = len(turns.intersection(lesson.turns))
+    return share > 0 and 2 * share >= min(len(lesson.turns), len(turns))
 
 
 def _serves(lesson: Lesson, sources: list[Run], tasks: list[Run], usual: Way) -> bool:

@@ -7,11 +7,10 @@ from aidaemon.core.channels import Outgoing
 from aidaemon.core.errors import Conflict
 from aidaemon.core.text import one_line
 from aidaemon.learning.outcomes import verdict, work
-from aidaemon.learning.placing import actor_for, teach
+from aidaemon.learning.placing import actor_for, id_of, teach
 from aidaemon.learning.wording import is_correction
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
 from aidaemon.skills.library import Library
-from aidaemon.skills.skill import skill_id
 from aidaemon.store import lessons, runs
 from aidaemon.store.database import Database
 from aidaemon.store.lessons import Lesson, Notice
@@ -49,13 +48,11 @@ class Probation:
 
     async def review(self, lesson: Lesson, dry_run: bool) -> Lesson | None:
         """What it has become, if its probation is over."""
-        skill, worked = (
-            (await self.library.catalog()).find(lesson.skill),
-            await self._worked(lesson),
-        )
+        skill = (await self.library.catalog()).find(lesson.skill)
         # It may be back with the next scan, or by a rollback.
         if skill is None:
             return None
+        worked = await self._worked(lesson)
         successes, news = sum(worked), []
         if uses := next(filter(_failing, (worked, worked[-LAST_FEW:])), None):
             reason = f"{skill.name} failed {uses.count(False)} of the last {len(uses)} times"
@@ -89,14 +86,14 @@ class Probation:
         if skill := (await self.library.catalog()).find(lesson.skill):
             await self.library.remove(skill)
         taught = await self.examples.of(lesson.scope)
-        own = [example for example in taught if example.skill_id == skill_id(lesson.skill)]
+        own = [example for example in taught if example.skill_id == id_of(lesson)]
         await self.examples.forget(lesson.scope, own)
         reason = f"{lesson.skill} is removed, and won't be proposed again."
         return await self._end(lesson, replace(lesson, state="undone", reason=reason))
 
     async def _worked(self, lesson: Lesson) -> list[bool]:
         """For each use that says something of the skill, oldest first."""
-        own_id, since = skill_id(lesson.skill), lesson.live_since or 0
+        own_id, since = id_of(lesson), lesson.live_since or 0
         taught = await self.examples.of(lesson.scope)
         wrong = {e.text for e in taught if e.skill_id == own_id and e.cause == "wrong"}
         worked = []

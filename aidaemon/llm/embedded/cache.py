@@ -1,12 +1,12 @@
 """The model folder. A file appears in it whole or not at all."""
 
 import fcntl
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from aidaemon.core.files import sync
 from aidaemon.llm.embedded.protocol import Notice, Report
 
 
@@ -30,6 +30,5 @@ def workspace(cache_dir: Path, report: Report) -> Iterator[Path]:
 
 
 def publish(finished: Path, cache_dir: Path) -> Path:
-    with finished.open("rb") as file:
-        os.fsync(file.fileno())  # Or a power cut could keep the name and lose the contents.
+    sync(finished)  # Or a power cut could keep the name and lose the contents.
     return finished.replace(cache_dir / finished.name)
