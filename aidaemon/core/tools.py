@@ -46,6 +46,8 @@ class ToolContext:
     call_id: str = ""
     # The questions about this call to which the owner has said yes.
     agreed: frozenset[str] = frozenset()
+    # Shows whoever is waiting how a slow call is getting on, in one line.
+    report: Callable[[str], None] = lambda line: None
 
     async def project_folder(self) -> Repository | None:
         return await asyncio.to_thread(self.repository) if self.repository else None

@@ -26,7 +26,8 @@ from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills import bundle
 from aidaemon.skills.install.lockfile import changes_to
-from aidaemon.skills.needs import Machine, Needs, full_path
+from aidaemon.skills.machine import Machine
+from aidaemon.skills.needs import Needs, full_path
 from aidaemon.skills.skill import Skill
 from aidaemon.skills.sources import builtin_folder, private_paths
 

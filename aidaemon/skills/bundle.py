@@ -103,3 +103,8 @@ def _file_digest(folder: Folder, path: str) -> str:
 
 def virtual_directory(skill: Skill) -> Path:
     return Path("/skills", skill.header.slug)
+
+
+def places(skill: Skill) -> dict[Path, Path]:
+    """The real folders that its jobs may read, by the names under which the model knows them."""
+    return {virtual_directory(skill): skill.folder.resolve()} if skill.folder else {}

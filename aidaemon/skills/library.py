@@ -15,8 +15,8 @@ from aidaemon.skills.changes import Changes
 from aidaemon.skills.install.files import Files
 from aidaemon.skills.install.lockfile import Pin
 from aidaemon.skills.install.shelf import Shelf
+from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
-from aidaemon.skills.needs import Machine
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of

@@ -8,7 +8,7 @@ from dataclasses import replace
 from aidaemon.core.clock import Clock
 from aidaemon.core.text import well_formed
 from aidaemon.core.trace import stored_key
-from aidaemon.skills.needs import Machine
+from aidaemon.skills.machine import Machine
 from aidaemon.skills.reader import HeaderCache, content_hash, read_bytes
 from aidaemon.skills.skill import Header, Skill, Status
 from aidaemon.skills.skillfile import BrokenSkill

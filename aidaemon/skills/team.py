@@ -18,8 +18,8 @@ from aidaemon.projects.protection import repository
 from aidaemon.skills.bundle import is_code, write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
+from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
-from aidaemon.skills.needs import Machine
 from aidaemon.skills.scan import Scanner, shadowed_by
 from aidaemon.skills.skill import Header, Skill, skill_id, slugify
 from aidaemon.skills.sources import Root, private_paths
