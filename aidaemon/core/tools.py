@@ -103,6 +103,10 @@ class Tool(ABC, Generic[A]):
     @abstractmethod
     async def run(self, args: A, context: ToolContext) -> ToolResult: ...
 
+    def noted(self, text: str, note: str) -> str:
+        """A result's text with a remark of ours. A tool whose result has a form keeps to that."""
+        return f"{text}\n\n[{note}]"
+
     @property
     def parameters(self) -> dict[str, Any]:
         return _lean(self.arguments.model_json_schema())

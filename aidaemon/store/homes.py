@@ -1,0 +1,19 @@
+"""The lasting HOME of each skill, one for each person or group that uses it."""
+
+import hashlib
+from pathlib import Path
+
+FOLDER = "homes"
+
+
+def home_of(state_dir: Path, skill_key: str, scope: str) -> Path:
+    """The key is empty for commands that run for no skill. The folder may not exist yet."""
+    return homes_of(state_dir, scope) / _name(skill_key)
+
+
+def homes_of(state_dir: Path, scope: str) -> Path:
+    return state_dir / FOLDER / _name(scope)
+
+
+def _name(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
