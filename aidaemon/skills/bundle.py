@@ -108,3 +108,11 @@ def virtual_directory(skill: Skill) -> Path:
 def places(skill: Skill) -> dict[Path, Path]:
     """The real folders that its jobs may read, by the names under which the model knows them."""
     return {virtual_directory(skill): skill.folder.resolve()} if skill.folder else {}
+
+
+def variables(skill: Skill) -> dict[str, str]:
+    """Its real folder, under each name by which scripts written for other hosts look for it."""
+    if skill.folder is None:
+        return {}
+    names = ("SKILL_DIR", "CLAUDE_SKILL_DIR", "HERMES_SKILL_DIR", "CLAUDE_PLUGIN_ROOT")
+    return dict.fromkeys(names, str(skill.folder.resolve()))

@@ -22,6 +22,11 @@ class Needs:
     network: bool = False
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
+    # Given if they are set. Their lack never makes the skill unavailable.
+    optional_variables: tuple[str, ...] = ()
+    # Variables that a program needs as they are, to sign with, say.
+    revealed: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, metadata: dict[str, Any]) -> "Needs":
@@ -43,6 +48,9 @@ class Needs:
             network=str(metadata.get("aidaemon/network")).lower() in ("true", "yes", "on", "1"),
             read=listed("read"),
             write=listed("write"),
+            optional_variables=listed("optional-env"),
+            revealed=listed("reveal"),
+            hosts=listed("hosts"),
         )
 
 
