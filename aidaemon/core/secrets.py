@@ -21,6 +21,16 @@ _LOOKS_SECRET = re.compile(
 
 _CUT = re.compile(r"(\n\[… [\d,]+ characters cut …\]\n)")
 _SECRET_NAME = re.compile("key|token|secret|pass|auth|credential|cookie|dsn|private", re.IGNORECASE)
+_SHORT_SECRET_NAME = re.compile(r"(^|_)(pw|pwd|pin|pat|otp|salt|seed|mnemonic)$", re.IGNORECASE)
+# The last word says what a value is: SSH_KEY_PATH is a path, and MAX_TOKENS a count.
+_SETTING_NAME = re.compile(
+    r"(^|_)(path|file|dir|url|uri|endpoint|host|domain|port|region|mode|type|method|name|user"
+    r"|username|email|author|keywords|limit|ttl|timeout|enabled|m(ax|in)_\w+)$",
+    re.IGNORECASE,
+)
+_PATH = re.compile(r"(~|\.\.?|/[^/]+)/")
+# Capitals come singly or alone, unlike in a random string.
+_WORD = re.compile(r"[A-Z]*|[^\W\dA-Z]*+(?:[A-Z][^\W\dA-Z]{2,}+)*\d{0,4}")
 
 
 def secret_values(variables: Mapping[str, str]) -> Iterator[str]:
@@ -28,6 +38,27 @@ def secret_values(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
         if _SECRET_NAME.search(name) or _LOOKS_SECRET.search(value):
             yield from (value, value.removeprefix("Bearer "))
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whatever is not evidently a setting: a path, a plain URL, an address, a number or words."""
+    if _LOOKS_SECRET.search(value) or not _is_plain(value):
+        return True
+    named = _SECRET_NAME.search(name) or _SHORT_SECRET_NAME.search(name)
+    return bool(named and not _SETTING_NAME.search(name) and not _PATH.match(value))
+
+
+def _is_plain(value: str) -> bool:
+    """Words and numbers, with at most a few short mixtures such as the "4o" of a model's name."""
+    parts = re.split(r"[\s_./:,@~=?&+*'-]+", value)
+    mixed = [part for part in parts if not _is_word(part)]
+    return len(mixed) <= 2 and all(part.isalnum() and len(part) < 8 for part in mixed)
+
+
+def _is_word(text: str) -> bool:
+    if text.isdigit():
+        return len(text) <= 15
+    return len(text) <= 20 and bool(_WORD.fullmatch(text))
 
 
 class Redactor:

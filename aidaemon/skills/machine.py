@@ -5,6 +5,7 @@ import shutil
 import sys
 
 from aidaemon.config.load import Config
+from aidaemon.core.secrets import is_secret
 from aidaemon.skills.needs import NOTHING, Needs, full_path
 from aidaemon.skills.skill import Header, slugify
 
@@ -43,6 +44,10 @@ class Machine:
         return {
             name: value for name, value in asked.items() if value and value not in self._own_secrets
         } | {name: value.get_secret_value() for name, value in granted.items()}
+
+    def secret_names(self, header: Header) -> set[str]:
+        """Which of its variables a job must not hold, unlike mere settings."""
+        return {name for name, value in self.variables(header).items() if is_secret(name, value)}
 
     def missing(self, header: Header) -> list[str]:
         needs = Needs.of(header.metadata)

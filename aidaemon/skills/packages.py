@@ -1,0 +1,241 @@
+"""The Python and Node packages that a skill declares. An import is no declaration."""
+
+import codecs
+import json
+import posixpath
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import PurePath
+from typing import Any
+
+from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.folder import Folder
+from aidaemon.core.packages import Manager, Package
+from aidaemon.core.text import one_line, well_formed
+from aidaemon.skills import inline
+from aidaemon.skills.bundle import INTERPRETERS, MAX_FILES
+from aidaemon.skills.skill import Skill
+
+# What is in these describes something other than the skill's own scripts.
+_ELSEWHERE = frozenset(
+    {"examples", "example", "assets", "templates", "template", "tests", "test", "fixtures"}
+    | {"references", "reference", "venv", "site-packages"}
+)
+_MAX_FILE_BYTES = 2_000_000
+_MAX_ENTRIES = 1000
+_MAX_PROBLEMS = 20
+_INSTALLERS: dict[str, Manager] = {"node": "npm", "npm": "npm", "uv": "pip", "pip": "pip"}
+_INCLUDE = re.compile(r"(?:-r\s*|--requirement[=\s]\s*)(.+)")
+
+
+@dataclass(frozen=True)
+class Declared:
+    packages: tuple[Package, ...] = ()
+    # By script, for those whose inline requirements can't be met together with the others.
+    apart: dict[str, tuple[Package, ...]] = field(default_factory=dict)
+    # What can't be honoured: the file, the cause and the fix.
+    problems: tuple[str, ...] = ()
+
+
+def declared(skill: Skill) -> Declared:
+    """Blocks."""
+    folder = Folder(skill.folder, f"the skill {skill.name}") if skill.folder else None
+    return declared_in(folder, skill.header.metadata)
+
+
+def declared_in(folder: Folder | None, metadata: dict[str, Any]) -> Declared:
+    reader = _Reader()
+    if folder:
+        reader.files(folder)
+    reader.header(metadata)
+    apart = _clashing(reader.shared, reader.inline)
+    together = (p for path, own in reader.inline.items() if path not in apart for p in own)
+    packages = {*reader.shared, *together}
+    # "pandas" adds nothing to "pandas>=2".
+    exact = {package.key for package in packages if package.requirement != package.name}
+    kept = (p for p in packages if p.requirement != p.name or p.key not in exact)
+    problems = islice(dict.fromkeys(reader.problems), _MAX_PROBLEMS)
+    return Declared(tuple(sorted(kept)), apart, tuple(problems))
+
+
+def own_files(folder: Folder) -> list[str]:
+    """Without samples, tests and others' code. Those at the top come first."""
+    paths = (
+        path for path, _ in islice(folder.files((".", "__pycache__", "node_modules")), MAX_FILES)
+    )
+    return [path for path in paths if _ELSEWHERE.isdisjoint(path.lower().split("/")[:-1])]
+
+
+def install_entries(metadata: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The `install` lists of OpenClaw and the hosts that follow it, as far as they apply here."""
+    for block in (metadata, *metadata.values()):
+        entries = block.get("install") if isinstance(block, dict) else None
+        for entry in entries if isinstance(entries, list) else ():
+            if isinstance(entry, dict) and sys.platform in str(entry.get("os") or sys.platform):
+                yield entry
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.shared: list[Package] = []
+        self.inline: dict[str, tuple[Package, ...]] = {}
+        self.problems: list[str] = []
+        self._included: set[PurePath] = set()
+        self._entries = 0
+
+    def files(self, folder: Folder) -> None:
+        paths = own_files(folder)
+        scripts = [path for path in paths if PurePath(path).suffix.lower() in INTERPRETERS]
+        beside = {"", *map(posixpath.dirname, scripts)}
+        readers = {
+            "requirements.txt": self._requirements,
+            "pyproject.toml": self._pyproject,
+            "package.json": self._package_json,
+        }
+        for path in paths:
+            parent, name = posixpath.split(path)
+            with self._reporting(path):
+                if name in readers and parent in beside:
+                    readers[name](folder, path)
+                elif name.lower().endswith(".py"):
+                    self._script(folder, path)
+
+    def header(self, metadata: dict[str, Any]) -> None:
+        for entry in install_entries(metadata):
+            manager = _INSTALLERS.get(str(entry.get("kind")).lower())
+            given = entry.get("package") or entry.get("packages") or ()
+            if not manager:
+                continue
+            # Authors put several names in one string.
+            names = (
+                re.split(r"(?<=[\w\]*])\s+(?=[A-Za-z]|@\w)", given)
+                if isinstance(given, str)
+                else given
+            )
+            with self._reporting("metadata.install"):
+                for name in names:
+                    # uv writes a version as npm does.
+                    pinned = re.sub(r"@(?=\d)", "==", str(name)).removesuffix("@latest")
+                    self._add("metadata.install", manager, pinned if manager == "pip" else name)
+
+    def _script(self, folder: Folder, path: str) -> None:
+        with folder.open(path, "rb") as file:
+            source = file.read(_MAX_FILE_BYTES)
+        if inline.OPENING.encode() in source:
+            self.inline[path] = inline.inline_packages(source.decode(errors="replace"))
+
+    def _requirements(self, folder: Folder, path: str) -> None:
+        if (real := folder.inside(path)) in self._included:
+            return
+        self._included.add(real)
+        lines = (re.sub(r"(^|\s)#.*", "", line) for line in _text(folder, path).splitlines())
+        for line in "\n".join(lines).replace("\\\n", "").splitlines():
+            entry = " ".join(line.split()).split(" --hash")[0]
+            if included := _INCLUDE.fullmatch(entry):
+                self._count()
+                with self._reporting(path):
+                    other = posixpath.join(posixpath.dirname(path), included[1].strip("\"'"))
+                    self._requirements(folder, posixpath.normpath(other))
+            elif entry.startswith("-") and not entry.startswith(("-e", "--editable")):
+                # Only its name: an index's address may hold a password.
+                option = one_line(re.split("[ =]", entry)[0], 30)
+                self._report(
+                    path,
+                    f"The option {option} is ignored, as a skill may only name packages. "
+                    "If you want it, put it in your own pip settings.",
+                )
+            elif entry:
+                self._add(path, "pip", entry)
+
+    def _pyproject(self, folder: Folder, path: str) -> None:
+        project = inline.toml_table(_text(folder, path), "It").get("project")
+        if isinstance(project, dict):
+            with self._reporting(path):
+                inline.check_python(project.get("requires-python", ""))
+            for entry in inline.dependencies_in(project):
+                self._add(path, "pip", entry)
+
+    def _package_json(self, folder: Folder, path: str) -> None:
+        try:
+            table = json.loads(_text(folder, path))
+        except (ValueError, RecursionError) as error:
+            raise InvalidInput(f"It is not JSON: {error}. Correct it.") from error
+        dependencies = table.get("dependencies", {}) if isinstance(table, dict) else None
+        if not isinstance(dependencies, dict):
+            raise InvalidInput('Write it like {"dependencies": {"docx": "^9"}}.')
+        for name, versions in dependencies.items():
+            self._add(path, "npm", name if versions in ("", "*") else f"{name}@{versions}")
+
+    def _add(self, path: str, manager: Manager, entry: object) -> None:
+        self._count()
+        with self._reporting(path):
+            package = inline.python_package(entry) if manager == "pip" else Package.of("npm", entry)
+            if package is None or package in self.shared:
+                return
+            earlier = [other for other in self.shared if other.key == package.key]
+            if earlier and not _compatible([*earlier, package]):
+                raise InvalidInput(
+                    f"{package.requirement} is left out, as {earlier[0].requirement} is declared "
+                    "too. Make them agree."
+                )
+            self.shared.append(package)
+
+    def _count(self) -> None:
+        self._entries += 1
+        if self._entries > _MAX_ENTRIES:
+            raise InvalidInput(f"Only {_MAX_ENTRIES:,} requirements are read. List fewer.")
+
+    @contextmanager
+    def _reporting(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except AidaemonError as error:
+            self._report(path, str(error))
+        except RecursionError:
+            self._report(path, "Its -r lines nest too deeply. Merge the files.")
+
+    def _report(self, path: str, problem: str) -> None:
+        self.problems.append(well_formed(f"{one_line(path, 200)}: {problem}"))
+
+
+def _text(folder: Folder, path: str) -> str:
+    data = folder.read(path, _MAX_FILE_BYTES)
+    # PowerShell's `pip freeze > requirements.txt` writes UTF-16.
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+
+
+def _clashing(
+    shared: Iterable[Package], scripts: dict[str, tuple[Package, ...]]
+) -> dict[str, tuple[Package, ...]]:
+    by_name = defaultdict(set)
+    for package in (*shared, *(package for own in scripts.values() for package in own)):
+        if package.requirement != package.name:
+            by_name[package.key].add(package)
+    contested = {p for group in by_name.values() if not _compatible(group) for p in group}
+    return {path: own for path, own in scripts.items() if contested.intersection(own)}
+
+
+def _compatible(namesakes: Iterable[Package]) -> bool:
+    """Whether one version could meet them all."""
+    from packaging.requirements import Requirement
+    from packaging.version import InvalidVersion, Version
+
+    limiting = [package for package in namesakes if package.requirement != package.name]
+    if len(limiting) < 2 or limiting[0].manager == "npm":
+        return len(limiting) < 2
+    limits = [limit for package in limiting for limit in Requirement(package.requirement).specifier]
+    # If any version does, one at a limit or just above it does.
+    candidates = {Version("0")}
+    for limit in limits:
+        with suppress(InvalidVersion):
+            version = Version(limit.version.removesuffix(".*"))
+            candidates |= {version, Version(f"{version.base_version}.0.0.0.1")}
+    return any(
+        all(limit.contains(version, prereleases=True) for limit in limits) for version in candidates
+    )
