@@ -19,6 +19,7 @@ from aidaemon.cli import (
     pair,
     projects,
     schedules,
+    secrets,
     service,
     skills,
     status,
@@ -48,6 +49,7 @@ app.add_typer(candidates.app)
 app.add_typer(facts.app)
 app.add_typer(schedules.app)
 app.add_typer(grants.app)
+app.add_typer(secrets.app)
 
 
 def _print_version(wanted: bool) -> None:

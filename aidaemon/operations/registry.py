@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from aidaemon.operations.projects import Projects
     from aidaemon.operations.routing import RoutingOperations
     from aidaemon.operations.schedules import ScheduleOperations
+    from aidaemon.operations.secrets import Secrets
     from aidaemon.operations.sign_ins import SignIns
     from aidaemon.operations.tasks import Tasks
     from aidaemon.operations.transcripts import Transcripts
@@ -60,6 +61,7 @@ CALLABLE = {
     *("projects.list", "projects.show", "projects.agents", "projects.choose_for_terminal"),
     *("tasks.plan", "tasks.start", "tasks.resume", "tasks.show", "tasks.list"),
     *("grants.list", "grants.revoke"),
+    *("secrets.list", "secrets.check", "secrets.set", "secrets.remove"),
     *("sign_ins.link", "sign_ins.end"),
     *("schedules.list", "schedules.create", "schedules.update"),
     *("schedules.pause", "schedules.resume", "schedules.delete"),
@@ -160,6 +162,12 @@ class Operations:
         from aidaemon.operations.grants import GrantOperations
 
         return GrantOperations(self.db)
+
+    @cached_property
+    def secrets(self) -> "Secrets":
+        from aidaemon.operations.secrets import Secrets
+
+        return Secrets(self.library)
 
     @cached_property
     def schedules(self) -> "ScheduleOperations":

@@ -177,7 +177,8 @@ class SkillOperations:
             kept = await self._library.remove(skill)
             successor = (await self._catalog(actor)).find_enabled(skill.id)
             after = f" The {successor.source} skill of that name applies now." if successor else ""
-            return f"Removed {skill.name}. Its files are kept in {kept}.{after}"
+            secrets = " Its secrets are deleted." if skill.header.box else ""
+            return f"Removed {skill.name}. Its files are kept in {kept}.{secrets}{after}"
         await self.set_enabled(actor, name, False)
         return f"Disabled {skill.name}. Its file is not the library's, so it stays: {skill.file}"
 

@@ -59,7 +59,8 @@ class Tasks:
             raise InvalidInput("A task needs a project. Give --project, or pick one with /project.")
         if len(text) > MAX_MESSAGE_CHARS:
             raise TooLarge(f"A task takes up to {MAX_MESSAGE_CHARS:,} characters. Shorten it.")
-        if not (text := Redactor(self._config.secrets).known(well_formed(text)).strip()):
+        redactor = Redactor([*self._config.secrets, *self._library.machine.vault.secrets])
+        if not (text := redactor.known(well_formed(text)).strip()):
             raise InvalidInput("The task is empty. Say what is to be done.")
         if _is_a_slip(text):
             raise InvalidInput(

@@ -62,6 +62,7 @@ class Services:
             redactor,
             operations,
         )
+        library.machine.vault.teach(redactor)
         self.steady_clock = steady_clock
         self.vitals: dict[str, Vitals] = {}
         self.live = Live(clock(), self.vitals, redactor)

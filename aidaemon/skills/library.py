@@ -22,6 +22,7 @@ from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
 from aidaemon.skills.team import Team, TeamView
+from aidaemon.skills.vault import box_for
 from aidaemon.store import activations
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
@@ -129,6 +130,7 @@ class Library:
             # This scan stores any edit on disk as a version before it is overwritten.
             catalog, own_id = await self._refreshed(), skill_id(slugify(name))
             target = self.target_for(name, catalog)
+            await self._forget_secrets_if_gone(slugify(name))
             # Before the file, so that a crash in between can't show it to everyone.
             changes = {"enabled": True} | ({} if catalog.find(own_id) else {"scope": scope})
             await self._db.write(store.change_settings, own_id, changes)
@@ -170,6 +172,7 @@ class Library:
     async def install(self, name: str, files: Files, pin: Pin, author: str, over: str) -> Skill:
         """Put a whole folder in place of the one with the hash `over`, or of none if it's empty."""
         async with self._lock:
+            await self._forget_secrets_if_gone(slugify(name))
             skill = await self._installed(name, files, pin, author, over)
         return skill if over else await self.configure(skill, enabled=True, scope=None)
 
@@ -193,6 +196,7 @@ class Library:
                 kept = await asyncio.to_thread(self._set_aside, entry)
                 if skill.status != "shadowed":
                     await asyncio.to_thread(self.shelf.unpin, skill.header.slug)
+                    await asyncio.to_thread(self.machine.vault.empty, skill.header.box)
                 return kept
             except OSError as error:
                 raise _unwritable(entry, error) from error
@@ -205,6 +209,13 @@ class Library:
             await self._db.write(store.change_settings, skill.key, changes)
             (self.teams[skill.project].changes if skill.project else self._changes).assume_changed()
         return (await self.catalog(skill.project)).find(skill.id) or skill
+
+    async def _forget_secrets_if_gone(self, slug: str) -> None:
+        """A skill that was deleted by hand leaves nothing to a namesake."""
+        if (box := box_for(slug)) in self.machine.vault.boxes and not any(
+            skill.header.box == box for skill in (await self._refreshed()).skills
+        ):
+            await asyncio.to_thread(self.machine.vault.empty, box)
 
     async def _installed(
         self, name: str, files: Files, pin: Pin, author: str, over: str | None

@@ -1,13 +1,16 @@
 """Whether this machine has what a skill needs."""
 
 import os
+import shlex
 import shutil
 import sys
+from dataclasses import replace
 
 from aidaemon.config.load import Config
 from aidaemon.core.secrets import is_secret
 from aidaemon.skills.needs import NOTHING, Needs, full_path
 from aidaemon.skills.skill import Header, slugify
+from aidaemon.skills.vault import Vault, box_for
 
 
 class Machine:
@@ -19,31 +22,40 @@ class Machine:
         self._own_secrets = {*config.secrets, *given}
         # Only an approval that names a variable makes it the owner's gift.
         self._environment = os.environ if config.settings.skills.scripts == "ask" else {}
+        self.vault = Vault(config.state_dir)
+        self._boxes = self.vault.boxes
         self._paths: set[str] = set()
         self._found: dict[str, bool] = {}
         self._search_path: list[tuple[str, int]] = []
 
     def has_changed(self) -> bool:
-        """Whether a program or a path may have come or gone since this was last asked."""
+        """Whether a program, a path or a secret may have come or gone since this was last asked."""
         now = [(folder, _changed_at(folder)) for folder in os.get_exec_path()]
         now += [(path, os.path.exists(path)) for path in sorted(self._paths)]  # noqa: PTH110
         changed, self._search_path = now != self._search_path, now
         if changed:
             self._found = {}
-        return changed
+        before, self._boxes = self._boxes, self.vault.boxes
+        return changed or before != self._boxes
+
+    def with_box(self, header: Header, source: str, project: str = "") -> Header:
+        box = box_for(header.slug, source, project)
+        return replace(header, box=box) if box in self.vault.boxes else header
 
     def variables(self, header: Header) -> dict[str, str]:
-        """Those that the config grants, and those that the skill asks of the environment.
+        """Those that the skill asks of the environment, under the config's, under the vault's.
 
         A secret that the config holds for something else is never given for the asking.
         """
-        asked = {
-            name: self._environment.get(name, "") for name in Needs.of(header.metadata).variables
-        }
+        needs = Needs.of(header.metadata)
+        names = (*needs.variables, *needs.optional_variables)
+        asked = ((name, self._environment.get(name, "")) for name in names)
         granted = self._configured.get(header.slug, {})
         return {
-            name: value for name, value in asked.items() if value and value not in self._own_secrets
-        } | {name: value.get_secret_value() for name, value in granted.items()}
+            **{name: value for name, value in asked if value and value not in self._own_secrets},
+            **{name: value.get_secret_value() for name, value in granted.items()},
+            **self.vault.boxes.get(header.box, {}),
+        }
 
     def secret_names(self, header: Header) -> set[str]:
         """Which of its variables a job must not hold, unlike mere settings."""
@@ -70,7 +82,7 @@ class Machine:
         self._paths.update(map(str, map(full_path, (*needs.read, *needs.write))))
         given = self.variables(header)
         return lacking + [
-            f"It needs the variable {name}. Set it under [skills.env.{header.slug}]."
+            f"It needs the variable {name}. Set it with `{secret_command(header, name)}`."
             for name in needs.variables
             if not given.get(name)
         ]
@@ -79,6 +91,10 @@ class Machine:
         if program not in self._found:
             self._found[program] = shutil.which(program) is not None
         return self._found[program]
+
+
+def secret_command(header: Header, name: str) -> str:
+    return shlex.join(["aidaemon", "secrets", "set", header.slug, name])
 
 
 def _changed_at(folder: str) -> int:

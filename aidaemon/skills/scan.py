@@ -96,6 +96,7 @@ class Scanner:
         winners: dict[str, tuple[Found, Header]],
     ) -> Skill:
         status: Status
+        header = self._machine.with_box(header, found.source, self._project)
         problems, revision = header.problems, 0
         if header.broken:
             status = "broken"

@@ -56,6 +56,8 @@ class Header:
     standards: tuple[str, ...] = ()
     # So that routing can tell what fits without reading it.
     body_chars: int = 0
+    # Its box in the vault, if it has secrets there. A scan sets this, and no file can.
+    box: str = ""
 
 
 @dataclass(frozen=True, slots=True)

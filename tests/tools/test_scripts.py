@@ -182,7 +182,7 @@ async def test_what_is_missing_makes_a_skill_unavailable_until_it_is_there(site,
     rows = {row["name"]: row for row in await site.call("GET", "/api/skills")}
     assert rows["kit"]["status"] == rows["greedy"]["status"] == "unavailable"
     assert "program frob" in rows["kit"]["problems"][0]
-    assert "[skills.env.greedy]" in rows["greedy"]["problems"][0]
+    assert "aidaemon secrets set greedy PROVIDER_KEY" in rows["greedy"]["problems"][0]
 
     (home / "bin/frob").write_text("#!/bin/sh\necho frobbed")
     (home / "bin/frob").chmod(0o755)
