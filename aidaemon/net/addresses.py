@@ -63,12 +63,22 @@ class Policy:
     def __init__(self, entries: Iterable[str]) -> None:
         self._rules = [_rule(entry) for entry in entries]
 
+    @property
+    def ports(self) -> set[int]:
+        """Those that an entry spells out."""
+        return {port for _, port in self._rules if port}
+
+    @property
+    def names(self) -> list[tuple[str, int | None]]:
+        """The entries that are host names, each with its port if it has one."""
+        return [(place, port) for place, port in self._rules if isinstance(place, str)]
+
+    def lists(self, host: str, port: int) -> bool:
+        return not {(host.removesuffix("."), p) for p in (None, port)}.isdisjoint(self.names)
+
     def permits(self, host: str, port: int, address: Address) -> bool:
-        return is_public(address) or any(
-            only_port in (None, port)
-            and (place == host.removesuffix(".") if isinstance(place, str) else address in place)
-            for place, only_port in self._rules
-        )
+        blocks = (b for b, p in self._rules if not isinstance(b, str) and p in (None, port))
+        return is_public(address) or self.lists(host, port) or any(address in b for b in blocks)
 
 
 def _rule(entry: str) -> tuple[str | IPv4Network | IPv6Network, int | None]:

@@ -6,7 +6,7 @@ Errors quote nothing that a server sent, not even a redirect's host: the model t
 import asyncio
 import os
 import socket
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -16,14 +16,13 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from aidaemon.core.errors import AidaemonError, Forbidden, InvalidInput, TooLarge
-from aidaemon.net.addresses import Address, Policy, literal, parse_url
+from aidaemon.net.addresses import Address, Policy, parse_url
+from aidaemon.net.lookup import Resolver, look_up
 
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _USER_AGENT = "Mozilla/5.0 (compatible; aidaemon)"
 
-# From a host name to its addresses. It raises OSError if there are none.
-Resolver = Callable[[str], Awaitable[Sequence[str]]]
 # Told the bytes so far, and the total if that is known.
 Progress = Callable[[int, int | None], None]
 
@@ -65,7 +64,7 @@ class Fetcher:
     def __init__(self, allow_hosts: Iterable[str] = (), resolver: Resolver | None = None) -> None:
         self._allow_hosts = tuple(allow_hosts)
         self._policy = Policy(self._allow_hosts)
-        self._resolve = resolver or _system_resolver
+        self._resolver = resolver
 
     async def check(self, url: str) -> list[Address]:
         """Raise what `get` would for this address. It looks the name up, but doesn't connect."""
@@ -114,10 +113,8 @@ class Fetcher:
         raise FetchError(f"{first} redirects more than {MAX_REDIRECTS} times. Try another URL.")
 
     async def _permitted(self, url: URL, policy: Policy, who: str) -> list[Address]:
-        host, found = url.raw_host or "", []
-        with suppress(OSError, UnicodeError):
-            spellings = [host] if literal(host) else await self._resolve(host)
-            found = list(filter(None, map(literal, spellings)))
+        host = url.raw_host or ""
+        found = await look_up(host, self._resolver)
         if not found:
             raise FetchError(f"{who} was not found. Check the name and this machine's connection.")
         if permitted := [a for a in found if policy.permits(host, url.port or 0, a)]:
@@ -150,11 +147,6 @@ class _Pinned(AbstractResolver):
 
     async def close(self) -> None:
         pass
-
-
-async def _system_resolver(host: str) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    return [str(address[0]) for *_, address in found]
 
 
 def _session(resolver: _Pinned) -> aiohttp.ClientSession:

@@ -1,0 +1,186 @@
+"""Decides where one job's connections may go, makes them, and keeps the record."""
+
+import asyncio
+import os
+import re
+import socket
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import h11
+
+from aidaemon.core.errors import InvalidInput
+from aidaemon.net.addresses import Address, Policy
+from aidaemon.net.lookup import Resolver, look_up
+from aidaemon.net.proxy.certificates import Certificates
+from aidaemon.net.proxy.permit import Patterns, Permit, Place, Secret
+from aidaemon.net.proxy.streams import Plain, Stream, Tls
+from aidaemon.net.proxy.upstream import Upstream, choose
+from aidaemon.net.proxy.wire import Refusal
+
+MAX_NOTES = 20
+_CONNECT_SECS = 30
+_NEXT_ADDRESS_SECS = 4
+_LOCAL_NAME = re.compile(r"[^.]+|.*\.(localhost|localdomain|local|internal|lan|home|home\.arpa)")
+
+T = TypeVar("T")
+
+
+@dataclass
+class Link:
+    place: Place
+    stream: Stream
+    # Set if the stream ends at a proxy, which takes requests with whole URLs.
+    forwarder: Upstream | None = None
+
+
+class Gate:
+    def __init__(
+        self, permit: Permit, policy: Policy, resolver: Resolver | None, certificates: Certificates
+    ) -> None:
+        self.permit = permit
+        self.hosts = Patterns(permit.hosts)
+        self.trusted = Policy(permit.trusted)
+        self.certificates = certificates
+        self.refused: list[str] = []
+        self.private: list[str] = []
+        self.withheld: list[tuple[str, str]] = []
+        self.unswapped: list[str] = []
+        self.reached = False
+        self._policy = policy
+        self._resolver = resolver
+        # Look-ups run in threads that the whole daemon shares.
+        self._looking = asyncio.Semaphore(2)
+        self._found: dict[str, list[Address]] = {}
+
+    def secrets_for(self, place: Place) -> list[Secret]:
+        return [secret for secret in self.permit.secrets if Patterns(secret.hosts).match(*place)]
+
+    async def connect(self, place: Place, *, plain: bool = False) -> Link:
+        """Raises Refusal. `plain` says that the caller will speak HTTP without TLS."""
+        if not self.hosts.match(*place):
+            note(self.refused, place.pattern)
+            raise Refusal(
+                403, f"This job may not reach {place.pattern}. Ask for that host to be approved."
+            )
+        found = await self._look_up(place.host)
+        upstream = choose(self.permit.upstream, place, found, plain)
+        addresses = await self._permitted(place, found, upstream)
+        with _explained(f"The proxy for {place}" if upstream else str(place)):
+            async with asyncio.timeout(_CONNECT_SECS):
+                if upstream:
+                    link = await self._through(upstream, place, plain)
+                else:
+                    link = Link(place, await _dial(addresses, place.port))
+        self.reached = True
+        if self.permit.secrets and not self.secrets_for(place):
+            note(self.unswapped, place.pattern)
+        return link
+
+    async def secure(self, stream: Stream, place: Place) -> Stream:
+        """Start TLS with the real server, and check its certificate. Raises Refusal."""
+        with _explained(str(place)):
+            context = await asyncio.to_thread(self.certificates.client, self.permit.ca_file)
+            async with asyncio.timeout(_CONNECT_SECS):
+                return await Tls.start(stream, context, place.host)
+
+    async def _look_up(self, host: str) -> list[Address]:
+        if host not in self._found:
+            async with self._looking:
+                if host not in self._found:
+                    if not (found := await look_up(host, self._resolver)):
+                        return []
+                    self._found[host] = found
+                    asyncio.get_running_loop().call_later(30, self._found.pop, host, None)
+        return self._found[host]
+
+    async def _permitted(
+        self, place: Place, found: list[Address], upstream: Upstream | None
+    ) -> list[Address]:
+        policies = (self._policy, self.trusted)
+        if not found:
+            if not upstream:
+                raise Refusal(502, f"{place.host} was not found. Check the name.")
+            if not _LOCAL_NAME.fullmatch(place.host) or any(p.lists(*place) for p in policies):
+                return []
+        permitted = [a for a in found if any(p.permits(*place, a) for p in policies)]
+        # Mirrors serve their files under a second name.
+        for name, port in self.trusted.names:
+            if len(permitted) < len(found) and port in (None, place.port):
+                vouched = await self._look_up(name)
+                permitted = [a for a in found if a in permitted or a in vouched]
+        # A proxy picks for itself among the addresses.
+        if permitted and (not upstream or permitted == found):
+            return permitted
+        note(self.private, str(place))
+        raise Refusal(
+            403,
+            f"{place} is not at a public address. To reach it, an owner adds it to "
+            "network.allow_hosts in the config.",
+        )
+
+    async def _through(self, upstream: Upstream, place: Place, plain: bool) -> Link:
+        stream = await _dial(await self._look_up(upstream.place.host), upstream.place.port)
+        try:
+            if upstream.scheme == "https":
+                stream = await self.secure(stream, upstream.place)
+            if plain and upstream.speaks_http:
+                return Link(place, stream, upstream)
+            await upstream.tunnel(stream, place)
+        except BaseException:
+            stream.close()
+            raise
+        return Link(place, stream)
+
+
+def note(record: list[T], item: T) -> None:
+    if len(record) < MAX_NOTES and item not in record:
+        record.append(item)
+
+
+async def _dial(addresses: Sequence[Address], port: int) -> Stream:
+    failure = OSError()
+    # The families take turns, as one of them may lead nowhere.
+    ranks = {a: sum(b.version == a.version for b in addresses[:n]) for n, a in enumerate(addresses)}
+    queue = sorted(addresses, key=ranks.__getitem__)
+    for address in queue:
+        try:
+            async with asyncio.timeout(None if address == queue[-1] else _NEXT_ADDRESS_SECS):
+                return await _dial_one(address, port)
+        except OSError as error:
+            failure = error
+    raise failure
+
+
+async def _dial_one(address: Address, port: int) -> Stream:
+    connection = socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
+    stream = Plain(connection)
+    try:
+        await asyncio.get_running_loop().sock_connect(connection, (str(address), port))
+    except BaseException:
+        stream.close()
+        raise
+    return stream
+
+
+@contextmanager
+def _explained(who: str) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise Refusal(504, f"{who} did not answer in time.") from None
+    except ssl.SSLCertVerificationError:
+        why = "has a certificate that is expired, untrusted or for another name"
+        raise Refusal(502, f"{who} {why}.") from None
+    except ssl.SSLError:
+        raise Refusal(502, f"{who} could not set up a secure connection.") from None
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else "no connection"
+        raise Refusal(502, f"{who} could not be reached ({reason}).") from None
+    except h11.RemoteProtocolError:
+        raise Refusal(502, f"{who} sent a broken answer.") from None
+    except InvalidInput as error:
+        raise Refusal(502, str(error)) from None
