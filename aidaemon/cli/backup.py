@@ -14,12 +14,12 @@ def backup(
     context: typer.Context,
     file: Annotated[str, typer.Argument(help="A new file, or a folder for it.")] = ".",
 ) -> None:
-    """Save the database and the library to one file. The daemon may be running."""
+    """Save the database, library, homes and workspaces. The daemon may be running."""
     from aidaemon.store.backup import back_up
 
     if file.endswith("/") and not Path(file).is_dir():
         raise NotFound(f"There is no folder {file}. Make it first, or name a file.")
-    show(str(back_up(session(context).config, Path(file).absolute())))
+    show(str(back_up(session(context).config, Path(file).absolute(), remark)))
 
 
 def restore(
@@ -27,11 +27,14 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `backup` made.")],
     yes: Yes = False,
 ) -> None:
-    """Put a backup in place of the database and the library, which are kept."""
+    """Put a backup in place of what it holds. What it replaces is kept."""
     from aidaemon.store import backup
 
     config = session(context).config
-    question = f"This replaces the database in {config.state_dir}, and {config.library_dir}."
+    question = (
+        f"This replaces the database, homes and workspaces in {config.state_dir}, and "
+        f"{config.library_dir}."
+    )
     if not confirm(question, yes):
         raise typer.Exit(1)
     for kept in backup.restore(config, file):

@@ -77,10 +77,12 @@ class Gateway:
 
     async def moved(self, old_chat: str, new_chat: str) -> None:
         services = self.services
+        state_dir = services.config.state_dir
+        await asyncio.to_thread(moving.move_homes, state_dir, self.channel, old_chat, new_chat)
         moves = await services.operations.db.write(moving.move, self.channel, old_chat, new_chat)
         services.operations.routing.examples.changed(f"group:{self.channel}:{new_chat}")
         for old, new in moves:
-            await asyncio.to_thread(moving.move_files, services.config.state_dir, old, new)
+            await asyncio.to_thread(moving.move_files, state_dir, old, new)
             await services.inbox.resume(new)
             services.delivery.wake(new)
 

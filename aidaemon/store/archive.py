@@ -1,4 +1,4 @@
-"""The backup file: a .tar.gz that holds a manifest, the database and the library."""
+"""The backup file: a .tar.gz that holds a manifest, the database and some folders."""
 
 import gzip
 import io
@@ -7,55 +7,39 @@ import os
 import shutil
 import tarfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.files import sync
+from aidaemon.store.packing import Packer, Tree
 
-FORMAT = 1
+# Format 1 had the library as its only folder.
+FORMAT = 2
 
-_MANIFEST, _DATABASE, _LIBRARY = "manifest.json", "aidaemon.db", "library"
+_MANIFEST, _DATABASE = "manifest.json", "aidaemon.db"
 
 
-def pack(out: IO[bytes], database: Path, library: Path, without: Collection[Path]) -> None:
+def pack(out: IO[bytes], database: Path, trees: Sequence[Tree]) -> None:
+    """`database` is a copy, in a folder that may be used for more copies."""
     with tarfile.open(fileobj=out, mode="w:gz", compresslevel=6) as tar:
         manifest = json.dumps({"aidaemon_backup": FORMAT}).encode()
         header = tarfile.TarInfo(_MANIFEST)
         header.size = len(manifest)
         tar.addfile(header, io.BytesIO(manifest))
-        _add(tar, database, _DATABASE, ())
-        _add(tar, library, _LIBRARY, without)
+        tar.add(database, _DATABASE)
+        for tree in trees:
+            Packer(tar, tree, database.parent).pack()
 
 
-def _add(tar: tarfile.TarFile, path: Path, name: str, without: Collection[Path]) -> None:
-    # A running daemon may take a file away at any moment.
-    with suppress(FileNotFoundError):
-        if path in without:
-            return
-        if path.is_symlink():
-            tar.addfile(tar.gettarinfo(path, name))
-        elif path.is_dir():
-            tar.addfile(tar.gettarinfo(path, name))
-            for entry in sorted(path.iterdir()):
-                _add(tar, entry, f"{name}/{entry.name}", without)
-        elif path.is_file():
-            with path.open("rb") as file:
-                header = tar.gettarinfo(arcname=name, fileobj=file)
-                # A hard link is stored as a copy.
-                header.type, header.linkname = tarfile.REGTYPE, ""
-                header.size = os.fstat(file.fileno()).st_size
-                tar.addfile(header, file)
-
-
-def unpack(archive: Path, database: Path, library: Path) -> None:
-    """Makes those two paths, and writes nowhere else."""
+def unpack(archive: Path, database: Path, folders: Mapping[str, Path]) -> None:
+    """Makes the database and those of the folders that it holds, and writes nowhere else."""
     try:
         with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
             _check_manifest(tar)
-            _extract(tar, database, library)
+            _extract(tar, database, folders)
             # The checksum is compared only at the very end.
             while stream.read(2**20):
                 pass
@@ -83,8 +67,9 @@ def _check_manifest(tar: tarfile.TarFile) -> None:
         )
 
 
-def _extract(tar: tarfile.TarFile, database: Path, library: Path) -> None:
-    roots = {(_DATABASE, tarfile.REGTYPE): database, (_LIBRARY, tarfile.DIRTYPE): library}
+def _extract(tar: tarfile.TarFile, database: Path, places: Mapping[str, Path]) -> None:
+    roots = {(name, tarfile.DIRTYPE): path for name, path in places.items()}
+    roots[_DATABASE, tarfile.REGTYPE] = database
     # Entries go only into folders made here, so none is ever written through a link.
     folders: dict[PurePosixPath, tuple[Path, int]] = {}
     while member := tar.next():
@@ -94,7 +79,9 @@ def _extract(tar: tarfile.TarFile, database: Path, library: Path) -> None:
         elif root := roots.get((member.name, member.type)):
             path = root
         else:
-            raise ValueError(f"{member.name!r} lies outside the library")
+            raise ValueError(
+                f"{member.name!r} lies outside the library, the homes and the workspaces"
+            )
         if os.path.lexists(path):
             raise ValueError(f"{member.name!r} is in it twice")
         if member.isdir():
@@ -107,11 +94,11 @@ def _extract(tar: tarfile.TarFile, database: Path, library: Path) -> None:
                 path.chmod(0o600 if path == database else member.mode & 0o777)
                 shutil.copyfileobj(_content(tar, member), file)
                 file.flush()
+                with suppress(OverflowError):
+                    os.utime(file.fileno(), (member.mtime, member.mtime))
                 os.fsync(file.fileno())
         else:
             raise ValueError(f"{member.name!r} is not a file, a folder or a link")
-    if not folders:
-        library.mkdir(0o700)
     for path, mode in reversed(folders.values()):
         sync(path)
         path.chmod(mode & 0o777)

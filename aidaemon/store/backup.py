@@ -1,4 +1,4 @@
-"""Saves the database and the library to one file, and puts them back."""
+"""Saves the database, the library, homes and workspaces to one file, and puts them back."""
 
 import os
 import secrets
@@ -6,46 +6,77 @@ import shutil
 import sqlite3
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from aidaemon.config.load import Config
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
 from aidaemon.core.files import sync
-from aidaemon.store import archive, lock, swap
+from aidaemon.core.text import clip, well_formed
+from aidaemon.store import archive, homes, lock, swap, workspaces
 from aidaemon.store.database import FILE_NAME, integrity_problems
 from aidaemon.store.migrate import migrate
+from aidaemon.store.packing import Tree
 
+_LIBRARY = "library"
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-def back_up(config: Config, target: Path) -> Path:
+def back_up(config: Config, target: Path, warn: Callable[[str], None] = lambda text: None) -> Path:
     """Safe beside a running daemon. In a folder, the file is named after the time."""
     try:
         if target.is_dir():
             target /= f"aidaemon-backup-{time.strftime('%Y%m%d-%H%M%S')}.tar.gz"
         if os.path.lexists(target):
             raise Conflict(f"{target} exists already. Name another file, or a folder.")
-        _write_backup(config, target.resolve())
+        _write_backup(config, target.resolve(), warn)
     except OSError as error:
         raise _failed(f"{target} was not written", error) from error
     return target
 
 
-def _write_backup(config: Config, target: Path) -> None:
+def _folders(config: Config) -> dict[str, Path]:
+    """By their names in the archive."""
+    state = config.state_dir
+    kept = {name: (state / name).resolve() for name in (homes.FOLDER, workspaces.FOLDER)}
+    return {_LIBRARY: config.library_dir.resolve()} | kept
+
+
+def _trees(config: Config, partial: Path, warn: Callable[[str], None]) -> list[Tree]:
+    folders = _folders(config)
+    # The library may be a folder that holds these too.
+    without = {path.resolve() for path in (partial, config.state_dir, config.path) if path}
+    without |= set(folders.values())
+
+    def skips(path: Path) -> bool:
+        return path in without or homes.is_cache(folders[homes.FOLDER], path)
+
+    def refuse(path: Path, error: OSError) -> None:
+        raise OSError(error.errno, error.strerror or str(error), str(path))
+
+    def go_on(path: Path, error: OSError) -> None:
+        # Programs write the other folders, and none of them may keep a backup from being made.
+        warn(f"Not saved whole: {clip(well_formed(str(path)), 300)}: {error.strerror or error}.")
+
+    return [
+        Tree(name, root, skips, refuse if name == _LIBRARY else go_on)
+        for name, root in folders.items()
+    ]
+
+
+def _write_backup(config: Config, target: Path, warn: Callable[[str], None]) -> None:
     swap.finish(config.state_dir)
     database = config.state_dir / FILE_NAME
     if not database.exists():
         raise NotFound(f"There is no database in {config.state_dir}. Is this the right config?")
     partial = target.with_name(f".{secrets.token_hex(6)}.partial")
-    # The library may be a folder that holds these too.
-    without = {path.resolve() for path in (partial, config.state_dir, config.path) if path}
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=config.state_dir) as scratch:
             _snapshot(database, Path(scratch, FILE_NAME))
             partial.touch(0o600, exist_ok=False)
             with partial.open("wb") as out:
-                archive.pack(out, Path(scratch, FILE_NAME), config.library_dir.resolve(), without)
+                archive.pack(out, Path(scratch, FILE_NAME), _trees(config, partial, warn))
         sync(partial)
         partial.rename(target)
     finally:
@@ -84,29 +115,32 @@ def restore(config: Config, source: Path) -> list[Path]:
     try:
         with lock.hold(state, transient=True):
             swap.finish(state)
-            return _replace(source, state / FILE_NAME, library)
+            return _replace(source, state / FILE_NAME, _folders(config))
     except OSError as error:
         raise _failed("Nothing was restored", error) from error
 
 
-def _replace(source: Path, database: Path, library: Path) -> list[Path]:
+def _replace(source: Path, database: Path, folders: dict[str, Path]) -> list[Path]:
     # Each is made beside its place, since a rename can't cross file systems.
-    new_database, new_library = (p.with_name(f".{p.name}.restoring") for p in (database, library))
-    library.parent.mkdir(parents=True, exist_ok=True)
-    _discard(new_database, new_library)
+    new = {p: p.with_name(f".{p.name}.restoring") for p in (database, *folders.values())}
+    folders[_LIBRARY].parent.mkdir(parents=True, exist_ok=True)
+    _discard(*new.values())
     try:
-        archive.unpack(source, new_database, new_library)
-        _bring_up_to_date(new_database, source)
+        archive.unpack(source, new[database], {name: new[p] for name, p in folders.items()})
+        new[folders[_LIBRARY]].mkdir(0o700, exist_ok=True)
+        # What an older backup knows nothing of stays as it is.
+        arriving = [(made, place) for place, made in new.items() if made.exists()]
+        _bring_up_to_date(new[database], source)
         mark = f".before-restore-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         # The log goes with the old database: it may hold its last writes, and would ruin the new.
-        old = [(database, suffix) for suffix in ("", *_SIDE_FILES)] + [(library, "")]
+        old = [(database, suffix) for suffix in _SIDE_FILES] + [(p, "") for _, p in arriving]
         aside = [(Path(f"{path}{end}"), Path(f"{path}{mark}{end}")) for path, end in old]
         aside = [move for move in aside if os.path.lexists(move[0])]
-        swap.swap(database.parent, [*aside, (new_database, database), (new_library, library)])
+        swap.swap(database.parent, [*aside, *arriving])
     finally:
         # While the journal is there, the next start needs these to finish.
         if not (database.parent / swap.JOURNAL).exists():
-            _discard(new_database, new_library)
+            _discard(*new.values())
     return [kept for _, kept in aside if kept.name.endswith(mark)]
 
 
@@ -127,12 +161,20 @@ def _check(connection: sqlite3.Connection) -> None:
         raise sqlite3.DatabaseError(problems[0])
 
 
-def _discard(database: Path, library: Path) -> None:
+def _discard(database: Path, *folders: Path) -> None:
     for suffix in ("", *_SIDE_FILES):
         Path(f"{database}{suffix}").unlink(missing_ok=True)
-    for folder, _, _ in os.walk(library):
-        Path(folder).chmod(0o700)
-    shutil.rmtree(library, ignore_errors=True)
+    for folder in folders:
+        _open_up(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _open_up(folder: Path) -> None:
+    """A restored folder may have a mode that keeps it from being listed or emptied."""
+    if folder.is_dir() and not folder.is_symlink():
+        folder.chmod(0o700)
+        for entry in folder.iterdir():
+            _open_up(entry)
 
 
 def _failed(outcome: str, error: OSError) -> StorageError:

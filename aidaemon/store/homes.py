@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 FOLDER = "homes"
+_CACHES = (".cache", ".npm")
 
 
 def home_of(state_dir: Path, skill_key: str, scope: str) -> Path:
@@ -13,6 +14,11 @@ def home_of(state_dir: Path, skill_key: str, scope: str) -> Path:
 
 def homes_of(state_dir: Path, scope: str) -> Path:
     return state_dir / FOLDER / _name(scope)
+
+
+def is_cache(folder: Path, path: Path) -> bool:
+    """Whether it is one of those at the top of a home. `folder` holds all homes."""
+    return path.name in _CACHES and path.parent.parent.parent == folder
 
 
 def _name(text: str) -> str:

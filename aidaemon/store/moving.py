@@ -1,13 +1,16 @@
 """Carries all that belongs to a group over to its new id."""
 
+import logging
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
 
 from aidaemon.core.turns import Address
+from aidaemon.store.homes import homes_of
 from aidaemon.store.workspaces import workspace_of
+
+log = logging.getLogger(__name__)
 
 
 def move(db: Connection, channel: str, old: str, new: str) -> list[tuple[Address, Address]]:
@@ -38,12 +41,24 @@ def move(db: Connection, channel: str, old: str, new: str) -> list[tuple[Address
 
 
 def move_files(state_dir: Path, old: Address, new: Address) -> None:
-    source, target = (workspace_of(state_dir, address).root for address in (old, new))
-    if source.exists():
-        target.mkdir(exist_ok=True)
-        for entry in source.iterdir():
+    _merge(workspace_of(state_dir, old).root, workspace_of(state_dir, new).root)
+
+
+def move_homes(state_dir: Path, channel: str, old: str, new: str) -> None:
+    source, target = (homes_of(state_dir, f"group:{channel}:{chat}") for chat in (old, new))
+    for home in source.glob("*"):
+        _merge(home, target / home.name)
+
+
+def _merge(source: Path, target: Path) -> None:
+    """What the target has already is kept, and its namesake stays behind."""
+    for entry in source.glob("*"):
+        try:
+            target.mkdir(0o700, parents=True, exist_ok=True)
             if not os.path.lexists(target / entry.name):
-                shutil.move(entry, target / entry.name)
+                entry.rename(target / entry.name)
+        except OSError as error:
+            log.warning("%r did not follow its group: %s", str(entry), error.strerror)
 
 
 def _tables_with(db: Connection, column: str) -> list[str]:

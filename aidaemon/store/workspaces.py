@@ -17,6 +17,8 @@ from aidaemon.core.folder import Folder
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Attachment, Upload
 
+FOLDER = "workspaces"
+
 _MAX_NAME_BYTES = 150
 _MAX_WATCHED = 20_000
 
@@ -26,7 +28,7 @@ Snapshot = dict[str, tuple[int, int]]
 def workspace_of(state_dir: Path, address: Address) -> Folder:
     """It is made when first needed."""
     name = hashlib.sha256(json.dumps(astuple(address)).encode()).hexdigest()[:20]
-    return Folder(state_dir / "workspaces" / name, "the workspace")
+    return Folder(state_dir / FOLDER / name, "the workspace")
 
 
 def save(workspace: Folder, upload: Upload) -> Attachment:

@@ -1,10 +1,11 @@
 import asyncio
+import contextlib
 import io
 import json
 import os
+import socket
 import sqlite3
 import tarfile
-from contextlib import closing
 
 import pytest
 
@@ -13,6 +14,7 @@ from aidaemon.core.errors import AidaemonError, Conflict
 from aidaemon.store import swap
 from aidaemon.store.backup import back_up, restore
 from aidaemon.store.database import open_database
+from aidaemon.store.homes import home_of
 
 
 def tree(folder):
@@ -61,11 +63,93 @@ async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
     assert "Add --yes" in (await daemon.cli("restore", file)).err
     assert (await daemon.cli("restore", file, "--yes")).code == 0
     assert tree(daemon.library) == library
-    kept = sorted(daemon.state.glob("*.before-restore-*"))
+    kept = sorted(daemon.state.glob("[as]*.before-restore-*"))
     assert [path.read_bytes()[:5] for path in kept[:2]] == [b"ruine", b"stale"]
-    assert (kept[2] / "later").is_dir()
+    assert (kept[-1] / "later").is_dir()
     await daemon.start()
     assert (await daemon.turn(first))["reply"] == "ok"
+
+
+def fill(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+async def test_homes_and_workspaces_come_back_as_they_were(site, saved, home):
+    own = home_of(site.state, "tea", "person:owner")
+    fill(own, {".config/key": "k", "deep/.cache/kept": "1", os.fsdecode(b"\xff"): "odd"})
+    work = fill(site.state / "workspaces/abc", {"report.txt": "done", ".cache/kept": "1"})
+    (own / "out").symlink_to(fill(site.folder / "outside", {"private": "not to be packed"}))
+    (own / ".config/key").chmod(0o400)
+    (own / ".config").chmod(0o500)
+    os.utime(work / "report.txt", (1000, 1000))
+    before = tree(own), tree(work)
+    fill(own, {".cache/pip/wheel": "x", ".npm/log": "x"})
+    os.mkfifo(own / "pipe")
+    with socket.socket(socket.AF_UNIX) as listener, contextlib.chdir(own):
+        listener.bind("socket")
+    config, warnings = load_config(site.config_file), []
+    file = back_up(config, home, warnings.append)
+    with tarfile.open(file) as tar:
+        assert not [name for name in tar.getnames() if "private" in name]
+
+    fill(own, {"later": "x"})
+    kept = restore(config, file)
+    assert (tree(own), tree(work), warnings) == (*before, [])
+    assert (work / "report.txt").stat().st_mtime == 1000
+    assert [path for old in kept for path in old.glob("*/*/later")]
+
+
+async def test_what_cannot_be_copied_from_a_home_is_named_and_the_rest_saved(site, saved, home):
+    own = fill(home_of(site.state, "", "person:owner"), {"a/" * 150 + "low": "x", "z": "kept"})
+    with contextlib.chdir(own):
+        for _ in range(20):
+            os.mkdir("n" * 250)  # noqa: PTH102
+            os.chdir("n" * 250)
+    with (own / "holes").open("wb") as holes:
+        holes.truncate(2**36)
+    fill(own, {"shut/in": "x"})
+    (own / "shut").chmod(0)
+    readable = os.access(own / "shut", os.R_OK)
+    done = await site.cli("backup", home / "b.tar.gz")
+    (own / "shut").chmod(0o700)
+    assert (done.code, done.err.count("too deep"), done.err.count("all holes")) == (0, 2, 1)
+    assert ("shut: Permission denied" in done.err) != readable
+    restore(load_config(site.config_file), home / "b.tar.gz")
+    assert (own / "z").read_text() == "kept" and not (own / "holes").exists()
+
+
+async def test_a_home_that_is_changing_neither_spoils_the_backup_nor_leads_out(site, saved, home):
+    own = fill(home_of(site.state, "tea", "person:owner"), {"folder/file": "x", "z": "kept"})
+    (own / "link").symlink_to(fill(site.folder / "outside", {"private": "x"}))
+    config = load_config(site.config_file)
+    saving = asyncio.create_task(
+        asyncio.to_thread(lambda: [back_up(config, home / f"{n}.tgz") for n in range(10)])
+    )
+    while not saving.done():
+        (own / "log").write_bytes(bytes(3_000_000))
+        for old, new in (("folder", "aside"), ("link", "folder"), ("aside", "link")):
+            (own / old).rename(own / new)
+        await asyncio.sleep(0)
+    for file in saving.result():
+        with tarfile.open(file) as tar:
+            names = [name.rpartition("/")[2] for name in tar.getnames()]
+        assert "z" in names and "private" not in names
+
+
+async def test_a_backup_of_format_1_leaves_homes_and_workspaces_alone(site, saved):
+    def as_released(entries, folder):
+        del entries["homes"], entries["workspaces"]
+        entries["manifest.json"] = b'{"aidaemon_backup": 1}'
+
+    repacked(as_released)(saved)
+    own = fill(home_of(site.state, "tea", "person:owner"), {"state": "mine"})
+    later = site.write_skill("later")
+    restore(load_config(site.config_file), saved)
+    assert (own / "state").read_text() == "mine"
+    assert (site.library / "tea").exists() and not later.exists()
 
 
 def repacked(change):
@@ -98,7 +182,7 @@ def through_a_link(entries, folder):
 @repacked
 def a_newer_database(entries, folder):
     (folder / "new.db").write_bytes(entries["aidaemon.db"])
-    with closing(sqlite3.connect(folder / "new.db")) as connection:
+    with contextlib.closing(sqlite3.connect(folder / "new.db")) as connection:
         connection.execute("PRAGMA user_version = 9999")
     entries["aidaemon.db"] = (folder / "new.db").read_bytes()
 
@@ -115,7 +199,7 @@ def a_newer_database(entries, folder):
         (through_a_link, "outside the library"),
         (holding({"aidaemon.db": b"nonsense" * 999}), "The database in .* is damaged"),
         (repacked(lambda entries, _: entries.pop("aidaemon.db")), "no database"),
-        (holding({"manifest.json": b'{"aidaemon_backup": 2}'}), "newer aidaemon"),
+        (holding({"manifest.json": b'{"aidaemon_backup": 3}'}), "newer aidaemon"),
         (a_newer_database, "newer aidaemon"),
     ],
 )

@@ -1,5 +1,6 @@
 from aidaemon.store import lessons, moving
 from aidaemon.store.database import open_database
+from aidaemon.store.homes import home_of
 
 
 async def test_what_was_learnt_in_a_group_follows_it_to_its_new_id(tmp_path):
@@ -9,3 +10,16 @@ async def test_what_was_learnt_in_a_group_follows_it_to_its_new_id(tmp_path):
         await db.write(moving.move, "telegram", "-1", "-100")
         scopes = [lesson.scope for lesson in await db.read(lessons.listed)]
     assert scopes == ["group:telegram:-100", "group:telegram:-7"]
+
+
+def test_a_groups_homes_follow_it_and_overwrite_nothing(tmp_path):
+    old, new = (home_of(tmp_path, "tea", f"group:telegram:{chat}") for chat in ("-1", "-100"))
+    for folder, names in ((old, (".state", "both")), (new, ("both",))):
+        folder.mkdir(parents=True)
+        for name in names:
+            (folder / name).write_text("old" if folder is old else "new")
+    (old / "dangling").symlink_to("nowhere")
+    moving.move_homes(tmp_path, "telegram", "-1", "-100")
+    moving.move_homes(tmp_path, "telegram", "-7", "-700")
+    assert [(new / name).read_text() for name in (".state", "both")] == ["old", "new"]
+    assert (old / "both").read_text() == "old" and (new / "dangling").is_symlink()
