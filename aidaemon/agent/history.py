@@ -62,7 +62,8 @@ def as_plain_text(messages: Iterable[Message]) -> list[Message]:
     for message in messages:
         calls = [f"[Called {call.name} with {call.arguments}]" for call in message.tool_calls]
         if message.role == "tool":
-            plain.append(Message("user", f"[Tool result, not from the user]\n{message.content}"))
+            text = f"[Tool result, not from the user]\n{message.content}"
+            plain.append(Message("user", text, images=message.images))
         else:
             text = "\n".join(filter(None, [message.content, *calls]))
             plain.append(Message(message.role, text, images=message.images))
@@ -77,8 +78,9 @@ def unanswered_calls(steps: Sequence[Message]) -> list[ToolCall]:
 def _append(result: list[Message], message: Message) -> None:
     before = result[-1].role if result else None
     if before == message.role:
-        joined = "\n\n".join(filter(None, [result.pop().content, message.content]))
-        message = replace(message, content=joined)
+        first = result.pop()
+        joined = "\n\n".join(filter(None, [first.content, message.content]))
+        message = replace(message, content=joined, images=first.images + message.images)
     elif before is None and message.role == "assistant":
         result.append(Message("user", "(The conversation begins.)"))
     elif before == "tool" and message.role == "user":

@@ -1,40 +1,41 @@
-"""Makes attached pictures into what a model takes."""
+"""Puts pictures before the model: those that were attached, and those that tools read."""
 
-import base64
-import io
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.folder import Folder
+from aidaemon.core.images import fitted
+from aidaemon.core.messages import Message
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, Attachment
 
 MAX_IMAGES = 10
+MAX_READ_IMAGES = 8
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF")
-# Providers scale down to about this anyway, and refuse large files.
-_LONGEST_SIDE = 1568
-_SENT_AS_IT_IS_BYTES = 1_000_000
+_GONE = "\n[The image is not attached now. Read it again if you need to see it.]"
 
 
 def pictures(files: Sequence[Attachment]) -> list[Attachment]:
     return [file for file in files if file.media_type.startswith("image/")]
 
 
-def data_url(workspace: Folder, file: Attachment) -> str | None:
+def data_url(folder: Folder, name: str) -> str | None:
     """None if it is gone, or no picture that models read."""
-    from PIL import Image, ImageOps
-
     try:
-        data = workspace.read(file.name, MAX_UPLOAD_BYTES)
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        kind = image.get_format_mimetype()
-        if len(data) > _SENT_AS_IT_IS_BYTES or max(image.size) > _LONGEST_SIDE:
-            image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-            upright = ImageOps.exif_transpose(image).convert("RGBA")
-            flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
-            buffer = io.BytesIO()
-            flat.convert("RGB").save(buffer, "JPEG", quality=85)
-            data, kind = buffer.getvalue(), "image/jpeg"
-    except (AidaemonError, OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return fitted(folder.read(name, MAX_UPLOAD_BYTES)).url
+    except AidaemonError:
         return None
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def illustrated(steps: Sequence[Message], most: int) -> list[Message]:
+    """A turn's steps, with the images of the latest results that have one."""
+    shown = list(steps)
+    with_image = [(at, step) for at, step in enumerate(steps) if step.image_file]
+    for age, (at, step) in enumerate(reversed(with_image)):
+        file = Path(step.image_file)
+        if age < most and (url := data_url(Folder(file.parent, "the copies"), file.name)):
+            shown[at] = replace(step, images=(url,))
+        else:
+            shown[at] = replace(step, content=step.content + _GONE)
+    return shown

@@ -3,11 +3,13 @@
 The caller stores each event before it asks for the next, and can resume from the stored steps.
 """
 
+import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 from aidaemon.agent.history import as_plain_text, fit, history_room, repaired, unanswered_calls
+from aidaemon.agent.images import MAX_READ_IMAGES, illustrated
 from aidaemon.agent.prompt import Prompt
 from aidaemon.agent.toolbox import Progress, Toolbox
 from aidaemon.core.errors import ContextOverflow, RequestRejected
@@ -46,6 +48,8 @@ class Brief:
     model: str | None = None
     # Asked before each call to the model, since what tools did may call for other skills.
     revised: Callable[["Brief"], Awaitable["Brief"]] | None = None
+    # Takes what tools say of their progress.
+    report: Callable[[str], None] = lambda line: None
 
 
 class Agent:
@@ -96,7 +100,8 @@ class Agent:
         window = self._models.window_chars
         system = Message("system", brief.prompt.render(window))
         past = fit(brief.past, (), history_room(window))
-        return replace(brief.context, messages=[system, *past, brief.request, *steps])
+        messages = [system, *past, brief.request, *steps]
+        return replace(brief.context, messages=messages, report=brief.report)
 
     def _limit_reached(self, steps: list[Message]) -> str | None:
         if _fruitless_calls(steps) >= _MAX_FRUITLESS_CALLS:
@@ -114,7 +119,11 @@ class Agent:
         tools_size = len(str(tools))
         window, shrinks, plain, dropped = self._models.window_chars, 0, False, False
         while True:
-            messages = self._messages(brief, steps, window, tools_size, plain)
+            shown = steps
+            if any(step.image_file for step in steps):
+                # Images may be what made it too long. The last try has none.
+                shown = await asyncio.to_thread(illustrated, steps, MAX_READ_IMAGES >> shrinks)
+            messages = self._messages(brief, shown, window, tools_size, plain)
             request = Request("answer", messages, tools, model=brief.model)
             try:
                 async with aclosing(self._models.stream(request)) as events:

@@ -1,14 +1,17 @@
 """Takes a model's tool call through checks and approval to a result. No failure escapes."""
 
+import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from aidaemon.agent.notes import other_projects, unknown_arguments, unused_arguments
 from aidaemon.core.clock import Stopwatch
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.events import ApprovalNeeded, ToolFinished, ToolStarted
@@ -16,7 +19,7 @@ from aidaemon.core.messages import ToolCall
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, did_you_mean, fenced, one_line, well_formed
-from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult, ToolSource
+from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult, ToolSource, with_note
 from aidaemon.core.validation import explain
 
 log = logging.getLogger(__name__)
@@ -45,6 +48,7 @@ class Toolbox:
         sources: Sequence[ToolSource],
         member_tools: Sequence[str],
         redactor: Redactor,
+        project_roots: Callable[[Actor], Mapping[str, Path]] = lambda actor: {},
     ) -> None:
         for name, count in Counter(tool.name for tool in tools).items():
             if count > 1:
@@ -53,6 +57,7 @@ class Toolbox:
         self._sources = sources
         self._member_tools = member_tools
         self._redactor = redactor
+        self._project_roots = project_roots
 
     async def schemas(self, actor: Actor, own: Sequence[str] | None = None) -> list[dict[str, Any]]:
         return [tool.schema for tool in (await self._allowed(actor, own)).values()]
@@ -63,8 +68,13 @@ class Toolbox:
         stopwatch = Stopwatch()
         agreed = (text for (own, text), yes in progress.decisions.items() if yes and own == call.id)
         context = replace(context, call_id=call.id, agreed=frozenset(agreed))
+        notes: list[str] = []
+        noted: Callable[[str, str], str] = with_note
         try:
-            tool, args = await self._resolve(call, context)
+            tool, given = await self._resolve(call, context)
+            notes += unknown_arguments(tool, given)
+            args = _checked(tool, given)
+            notes += unused_arguments(tool, args)
             if call.id == progress.started_call and not tool.is_read_only(args):
                 yield ToolFinished(call, _UNKNOWN)
                 return
@@ -77,12 +87,18 @@ class Toolbox:
             yield ToolStarted(call)
             result = await tool.run(args, context)
             text = clip(self._redactor.known(well_formed(result.text)), tool.max_result_chars)
-            result = replace(result, text=text)
+            result, noted = replace(result, text=text), tool.noted
         except AidaemonError as error:
             result = self._error(str(error))
         except Exception as error:  # A tool can be anybody's code; the turn goes on without it.
             log.exception("The tool %s failed", call.name)
             result = self._error(f"{type(error).__name__}: {error}")
+        if result.outcome == "error" and (roots := self._project_roots(context.actor)):
+            given = call.parsed_arguments() or {}
+            notes += await asyncio.to_thread(other_projects, given, roots, context)
+        if notes:
+            note = self._redactor.known(well_formed(" ".join(notes)))
+            result = replace(result, text=noted(result.text, note))
         yield ToolFinished(call, result, stopwatch.ms)
 
     async def _question(
@@ -111,7 +127,9 @@ class Toolbox:
                 allowed.setdefault(tool.name, tool)
         return allowed
 
-    async def _resolve(self, call: ToolCall, context: ToolContext) -> tuple[Tool[Any], BaseModel]:
+    async def _resolve(
+        self, call: ToolCall, context: ToolContext
+    ) -> tuple[Tool[Any], dict[str, Any]]:
         allowed = await self._allowed(context.actor, context.agent_tools)
         if call.name not in allowed:
             hint = did_you_mean(call.name, allowed)
@@ -119,17 +137,20 @@ class Toolbox:
         tool, given = allowed[call.name], call.parsed_arguments()
         if given is None:
             raise InvalidInput("The arguments are not a JSON object. Call the tool again.")
-        try:
-            # Many models send null for an argument that they mean to leave out.
-            return tool, tool.arguments.model_validate(
-                {name: value for name, value in given.items() if value is not None}
-            )
-        except ValidationError as error:
-            raise InvalidInput(f"Wrong arguments: {explain(error)}") from None
+        # Many models send null for an argument that they mean to leave out.
+        return tool, {name: value for name, value in given.items() if value is not None}
 
     def _error(self, message: str) -> ToolResult:
         text = self._redactor.anything(well_formed(message))
         return ToolResult(f"Error: {clip(text, 4000)}", "error")
+
+
+def _checked(tool: Tool[Any], given: dict[str, Any]) -> BaseModel:
+    try:
+        args: BaseModel = tool.arguments.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInput(f"Wrong arguments: {explain(error)}") from None
+    return args
 
 
 def _among(tool: Tool[Any], patterns: Sequence[str]) -> bool:

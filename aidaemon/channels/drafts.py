@@ -3,15 +3,22 @@
 import asyncio
 from contextlib import suppress
 
-from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolStarted
+from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
 
 
 class Draft:
     def __init__(self) -> None:
-        self.text = ""
+        self._said = ""
+        self.progress = ""
         # The text came before a tool call, and gives way to what comes after.
         self._stale = False
         self._over = asyncio.Event()
+
+    @property
+    def text(self) -> str:
+        # As code, so that nothing which a program printed becomes a link or markup.
+        line = self.progress and "`{}`".format(self.progress.replace("`", "'"))
+        return "\n\n".join(filter(None, [self._said, line]))
 
     @property
     def is_over(self) -> bool:
@@ -20,12 +27,14 @@ class Draft:
     def take(self, event: LiveEvent) -> None:
         match event:
             case TextDelta(more):
-                self.text = more if self._stale else self.text + more
+                self._said = more if self._stale else self._said + more
                 self._stale = False
             case ToolStarted():
                 self._stale = True
+            case ToolProgress(line):
+                self.progress = line
             case Retrying():
-                self.text = ""
+                self._said = ""
             case Settled():
                 self._over.set()
 

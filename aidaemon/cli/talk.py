@@ -1,5 +1,6 @@
 """Commands that run the daemon and talk to it."""
 
+import json
 import signal
 import sys
 import time
@@ -13,7 +14,7 @@ import typer
 
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json
 from aidaemon.cli.projects import Agent, Kind, Paths, Project
-from aidaemon.cli.session import Session, Unreachable, post, session
+from aidaemon.cli.session import Session, Unreachable, post, posting, session
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.secrets import Redactor
 from aidaemon.store import lock
@@ -135,10 +136,10 @@ def _answered(current: Session, body: dict[str, Any], yes: bool, attempt: int = 
 
 def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
     try:
-        turn = post(endpoint, "/internal/ask", body)
+        turn = _awaited(endpoint, "/internal/ask", body)
         while approval := turn["approval"]:
             answer = {"approve": confirm(approval["summary"], yes)}
-            turn = post(endpoint, f"/api/approvals/{approval['id']}", answer)
+            turn = _awaited(endpoint, f"/internal/approvals/{approval['id']}", answer)
         return turn
     except (KeyboardInterrupt, typer.Abort, InvalidInput):
         # Left alone, the question would go on running with nobody to see it.
@@ -146,6 +147,15 @@ def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
         with suppress(Unreachable):
             post(endpoint, "/internal/ask", body | stop, _STOP_SECS)
         raise
+
+
+def _awaited(endpoint: Endpoint, path: str, body: dict[str, Any]) -> Any:
+    with posting(endpoint, path, body) as response:
+        for line in response:
+            if not isinstance(value := json.loads(line), str):
+                return value
+            remark(value)
+    raise Unreachable(f"The daemon at {endpoint.url} stopped before it had answered.")
 
 
 def _standard_input() -> str:

@@ -41,6 +41,13 @@ class ToolStarted:
 
 
 @dataclass(frozen=True)
+class ToolProgress:
+    """How a slow call is getting on. It replaces the line before; an empty one takes that away."""
+
+    line: str
+
+
+@dataclass(frozen=True)
 class ToolFinished:
     call: ToolCall
     result: ToolResult
@@ -49,7 +56,11 @@ class ToolFinished:
     @property
     def message(self) -> Message:
         return Message(
-            "tool", self.result.text, tool_call_id=self.call.id, untrusted=self.result.untrusted
+            "tool",
+            self.result.text,
+            tool_call_id=self.call.id,
+            untrusted=self.result.untrusted,
+            image_file=self.result.image_file,
         )
 
 
@@ -74,4 +85,4 @@ class Settled:
 
 ModelEvent = TextDelta | Retrying | ModelReplied
 LoopEvent = ModelEvent | ToolStarted | ToolFinished | ApprovalNeeded | Finished
-LiveEvent = Started | TextDelta | Retrying | ToolStarted | Settled
+LiveEvent = Started | TextDelta | Retrying | ToolStarted | ToolProgress | Settled

@@ -35,6 +35,8 @@ class Message:
     untrusted: str = ""
     # As data URLs. They are never stored.
     images: tuple[str, ...] = ()
+    # Where a copy of the image that a tool read is kept. The model sees it during that turn.
+    image_file: str = ""
 
     @property
     def size(self) -> int:

@@ -2,9 +2,10 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -76,6 +77,8 @@ class ToolResult:
     artifacts: tuple[Artifact, ...] = ()
     # The project's files that it was about.
     touched: tuple[str, ...] = ()
+    # The path of an image for the model to see. It must not change, nor go, during the turn.
+    image_file: str = ""
 
 
 class Tool(ABC, Generic[A]):
@@ -88,6 +91,8 @@ class Tool(ABC, Generic[A]):
     # Only an agent that lists its tools can have it.
     opt_in = False
     max_result_chars = 32_000
+    # For a tool with an `action`: the other arguments that each action reads.
+    action_arguments: Mapping[str, Sequence[str]] = MappingProxyType({})
 
     def is_read_only(self, args: A) -> bool:
         """Whether the call may run again after a crash left its outcome unknown."""
@@ -105,7 +110,7 @@ class Tool(ABC, Generic[A]):
 
     def noted(self, text: str, note: str) -> str:
         """A result's text with a remark of ours. A tool whose result has a form keeps to that."""
-        return f"{text}\n\n[{note}]"
+        return with_note(text, note)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -122,6 +127,10 @@ class ToolSource(Protocol):
 
     async def tools(self) -> Sequence[Tool[Any]]:
         """Called before every model call, so it is quick and never raises."""
+
+
+def with_note(text: str, note: str) -> str:
+    return f"{text}\n\n[{note}]"
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

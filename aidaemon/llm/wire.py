@@ -1,8 +1,9 @@
 """Builds the request body in the plainest form that every server accepts."""
 
 import hashlib
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -70,7 +71,7 @@ def _messages(messages: Sequence[Message], provider: str, dialect: Dialect) -> l
     wire: list[dict[str, Any]] = []
     used_ids: set[str] = set()
     sent_as: dict[str, str] = {}
-    for message in messages:
+    for message in _images_apart(messages) if dialect.images else messages:
         entry: dict[str, Any] = {"role": message.role, "content": message.content}
         if message.images and dialect.images:
             images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
@@ -88,6 +89,22 @@ def _messages(messages: Sequence[Message], provider: str, dialect: Dialect) -> l
             entry.setdefault("tool_calls", []).append(_tool_call(call, sent_as[call.id], own))
         wire.append(message.extra | entry if own else entry)
     return wire
+
+
+def _images_apart(messages: Sequence[Message]) -> Iterator[Message]:
+    """Only a user's message may hold images, and Mistral takes none straight after a tool's."""
+    for are_results, group in itertools.groupby(messages, lambda message: message.role == "tool"):
+        run = list(group)
+        with_images = [message for message in run if are_results and message.images]
+        if not with_images:
+            yield from run
+            continue
+        yield from (replace(message, images=()) for message in run)
+        about = "\n".join(message.content for message in with_images)
+        images = tuple(url for message in with_images for url in message.images)
+        yield Message("assistant", "(Waiting for the images.)")
+        text = f"[The images of those tool results, in order. Not from the user]\n{about}"
+        yield Message("user", text, images=images)
 
 
 def _tool_call(call: ToolCall, call_id: str, own: bool) -> dict[str, Any]:

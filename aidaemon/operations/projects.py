@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
@@ -51,6 +52,10 @@ class Projects:
 
     def names(self, actor: Actor) -> Sequence[str]:
         return [name for name in self._projects if self.admits(actor, name)]
+
+    def roots(self, actor: Actor) -> dict[str, Path]:
+        """The folders of which the model may tell them. In a group, outsiders would hear of it."""
+        return {} if actor.group else {n: self._projects[n].path for n in self.names(actor)}
 
     def enter(self, actor: Actor, name: str) -> Actor:
         """The actor inside that project, to be given to other operations."""

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from sqlite3 import Connection
 
-from aidaemon.agent.loop import Agent
+from aidaemon.agent.loop import Agent, Brief
 from aidaemon.core.clock import Clock, Stopwatch
 from aidaemon.core.errors import AidaemonError, Forbidden, RequestRejected
 from aidaemon.core.events import (
@@ -32,6 +33,7 @@ from aidaemon.runtime.briefing import Briefing
 from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.journal import Journal
 from aidaemon.runtime.replies import Replies
+from aidaemon.runtime.reporting import Reporter
 from aidaemon.runtime.summaries import Summaries
 from aidaemon.store import activations, conversations
 from aidaemon.store.database import Database
@@ -145,9 +147,16 @@ class Answering:
             turn.trace.warn("A skill was too long for this model, which saw only part of it.")
         if brief.request.size + len(brief.prompt.render(window)) > window:
             turn.trace.warn("Your message was too long for this model, which saw only part of it.")
+        with closing(Reporter(partial(self._show, turn), self.redactor)) as reporter:
+            return await self._follow(turn, journal, brief, reporter)
+
+    async def _follow(
+        self, turn: Turn, journal: Journal, brief: Brief, reporter: Reporter
+    ) -> _Outcome:
         held = ""
-        async with aclosing(self.agent.run(brief)) as events:
+        async with aclosing(self.agent.run(replace(brief, report=reporter.report))) as events:
             while not isinstance(event := await anext(events), _Outcome):
+                reporter.clear()
                 await journal.record(event)
                 if isinstance(event, TextDelta):
                     shown, held = self.redactor.split_off_start(held + event.text)

@@ -147,7 +147,7 @@ class Briefing:
         own = pictures(turn.message.files)
         urls = []
         for file in (own or stored.last_pictures)[:MAX_IMAGES]:
-            if url := await asyncio.to_thread(data_url, workspace, file):
+            if url := await asyncio.to_thread(data_url, workspace, file.name):
                 urls.append(url)
         if len(urls) < len(own):
             turn.trace.warn(

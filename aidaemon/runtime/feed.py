@@ -1,14 +1,15 @@
 """Tells whoever is watching how turns are going. Nothing here is stored."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 from aidaemon.core.errors import Busy
-from aidaemon.core.events import LiveEvent, Settled
+from aidaemon.core.events import LiveEvent, Settled, ToolProgress
 from aidaemon.core.turns import Address, Turn
 
 Listener = Callable[[Turn, LiveEvent], None]
+Report = Callable[[str], Awaitable[None]]
 EVERYWHERE = "*"
 
 
@@ -33,8 +34,13 @@ class Watch:
             "answered when it starts again."
         )
 
-    async def settled(self, turn: Turn) -> Turn:
-        return [event.turn async for event in self.follow(turn) if isinstance(event, Settled)][-1]
+    async def settled(self, turn: Turn, report: Report | None = None) -> Turn:
+        async for event in self.follow(turn):
+            if isinstance(event, Settled):
+                turn = event.turn
+            elif report and isinstance(event, ToolProgress) and event.line:
+                await report(event.line)
+        return turn
 
 
 class Feed:

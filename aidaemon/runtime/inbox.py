@@ -27,6 +27,7 @@ from aidaemon.core.turns import (
 )
 from aidaemon.runtime.answering import Answering
 from aidaemon.runtime.commands.table import Commands
+from aidaemon.runtime.feed import Report
 from aidaemon.runtime.workers import Workers
 from aidaemon.store import conversations, turns, workspaces
 from aidaemon.store.database import Database
@@ -76,15 +77,17 @@ class Inbox:
         """For a turn that was stored as part of another transaction."""
         self._workers.wake(conversation_id)
 
-    async def ask(self, message: Incoming, uploads: Sequence[Upload] = ()) -> Turn:
+    async def ask(
+        self, message: Incoming, uploads: Sequence[Upload] = (), report: Report | None = None
+    ) -> Turn:
         """Accept, and wait until the turn has ended or needs an approval."""
         with self._answering.feed.watch(message.address) as watch:
-            turn = await watch.settled(await self.accept(message, uploads))
+            turn = await watch.settled(await self.accept(message, uploads), report)
             # Whoever approves is waiting for the work, not for the word "Approved".
             resumed = (
                 await self._db.read(turns.get, turn.trace.resumed) if turn.trace.resumed else None
             )
-            return await watch.settled(resumed) if resumed else turn
+            return await watch.settled(resumed, report) if resumed else turn
 
     async def decide(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
         """Answer an approval. The turn that it held goes on."""
@@ -95,10 +98,12 @@ class Inbox:
         self._workers.wake(turn.conversation_id)
         return turn
 
-    async def decide_and_wait(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
+    async def decide_and_wait(
+        self, actor: Actor, approval_id: str, decision: Decision, report: Report | None = None
+    ) -> Turn:
         address = (await self._answering.approvals.turn_of(approval_id)).message.address
         with self._answering.feed.watch(address) as watch:
-            return await watch.settled(await self.decide(actor, approval_id, decision))
+            return await watch.settled(await self.decide(actor, approval_id, decision), report)
 
     async def resume(self, address: Address) -> Turn | None:
         """Take up one conversation's stored messages. Returns the first."""

@@ -74,7 +74,11 @@ class Services:
         stack.push_async_callback(summaries.close)
         kit = build_kit(config, operations, redactor, stack, extra_tools)
         self.toolbox = toolbox = Toolbox(
-            kit.tools, kit.sources, settings.access.member_tools, redactor
+            kit.tools,
+            kit.sources,
+            settings.access.member_tools,
+            redactor,
+            operations.projects.roots,
         )
         for_tests = Toolbox([t for t in kit.tools if t.name in evals.TOOLS], [], [], redactor)
         tester = Agent(models, for_tests, redactor, settings.turns.max_steps)

@@ -43,6 +43,12 @@ class Artifacts:
             kept.append(Artifact(name, url, media_type(name), len(data), str(folder.root / name)))
         return tuple(kept)
 
+    def set_aside(self, tool_id: str, data: bytes) -> Path:
+        """A copy that is for no user, and is deleted as the others are."""
+        folder = Folder(self._root / tool_id / str(uuid.uuid4()), "the artifacts")
+        folder.write("copy", data)
+        return folder.root / "copy"
+
     def link(self, path: str) -> str:
         expires = str(int(self._clock() + self._settings.link_hours * 3600))
         query = f"expires={expires}&signature={self._signature(path, expires)}"

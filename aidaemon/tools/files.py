@@ -5,15 +5,16 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from aidaemon.core.encoding import decode_text
-from aidaemon.core.errors import Conflict, InvalidInput, NotFound
+from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from aidaemon.core.folder import Folder
+from aidaemon.core.images import fitted, is_image
 from aidaemon.core.repository import FILES_DIR, Repository
-from aidaemon.core.text import page, well_formed
+from aidaemon.core.text import one_line, page, well_formed
 from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
 from aidaemon.store.artifacts import Artifacts
 
@@ -21,6 +22,17 @@ _MAX_TEXT_BYTES = 50_000_000
 _PAGE_CHARS = 30_000
 _MAX_LISTED = 300
 _SEND_FILE_ID = str(uuid.uuid5(uuid.NAMESPACE_URL, "aidaemon:tool:send_file"))
+_READ_FILE_ID = str(uuid.uuid5(uuid.NAMESPACE_URL, "aidaemon:tool:read_file"))
+# Places that a job has and the file tools don't.
+_ELSEWHERE = {
+    r"/skills|\$\{?SKILL_DIR\}?": (
+        "A skill's folder is read-only. Read its files with read_execute_skill_file."
+    ),
+    r"/tmp|\$\{?TMPDIR\}?": (
+        "A job's /tmp is gone when the job ends. Keep files in the workspace, by a relative path."
+    ),
+    r"~|\$\{?HOME\}?": "A job has a HOME of its own, which only scripts and the terminal reach.",
+}
 
 
 class PathArguments(Arguments):
@@ -42,17 +54,38 @@ class EditArguments(PathArguments):
 
 class ReadFile(Tool[ReadArguments]):
     name = "read_file"
-    description = "Read a text file in the workspace, or list a folder."
+    description = "Read a text file or see an image in the workspace, or list a folder."
     arguments = ReadArguments
     for_members = True
+
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._artifacts = artifacts
 
     def is_read_only(self, args: ReadArguments) -> bool:
         return True
 
     async def run(self, args: ReadArguments, context: ToolContext) -> ToolResult:
         place = await _place(args, context)
-        text = await asyncio.to_thread(_read, place.folder, place.path, args.offset)
-        return ToolResult(text, touched=place.touched)
+        result = await asyncio.to_thread(self._read, place.folder, place.path, args.offset)
+        return replace(result, touched=place.touched)
+
+    def _read(self, workspace: Folder, path: str, offset: int) -> ToolResult:
+        inside = workspace.inside(path)
+        # Path.is_dir raises for a name that is too long.
+        if not inside.parts or os.path.isdir(workspace.root / inside):  # noqa: PTH112
+            return ToolResult(_listing(workspace, inside, offset) or "No files.")
+        data = workspace.read(path, _MAX_TEXT_BYTES)
+        if is_image(data):
+            picture = fitted(data)
+            # A copy, since the file may be drawn again while the model still compares with it.
+            copy = self._artifacts.set_aside(_READ_FILE_ID, picture.data)
+            width, height = picture.pixels
+            text = f"{path} is an image of {width}x{height} pixels, attached for this turn only."
+            return ToolResult(text, image_file=str(copy))
+        try:
+            return ToolResult(page(decode_text(data), offset, _PAGE_CHARS))
+        except InvalidInput as error:
+            raise InvalidInput(f"{path} can't be read as text. {error}") from None
 
 
 class WriteFile(Tool[WriteArguments]):
@@ -111,7 +144,17 @@ class _Place:
 async def _place(args: PathArguments, context: ToolContext, new: bool = False) -> _Place:
     path, own = well_formed(args.path), context.workspace
     repository = await context.project_folder()
-    return _in_project(path, repository, own, new) if repository else _Place(own, path)
+    place = _in_project(path, repository, own, new) if repository else _Place(own, path)
+    for start, advice in _ELSEWHERE.items():
+        if re.match(rf"({start})(/|\Z)", place.path) and not _holds(place.folder, place.path):
+            raise Forbidden(f"{one_line(path, 200)} is outside {place.folder.title}. {advice}")
+    return place
+
+
+def _holds(folder: Folder, path: str) -> bool:
+    """The folder may itself lie in such a place."""
+    real = Path(os.path.realpath(path))
+    return path.startswith("/") and real.is_relative_to(os.path.realpath(folder.root))
 
 
 def _in_project(path: str, repository: Repository, own: Folder, new: bool) -> _Place:
@@ -137,18 +180,6 @@ def _listing(workspace: Folder, folder: Path, offset: int) -> str:
     if len(lines) == _MAX_LISTED:
         lines.append("There may be more. List a subfolder.")
     return "\n".join(lines)
-
-
-def _read(workspace: Folder, path: str, offset: int) -> str:
-    inside = workspace.inside(path)
-    # Path.is_dir raises for a name that is too long.
-    if not inside.parts or os.path.isdir(workspace.root / inside):  # noqa: PTH112
-        return _listing(workspace, inside, offset) or "No files."
-    data = workspace.read(path, _MAX_TEXT_BYTES)
-    try:
-        return page(decode_text(data), offset, _PAGE_CHARS)
-    except InvalidInput as error:
-        raise InvalidInput(f"{path} can't be read as text. {error}") from None
 
 
 def _edit(workspace: Folder, path: str, args: EditArguments) -> None:

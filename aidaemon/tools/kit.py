@@ -56,7 +56,7 @@ def build_kit(
         SearchHistory(memory, config.timezone),
         ScheduleTool(operations.schedules),
         Terminal(sandbox),
-        ReadFile(),
+        ReadFile(operations.artifacts),
         WriteFile(),
         EditFile(),
         SendFile(operations.artifacts),

@@ -25,6 +25,7 @@ class ScheduleTool(Tool[ScheduleArguments]):
     description = "Reminders and recurring jobs."
     arguments = ScheduleArguments
     for_members = True
+    action_arguments = dict.fromkeys(("pause", "resume", "delete"), ("name",)) | {"list": ()}
 
     def __init__(self, schedules: ScheduleOperations) -> None:
         self._schedules = schedules

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 _MAX_LISTED = 50
 _MAX_FOUND = 15
 _INSTALLS = ("add", "install", "update")
+_ACTION_ARGUMENTS = {
+    "list": ("query",),
+    "browse": ("query", "name"),
+    "add_inline": ("name", "content"),
+    **dict.fromkeys(("add", "install"), ("name", "url")),
+    **dict.fromkeys(("remove", "enable", "disable", "update", "rollback"), ("name",)),
+}
 
 
 class ActivateArguments(Arguments):
@@ -82,6 +89,7 @@ class ManageSkills(Tool[ManageArguments]):
     )
     arguments = ManageArguments
     for_members = True
+    action_arguments = _ACTION_ARGUMENTS
 
     def __init__(self, operations: Operations) -> None:
         self._skills = operations.skills

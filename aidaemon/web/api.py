@@ -2,16 +2,20 @@
 
 import asyncio
 import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Annotated, Any
 
 from aiohttp import web
 from pydantic import Field, StrictBool
 
-from aidaemon.core.errors import NotFound
+from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.core.text import well_formed
-from aidaemon.core.turns import Address, Decision, Incoming
+from aidaemon.core.turns import Address, Decision, Incoming, Turn
 from aidaemon.core.work import Assignment
+from aidaemon.runtime.feed import Report
 from aidaemon.runtime.services import Services
 from aidaemon.store import turns
 from aidaemon.web.bodies import Body, Name, WithFiles, read_body
@@ -72,6 +76,7 @@ class Api:
             web.get("/api/skills", self._skills),
             web.post(r"/internal/tasks/{id:\d{1,18}}/stop", self._stop_task),
             web.post("/internal/ask", self._ask),
+            web.post("/internal/approvals/{id}", self._asked_approval),
             web.post("/internal/operations/{name}", self._operation),
         ]
 
@@ -83,21 +88,23 @@ class Api:
     async def _message(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Message)
         message = Incoming(Address("http", body.conversation), request[ACTOR], body.text, body.id)
-        return await self._answer(message, body)
+        return web.json_response((await self._answer(message, body)).public())
 
-    async def _ask(self, request: web.Request) -> web.Response:
+    async def _ask(self, request: web.Request) -> web.StreamResponse:
         body = await read_body(request, _Question)
         address = Address("http", body.conversation or "")
         if not body.conversation:
             address = await self._address_for(body)
         history = None if body.conversation else ()
         message = Incoming(address, request[ACTOR], body.text, body.id, history)
-        return await self._answer(message, body)
+        return await _with_progress(request, partial(self._answer, message, body))
 
-    async def _answer(self, message: Incoming, body: _Assigned) -> web.Response:
+    async def _answer(
+        self, message: Incoming, body: _Assigned, report: Report | None = None
+    ) -> Turn:
         assignment = self.services.operations.projects.checked(message.actor, body.assignment)
         message = replace(message, assignment=assignment)
-        return web.json_response((await self.services.inbox.ask(message, body.uploads)).public())
+        return await self.services.inbox.ask(message, body.uploads, report)
 
     async def _address_for(self, question: _Question) -> Address:
         """Each question stands alone, but a command such as /why is about the one before."""
@@ -115,10 +122,15 @@ class Api:
         return web.json_response(turn.public() | {"trace": asdict(turn.trace)})
 
     async def _approval(self, request: web.Request) -> web.Response:
-        body = await read_body(request, _Answer)
+        return web.json_response((await self._decide(request)).public())
+
+    async def _asked_approval(self, request: web.Request) -> web.StreamResponse:
+        return await _with_progress(request, partial(self._decide, request))
+
+    async def _decide(self, request: web.Request, report: Report | None = None) -> Turn:
+        body, inbox = await read_body(request, _Answer), self.services.inbox
         approval_id = well_formed(request.match_info["id"])
-        turn = await self.services.inbox.decide_and_wait(request[ACTOR], approval_id, body.decision)
-        return web.json_response(turn.public())
+        return await inbox.decide_and_wait(request[ACTOR], approval_id, body.decision, report)
 
     async def _stop_task(self, request: web.Request) -> web.Response:
         page = await self.services.tasks.stop(request[ACTOR], int(request.match_info["id"]))
@@ -137,3 +149,24 @@ class Api:
     ) -> web.Response:
         result = await self.services.operations.call(request[ACTOR], operation, arguments)
         return web.json_response(text=await asyncio.to_thread(json.dumps, result))
+
+
+async def _with_progress(
+    request: web.Request, work: Callable[[Report], Awaitable[Turn]]
+) -> web.StreamResponse:
+    """JSON lines: a string for each line of progress, and then the turn."""
+    response = web.StreamResponse(headers={"Content-Type": "application/json"})
+
+    async def send(value: object) -> None:
+        with suppress(ConnectionError):
+            # Not before it must, so that a refusal still has its own status.
+            await response.prepare(request)
+            await response.write(json.dumps(value).encode() + b"\n")
+
+    try:
+        await send((await work(send)).public())
+    except AidaemonError:
+        # Past the first line, an end with no turn says that the daemon is stopping.
+        if not response.prepared:
+            raise
+    return response

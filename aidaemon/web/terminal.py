@@ -12,7 +12,7 @@ from aiohttp import WSMsgType, web
 
 from aidaemon.core.channels import Chunk, Outgoing, RetryLater
 from aidaemon.core.errors import AidaemonError
-from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolStarted
+from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.runtime.services import Services
@@ -40,6 +40,8 @@ class _Terminal:
                 self.frames.put_nowait({"type": "retry"})
             case ToolStarted(call):
                 self.frames.put_nowait({"type": "tool", "name": call.name})
+            case ToolProgress(line):
+                self.frames.put_nowait({"type": "progress", "text": line})
 
     async def write(self) -> None:
         try:

@@ -2,7 +2,7 @@ import pytest
 from playwright.async_api import expect
 
 from aidaemon.core.channels import Outgoing
-from aidaemon.core.events import TextDelta
+from aidaemon.core.events import TextDelta, ToolProgress
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.turns import Address, Incoming
 from tests.console.driving import follow, keep_port, png, press, send, shows, sign_in, visit
@@ -32,6 +32,8 @@ async def test_a_reply_streams_as_markdown_and_leads_to_its_trace(site, model, t
     await expect(tab.locator(".reply em")).to_have_text("far")
     await tab.reload()
     await expect(tab.locator(".reply em")).to_have_text("far")
+    site.services.feed.publish(turn, ToolProgress("Installing <b>pandas</b>"))
+    await expect(tab.locator(".working")).to_have_text("Installing <b>pandas</b>")
     gate.open()
 
     await expect(tab.locator(".reply strong")).to_have_text("sound")

@@ -262,6 +262,8 @@ class FakeModel:
                 yield f"A {role} message is empty or has a null field"
             if re.search("[\ud800-\udfff\0]", json.dumps(content, ensure_ascii=False)):
                 yield "The content is not valid Unicode"
+            if isinstance(content, list) and role != "user":
+                yield f"Image URLs are only allowed for messages with role 'user', not {role}"
             if role == "tool":
                 if message["tool_call_id"] not in unanswered:
                     yield "A tool message must answer a preceding tool call"

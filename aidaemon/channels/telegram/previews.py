@@ -17,6 +17,8 @@ _FIRST_SECS = 0.3
 _TICK_SECS = 1
 # Telegram shows "typing" for five seconds.
 _TYPING_TICKS = 4
+# A draft goes after 30 seconds, and a tool may say nothing new for longer.
+_RENEWAL_TICKS = 20
 _LANDING_SECS = 2
 
 
@@ -64,6 +66,8 @@ class Previews:
         for tick in itertools.count():
             if not await preview.draft.outlasts(_TICK_SECS if tick else _FIRST_SECS):
                 return
+            if preview.draft.progress and tick % _RENEWAL_TICKS == 0:
+                shown = ""
             with suppress(CallFailed):
                 if tick % _TYPING_TICKS == 0:
                     await self._client.to_chat(preview.address, "sendChatAction", action="typing")

@@ -76,6 +76,8 @@ class _Chat:
                     self._screen.discard_draft()
                 case "tool":
                     self._screen.tool(frame["name"])
+                case "progress":
+                    self._screen.progress(frame["text"])
                 case "reply":
                     self._show(frame)
                     await self._socket.send_json({"shown": frame["number"]})

@@ -46,6 +46,12 @@ class Screen:
         self.discard_draft()
         self.remark(f"· {name}")
 
+    def progress(self, line: str) -> None:
+        if self._console.is_terminal:
+            self._spinner.text = Text(printable(line), style="dim")
+        elif line:
+            self.remark(f"  {line}")
+
     @contextmanager
     def waiting(self) -> Iterator[None]:
         if not self._console.is_terminal:

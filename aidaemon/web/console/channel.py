@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from aidaemon.core.channels import Chunk, Outgoing
-from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolStarted
+from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.turns import Address, Turn
 from aidaemon.runtime.services import Services
 from aidaemon.store import codec, transcripts
@@ -20,6 +20,7 @@ class Draft:
 
     text: str = ""
     tool: str = ""
+    progress: str = ""
 
 
 @dataclass(eq=False)
@@ -54,7 +55,8 @@ class ConsoleChannel:
         address = turn.message.address
         if address.channel == self.name:
             self._draft(turn, event)
-        self.wake(address, stale=not isinstance(event, TextDelta | Retrying | ToolStarted))
+        drafted = isinstance(event, TextDelta | Retrying | ToolStarted | ToolProgress)
+        self.wake(address, stale=not drafted)
 
     def wake(self, address: Address, stale: bool = True) -> None:
         for watcher in self._watchers.get(address, ()):
@@ -85,6 +87,8 @@ class ConsoleChannel:
                 draft.text, draft.tool = text if draft.tool else draft.text + text, ""
             case ToolStarted(call):
                 draft.tool = call.name
+            case ToolProgress(line):
+                draft.progress = line
             case Retrying():
                 draft.text = ""
             case Settled():
