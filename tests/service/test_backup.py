@@ -160,6 +160,7 @@ def repacked(change):
         with tarfile.open(file, "w:gz") as tar:
             for name, content in entries.items():
                 header = tarfile.TarInfo(name)
+                header.mode = 0o700
                 if isinstance(content, bytes):
                     header.size = len(content)
                 else:
