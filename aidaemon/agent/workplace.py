@@ -21,6 +21,7 @@ def sections(documents: Packed) -> list[tuple[str, str]]:
     left_out = list(dict.fromkeys(f"- {passage.title}" for passage in documents.left_out))
     hint = ["These apply too. Read them with read_file."] if left_out else []
     return [
+        *((f"Project Instructions: {part.title}", part.text) for part in documents.guidance),
         *((f"Standard: {passage.title}", passage.text) for passage in documents.standards),
         *((f"Team Knowledge: {passage.title}", passage.text) for passage in documents.knowledge),
         ("Left Out for Room", "\n".join([*hint, *left_out[:_MOST_NAMED]])),

@@ -42,8 +42,8 @@ class Repository(Folder):
     def _descriptor(self, path: Path, mode: Literal["rb", "wb"]) -> int:
         if mode == "wb" and self._is_protected(path):
             raise Forbidden(
-                f"{path} is read-only to tools, as are all of a project's git data, skills and "
-                "settings. Tell the user what to change there."
+                f"{path} is read-only to tools, as are all of a project's git data, skills, "
+                "instructions and settings. Tell the user what to change there."
             )
         return super()._descriptor(path, mode)
 

@@ -4,6 +4,9 @@ import difflib
 import re
 from collections.abc import Iterable
 
+# Markdown's fenced blocks and code spans.
+CODE = re.compile(r"(`{3,}+|~{3,}+).*?(?:\1|\Z)|`[^`\n]*+`", re.DOTALL)
+
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates and drop NULs, which SQLite and providers reject."""

@@ -128,7 +128,7 @@ class SkillOperations:
         return await self._library.files(skill)
 
     async def body(self, skill: Skill) -> str:
-        return await self._library.body(skill)
+        return await self._library.expanded(skill)
 
     async def standards(self, actor: Actor, skill: Skill) -> Sequence[str]:
         """The ids and paths of those that it requires, in the actor's project."""

@@ -48,13 +48,16 @@ class Reader:
     def report(self, path: str | Path, text: object) -> None:
         self.problems.append(Problem(well_formed(str(self.root / path)), well_formed(str(text))))
 
+    def inside(self, path: str | Path) -> Path:
+        return self._top.inside(str(path))
+
     def text(self, path: str | Path) -> str:
         return decode_text(self._top.read(str(path), _MAX_BYTES))
 
     def folder(self, path: str | Path) -> Path | None:
         """Its real path, if it exists. It is watched for either way."""
         try:
-            inside = self._top.inside(str(path))
+            inside = self.inside(path)
         except AidaemonError as error:
             self.report(path, f"{error} Move it into the repository.")
             return None

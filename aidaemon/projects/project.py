@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aidaemon.core.errors import NotFound
 from aidaemon.projects.documents import DocumentCache, Documents
 from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
+from aidaemon.projects.guidance import Guidance, read_guidance
 from aidaemon.projects.knowledge import Knowledge
 from aidaemon.projects.paths import Paths
 from aidaemon.projects.settings import TeamSettings, read_settings
@@ -20,6 +21,7 @@ class Project:
     settings: TeamSettings
     stacks: tuple[str, ...]
     documents: Documents
+    guidance: Guidance
     knowledge: Knowledge
     workflows: dict[str, Workflow]
     paths: Paths
@@ -51,6 +53,7 @@ def read_project(
         settings,
         settings.stacks or detect(reader),
         documents,
+        read_guidance(reader),
         knowledge,
         read_workflows(reader),
         before.paths if before else Paths(reader.root),

@@ -12,8 +12,9 @@ from itertools import islice
 from pathlib import Path
 
 from aidaemon.core.repository import Repository
-from aidaemon.projects.documents import Documents
 from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Reader
+from aidaemon.projects.guidance import GUIDANCE_FILES
+from aidaemon.projects.project import Project
 
 # All of .git, since its commondir, its index and its modules can each bring in another config.
 PROTECTED = (".git", *OWN_FOLDERS, *COMMON_FOLDERS)
@@ -29,13 +30,14 @@ _MAX_ENTRIES = 20_000
 _MAX_MOUNTS = 1000
 
 
-def repository(reader: Reader, documents: Documents, hidden: Sequence[Path]) -> Repository:
-    root = reader.root
+def repository(reader: Reader, project: Project, hidden: Sequence[Path]) -> Repository:
+    root, documents = reader.root, project.documents
     daemon = (Path(__file__).parents[1], Path(sys.prefix))
     git = list(_git_paths(root))
-    named = [*(root / name for name in PROTECTED), *git, *daemon]
+    named = [*(root / name for name in PROTECTED), *git, *daemon, *project.guidance.paths]
     named += [*_links_in(root, git), *(file for file in documents.skills if file.is_symlink())]
-    read_only = _inside(root, named)
+    # One that loses to another file is not read here, so it may be a link, as CLAUDE.md often is.
+    read_only = _inside(root, [*named, *(root / name for name in GUIDANCE_FILES)])
     folders = [folder for folder, _ in documents.skill_sources]
     # A link can't be held in place, unless the folder that it lies in is read-only.
     links = (link for path in named for link in _links_to(path) if link.is_relative_to(root))
@@ -43,7 +45,7 @@ def repository(reader: Reader, documents: Documents, hidden: Sequence[Path]) -> 
     loose = next((link for link in links if not any(map(link.is_relative_to, held))), None)
     weakness = ""
     if loose:
-        weakness = f"{loose} is a link, which a command could replace. Put a folder in its place."
+        weakness = f"{loose} is a link, which a command could replace. {_fix(loose)}"
     elif root in folders:
         weakness = "Documents anywhere in it can be skills. Move those into a folder of their own."
     elif len(read_only) + len(hidden) > _MAX_MOUNTS:
@@ -57,6 +59,11 @@ def repository(reader: Reader, documents: Documents, hidden: Sequence[Path]) -> 
         documents.is_skill,
         weakness,
     )
+
+
+def _fix(link: Path) -> str:
+    other = f"a file that says @{link.readlink()}" if link.suffix == ".md" else "a folder"
+    return f"Put {other} in its place."
 
 
 def _inside(root: Path, paths: Iterable[Path]) -> tuple[Path, ...]:

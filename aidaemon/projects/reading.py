@@ -1,10 +1,11 @@
 """The standards and knowledge that go into one prompt, within the project's budget."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
+from aidaemon.core.text import clip
 from aidaemon.projects.budget import Split
 from aidaemon.projects.documents import Document
 from aidaemon.projects.knowledge import Passage
@@ -15,6 +16,7 @@ class Packed:
     standards: Sequence[Passage] = ()
     knowledge: Sequence[Passage] = ()
     left_out: Sequence[Passage] = ()
+    guidance: Sequence[Passage] = ()
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,31 @@ class Reading:
     split: Split
     standards: Sequence[Document]
     relevant: Sequence[Passage]
+    guidance: Sequence[Passage] = ()
+
+    @cached_property
+    def _guidance(self) -> list[Passage]:
+        """In half the room at most. The main file is cut to fit; an import is left out."""
+        room = self.total // 2
+        main = [replace(p, text=clip(p.text, room - len(p.title))) for p in self.guidance[:1]]
+        return main + _within(self.guidance[1:], room - _size(main))
+
+    @property
+    def _shared(self) -> int:
+        return self.total - _size(self._guidance)
 
     def room_for_skills(self, required: Iterable[str]) -> int:
         standards = required_standards(self.standards, required)
-        return self.split.room_for_skills(self.total, _size(standards), _size(self.relevant))
+        return self.split.room_for_skills(self._shared, _size(standards), _size(self.relevant))
 
     def pack(self, skills_taken: int, required: Iterable[str]) -> Packed:
         wanted = required_standards(self.standards, required)
-        room = self.split.room_for_standards(self.total, skills_taken, _size(self.relevant))
+        room = self.split.room_for_standards(self._shared, skills_taken, _size(self.relevant))
         standards = _within(wanted, room)
-        knowledge = _within(self.relevant, self.total - skills_taken - _size(standards))
-        left_out = [part for part in (*wanted, *self.relevant) if part not in standards + knowledge]
-        return Packed(standards, knowledge, left_out)
+        knowledge = _within(self.relevant, self._shared - skills_taken - _size(standards))
+        kept = [*self._guidance, *standards, *knowledge]
+        left_out = [p for p in (*self.guidance[1:], *wanted, *self.relevant) if p not in kept]
+        return Packed(standards, knowledge, left_out, self._guidance)
 
 
 def required_standards(standards: Sequence[Document], patterns: Iterable[str]) -> list[Passage]:

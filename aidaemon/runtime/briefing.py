@@ -26,6 +26,7 @@ from aidaemon.routing.router import MAX_OFFERED
 from aidaemon.runtime.choosing import Choosing, has_new_files, standards_of, usable
 from aidaemon.runtime.recall import Stored, recall
 from aidaemon.runtime.situation import Situation, situation_of
+from aidaemon.skills.arguments import given_to
 from aidaemon.skills.skill import Skill
 from aidaemon.store import activations, conversations, history
 from aidaemon.store.workspaces import workspace_of
@@ -63,7 +64,7 @@ class Briefing:
         active = usable(here.nameable, [one for one in ids if one not in trace.displaced])
         ids = [s.id for s in trace.skills if s.outcome == "offered"]
         offered = usable(here.catalog, [*trace.displaced, *ids])
-        texts = [(skill.name, await self._library.instructions(skill)) for skill in active]
+        texts = [(skill.name, await self._instructions(skill, turn, stored)) for skill in active]
         instructions = [m.content for m in message.history or () if m.role == "system"]
         about_project = workplace.about(here.project) if here.project else ""
         prompt = Prompt(
@@ -94,6 +95,12 @@ class Briefing:
             revised=partial(self._revised, turn) if here.project else None,
         )
 
+    async def _instructions(self, skill: Skill, turn: Turn, stored: Stored) -> str:
+        message, chosen = turn.message, skill.id in stored.conversation.next_skills
+        # Nobody's words but an owner's own become part of the system prompt.
+        given = given_to(skill, message.text, chosen) if message.actor.is_owner else None
+        return await self._library.instructions(skill, given)
+
     async def _revised(self, turn: Turn, brief: Brief) -> Brief:
         if not has_new_files(turn):
             return brief
@@ -119,6 +126,7 @@ class Briefing:
             project.settings.split,
             project.documents.standards,
             await asyncio.to_thread(project.knowledge.relevant, turn.message.text),
+            project.guidance.passages,
         )
 
     async def _context(

@@ -126,7 +126,7 @@ class EvalRunner:
             given = await asyncio.to_thread(_copy_in, skill, case.files, workspace)
             before = await asyncio.to_thread(workspaces.snapshot, workspace)
             files = [path for path in await library.files(skill) if not path.startswith("evals/")]
-            text = f"{await library.body(skill)}\n\nIts files: {', '.join(files) or 'none'}"
+            text = f"{await library.expanded(skill)}\n\nIts files: {', '.join(files) or 'none'}"
             attached = f"\n\n[Attached, now in the workspace: {', '.join(given)}]" if given else ""
             # Standing grants for the terminal's network and host access don't carry over.
             granted = {

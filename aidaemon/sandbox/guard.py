@@ -36,7 +36,8 @@ class Placeholders:
         self._jobs += 1
         try:
             for path in _read_only(repository):
-                self._make(path, as_file=bool(path.suffix) or "config" in path.name)
+                # Git would list an empty AGENTS.md as a new file, but not an empty folder.
+                self._make(path, as_file=path.suffix not in ("", ".md") or "config" in path.name)
             yield
         finally:
             self._jobs -= 1

@@ -1,6 +1,7 @@
 """The files that come with a skill."""
 
 import hashlib
+import re
 import shutil
 import stat
 import time
@@ -13,7 +14,7 @@ from aidaemon.core.files import write_atomically
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import well_formed
 from aidaemon.skills.manifest import INSTRUCTIONS
-from aidaemon.skills.skill import Skill
+from aidaemon.skills.skill import PLUGIN_VARIABLE, Skill
 
 MAX_FILES = 20_000
 MAX_BYTES = 500_000_000
@@ -23,6 +24,16 @@ INTERPRETERS = {
     **{".js": "node", ".mjs": "node", ".cjs": "node"},
 }
 _OTHER_CODE = (".pl", ".rb", ".php", ".ps1", ".bat", ".zsh")
+_OWN_VARIABLES = ("CLAUDE_SKILL_DIR", "HERMES_SKILL_DIR")
+_OWN = "|".join(_OWN_VARIABLES)
+# With a dollar before it, {baseDir} is JavaScript's or a shell's.
+_TOKEN = re.compile(
+    rf"(?<!\$)\{{baseDir\}}|\$\{{(?:{_OWN})\}}|\$(?:{_OWN})\b"
+    rf"|(?P<plugin>\$\{{{PLUGIN_VARIABLE}\}}|\${PLUGIN_VARIABLE}\b)"
+    r"(?P<below>/skills/(?P<name>[\w.-]*\w))?"
+)
+# It stays in a skill's text, which may well set it first.
+_OUR_TOKEN = re.compile(r"\A\$(?:\{SKILL_DIR\}|SKILL_DIR\b)")
 _MAX_LISTED = 200
 # File times tick coarsely, on some file systems every two seconds, so a file this fresh could
 # change again without its time changing.
@@ -107,12 +118,46 @@ def virtual_directory(skill: Skill) -> Path:
 
 def places(skill: Skill) -> dict[Path, Path]:
     """The real folders that its jobs may read, by the names under which the model knows them."""
-    return {virtual_directory(skill): skill.folder.resolve()} if skill.folder else {}
+    if skill.folder is None:
+        return {}
+    plugin = {_plugin_directory(skill): Path(skill.plugin).resolve()} if skill.plugin else {}
+    return {virtual_directory(skill): skill.folder.resolve(), **plugin}
 
 
 def variables(skill: Skill) -> dict[str, str]:
-    """Its real folder, under each name by which scripts written for other hosts look for it."""
-    if skill.folder is None:
+    """Its real folders, under each name by which scripts written for other hosts look for them."""
+    if not (real := places(skill)):
         return {}
-    names = ("SKILL_DIR", "CLAUDE_SKILL_DIR", "HERMES_SKILL_DIR", "CLAUDE_PLUGIN_ROOT")
-    return dict.fromkeys(names, str(skill.folder.resolve()))
+    own, plugin = real[virtual_directory(skill)], real[_plugin_directory(skill)]
+    return dict.fromkeys(("SKILL_DIR", *_OWN_VARIABLES), str(own)) | {PLUGIN_VARIABLE: str(plugin)}
+
+
+def with_directories(skill: Skill, text: str) -> str:
+    """With other hosts' tokens for its folders turned into the virtual directories."""
+
+    def directory(token: re.Match[str]) -> str:
+        if not token["plugin"]:
+            return str(virtual_directory(skill))
+        # The skill may have been taken out of its plugin.
+        if token["name"] in (skill.alias, skill.header.slug):
+            return str(virtual_directory(skill))
+        return f"{_plugin_directory(skill)}{token['below'] or ''}"
+
+    return _TOKEN.sub(directory, text) if skill.folder else text
+
+
+def locate(skill: Skill, path: str) -> tuple[Folder, str]:
+    """The folder and the path inside it, for a path that is relative, virtual or has a token."""
+    folder = folder_of(skill)
+    written = PurePath(with_directories(skill, _OUR_TOKEN.sub("{baseDir}", path)))
+    if written.is_relative_to(virtual_directory(skill)):
+        written = written.relative_to(virtual_directory(skill))
+    elif written.is_relative_to(_plugin_directory(skill)):
+        folder = Folder(Path(skill.plugin), f"the plugin of {skill.name}")
+        written = written.relative_to(_plugin_directory(skill))
+    return folder, str(folder.inside(str(written)))
+
+
+def _plugin_directory(skill: Skill) -> Path:
+    """A skill with no plugin around it is its own."""
+    return Path("/plugins", skill.header.slug) if skill.plugin else virtual_directory(skill)

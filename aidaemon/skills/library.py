@@ -9,7 +9,8 @@ from pathlib import Path
 from aidaemon.config.load import Config
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, StorageError, TooLarge
-from aidaemon.skills.bundle import bundled_files, write_copy
+from aidaemon.skills.arguments import filled
+from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
 from aidaemon.skills.install.files import Files
@@ -93,9 +94,14 @@ class Library:
         with_code = self._settings.scripts_in(skill.project) != "off"
         return await asyncio.to_thread(bundled_files, skill, with_code=with_code)
 
-    async def instructions(self, skill: Skill) -> str:
+    async def expanded(self, skill: Skill, given: str | None = None) -> str:
+        """Its body, with its folders and the arguments `given` in place of their tokens."""
+        body = await self.body(skill)
+        return await asyncio.to_thread(lambda: filled(skill, with_directories(skill, body), given))
+
+    async def instructions(self, skill: Skill, given: str | None = None) -> str:
         """As they stand in a prompt."""
-        body, files = await self.body(skill), await self.files(skill)
+        body, files = await self.expanded(skill, given), await self.files(skill)
         if not files:
             return body
         return f"{body.rstrip()}\n\nIts files, for read_execute_skill_file: {', '.join(files)}"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from aidaemon.core.text import well_formed
 # Other assistants keep a `requires` block under their own name.
 _VENDORS = ("openclaw", "clawdbot", "clawdis", "nanobot")
 _SYSTEM_NAMES = {"macos": "darwin", "windows": "win32"}
+_PLATFORMS = ("linux", *_SYSTEM_NAMES, *_SYSTEM_NAMES.values())
+_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_YES = ("true", "yes", "on", "1")
 
 
 @dataclass(frozen=True)
@@ -39,16 +43,25 @@ class Needs:
             values = (metadata.get(f"aidaemon/{own}"), *(block.get(theirs) for block in required))
             return tuple(dict.fromkeys(name for value in values for name in _names(value)))
 
-        systems = (name.lower() for block in blocks[1:] for name in _names(block.get("os")))
+        hermes = _table(metadata.get("hermes"))
+        systems = [name.lower() for block in blocks[1:] for name in _names(block.get("os"))]
+        # Other authors list assistants or phones under the same key.
+        systems += [
+            name for name in map(str.lower, _names(hermes.get("platforms"))) if name in _PLATFORMS
+        ]
+        described = dict(_described(hermes, blocks[1:]))
+        needed = (*listed("env", "env"), *(name for name, must in described.items() if must))
+        primary = (name for block in blocks for name in _names(block.get("primaryEnv")))
+        wanted = (*listed("optional-env"), *described, *filter(_VARIABLE.fullmatch, primary))
         return cls(
             programs=listed("programs", "bins"),
             one_program_of=listed("any-program", "anyBins"),
-            variables=listed("env", "env"),
+            variables=tuple(dict.fromkeys(needed)),
             systems=tuple(_SYSTEM_NAMES.get(name, name) for name in systems),
-            network=str(metadata.get("aidaemon/network")).lower() in ("true", "yes", "on", "1"),
+            network=str(metadata.get("aidaemon/network")).lower() in _YES,
             read=listed("read"),
             write=listed("write"),
-            optional_variables=listed("optional-env"),
+            optional_variables=tuple(name for name in dict.fromkeys(wanted) if name not in needed),
             revealed=listed("reveal"),
             hosts=listed("hosts"),
         )
@@ -59,6 +72,21 @@ NOTHING = Needs()
 
 def full_path(declared: str) -> Path:
     return Path(os.path.expanduser(declared))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _described(hermes: dict[str, Any], vendors: list[dict[str, Any]]) -> Iterator[tuple[str, bool]]:
+    """The variables that Hermes and OpenClaw list one by one, and whether each is required."""
+    for listing in (
+        hermes.get("required_environment_variables"),
+        _table(hermes.get("prerequisites")).get("env_vars"),
+        *(block.get("envVars") for block in vendors),
+    ):
+        for item in listing if isinstance(listing, list) else [listing]:
+            entry = _table(item) or {"name": item}
+            required = str(entry.get("required", "yes")).lower() in _YES
+            optional = str(entry.get("optional")).lower() in _YES
+            for name in filter(_VARIABLE.fullmatch, _names(entry.get("name"))):
+                yield name, required and not optional
 
 
 def _table(value: Any) -> dict[str, Any]:

@@ -2,18 +2,20 @@
 
 import hashlib
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from aidaemon.core.text import well_formed
 from aidaemon.skills import manifest
+from aidaemon.skills.policy import only_by_name
 from aidaemon.skills.scope import read_scope
-from aidaemon.skills.skill import Header, skill_id, slugify
+from aidaemon.skills.skill import PLUGIN_VARIABLE, Header, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill, parse_skill
 from aidaemon.skills.sources import Found, unreadable
 from aidaemon.store import codec
 
 # Raise this when the same file would now give another Header.
-_READER_VERSION = 4
+_READER_VERSION = 5
 _SKILL_PREFIX = re.compile(r"\Askill[-_. ]+(?=\w)", re.IGNORECASE)
 
 
@@ -35,6 +37,8 @@ class HeaderCache:
             return known
         try:
             header = parse_header(found, read_bytes(found.file))
+            if found.policy and only_by_name(found.policy):
+                header = replace(header, manual=True)
         except OSError as error:
             return _broken(found, unreadable(error))
         except BrokenSkill as error:
@@ -75,7 +79,6 @@ def parse_header(found: Found, content: bytes) -> Header:
     if found.format in ("SKILL.md", "skill.yaml") and slugify(found.alias) != slug:
         folder = well_formed(found.alias)
         problems += (f"Its name is {parsed.name} but its folder is {folder}; both work.",)
-    metadata = parsed.header.get("metadata")
     return Header(
         id=skill_id(slug),
         slug=slug,
@@ -87,11 +90,14 @@ def parse_header(found: Found, content: bytes) -> Header:
         when_to_use=parsed.when_to_use,
         version=parsed.version,
         manual=parsed.manual,
-        metadata=metadata if isinstance(metadata, dict) else {},
+        metadata=parsed.metadata,
         problems=problems,
         applies_to=applies_to,
         standards=standards,
         body_chars=len(parsed.body),
+        takes_arguments=parsed.arguments is not None,
+        argument_names=parsed.arguments or (),
+        uses_plugin=PLUGIN_VARIABLE in parsed.body,
     )
 
 

@@ -113,7 +113,10 @@ class Scanner:
                 problems += (" ".join(missing),)
             revision = self._revisions[self._key(header)].number
         where = (found.file, found.alias, found.source, found.format)
-        return Skill(header, *where, status, revision, problems, project=self._project)
+        plugin = found.plugin if header.uses_plugin else ""
+        return Skill(
+            header, *where, status, revision, problems, project=self._project, plugin=plugin
+        )
 
 
 def shadowed_by(file: str) -> str:

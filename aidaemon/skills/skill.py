@@ -17,6 +17,10 @@ Source = Literal["project", "docs", "project-common", "library", "builtin", "per
 Status = Literal["enabled", "disabled", "unavailable", "shadowed", "broken"]
 Format = Literal["markdown", "SKILL.md", "skill.yaml", "document"]
 
+PLUGIN_VARIABLE = "CLAUDE_PLUGIN_ROOT"
+# Inside an installed skill, the parts of its plugin that it refers to.
+PLUGIN_FOLDER = "_plugin"
+
 _SEPARATORS = regex.compile(r"[^\p{L}\p{M}\p{N}+#]+")
 _ALREADY_A_SLUG = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
@@ -58,6 +62,10 @@ class Header:
     body_chars: int = 0
     # Its box in the vault, if it has secrets there. A scan sets this, and no file can.
     box: str = ""
+    takes_arguments: bool = False
+    argument_names: tuple[str, ...] = ()
+    # Whether its text refers to the folder of a Claude Code plugin.
+    uses_plugin: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +88,8 @@ class Skill:
     draft: bytes = b""
     # The project whose own skill it is, if any.
     project: str = ""
+    # The folder of the plugin that it belongs to, if its text refers to that.
+    plugin: str = ""
 
     @property
     def key(self) -> str:

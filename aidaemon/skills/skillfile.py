@@ -31,6 +31,7 @@ _BODY_TEXT = re.compile(
 # Headings, rules, badges, lone HTML tags, and labels such as "**Author**: ...".
 _NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_\s]*+$|\[?!\[|<[^>]*+>$|\*\*[\w ]++(?:\*\*:|:\*\*)")
 _DESCRIPTION_LABEL = re.compile(r"^\**description\**:\**\s*", re.IGNORECASE)
+_HERMES_KEYS = ("platforms", "required_environment_variables", "prerequisites")
 _NOTHING = ("~", "null", "Null", "NULL")
 _TRUE = frozenset({"true", "yes", "y", "on", "1"})
 _FALSE = frozenset({"false", "no", "n", "off", "0", ""})
@@ -47,6 +48,10 @@ class SkillFile:
     version: str
     manual: bool
     header: dict[str, Any]
+    # The header's `metadata`, with what Hermes keeps at the top moved under `hermes`.
+    metadata: dict[str, Any]
+    # The names of its arguments, perhaps none. None unless the header says that it takes some.
+    arguments: tuple[str, ...] | None
     warnings: tuple[str, ...]
 
 
@@ -110,6 +115,8 @@ def parse_skill(data: bytes, fallback_name: str, *, titled: bool = False) -> Ski
         version=next(iter(values("version") or values("jarvis/version")), ""),
         manual=manual not in _FALSE,
         header=header,
+        metadata=_with_hermes_keys(header),
+        arguments=_arguments(fields),
         warnings=tuple(warnings[:_MAX_WARNINGS]),
     )
 
@@ -221,6 +228,20 @@ def _metadata(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         return {}
     return {key.removeprefix("aidaemon/"): item for key, item in _folded(value).items()}
+
+
+def _with_hermes_keys(header: dict[str, Any]) -> dict[str, Any]:
+    metadata = value if isinstance(value := header.get("metadata"), dict) else {}
+    if not (moved := {key: header[key] for key in _HERMES_KEYS if key in header}):
+        return metadata
+    block = metadata.get("hermes")
+    return metadata | {"hermes": (block if isinstance(block, dict) else {}) | moved}
+
+
+def _arguments(fields: dict[str, Any]) -> tuple[str, ...] | None:
+    if fields.keys().isdisjoint(("arguments", "argument-hint")):
+        return None
+    return tuple(" ".join(_strings(fields.get("arguments"))).split())
 
 
 def _strings(value: Any) -> list[str]:

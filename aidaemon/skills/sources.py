@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aidaemon.config.load import Config
@@ -12,7 +12,8 @@ from aidaemon.config.variables import credential_folders, environment_file
 from aidaemon.projects.files import is_settled
 from aidaemon.skills.changes import identity
 from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
-from aidaemon.skills.skill import Format, Source
+from aidaemon.skills.policy import POLICY
+from aidaemon.skills.skill import PLUGIN_FOLDER, Format, Source
 
 MAX_SKILLS = 50_000
 MAX_DEPTH = 8
@@ -65,6 +66,9 @@ class Found:
     # Equal signatures mean equal content. Empty when that can't be told.
     signature: str = ""
     error: str = ""
+    # Its file for Codex, which the signature covers.
+    policy: str = ""
+    plugin: str = ""
 
 
 def builtin_folder() -> Path:
@@ -114,17 +118,18 @@ class _Walk:
         self._watch = watch
         self._seen: set[tuple[int, int]] = set()
         self._within: Path | None = None
+        self._top = Path()
         builtin = builtin_folder()
         self._shipped = {identity(builtin / name) for name in SHIPPED}
 
     def root(self, root: Root) -> Iterator[Found]:
-        self._within = root.within
+        self._within, self._top = root.within, root.path
         if root.source == "docs":
             yield from self._file(str(root.path), root.path.stem, root.source, "document")
         elif os.path.lexists(root.path):
             yield from self._folder(str(root.path), root.source, 0)
 
-    def _folder(self, folder: str, source: Source, depth: int) -> Iterator[Found]:
+    def _folder(self, folder: str, source: Source, depth: int, plugin: str = "") -> Iterator[Found]:
         name = os.path.basename(folder)  # noqa: PTH119 (Path is too slow for 10,000 skills)
         if depth > MAX_DEPTH:
             error = f"It lies over {MAX_DEPTH} folders deep, so it is not searched. Move it up."
@@ -143,6 +148,10 @@ class _Walk:
             self._watch_target(folder)
             yield Found(folder, name, source, "SKILL.md", error=unreadable(error))
             return
+        names = {entry.name for entry in entries}
+        # In a marketplace, a plugin needs no manifest of its own.
+        if (".claude-plugin" in names or (plugin and "skills" in names)) and self._is_apart(folder):
+            plugin = folder
         entries = [entry for entry in entries if not entry.name.startswith(".")]
         main = next((entry for entry in entries if _stem(entry).upper() == "SKILL"), None)
         manifest = next((entry for entry in entries if entry.name in MANIFESTS), None)
@@ -151,29 +160,45 @@ class _Walk:
         if manifest and whole and depth > 0:
             yield from self._file(manifest.path, name, source, "skill.yaml")
         elif main and depth > 0:
-            yield from self._file(main.path, name, source, "SKILL.md")
+            plugin = f"{folder}/{PLUGIN_FOLDER}" if _has_folder(entries, PLUGIN_FOLDER) else plugin
+            policy = self._policy(folder) if "agents" in names else ""
+            for file in self._file(main.path, name, source, "SKILL.md", policy):
+                yield replace(file, plugin=plugin) if plugin else file
         elif self._within and depth > 0:
             # Other tools read no loose files here, so a stray note must not become a skill.
-            found = list(self._inside([e for e in entries if not _stem(e)], source, depth))
+            found = list(self._inside([e for e in entries if not _stem(e)], source, depth, plugin))
             if depth == 1 and not found:
                 found = [Found(folder, name, source, "SKILL.md", error=_NO_SKILL)]
             yield from found
         else:
-            yield from self._inside(entries, source, depth)
+            yield from self._inside(entries, source, depth, plugin)
 
     def _inside(
-        self, entries: list[os.DirEntry[str]], source: Source, depth: int
+        self, entries: list[os.DirEntry[str]], source: Source, depth: int, plugin: str
     ) -> Iterator[Found]:
         for entry in entries:
             if os.path.isdir(entry) or _is_dangling(entry):  # noqa: PTH112
                 if entry.name not in _SKIPPED_FOLDERS:
-                    yield from self._folder(entry.path, source, depth + 1)
+                    yield from self._folder(entry.path, source, depth + 1, plugin)
             elif (stem := _stem(entry)) and not _NOT_A_SKILL.fullmatch(stem):
                 yield from self._file(entry.path, stem, source, "markdown")
 
-    def _file(self, file: str, alias: str, source: Source, format: Format) -> Iterator[Found]:
+    def _is_apart(self, folder: str) -> bool:
+        """Jobs may read a plugin, so it can't be the source's folder, home, or above either."""
+        real = os.path.realpath(folder)
+        wider = (os.path.realpath(os.path.expanduser(path)) for path in (self._top, "~"))  # noqa: PTH111
+        return not self._leads_out(folder) and not any(Path(p).is_relative_to(real) for p in wider)
+
+    def _policy(self, folder: str) -> str:
+        self._watch(str((file := Path(folder, POLICY)).parent))
+        return str(file) if os.path.isfile(file) else ""  # noqa: PTH113
+
+    def _file(
+        self, file: str, alias: str, source: Source, format: Format, policy: str = ""
+    ) -> Iterator[Found]:
         text = Path(file).with_name(INSTRUCTIONS) if format == "skill.yaml" else None
         files = [file, str(text)] if text and os.path.lexists(text) else [file]
+        files += filter(None, [policy])
         try:
             infos = list(map(self._stat, files))
         except OSError as error:
@@ -188,7 +213,9 @@ class _Walk:
             parts = (f"{i.st_ino}:{i.st_size}:{i.st_mtime_ns}:{i.st_ctime_ns}" for i in infos)
             if not self._within and (infos[0].st_dev, infos[0].st_ino) in self._shipped:
                 source = "builtin"
-            yield Found(file, alias, source, format, " ".join(parts) if settled else "")
+            yield Found(
+                file, alias, source, format, " ".join(parts) if settled else "", policy=policy
+            )
 
     def _stat(self, file: str) -> os.stat_result:
         if not stat.S_ISLNK((info := os.lstat(file)).st_mode):
@@ -213,6 +240,11 @@ class _Walk:
 def _stem(entry: os.DirEntry[str]) -> str:
     match = _MARKDOWN.fullmatch(entry.name)
     return match[1] if match else ""
+
+
+def _has_folder(entries: list[os.DirEntry[str]], name: str) -> bool:
+    """A link doesn't count, since it could lead anywhere."""
+    return any(entry.name == name and entry.is_dir(follow_symlinks=False) for entry in entries)
 
 
 def _is_dangling(entry: os.DirEntry[str]) -> bool:

@@ -83,7 +83,7 @@ class Team:
         """Worked out for each call of a tool, since the one before may have changed things."""
         scripts_off = self._config.settings.scripts_in(self.name) == "off"
         hidden = list(_scripts(self.root)) if scripts_off else []
-        return repository(self._reader(lambda folder: None), project.documents, hidden)
+        return repository(self._reader(lambda folder: None), project, hidden)
 
     async def _refreshed(self, common: Catalog, author: str | None = None) -> TeamView:
         new_base = self._laid_over is None or self._laid_over[0] is not common

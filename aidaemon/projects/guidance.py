@@ -1,0 +1,67 @@
+"""A repository's AGENTS.md or CLAUDE.md, with the documents that it imports."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.text import CODE, well_formed
+from aidaemon.projects.files import Reader
+from aidaemon.projects.knowledge import Passage
+
+# In order of precedence: Codex's, then Claude Code's.
+GUIDANCE_FILES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+
+_MAX_HOPS = 4
+_MAX_FILES = 30
+# What is imported turns read-only, so files that are part of the work are left for read_file.
+_IMPORT = re.compile(r"(?<![^\s(])@(?!/)([\w./-]{1,200}\.md)(?![./-]?\w)")
+
+
+@dataclass(frozen=True)
+class Guidance:
+    # The main file first.
+    passages: tuple[Passage, ...] = ()
+    # Each path that decides the text, whether or not it exists.
+    paths: tuple[Path, ...] = ()
+
+
+def read_guidance(reader: Reader) -> Guidance:
+    paths: list[Path] = []
+    for name in GUIDANCE_FILES:
+        paths.append(reader.root / name)
+        if text := _text(reader, Path(name)):
+            break
+    else:
+        return Guidance((), tuple(paths))
+    found = [(Path(name), text, 0)]
+    for file, text, hops in found:
+        for target in _imports(reader, file, text) if hops < _MAX_HOPS else ():
+            if reader.root / target not in paths and len(paths) < _MAX_FILES:
+                paths.append(reader.root / target)
+                if (imported := _text(reader, target)) and imported not in (f[1] for f in found):
+                    found.append((target, imported, hops + 1))
+    passages = (Passage(well_formed(str(file)), text) for file, text, _ in found)
+    return Guidance(tuple(passages), tuple(paths))
+
+
+def _imports(reader: Reader, file: Path, text: str) -> list[Path]:
+    targets = []
+    for name in _IMPORT.findall(CODE.sub(" ", text))[:_MAX_FILES]:
+        target = Path(os.path.normpath(file.parent / name))
+        with suppress(AidaemonError):
+            if target.stem.upper() != "README":
+                reader.inside(target)
+                targets.append(target)
+    return targets
+
+
+def _text(reader: Reader, path: Path) -> str:
+    if (real := reader.folder(path)) and real.is_file():
+        try:
+            return reader.text(path).strip()
+        except AidaemonError as error:
+            reader.report(path, error)
+    return ""
