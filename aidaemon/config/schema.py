@@ -88,6 +88,7 @@ class SkillSettings(Section):
     registries: tuple[Registry, ...] = ()
     # By host.
     registry_tokens: dict[str, Secret] = Field(default_factory=dict)
+    clawhub_url: Url = "https://clawhub.ai"
     download_timeout_secs: float = Field(120, gt=0)
     # By skill, then by variable.
     env: dict[str, dict[str, SecretStr]] = Field(default_factory=dict)

@@ -148,7 +148,9 @@ class Installs:
         ticket: str = "",
         report: Report = silent,
     ) -> Prepared:
-        """NAME, NAME@REGISTRY, or for a marketplace's plugin PLUGIN:SKILL."""
+        """NAME, NAME@REGISTRY, ClawHub's @OWNER/SLUG, or a marketplace's PLUGIN:SKILL."""
+        if name.startswith("@"):
+            return await self.add(actor, name, shadow=shadow, ticket=ticket, report=report)
         require_skills(actor, self._library)
         found, listing, pick = await self._registries(report).find(name)
         if len({entry.registry for entry in found}) > 1:

@@ -21,7 +21,7 @@ from aidaemon.skills.install.review import Review, diff, review_of
 from aidaemon.skills.install.scanner import Finding
 from aidaemon.skills.install.staging import Staged, Staging
 from aidaemon.skills.library import Library
-from aidaemon.skills.skill import Skill, slugify
+from aidaemon.skills.skill import PLUGIN_FOLDER, Skill, slugify
 
 _MAX_DIFF_CHARS = 3000
 
@@ -86,8 +86,12 @@ class Pins:
             # Files that some pin describes hold nobody's edits, so they can give way.
             if over != pin.hash and not await shelf.pinned(slug, over):
                 return replace(standing, status="changed")
-        commit = pin.revision if pin.source.kind == "git" else ""
+        commit = pin.revision if pin.source.kind in ("git", "clawhub") else ""
         got = await self.fetching(report).package(pin.source, name=slug, commit=commit)
+        if isinstance(got, Package):
+            # A pin brings no more of a plugin than it lists.
+            extra = {p for p in got.files if p.startswith(f"{PLUGIN_FOLDER}/")} - {*pin.files}
+            got = replace(got, files={p: data for p, data in got.files.items() if p not in extra})
         if isinstance(got, list) or hash_of(got.files) != pin.hash:
             raise Conflict(
                 "Its source no longer has the pinned files. Add it anew, to review them."

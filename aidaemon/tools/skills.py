@@ -72,7 +72,9 @@ class ManageArguments(Arguments):
         "browse", "install", "add", "update", "rollback",
     ]  # fmt: skip
     name: str = ""
-    url: str = Field("", description="add: a URL, git URL or GitHub owner/repo")
+    url: str = Field(
+        "", description="add: a URL, git URL, GitHub owner/repo or ClawHub @owner/slug"
+    )
     content: str = Field(
         "",
         description="add_inline: the whole file, a --- header (name, description, triggers) "
@@ -165,6 +167,8 @@ class ManageSkills(Tool[ManageArguments]):
 
 
 def _install(args: ManageArguments) -> tuple[str, str, str]:
+    if args.action != "update" and args.name.startswith("@"):
+        return "add", args.url or args.name, ""
     action = "add" if args.action == "install" and args.url and not args.name else args.action
     return action, args.url, args.name if action == "add" else _name(args)
 

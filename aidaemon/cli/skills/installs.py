@@ -34,7 +34,9 @@ _LOG_EVERY_SECS = 2
 @app.command()
 def add(
     context: typer.Context,
-    source: Annotated[str, typer.Argument(help="A URL, a git URL, owner/repo or a local path.")],
+    source: Annotated[
+        str, typer.Argument(help="A URL, a git URL, owner/repo, @owner/slug or a path.")
+    ],
     name: Annotated[str, typer.Argument(help="Which skill, if it holds several.")] = "",
     yes: Yes = False,
     override: Override = None,
@@ -79,7 +81,9 @@ def browse(
 @app.command()
 def install(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(help="As `skills browse` lists it, or NAME@REGISTRY.")],
+    name: Annotated[
+        str, typer.Argument(help="As `skills browse` lists it, NAME@REGISTRY or @owner/slug.")
+    ],
     yes: Yes = False,
     override: Override = None,
     full: Full = False,

@@ -5,7 +5,7 @@ import hashlib
 import re
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from posixpath import dirname
@@ -14,7 +14,7 @@ from urllib.parse import quote
 from aidaemon.core.errors import InvalidInput, NotFound
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import did_you_mean
-from aidaemon.skills.install import trees
+from aidaemon.skills.install import clawhub, trees
 from aidaemon.skills.install.files import MAIN, MAX_BYTES, Files, check_size, checked_path
 from aidaemon.skills.install.git import GitRepository
 from aidaemon.skills.install.hidden import text_of
@@ -26,6 +26,7 @@ from aidaemon.skills.install.listing import (
     readings_of,
     under,
 )
+from aidaemon.skills.install.plugins import plugin_files
 from aidaemon.skills.install.remote import Remote, Report
 from aidaemon.skills.install.sources import Source
 from aidaemon.skills.install.trees import Tree
@@ -44,6 +45,7 @@ class Package:
     skill: SkillFile
     # By path, the reason.
     left_out: dict[str, str]
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,9 @@ class Fetching:
             with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as made:
                 repository = GitRepository(source, Path(made), self.remote, self.report)
                 yield await repository.fetch(commit), repository.source
+        elif source.kind == "clawhub":
+            async with AsyncExitStack() as stack:
+                yield await self._from_clawhub(source, commit, stack), source
         elif source.kind == "files":
             yield trees.in_memory(await self._each_file(source), ""), source
         elif source.kind == "url":
@@ -114,6 +119,17 @@ class Fetching:
             yield await asyncio.to_thread(_downloaded, response.body, source.digest), source
         else:
             yield await asyncio.to_thread(_local, Path(source.url)), source
+
+    async def _from_clawhub(self, source: Source, revision: str, stack: AsyncExitStack) -> Tree:
+        release = await clawhub.release(self.remote, source, revision, self.report)
+        if isinstance(release.content, Source):
+            tree, place = await stack.enter_async_context(self._opened(release.content, ""))
+            paths = under(tree, place.path)
+        else:
+            tree = await asyncio.to_thread(_downloaded, release.content)
+            paths = {path: path for path in tree.sizes if path not in clawhub.ADDED_FILES}
+        own = trees.part_of(tree, paths)
+        return replace(own, revision=release.revision, warnings=release.warnings)
 
     async def _each_file(self, source: Source) -> Files:
         check_size([0] * len(source.files))
@@ -158,15 +174,22 @@ def _picked(offered: list[Entry], pick: str) -> tuple[Entry, str]:
 
 async def _package(tree: Tree, source: Source, name: str = "") -> Package:
     inside = {MAIN: source.path} if source.path in tree.sizes else under(tree, source.path)
+    files = await _read(tree, inside)
+    skill = await asyncio.to_thread(_parsed, files[MAIN], name or name_from(source))
+    if more := await asyncio.to_thread(plugin_files, tree, source.path, skill.body):
+        inside = more | inside
+        files = await _read(tree, inside)
+    left_out = {own: "It is a link" for own, path in inside.items() if tree.sizes[path] is None}
+    left_out |= dict.fromkeys(_rivals(files), f"It would be loaded in place of {MAIN}")
+    kept = {path: data for path, data in files.items() if path not in left_out}
+    return Package(source, tree.revision, kept, skill, left_out, tree.warnings)
+
+
+async def _read(tree: Tree, inside: dict[str, str]) -> Files:
     sizes = {path: size for path in inside.values() if (size := tree.sizes[path]) is not None}
     check_size(sizes.values())
     content = await tree.read(list(sizes))
-    files = _laid_out([(own, content[path]) for own, path in inside.items() if path in content])
-    skill = await asyncio.to_thread(_parsed, files[MAIN], name or name_from(source))
-    left_out = {own: "It is a link" for own, path in inside.items() if path not in content}
-    left_out |= dict.fromkeys(_rivals(files), f"It would be loaded in place of {MAIN}")
-    kept = {path: data for path, data in files.items() if path not in left_out}
-    return Package(source, tree.revision, kept, skill, left_out)
+    return _laid_out([(own, content[path]) for own, path in inside.items() if path in content])
 
 
 def _rivals(files: Files) -> list[str]:

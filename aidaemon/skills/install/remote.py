@@ -11,6 +11,7 @@ from aidaemon.config.schema import Settings
 from aidaemon.core.errors import InvalidInput
 from aidaemon.net.addresses import Address
 from aidaemon.net.guard import Fetcher, FetchError, Response
+from aidaemon.skills.install.sources import CLAWHUB
 
 _PORTS = {"http": 80, "https": 443, "git": 9418}
 _TRIES = 3
@@ -43,7 +44,10 @@ class Remote:
     def __init__(self, settings: Settings) -> None:
         skills = settings.skills
         self.timeout_secs = skills.download_timeout_secs
-        registries = [origin.partition("://")[2] for origin in map(_origin, skills.registries)]
+        self.clawhub = skills.clawhub_url.rstrip("/")
+        # Only an address that the owner chose may be private.
+        own = [*skills.registries, *({self.clawhub} - {CLAWHUB})]
+        registries = [origin.partition("://")[2] for origin in map(_origin, own)]
         self._fetcher = Fetcher([*settings.network.allow_hosts, *filter(None, registries)])
         self._tokens = {
             _origin(host if "://" in host else f"https://{host}"): token.get_secret_value()

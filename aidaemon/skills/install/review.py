@@ -89,11 +89,9 @@ def publisher(author: str, source: Source) -> str:
 
 def permissions(files: Files) -> list[str]:
     try:
-        header = parse_skill(files.get(MAIN, b""), "skill").header
+        needs = Needs.of(parse_skill(files.get(MAIN, b""), "skill").metadata)
     except BrokenSkill:
-        header = {}
-    metadata = header.get("metadata")
-    needs = Needs.of(metadata if isinstance(metadata, dict) else {})
+        needs = Needs()
     asked = ["use the network"] if needs.network else []
     if any(_is_script(path, data) for path, data in files.items()):
         asked.append("run its own scripts")
@@ -172,6 +170,7 @@ def _doubts(package: Package, listed: Entry | None, known: Iterable[str]) -> Ite
         yield Finding("warn", "other-name", f"The registry lists it as {listed.name}.")
     if source.url.startswith(("http:", "git:")):
         yield Finding("warn", "unencrypted", "It came over a connection that others could alter.")
+    yield from (Finding("warn", "flagged", warning) for warning in package.warnings)
     for path, reason in package.left_out.items():
         yield Finding("warn", "left-out", f"{reason}, so it is left out.", label(path, 200))
 

@@ -10,19 +10,25 @@ from aidaemon.core.errors import Forbidden, InvalidInput
 from aidaemon.skills.install.files import checked_path
 
 GITHUB = "https://github.com"
+CLAWHUB = "https://clawhub.ai"
 
 _LOCAL = re.compile(r"[/.~]|(?:git\+)?file:", re.I)
 _SHORTHAND = re.compile(r"(?:github:)?([A-Za-z0-9][\w-]*/[\w.-]+(?:/.*)?)")
 _GITHUB_PREFIX = re.compile(r"(?:(?:https?://)?(?:www\.)?github\.com/|git@github\.com:)", re.I)
+_CLAWHUB_PREFIX = re.compile(r"@|(?:https?://)?(?:www\.)?clawd?hub\.(?:ai|com)/(?!api/)", re.I)
+_ON_CLAWHUB = re.compile(
+    r"@?(?!(?:skills|plugins)/)(\w[\w.-]*)/(?:skills/)?(\w[\w.-]*)(?:@(\d[\w.+-]*))?/?(?:\?.*)?",
+    re.ASCII,
+)
 _GITHUB_DOWNLOADS = ("archive", "releases", "raw", "zipball", "tarball", "files")
 
 
 @dataclass(frozen=True)
 class Source:
     # `files` is a folder on a web server, each of whose `files` is fetched by itself.
-    kind: Literal["url", "files", "git", "path"]
+    kind: Literal["url", "files", "git", "path", "clawhub"]
     url: str
-    # A branch, tag or commit. Empty for the default branch.
+    # A branch, tag or commit. Empty for the default branch. On ClawHub, a version.
     ref: str = ""
     # Inside a repository, an archive or a local folder.
     path: str = ""
@@ -43,6 +49,8 @@ def parse_source(text: str, *, local: bool = False) -> Source:
     if text.startswith("/"):
         return Source("path", text)
     address, _, fragment = text.partition("#")
+    if prefix := _CLAWHUB_PREFIX.match(address):
+        return _on_clawhub(address[prefix.end() :], fragment)
     if prefix := _GITHUB_PREFIX.match(address):
         source = _on_github(address[prefix.end() :])
     elif short := _SHORTHAND.fullmatch(address):
@@ -63,8 +71,15 @@ def publisher_of(source: Source) -> str:
     parts = urlsplit(source.url)
     if source.kind == "path" or not parts.netloc:
         return "this machine"
-    account = parts.path.rpartition("/")[0] if source.kind == "git" else ""
+    account = parts.path.rpartition("/")[0] if source.kind in ("git", "clawhub") else ""
     return parts.netloc + account
+
+
+def _on_clawhub(rest: str, fragment: str) -> Source:
+    if not (named := _ON_CLAWHUB.fullmatch(rest)):
+        raise InvalidInput("Name a skill on ClawHub, as @owner/slug or by the URL of its page.")
+    version = named[3] or (fragment if fragment[:1].isdigit() else "")
+    return Source("clawhub", f"{CLAWHUB}/{named[1]}/{named[2]}".lower(), version)
 
 
 def _on_github(rest: str, *, shorthand: bool = False) -> Source:
@@ -88,7 +103,8 @@ def _at_url(address: str, local: bool) -> Source:
         known = False
     if not known or parts.scheme not in ("http", "https", "git", "file"):
         raise InvalidInput(
-            "That is not a source. Give an http(s) URL, a git URL (not ssh), or owner/repo."
+            "That is not a source. Give an http(s) URL, a git URL (not ssh), owner/repo, "
+            "or @owner/slug for ClawHub."
         )
     if "@" in parts.netloc:
         raise InvalidInput(

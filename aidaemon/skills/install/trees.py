@@ -32,6 +32,8 @@ class Tree:
     sizes: Mapping[str, int | None]
     read: Callable[[Sequence[str]], Awaitable[Files]]
     revision: str = ""
+    # What its registry says against it.
+    warnings: tuple[str, ...] = ()
 
 
 def in_memory(files: Files, revision: str) -> Tree:
@@ -39,6 +41,16 @@ def in_memory(files: Files, revision: str) -> Tree:
         return {path: files[path] for path in paths}
 
     return Tree({path: len(data) for path, data in files.items()}, read, revision)
+
+
+def part_of(tree: Tree, paths: Mapping[str, str]) -> Tree:
+    """With only these of its paths, each by its new name."""
+
+    async def read(wanted: Sequence[str]) -> Files:
+        files = await tree.read([paths[path] for path in wanted])
+        return {path: files[paths[path]] for path in wanted if paths[path] in files}
+
+    return Tree({new: tree.sizes[old] for new, old in paths.items()}, read, tree.revision)
 
 
 def on_disk(root: Path) -> Tree:
