@@ -29,19 +29,20 @@ class Seen:
 
 
 class World:
-    """Every name under .test is at 127.0.0.1, and no other name is anywhere."""
+    """Every name under .test is at 127.0.0.1, unless `addresses` says otherwise."""
 
     def __init__(self, folder, stack: AsyncExitStack):
         self.folder, self.stack = folder, stack
         self.seen, self.looked_up, self.handlers = [], [], {}
+        self.addresses = {}
         self.authority = Authority()
         self.ca_file = folder / "servers.pem"
         self.ca_file.write_bytes(self.authority.pem)
 
     async def resolve(self, host):
         self.looked_up.append(host)
-        if host.endswith(".test") or host == "localhost":
-            return ["127.0.0.1"]
+        if host.endswith(".test") or host in self.addresses:
+            return self.addresses.get(host, ["127.0.0.1"])
         raise OSError("no such name")
 
     def tls(self, host):
@@ -130,7 +131,7 @@ class Job:
 
     async def send(self, text):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
-        self.stack.callback(writer.transport.abort)
+        self.stack.callback(lambda: writer.transport.abort())
         writer.write(text.encode())
         return reader, writer
 

@@ -4,7 +4,7 @@ import asyncio
 import zlib
 from collections.abc import AsyncIterator, Callable
 
-from aidaemon.net.proxy.swap import Replacer
+from aidaemon.net.proxy.replacer import Replacer
 
 Body = AsyncIterator[bytes]
 

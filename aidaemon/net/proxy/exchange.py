@@ -10,8 +10,9 @@ import h11
 from aidaemon.net.proxy import bodies, upstream
 from aidaemon.net.proxy.gate import Gate, Link, note
 from aidaemon.net.proxy.permit import Place
+from aidaemon.net.proxy.replacer import Replacer
 from aidaemon.net.proxy.streams import race, splice
-from aidaemon.net.proxy.swap import Replacer, Swap, encoding_for, in_json, masks
+from aidaemon.net.proxy.swap import Swap, encoding_for, in_json, masks
 from aidaemon.net.proxy.websocket import copy_frames
 from aidaemon.net.proxy.wire import Headers, Refusal, Wire, header, without
 
@@ -114,9 +115,8 @@ class Exchange:
         encoding = encoding_for(header(headers, b"content-type"))
         length = int(header(headers, _LENGTH) or 0)
         async with AsyncExitStack() as held:
-            if header(headers, b"content-encoding") not in (b"", b"identity"):
-                pass
-            elif length and self._swap.given:
+            is_readable = header(headers, b"content-encoding") in (b"", b"identity")
+            if is_readable and length and self._swap.given:
                 if length > SMALL_BODY:
                     await held.enter_async_context(self._shared.uploading)
                 body, length = await bodies.measured(
@@ -124,7 +124,7 @@ class Exchange:
                 )
                 headers = _with_length(headers, length)
                 head = h11.Request(method=head.method, target=head.target, headers=headers)
-            else:
+            elif is_readable:
                 body = bodies.replaced(body, self._swap.filler(encoding))
             is_heard = await self._tell(head)
             async for piece in body:
@@ -144,6 +144,10 @@ class Exchange:
 
     async def _answer(self) -> bool:
         """Pass the answer on. True if it switches protocols."""
+        if self._link.has_answered and not await self._link.stream.peek():
+            # It gave up an idle connection just now. Clients retry after that, but not after a 502.
+            raise ConnectionResetError
+        self._link.has_answered = True
         try:
             while isinstance(head := await self._server.receive(), h11.InformationalResponse):
                 if head.status_code == 101:
@@ -208,7 +212,7 @@ class Exchange:
         )
 
     def _masker(self) -> Replacer:
-        return Replacer(self._masks)
+        return Replacer(self._masks, escaped=True)
 
     def _masked(self, headers: Headers) -> Headers:
         mask = self._masker().whole

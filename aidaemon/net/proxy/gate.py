@@ -35,6 +35,7 @@ class Link:
     stream: Stream
     # Set if the stream ends at a proxy, which takes requests with whole URLs.
     forwarder: Upstream | None = None
+    has_answered: bool = False
 
 
 class Gate:
@@ -58,6 +59,10 @@ class Gate:
 
     def secrets_for(self, place: Place) -> list[Secret]:
         return [secret for secret in self.permit.secrets if Patterns(secret.hosts).match(*place)]
+
+    def is_listed(self, place: Place) -> bool:
+        """Whether an owner has allowed this name, wherever it leads."""
+        return self._policy.lists(*place) or self.trusted.lists(*place)
 
     async def connect(self, place: Place, *, plain: bool = False) -> Link:
         """Raises Refusal. `plain` says that the caller will speak HTTP without TLS."""
@@ -104,7 +109,7 @@ class Gate:
         if not found:
             if not upstream:
                 raise Refusal(502, f"{place.host} was not found. Check the name.")
-            if not _LOCAL_NAME.fullmatch(place.host) or any(p.lists(*place) for p in policies):
+            if not _LOCAL_NAME.fullmatch(place.host) or self.is_listed(place):
                 return []
         permitted = [a for a in found if any(p.permits(*place, a) for p in policies)]
         # Mirrors serve their files under a second name.

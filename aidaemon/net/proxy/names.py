@@ -22,10 +22,11 @@ class Names:
 
     def place(self, address: str, port: int) -> Place:
         """Where a connection to this address was meant to go."""
-        hosts = self._gate.hosts
-        # Programs find localhost without asking.
-        if address == "127.0.0.1" and not hosts.match(address, port):
-            return Place("localhost" if hosts.match("localhost", port) else address, port)
+        gate, localhost = self._gate, Place("localhost", port)
+        # Programs find localhost without asking, so either spelling may have been meant.
+        may_be_name = address == "127.0.0.1" and gate.hosts.match(*localhost)
+        if may_be_name and (gate.is_listed(localhost) or not gate.hosts.match(address, port)):
+            return localhost
         return Place(self._names.get(address, address), port)
 
     def answer(self, query: bytes) -> bytes | None:

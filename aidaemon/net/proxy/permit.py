@@ -14,7 +14,9 @@ from aidaemon.net.addresses import literal
 ANY_HOST = "*"
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/?#\\\s]*@)?", re.I)
-_AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^\s:/?#@\[\]\\%]+))(?::([0-9]{1,5}))?", re.I)
+_AUTHORITY = re.compile(
+    r"(?:\[([0-9a-f]*:[0-9a-f:.]+)\]|([^\s:/?#@\[\]\\%]+))(?::([0-9]{1,5}))?", re.I
+)
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*")
 # Endings under which anyone can register a name.
 _REGISTRY = re.compile(r"[^.]+|(ac|co|com|edu|go|gov|ne|net|or|org)\.[a-z]{2}")
@@ -115,7 +117,7 @@ def host_pattern(text: str) -> str:
         elif not literal(host):
             return _join(f"*.{host}", port)
     raise InvalidInput(
-        f"{authority[:80]!r} is not a host. Write it like "
+        f"{authority.rpartition('@')[2][:80]!r} is not a host. Write it like "
         '"api.example.com", "example.com:8443" or "*.example.com".'
     )
 
@@ -126,10 +128,9 @@ def hosts_in(text: str) -> list[str]:
     for host in dict.fromkeys(url["host"] for url in _IN_TEXT.finditer(text) if not url["blank"]):
         # "https://api." + domain
         unfinished = host.endswith("-") or (host.endswith(".") and host.count(".") == 1)
-        if not (unfinished and not host.startswith("localhost")):
+        if not unfinished and not _FILL_IN.search(host):
             with suppress(ValueError):
-                if not _FILL_IN.search(host.rstrip(".")):
-                    found.append(_join(*_split(host.rstrip("._"))))
+                found.append(_join(*_split(host.rstrip("._"))))
     return list(dict.fromkeys(found))
 
 

@@ -5,10 +5,11 @@ import binascii
 import html
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
-from urllib.parse import quote, quote_plus
+from collections.abc import Callable, Sequence
+from urllib.parse import quote
 
 from aidaemon.net.proxy.permit import Secret
+from aidaemon.net.proxy.replacer import Replacer
 
 # Shorter values turn up in answers by chance, and replacing them there would spoil those.
 MIN_MASKED = 6
@@ -36,46 +37,6 @@ def encoding_for(content_type: bytes) -> Encoding:
     if kind.rstrip().endswith((b"/xml", b"+xml")):
         return html.escape
     return in_query if b"x-www-form-urlencoded" in kind else str
-
-
-class Replacer:
-    """Replaces in a stream. It holds back only an ending that may be the start of a match."""
-
-    def __init__(
-        self, pairs: Mapping[bytes, bytes], found: Callable[[bytes], None] = lambda old: None
-    ) -> None:
-        self._pairs = pairs
-        self._found = found
-        self._held = b""
-
-    def feed(self, data: bytes, *, last: bool = False) -> bytes:
-        data = self._held + data
-        undecided = len(data) if last else self._undecided(data)
-        pieces, done = [], 0
-        # Looking for plain bytes is many times faster than a pattern with alternatives.
-        if present := sorted((old for old in self._pairs if old in data), key=len, reverse=True):
-            for match in re.finditer(b"|".join(map(re.escape, present)), data):
-                if match.start() >= undecided:
-                    break
-                self._found(match[0])
-                pieces += [data[done : match.start()], self._pairs[match[0]]]
-                done = match.end()
-        cut = max(done, undecided)
-        self._held = data[cut:]
-        return b"".join([*pieces, data[done:cut]])
-
-    def whole(self, data: bytes) -> bytes:
-        return self.feed(data, last=True)
-
-    def _undecided(self, data: bytes) -> int:
-        earliest = len(data)
-        for old in self._pairs:
-            start = max(0, len(data) - len(old) + 1)
-            while (start := data.find(old[:1], start, earliest)) >= 0:
-                if old.startswith(data[start:]):
-                    earliest = start
-                start += 1
-        return earliest
 
 
 class Swap:
@@ -118,17 +79,7 @@ class Swap:
 
 
 def masks(secrets: Sequence[Secret]) -> dict[bytes, bytes]:
-    """From each spelling in which a server may repeat a secret, to its placeholder."""
-    pairs = {}
-    for secret in secrets:
-        value = secret.value
-        if len(value) >= MIN_MASKED:
-            sent = {value, in_path(value), in_query(value), in_json(value), html.escape(value)}
-            sent |= {quote_plus(_bytes(value)), quote(_bytes(value))}
-            quoted = {json.dumps(s, ensure_ascii=a)[1:-1] for s in sent for a in (True, False)}
-            for spelling in sent | quoted | {s.replace("/", r"\/") for s in quoted}:
-                pairs[_bytes(spelling)] = secret.placeholder.encode()
-    return pairs
+    return {_bytes(s.value): s.placeholder.encode() for s in secrets if len(s.value) >= MIN_MASKED}
 
 
 def _bytes(text: str) -> bytes:

@@ -3,12 +3,13 @@
 import os
 import struct
 
-from aidaemon.net.proxy.streams import CHUNK, Stream
-from aidaemon.net.proxy.swap import Replacer
+from aidaemon.net.proxy.replacer import Replacer
+from aidaemon.net.proxy.streams import Stream
 
 _FINAL = _MASKED = 0x80
 _CONTROL = 0x08
 _MAX_CONTROL = 125
+_PIECE = 65_536
 
 
 async def copy_frames(source: Stream, sink: Stream, data: Replacer, control: Replacer) -> None:
@@ -27,7 +28,7 @@ async def copy_frames(source: Stream, sink: Stream, data: Replacer, control: Rep
             continue
         kind = first & ~_FINAL
         while True:
-            piece = _xor(await source.read_exactly(min(left, CHUNK)), key)
+            piece = _xor(await source.read_exactly(min(left, _PIECE)), key)
             left -= len(piece)
             final = 0 if left else first & _FINAL
             await sink.write(_frame(kind | final, data.feed(piece, last=bool(final)), bool(key)))
