@@ -105,7 +105,7 @@ class Toolbox:
         self, tool: Tool[Any], args: BaseModel, context: ToolContext
     ) -> Question | None:
         question = await tool.approval(args, context)
-        if question and question.grant and question.grant.key in context.granted:
+        if question and question.grants and {g.key for g in question.grants} <= context.granted:
             question = None
         if question is None and context.untrusted_sources and tool.is_lasting(args):
             question = Question(

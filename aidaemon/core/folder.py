@@ -66,21 +66,31 @@ class Folder:
                     with suppress(OSError):
                         yield str(path.relative_to(self.root)), path.lstat()
 
+    def link(self, path: Path, target: Path) -> None:
+        """Unless something is in the way."""
+        with suppress(OSError), self._parent(path, make=True) as folder:
+            os.symlink(target, path.name, dir_fd=folder)
+
     def _descriptor(self, path: Path, mode: Literal["rb", "wb"]) -> int:
+        with self._parent(path, make=mode == "wb") as folder:
+            # Without O_NONBLOCK, a named pipe would hang the open.
+            flags = _FLAGS[mode] | os.O_NOFOLLOW | os.O_NONBLOCK
+            return os.open(path.name or ".", flags, 0o644, dir_fd=folder)
+
+    @contextmanager
+    def _parent(self, path: Path, make: bool) -> Iterator[int]:
         """One step at a time and through no link, so that a link made just now can't mislead."""
-        if mode == "wb":
+        if make:
             self.root.mkdir(parents=True, exist_ok=True)
         folder = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
         try:
             for name in path.parts[:-1]:
-                if mode == "wb":
+                if make:
                     with suppress(FileExistsError):
                         os.mkdir(name, dir_fd=folder)
                 deeper = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
                 os.close(folder)
                 folder = deeper
-            # Without O_NONBLOCK, a named pipe would hang the open.
-            flags = _FLAGS[mode] | os.O_NOFOLLOW | os.O_NONBLOCK
-            return os.open(path.name or ".", flags, 0o644, dir_fd=folder)
+            yield folder
         finally:
             os.close(folder)

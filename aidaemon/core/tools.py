@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -32,6 +33,10 @@ class ToolContext:
     # A schedule sent the message, and nobody is waiting.
     scheduled: bool = False
     active_skills: frozenset[str] = frozenset()
+    # Gives the ids of those that are active now, with any that the model has loaded since.
+    in_use: Callable[[], Sequence[str]] = tuple
+    # In place of the lasting HOME of each skill, for a trial that must leave nothing behind.
+    home: Path | None = None
     # The keys of the owner's standing grants.
     granted: frozenset[str] = frozenset()
     blocked_skills: Sequence[str] = ()
@@ -61,10 +66,10 @@ class ToolContext:
 
 @dataclass(frozen=True)
 class Question:
-    """What an owner must agree to before a call runs. It isn't asked if its grant stands."""
+    """What an owner must agree to before a call runs. It isn't asked if its grants stand."""
 
     text: str
-    grant: Grant | None = None
+    grants: tuple[Grant, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A turn is one message and everything done to answer it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from textwrap import indent
 from typing import Any, Literal
@@ -117,8 +118,9 @@ class Approval:
     always: str | None = None
 
     @classmethod
-    def of(cls, approval_id: str, summary: str, grant: Grant | None) -> "Approval":
-        return cls(approval_id, summary, grant.label if grant and not grant.implied else None)
+    def of(cls, approval_id: str, summary: str, grants: Sequence[Grant]) -> "Approval":
+        offered = " and ".join(grant.label for grant in grants if not grant.implied)
+        return cls(approval_id, summary, offered or None)
 
 
 @dataclass(frozen=True)

@@ -30,12 +30,15 @@ if TYPE_CHECKING:
     from aidaemon.operations.feedback import Feedback
     from aidaemon.operations.grants import GrantOperations
     from aidaemon.operations.installs import Installs
+    from aidaemon.operations.launcher import Launcher
     from aidaemon.operations.learning import Learning
     from aidaemon.operations.lint import Lint
     from aidaemon.operations.memory import MemoryOperations
+    from aidaemon.operations.packages import Packages
     from aidaemon.operations.projects import Projects
     from aidaemon.operations.routing import RoutingOperations
     from aidaemon.operations.schedules import ScheduleOperations
+    from aidaemon.operations.scripts.runner import Runner
     from aidaemon.operations.secrets import Secrets
     from aidaemon.operations.sign_ins import SignIns
     from aidaemon.operations.tasks import Tasks
@@ -237,6 +240,24 @@ class Operations:
         installs = Installs(self.config, self.library, self.clock)
         self._stack.push_async_callback(installs.close)
         return installs
+
+    @cached_property
+    def launcher(self) -> "Launcher":
+        from aidaemon.operations.launcher import Launcher
+
+        return Launcher(self.config)
+
+    @cached_property
+    def packages(self) -> "Packages":
+        from aidaemon.operations.packages import Packages
+
+        return Packages(self.config, self.db, self.launcher)
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from aidaemon.operations.scripts.runner import Runner
+
+        return Runner(self.config, self.library.machine, self.launcher, self.packages)
 
     @cached_property
     def lint(self) -> "Lint":

@@ -124,6 +124,10 @@ class SkillOperations:
             raise Forbidden(f"Only the user can start this skill, with ${skill.header.slug}.")
         return skill
 
+    async def in_use(self, context: ToolContext) -> Sequence[Skill]:
+        catalog = await self._library.catalog(context.actor.project)
+        return [*filter(None, map(catalog.find_enabled, context.in_use()))]
+
     async def files(self, skill: Skill) -> Sequence[str]:
         return await self._library.files(skill)
 

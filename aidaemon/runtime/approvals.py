@@ -16,10 +16,18 @@ from aidaemon.store import approvals, grants, turns
 from aidaemon.store.approvals import StoredApproval
 from aidaemon.store.database import Database
 
+ONLY_ONCE = "Approved this once. It can't be allowed for good, so you will be asked again."
 _CLOSED = {
     "cancelled": "The request for approval was cancelled, so that step was not done.",
     "expired": "Nobody approved in time, so that step was not done. Ask again if you want it.",
 }
+
+
+def confirmation(resumed: Turn, decision: Decision) -> str:
+    """What to tell the owner who answered."""
+    if decision == "always":
+        return ONLY_ONCE if ONLY_ONCE in resumed.trace.warnings else "Approved, and kept for good."
+    return "Denied." if decision == "no" else "Approved."
 
 
 class Approvals:
@@ -32,7 +40,7 @@ class Approvals:
     async def request(
         self, turn: Turn, needed: ApprovalNeeded, store_steps: Callable[[Connection], None]
     ) -> None:
-        approval = Approval.of(secrets.token_hex(6), needed.question.text, needed.question.grant)
+        approval = Approval.of(secrets.token_hex(6), needed.question.text, needed.question.grants)
 
         def record(db: Connection) -> bool:
             store_steps(db)
@@ -96,7 +104,11 @@ class Approvals:
         if not approvals.answer(db, approval_id, "approved" if agreed else "denied", actor.person):
             stored = approvals.get(db, approval_id)
             raise Conflict(f"That approval is closed: it was {stored and stored.status}.")
-        grant = approvals.grant_offered(db, approval_id)
-        if grant and agreed and (grant.implied or decision == "always"):
-            grants.add(db, grant, actor.person, self._clock())
+        offered = approvals.grants_offered(db, approval_id) if agreed else []
+        if decision == "always" and not offered:
+            turn.trace.warn(ONLY_ONCE)
+            turns.checkpoint(db, turn, [], turn.started_call)
+        for grant in offered:
+            if grant.implied or decision == "always":
+                grants.add(db, grant, actor.person, self._clock())
         turns.reopen(db, turn.seq)

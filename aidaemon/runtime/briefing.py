@@ -42,6 +42,7 @@ class Briefing:
         self._library = operations.library
         self._projects = operations.projects
         self._models = operations.models
+        self._runner = operations.runner
         self._choosing = Choosing(operations.db, operations.routing.router)
         self._uses: tuple[float, Mapping[str, int]] = (-1, {})
 
@@ -78,12 +79,16 @@ class Briefing:
             client_instructions="\n\n".join(instructions),
         )
         request = message.as_message()
+        standing = [await self._runner.standing(here.actor, s, stored.granted) for s in active]
         sent = datetime.fromtimestamp(turn.received_at, self._config.timezone)
         return Brief(
             prompt=prompt,
             request=replace(
                 request,
-                content=f"{request.content}\n\n[Sent {sent:%a %Y-%m-%d %H:%M %Z}]",
+                # These change often, so they stay out of the system prompt.
+                content=f"{request.content}\n\n"
+                + "".join(f"[{line}]\n" for line in standing if line)
+                + f"[Sent {sent:%a %Y-%m-%d %H:%M %Z}]",
                 images=await self._images(turn, stored, workspace),
             ),
             context=await self._context(turn, stored, here, workspace, active),
@@ -143,7 +148,8 @@ class Briefing:
             workspace,
             turn.message.firing is not None,
             ids,
-            stored.granted,
+            in_use=lambda: [skill.id for skill in turn.trace.active_skills],
+            granted=stored.granted,
             blocked_skills=stored.conversation.blocked,
             agent_tools=here.agent.tools,
             used_skills=ids.union(used, turn.trace.displaced),

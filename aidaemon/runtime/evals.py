@@ -137,6 +137,8 @@ class EvalRunner:
                 0,
                 workspace,
                 active_skills=frozenset([skill.id] if with_skill else []),
+                in_use=lambda: [skill.id] if with_skill else [],
+                home=workspace.root / ".home",
                 granted=frozenset(granted),
                 blocked_skills=[skill.id],
             )
@@ -162,8 +164,8 @@ class EvalRunner:
         if isinstance(last, Finished):
             return "\n".join([*map(_step, steps), f"Answer: {last.text}"])
         assert isinstance(last, ApprovalNeeded)
-        grant, context = last.question.grant, brief.context
-        if grant and grant.implied:
+        context = brief.context
+        if grant := next((grant for grant in last.question.grants if grant.implied), None):
             if not yes:
                 raise Forbidden(f"It needs {grant.label}. Add --yes to allow them for this test.")
             context = replace(context, granted=context.granted | {grant.key})

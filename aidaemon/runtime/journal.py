@@ -48,7 +48,10 @@ class Journal:
                 arguments = clip(call.arguments, _TRACED_ARGUMENTS_CHARS)
                 name = one_line(call.name, 80)
                 trace.tool_calls.append(ToolUse(name, arguments, result.outcome, ms))
-                trace.artifacts += result.artifacts
+                # A script's file that the model sends too would otherwise arrive twice.
+                again = {(a.filename, a.size) for a in result.artifacts if name == "send_file"}
+                kept = (a for a in trace.artifacts if (a.filename, a.size) not in again)
+                trace.artifacts = [*kept, *result.artifacts]
                 trace.touched = list(dict.fromkeys([*trace.touched, *result.touched]))
                 loaded = result.loaded_skill
                 if loaded and all(skill.id != loaded.id for skill in trace.active_skills):

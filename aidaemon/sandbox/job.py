@@ -1,24 +1,41 @@
 """What is to be run, with what it may reach, and how it ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aidaemon.core.repository import FILES_DIR, Repository
+from aidaemon.sandbox.gate import Gate
 
 
 @dataclass(frozen=True)
 class Job:
     argv: Sequence[str]
-    # The working folder, and the one place where writes last. Paths are the same inside.
+    # The working folder. Paths are the same inside.
     workspace: Path
+    # Without one, HOME is removed after the job.
+    home: Path | None = None
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
     # Programs on the daemon's PATH that must be runnable, wherever they are installed.
     programs: Sequence[str] = ()
+    # Folders that come first on its PATH.
+    path: Sequence[Path] = ()
+    # Second names for readable folders. Only bubblewrap can give them.
+    aliases: Mapping[Path, Path] = field(default_factory=dict)
     # Added to a minimal environment. The daemon's own is never passed on.
     env: Mapping[str, str] = field(default_factory=dict)
+    # Without `network` it lets nothing through, and only learns which names were looked up.
+    gate: Gate | None = None
     network: bool = False
+    # Whether "localhost" is the machine, through the gate, and not the job itself.
+    proxied_loopback: bool = False
+    # The roots that it trusts in place of the machine's, as PEM.
+    certificates: bytes = b""
+    # In place of those under [sandbox], by their names there.
+    limits: Mapping[str, float] = field(default_factory=dict)
+    # Is given its output as it comes.
+    on_output: Callable[[str], None] | None = None
     # No confinement and the user's own HOME, but the same limits.
     on_host: bool = False
     # The project that it works in or reads. `Sandbox.weakness` says if its limits won't hold.

@@ -19,6 +19,10 @@ _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _DEVICE_IOCTL
 _KNOWN_BITS = {1: 13, 2: 14, 3: 15, 4: 15}
 _SCOPE_SOCKETS_AND_SIGNALS = 0b11
+_BIND_TCP, _CONNECT_TCP = 1, 2
+PORTS_VERSION = 4
+
+_NEW_USER, _NEW_NETWORK, _OWNER_OF_NAMESPACE = 0x10000000, 0x40000000, 0xB701
 
 
 def _call(name: str, *arguments: int | bytes) -> int:
@@ -53,6 +57,15 @@ def resume(pid: int, status: int) -> None:
         return
 
 
+def enter_network_of(pid: int) -> None:
+    """With every right in it, as the maker of the user namespace that owns it."""
+    network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
+    owner = _call("ioctl", network, _OWNER_OF_NAMESPACE)
+    if os.fstat(owner).st_ino != os.stat("/proc/self/ns/user").st_ino:  # noqa: PTH116
+        _call("setns", owner, _NEW_USER)
+    _call("setns", network, _NEW_NETWORK)
+
+
 def drop_privileges() -> None:
     """For good: not even root gets its capabilities back by running a program."""
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
@@ -69,12 +82,18 @@ def landlock_version() -> int:
     return _call("syscall", _CREATE_RULESET, 0, 0, 1)
 
 
-def landlock(version: int, paths: dict[str, bool]) -> None:
-    """Shuts this process out of all but `paths`, and out of those marked False for writing."""
+def landlock(version: int, paths: dict[str, bool], port: int) -> None:
+    """Shuts this process out of all but `paths`, and out of those marked False for writing.
+
+    Where this version can, also out of every TCP port but `port`.
+    """
     known = (1 << _KNOWN_BITS.get(version, 16)) - 1
     scopes = _SCOPE_SOCKETS_AND_SIGNALS if version >= 6 else 0
-    attributes = struct.pack("QQQ", known, 0, scopes)
+    tcp = _BIND_TCP | _CONNECT_TCP if version >= PORTS_VERSION else 0
+    attributes = struct.pack("QQQ", known, tcp, scopes)
     ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    if tcp and port:
+        _call("syscall", _ADD_RULE, ruleset, 2, struct.pack("QQ", _CONNECT_TCP, port), 0)
     for path, writable in paths.items():
         try:
             handle = os.open(path, os.O_PATH | os.O_NOFOLLOW)

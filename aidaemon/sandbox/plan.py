@@ -9,10 +9,11 @@ class Plan(SimpleNamespace):
     argv: list[str]
     env: dict[str, str]
     cwd: str
-    # Made before the job and removed after it, with these folders and links in it.
+    # Made before the job and removed after it, with these folders, links and files in it.
     scratch: str
     folders: list[str]
     links: dict[str, str]
+    files: dict[str, bytes]
     memory_bytes: int
     processes: int
     file_bytes: int
@@ -20,4 +21,8 @@ class Plan(SimpleNamespace):
     # and the paths that it lets through, each with whether it is writable.
     bubblewrap: tuple[str, list[str]] | None = None
     landlock: tuple[int, dict[str, bool]] | None = None
+    # Under bubblewrap, the TCP ports to listen on in its namespace. None for no gate at all.
+    ports: list[int] | None = None
+    # Under Landlock, the one port that it may connect to.
+    proxy_port: int = 0
     seccomp: bytes = b""

@@ -11,67 +11,68 @@ from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.repository import FILES_DIR
-from aidaemon.sandbox import guard, seccomp
+from aidaemon.sandbox import guard, network, seccomp
 from aidaemon.sandbox.job import Job
 from aidaemon.sandbox.plan import Plan
 from aidaemon.sandbox.programs import SYSTEM_PATH, Programs
 from aidaemon.sandbox.supervision import MB
-from aidaemon.sandbox.view import NETWORK, SYSTEM, View
+from aidaemon.sandbox.view import SYSTEM, View
 
 if TYPE_CHECKING:
     from aidaemon.config.schema import SandboxSettings
 
-PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-CERTIFICATES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"),
-)
 # Landlock has no /dev and /proc of its own, so it is given these parts of the real ones.
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 MACHINE = ("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu")
 
 
-def plan_for(job: Job, backend: str, settings: "SandboxSettings", private: Sequence[Path]) -> Plan:
+def plan_for(
+    job: Job, backend: str, settings: "SandboxSettings", private: Sequence[Path], proxy_port: int
+) -> Plan:
     _check(job)
     workspace = _made(job.workspace.absolute())
     if job.guarded and FILES_DIR in job.env:
         _made(Path(job.env[FILES_DIR]))
     scratch = Path(tempfile.gettempdir()).resolve() / f"aidaemon-job-{secrets.token_hex(8)}"
-    programs = Programs(job.programs)
-    network = _network_variables() if job.network or backend == "none" else {}
-    host_path = os.environ.get("PATH", "").split(":") if backend == "none" else []
-    path = [str(scratch / "bin"), *programs.path, *filter(None, host_path), *SYSTEM_PATH]
+    home = _made(job.home.absolute()) if job.home else scratch / "home"
+    programs, confined = Programs(job.programs), backend != "none"
+    certificates = network.own_certificates() if job.network or not confined else {}
+    host_path = [] if confined else os.environ.get("PATH", "").split(":")
+    path = [*map(str, job.path), str(scratch / "bin"), *filter(None, host_path), *SYSTEM_PATH]
     env = {
         "PATH": ":".join(dict.fromkeys(path)),
         "LANG": "C.UTF-8",
         # On the host, git and the like need the user's settings.
-        "HOME": str(Path.home() if job.on_host else scratch / "home"),
+        "HOME": str(Path.home() if job.on_host else home),
         "TMPDIR": str(scratch / "tmp"),
         "PYTHONDONTWRITEBYTECODE": "1",
         **({"TZ": os.environ["TZ"]} if "TZ" in os.environ else {}),
+        **({} if confined else network.own_proxies()),
     }
     plan = Plan(
         argv=[*map(str, job.argv)],
-        env={**env, **programs.env, **network, **job.env},
+        env={**env, **programs.env, **certificates, **job.env},
         cwd=str(workspace),
         scratch=str(scratch),
         folders=[str(scratch / name) for name in ("bin", "home", "tmp", "shared")],
         links={str(scratch / "bin" / name): str(to) for name, to in programs.commands.items()},
+        files={},
         memory_bytes=settings.memory_mb * MB,
         processes=settings.max_processes,
         file_bytes=settings.max_file_mb * MB,
     )
-    _link_into_home(plan, scratch / "home", [*job.readable, *job.writable])
-    if backend != "none":
-        certificates = [network[name] for name in CERTIFICATES if name in network]
-        system = map(Path, (*SYSTEM, *(NETWORK if job.network else ()), *certificates))
-        readable = [*system, *programs.readable, *job.readable]
-        hidden = job.repository.hidden if job.repository and not job.guarded else ()
-        view = View(readable, [workspace, *job.writable], [*private, *hidden])
-        if backend == "bubblewrap":
-            _bubblewrap(plan, view, job.network, guard.mounts(job.guarded) if job.guarded else [])
-        else:
-            _landlock(plan, view, job.network)
+    if not confined:
+        return plan
+    if job.gate and job.network:
+        network.lead_to_gate(plan, job, proxy_port)
+    readable = [*map(Path, (*SYSTEM, *certificates.values())), *programs.readable, *job.readable]
+    writable = [workspace, *([home] if job.home else []), *job.writable]
+    hidden = job.repository.hidden if job.repository and not job.guarded else ()
+    view = View(readable, writable, [*private, *hidden])
+    if backend == "bubblewrap":
+        _bubblewrap(plan, view, job, proxy_port)
+    else:
+        _landlock(plan, view, proxy_port if job.gate and job.network else 0)
     return plan
 
 
@@ -93,44 +94,25 @@ def _check(job: Job) -> None:
             )
 
 
-def _made(workspace: Path) -> Path:
+def _made(folder: Path) -> Path:
     try:
-        workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # An earlier job may have locked it.
-        if (mode := workspace.stat().st_mode) & 0o700 != 0o700:
-            workspace.chmod(mode | 0o700)
+        if (mode := folder.stat().st_mode) & 0o700 != 0o700:
+            folder.chmod(mode | 0o700)
     except OSError as error:
         raise AidaemonError(
-            f"Cannot make the workspace {workspace}: {error.strerror}. "
+            f"Cannot make {folder}: {error.strerror}. "
             "Check the folder's permissions and the free space."
         ) from error
-    return workspace
+    return folder
 
 
-def _link_into_home(plan: Plan, scratch_home: Path, granted: Sequence[Path]) -> None:
-    """Makes a granted ~/photos work by that name. A link opens nothing that is not granted."""
-    home = Path(os.path.realpath(Path.home()))
-    real = (Path(os.path.realpath(path)) for path in granted)
-    names = {path.relative_to(home) for path in real if home in path.parents}
-    # A link below another would be made in the granted folder itself.
-    outermost = [name for name in names if names.isdisjoint(name.parents)]
-    above = {folder for name in outermost for folder in name.parents if folder.parts}
-    plan.folders += [str(scratch_home / folder) for folder in sorted(above)]
-    plan.links |= {str(scratch_home / name): str(home / name) for name in outermost}
-
-
-def _network_variables() -> dict[str, str]:
-    names = (*PROXIES, *(name.upper() for name in PROXIES))
-    proxies = {n: v for n in names if (v := os.environ.get(n)) and not {"@", "?"} & set(v)}
-    return proxies | {n: v for n in CERTIFICATES if (v := os.environ.get(n, "")).startswith("/")}
-
-
-def _bubblewrap(plan: Plan, view: View, network: bool, guards: list[str]) -> None:
+def _bubblewrap(plan: Plan, view: View, job: Job, proxy_port: int) -> None:
     program = shutil.which("bwrap") or shutil.which("bwrap", path=":".join(SYSTEM_PATH))
     if not program:
         raise AidaemonError("it is not installed")
     options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-    options += ["--share-net"] if network else []
     options += ["--proc", "/proc", "--dev", "/dev"]
     paths = view.paths()
     # On disk, since what is written to a tmpfs takes memory that no process is charged for.
@@ -140,7 +122,13 @@ def _bubblewrap(plan: Plan, view: View, network: bool, guards: list[str]) -> Non
         options += ["--symlink", target, link]
     for path, writable in {**paths, plan.scratch: True}.items():
         options += ["--bind" if writable else "--ro-bind", path, path]
-    options += guards
+    for alias, real in job.aliases.items():
+        if not any(map(alias.is_relative_to, paths)):
+            options += ["--symlink", str(real), str(alias)]
+    for name, content in network.name_files().items():
+        plan.files[f"{plan.scratch}/{name}"] = content
+        options += ["--ro-bind", f"{plan.scratch}/{name}", f"/etc/{name}"]
+    options += guard.mounts(job.guarded) if job.guarded else []
     # Even with no capabilities, root could write to /proc/sys.
     for folder in ("/proc", "/dev", "/"):
         options += ["--remount-ro", folder]
@@ -148,12 +136,13 @@ def _bubblewrap(plan: Plan, view: View, network: bool, guards: list[str]) -> Non
         options += ["--setenv", name, value]
     plan.bubblewrap = (program, [*options, "--chdir", plan.cwd])
     plan.processes += 2  # Its own.
+    if job.gate:
+        plan.ports = sorted({proxy_port, *job.gate.ports}) if job.network else []
     if seccomp.supported():
-        # Abstract Unix sockets, such as the desktop's, come with the host's network.
-        plan.seccomp = seccomp.program(seccomp.INTERNET + (() if network else seccomp.UNIX))
+        plan.seccomp = seccomp.program(seccomp.INTERNET + seccomp.UNIX)
 
 
-def _landlock(plan: Plan, view: View, network: bool) -> None:
+def _landlock(plan: Plan, view: View, proxy_port: int) -> None:
     from aidaemon.sandbox import kernel
 
     if not seccomp.supported():
@@ -166,5 +155,8 @@ def _landlock(plan: Plan, view: View, network: bool) -> None:
     own = dict.fromkeys(MACHINE, False) | dict.fromkeys((*DEVICES, plan.scratch), True)
     # git gives up on a settings file that it can tell is there and cannot read.
     plan.env.setdefault("GIT_CONFIG_NOSYSTEM", "1")
-    plan.landlock = (version, view.paths() | own)
-    plan.seccomp = seccomp.program(seccomp.INTERNET if network else (), version)
+    if proxy_port:
+        # With no namespace, nothing catches a program that ignores the proxy variables.
+        plan.env["NODE_USE_ENV_PROXY"] = "1"
+    plan.landlock, plan.proxy_port = (version, view.paths() | own), proxy_port
+    plan.seccomp = seccomp.program(seccomp.INTERNET if proxy_port else (), version)

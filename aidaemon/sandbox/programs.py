@@ -14,12 +14,16 @@ CODE = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
 DATA = ("share", "include", "ssl")
 
 
+def base_python() -> Path:
+    """The Python that the daemon's environment was made from, without the daemon's packages."""
+    return Path(vars(sys)["_base_executable"])
+
+
 class Programs:
     def __init__(self, names: Iterable[str]) -> None:
         self.readable: list[Path] = []
-        # Commands to put on the job's PATH, and folders to follow them there.
+        # Commands to put on the job's PATH.
         self.commands: dict[str, Path] = {}
-        self.path: list[str] = []
         self.env: dict[str, str] = {}
         self._home = Path(os.path.realpath(Path.home()))
         self._add_python()
@@ -27,15 +31,9 @@ class Programs:
             self._add_command(name, os.environ.get("PATH", os.defpath))
 
     def _add_python(self) -> None:
-        python = Path(sys.executable)
-        self.readable.append(python)
-        for prefix in {sys.prefix, sys.base_prefix}:
-            self.readable += (Path(prefix, part) for part in (*CODE, "ssl"))
-        if sys.prefix == sys.base_prefix:
-            self.commands |= dict.fromkeys(PYTHONS, python)
-        else:
-            # Called through a link from elsewhere, it would not find its venv.
-            self.path.append(str(python.parent))
+        python = base_python()
+        self.readable += [python, *(Path(sys.base_prefix, part) for part in (*CODE, *DATA))]
+        self.commands |= dict.fromkeys(PYTHONS, python)
 
     def _add_command(self, name: str, search: str) -> None:
         if name in PYTHONS or Path(name).name in self.commands:

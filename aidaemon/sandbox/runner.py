@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
+from aidaemon.sandbox import gate
 from aidaemon.sandbox.guard import Placeholders
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.planning import plan_for
@@ -50,17 +51,34 @@ class Sandbox:
             return f"Landlock can't protect part of a folder. {fix}"
         return f"The sandbox is off. {fix}"
 
+    async def network_weakness(self) -> str:
+        """How a job could get past the hosts that it was given. Empty if it could not."""
+        if await self.backend() != "landlock":
+            return ""
+        from aidaemon.sandbox import kernel
+
+        ports = kernel.landlock_version() >= kernel.PORTS_VERSION
+        return (
+            "Landlock can't hold it to that: a program that goes round the proxy can connect to "
+            f"any address, local ones too, on {'one random port' if ports else 'any TCP port'}. "
+            "It gets no secret that way. Install bubblewrap to close this."
+        )
+
     async def run(self, job: Job) -> Outcome:
         backend = "none" if job.on_host else await self.backend()
         guarded = job.guarded if backend == "bubblewrap" else None
         async with self._slots:
             with self._placeholders.held(guarded) if guarded else nullcontext():
-                return await self._run(job, backend, self._settings.timeout_secs)
+                return await self._run(job, backend)
 
-    async def _run(self, job: Job, backend: str, seconds: float) -> Outcome:
-        plan = partial(plan_for, job, backend, self._settings, self._private)
-        outcome, limit = await supervise(plan, seconds)
-        return replace(outcome, stopped=self._explain(limit)) if limit else outcome
+    async def _run(self, job: Job, backend: str) -> Outcome:
+        settings = self._settings.model_copy(update=job.limits)
+        on_host = job.gate and job.network and backend == "landlock"
+        port = gate.listen_on_host(job.gate) if job.gate and on_host else gate.PROXY_PORT
+        plan = partial(plan_for, job, backend, settings, self._private, port)
+        with gate.receiving(job.gate) as courier:
+            outcome, limit = await supervise(plan, settings.timeout_secs, courier, job.on_output)
+        return replace(outcome, stopped=_explain(limit, settings)) if limit else outcome
 
     async def _choose(self) -> str:
         if sys.platform != "linux":
@@ -83,22 +101,22 @@ class Sandbox:
         """Why a real job fails in it; empty if it doesn't."""
         try:
             with tempfile.TemporaryDirectory(prefix="aidaemon-probe-") as folder:
-                job = Job(["/bin/sh", "-c", ":"], Path(folder))
-                outcome = await self._run(job, backend, PROBE_SECS)
+                job = Job(["/bin/sh", "-c", ":"], Path(folder), limits={"timeout_secs": PROBE_SECS})
+                outcome = await self._run(job, backend)
         except (AidaemonError, OSError) as error:
             return str(error)
         if outcome.exit_code == 0:
             return ""
         return outcome.stderr.strip().rpartition("\n")[2] or f"exit code {outcome.exit_code}"
 
-    def _explain(self, limit: str) -> str:
-        settings = self._settings
-        reached = {
-            "time": f"time limit of {settings.timeout_secs:g} s (sandbox.timeout_secs)",
-            "memory": f"memory limit of {settings.memory_mb} MB (sandbox.memory_mb)",
-            "processes": f"limit of {settings.max_processes} processes (sandbox.max_processes)",
-            "threads": "limit on threads, which grows with sandbox.max_processes",
-            "file": f"file size limit of {settings.max_file_mb} MB (sandbox.max_file_mb)",
-            "output": f"output limit of {FLOOD_BYTES // MB} MB; write to a file instead",
-        }
-        return f"Stopped at the {reached[limit]}."
+
+def _explain(limit: str, settings: "SandboxSettings") -> str:
+    reached = {
+        "time": f"time limit of {settings.timeout_secs:g} s (sandbox.timeout_secs)",
+        "memory": f"memory limit of {settings.memory_mb} MB (sandbox.memory_mb)",
+        "processes": f"limit of {settings.max_processes} processes (sandbox.max_processes)",
+        "threads": "limit on threads, which grows with sandbox.max_processes",
+        "file": f"file size limit of {settings.max_file_mb} MB (sandbox.max_file_mb)",
+        "output": f"output limit of {FLOOD_BYTES // MB} MB; write to a file instead",
+    }
+    return f"Stopped at the {reached[limit]}."

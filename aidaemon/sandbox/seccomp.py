@@ -30,6 +30,9 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "semget": (64, 190),
     "semop": (65, 193),
     "semtimedop": (220, 192),
+    "sendmmsg": (307, 269),
+    "sendmsg": (46, 211),
+    "sendto": (44, 206),
     "shmat": (30, 196),
     "shmctl": (31, 195),
     "shmget": (29, 194),
@@ -42,7 +45,7 @@ _SHARED_IPC = [name for name in _CALLS if name.startswith(("mq_", "msg", "sem", 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _X32_CALLS = 0x40000000
 _NEW_USER, _UNTRACED = 0x10000000, 0x00800000
-_STREAM, _SEQPACKET = 1, 5
+_STREAM, _SEQPACKET, _TCP, _FAST_OPEN = 1, 5, 6, 0x20000000
 
 
 def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
@@ -72,6 +75,10 @@ def program(families: Sequence[int], landlock: int = 0) -> bytes:
         rules["socketpair"] = _only(1, [_STREAM, _SEQPACKET], mask=0xF)
     if landlock:
         rules |= dict.fromkeys(_SHARED_IPC, _DENY) | {"prlimit64": _only(0, [0])}
+        # Its rule on ports covers plain TCP alone, and only through connect().
+        rules["socket"] = _only(0, families, then=_only(1, [_STREAM], 0xF, _only(2, [0, _TCP])))
+        for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
+            rules[name] = _only(flags, [0], mask=_FAST_OPEN)
     if landlock in (1, 2):
         # These let a file be emptied without the right to write it.
         harmless = [0, 1, 2, 3, os.O_TRUNC | os.O_WRONLY, os.O_TRUNC | os.O_RDWR]
@@ -88,6 +95,9 @@ def program(families: Sequence[int], landlock: int = 0) -> bytes:
     return b"".join([*steps, _ALLOW])
 
 
-def _only(argument: int, values: Sequence[int], mask: int = 0xFFFFFFFF) -> bytes:
-    tests = (_step(_IF_EQUAL, value, if_false=1) + _ALLOW for value in values)
-    return b"".join([_step(_LOAD, 16 + 8 * argument), _step(_AND, mask), *tests, _DENY])
+def _only(
+    argument: int, values: Sequence[int], mask: int = 0xFFFFFFFF, then: bytes = _ALLOW
+) -> bytes:
+    # A match jumps over the tests that are left, and over the refusal.
+    tests = (_step(_IF_EQUAL, value, if_true=len(values) - n) for n, value in enumerate(values))
+    return b"".join([_step(_LOAD, 16 + 8 * argument), _step(_AND, mask), *tests, _DENY, then])

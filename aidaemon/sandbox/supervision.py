@@ -52,7 +52,8 @@ class _Clipped:
 
 
 class _Warden(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
+    def __init__(self, on_output: Callable[[str], None] | None) -> None:
+        self._on_output = on_output
         self.output = {1: _Clipped(STDOUT_CHARS), 2: _Clipped(STDERR_CHARS)}
         self.received = 0
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -63,6 +64,8 @@ class _Warden(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.output[fd].add(data)
+        if self._on_output:
+            self._on_output(data.decode(errors="replace"))
         self.received += len(data)
         if self.received > FLOOD_BYTES:
             self.stdin.close()
@@ -79,11 +82,16 @@ class _Warden(asyncio.SubprocessProtocol):
             await asyncio.wait([self.ended], timeout=GRACE_SECS)
 
 
-async def supervise(make_plan: Callable[[], Plan], seconds: float) -> tuple[Outcome, str]:
+async def supervise(
+    make_plan: Callable[[], Plan],
+    seconds: float,
+    courier: int,
+    on_output: Callable[[str], None] | None,
+) -> tuple[Outcome, str]:
     """How the job ended, and the short name of the limit that ended it, if one did."""
     report, reporter = os.pipe()
     try:
-        warden = await _start(reporter)
+        warden = await _start([reporter, courier], _Warden(on_output))
         try:
             # Made while the warden starts up.
             plan = await asyncio.to_thread(make_plan)
@@ -112,12 +120,12 @@ async def supervise(make_plan: Callable[[], Plan], seconds: float) -> tuple[Outc
     return outcome, limit or ("file" if _hit_file_limit(outcome) else "")
 
 
-async def _start(reporter: int) -> _Warden:
+async def _start(descriptors: list[int], warden: _Warden) -> _Warden:
     package = str(Path(__file__).parents[1])
-    argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", BOOT, package, str(reporter)]
+    argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", BOOT, package, *map(str, descriptors)]
     try:
-        _, warden = await asyncio.get_running_loop().subprocess_exec(
-            _Warden, *argv, env={}, cwd="/", pass_fds=[reporter], start_new_session=True
+        await asyncio.get_running_loop().subprocess_exec(
+            lambda: warden, *argv, env={}, cwd="/", pass_fds=descriptors, start_new_session=True
         )
     except OSError as error:
         raise AidaemonError(

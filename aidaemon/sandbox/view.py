@@ -11,13 +11,19 @@ SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
     *("/nix/store", "/home/linuxbrew/.linuxbrew"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/mime.types"),
-    *("/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/hosts"),
+    *("/etc/passwd", "/etc/group", "/etc/nsswitch.conf"),
     *("/etc/localtime", "/etc/os-release", "/etc/matplotlibrc", "/etc/ssl/openssl.cnf"),
     # npm reads the public certificates even when it is offline.
     *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ca-certificates", "/etc/crypto-policies"),
     *("/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem"),
+    *("/etc/services", "/etc/protocols"),
+    # pip reads which system this is.
+    *("/etc/debian_version", "/etc/lsb-release", "/etc/redhat-release", "/etc/arch-release"),
+    # Programs that skills often call, and that don't start without their settings.
+    *("/etc/libreoffice", "/var/lib/libreoffice", "/etc/texmf", "/var/lib/texmf"),
+    *("/etc/ImageMagick-6", "/etc/ImageMagick-7", "/etc/chromium.d", "/var/cache/fontconfig"),
+    *map(str, Path("/etc").glob("java*")),
 )
-NETWORK = ("/etc/resolv.conf", "/etc/gai.conf", "/etc/services", "/etc/protocols")
 MAX_LINKS = 40
 
 

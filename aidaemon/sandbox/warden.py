@@ -5,7 +5,7 @@ Every import here is paid for at each start.
 """
 
 # pathlib and contextlib are too slow to import.
-# ruff: noqa: PTH102, PTH106, PTH108, PTH211, SIM105
+# ruff: noqa: PTH102, PTH106, PTH108, PTH123, PTH211, SIM105
 
 import marshal
 import os
@@ -30,8 +30,9 @@ KILLED = 128 + signal.SIGKILL
 
 
 def main() -> None:
-    report = int(sys.argv[-1])
-    os.set_inheritable(report, False)
+    report, courier = map(int, sys.argv[-2:])
+    for descriptor in (report, courier):
+        os.set_inheritable(descriptor, False)
     plan = Plan(**marshal.load(sys.stdin.buffer))
     alarm = _wake_on_signals()
     family = census.Census()
@@ -41,6 +42,11 @@ def main() -> None:
             os.mkdir(folder)
         for link, target in plan.links.items():
             os.symlink(target, link)
+        for path, data in plan.files.items():
+            with open(path, "wb") as file:
+                file.write(data)
+        if plan.bubblewrap and plan.ports is not None:
+            plan.bubblewrap[1].extend(_open_gate(plan.ports, courier))
         child = _start(plan)
         try:
             code, limit = _watch(plan, child, family, alarm)
@@ -77,6 +83,26 @@ def _wake_on_signals() -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     return alarm
+
+
+def _open_gate(ports: list[int], courier: int) -> list[str]:
+    """Returns the options that hold bubblewrap back until the daemon's sockets are in place."""
+    (info, informer), (hold, release) = os.pipe(), os.pipe()
+    if os.fork() == 0:
+        try:
+            os.close(informer)
+            from aidaemon.sandbox.listeners import open_in_job
+
+            open_in_job(info, ports, courier)
+        except OSError as error:
+            if ports:
+                os.write(2, os.fsencode(f"The sandbox could not be given a network: {error}\n"))
+        finally:
+            os._exit(0)
+    os.close(release)
+    for descriptor in (informer, hold):
+        os.set_inheritable(descriptor, True)
+    return ["--info-fd", str(informer), "--block-fd", str(hold)]
 
 
 def _start(plan: Plan) -> int:
@@ -131,7 +157,7 @@ def _become(plan: Plan) -> None:
     if plan.landlock:
         version, paths = plan.landlock
         kernel.drop_privileges()
-        kernel.landlock(version, {**paths, f"/proc/{os.getpid()}": False})
+        kernel.landlock(version, {**paths, f"/proc/{os.getpid()}": False}, plan.proxy_port)
         kernel.filter_calls(plan.seccomp)
     os.execvpe(plan.argv[0], plan.argv, plan.env)
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from aidaemon.core.people import Grant
 from aidaemon.core.turns import Address, Approval
-from aidaemon.store import codec
+from aidaemon.store.approvals import grants_in
 
 # Midnight falls on a quarter of an hour in every zone, so these add up to local days.
 _QUARTER = "CAST({} / 900 AS INTEGER) * 900"
@@ -65,10 +64,7 @@ def questions(db: Connection, limit: int) -> list[Question]:
         " WHERE a.status = 'pending' ORDER BY a.turn_seq LIMIT ?",
         (limit,),
     )
-    return [
-        Question(Approval.of(row[0], row[1], row[2] and codec.load(Grant, row[2])), *row[3:])
-        for row in rows
-    ]
+    return [Question(Approval.of(row[0], row[1], grants_in(row[2])), *row[3:]) for row in rows]
 
 
 def undelivered(db: Connection, limit: int) -> list[Undelivered]:

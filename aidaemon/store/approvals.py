@@ -27,7 +27,7 @@ def add(
     db: Connection, turn_seq: int, approval_id: str, needed: ApprovalNeeded, now: float, secs: float
 ) -> None:
     call, question = needed.call, needed.question
-    offer = question.grant and codec.dump(Grant, question.grant)
+    offer = codec.dump(list[Grant], list(question.grants)) if question.grants else None
     db.execute(
         "INSERT INTO approvals (id, turn_seq, call_id, tool, arguments, summary, grant_offer,"
         " created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -45,11 +45,15 @@ def add(
     )
 
 
-def grant_offered(db: Connection, approval_id: str) -> Grant | None:
+def grants_offered(db: Connection, approval_id: str) -> list[Grant]:
     (offer,) = db.execute(
         "SELECT grant_offer FROM approvals WHERE id = ?", (approval_id,)
     ).fetchone()
-    return codec.load(Grant, offer) if offer else None
+    return grants_in(offer)
+
+
+def grants_in(offer: str | None) -> list[Grant]:
+    return codec.load(list[Grant], offer) if offer else []
 
 
 def get(db: Connection, approval_id: str) -> StoredApproval | None:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from sqlite3 import Connection, Row
 
 from aidaemon.core.messages import Message
-from aidaemon.core.people import Grant
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
 from aidaemon.store import codec, conversations
+from aidaemon.store.approvals import grants_in
 
 _SELECT = """
     SELECT t.*, c.channel, c.chat, c.thread, a.id AS approval_id, a.summary, a.grant_offer
@@ -173,7 +173,7 @@ def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
 
 def _turn(row: Row) -> Turn:
     history = row["client_history"]
-    grant = row["grant_offer"] and codec.load(Grant, row["grant_offer"])
+    grants = grants_in(row["grant_offer"])
     return Turn(
         seq=row["seq"],
         id=row["id"],
@@ -189,7 +189,7 @@ def _turn(row: Row) -> Turn:
         status=row["status"],
         reply=row["reply"],
         trace=codec.load(Trace, row["trace"]),
-        approval=row["approval_id"] and Approval.of(row["approval_id"], row["summary"], grant),
+        approval=row["approval_id"] and Approval.of(row["approval_id"], row["summary"], grants),
         attempts=row["attempts"],
         started_call=row["started_call"],
     )

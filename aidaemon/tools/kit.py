@@ -10,13 +10,13 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import Tool, ToolSource
 from aidaemon.net.guard import Fetcher
 from aidaemon.operations.registry import Operations
-from aidaemon.operations.scripts import Scripts
-from aidaemon.sandbox.runner import Sandbox
-from aidaemon.skills.sources import private_paths
+from aidaemon.operations.scripts.files import SkillFiles
 from aidaemon.tools.files import EditFile, ReadFile, SendFile, WriteFile
 from aidaemon.tools.improve import ProposeImprovement
 from aidaemon.tools.mcp.servers import McpServers
 from aidaemon.tools.memory import ForgetFact, RememberFact, SearchHistory
+from aidaemon.tools.packages import InstallPackages
+from aidaemon.tools.places import PlaceFinder
 from aidaemon.tools.plugins import plugin_tools
 from aidaemon.tools.schedule import ScheduleTool
 from aidaemon.tools.scripts import ReadExecuteSkillFile
@@ -40,14 +40,14 @@ def build_kit(
 ) -> Kit:
     """What must be closed at the end goes on the stack."""
     settings, memory, skills = config.settings, operations.memory, operations.skills
-    sandbox = Sandbox(settings.sandbox, private_paths(config))
+    files, runner = SkillFiles(config), operations.runner
+    places = PlaceFinder(skills, files, runner)
     tools = list(own)
     if settings.skills.enabled:
-        scripts = Scripts(config, operations.library.machine, sandbox, redactor)
         tools += [
-            ActivateSkill(skills),
+            ActivateSkill(skills, runner),
             ProposeImprovement(skills, operations.candidates),
-            ReadExecuteSkillFile(skills, scripts, operations.artifacts, redactor),
+            ReadExecuteSkillFile(skills, files, runner, operations.artifacts, redactor),
             ManageSkills(operations),
         ]
     tools += [
@@ -55,7 +55,8 @@ def build_kit(
         ForgetFact(memory),
         SearchHistory(memory, config.timezone),
         ScheduleTool(operations.schedules),
-        Terminal(sandbox),
+        Terminal(places, runner),
+        InstallPackages(places, runner),
         ReadFile(operations.artifacts),
         WriteFile(),
         EditFile(),

@@ -2,25 +2,30 @@
 
 import asyncio
 import json
+import shlex
+import shutil
 from pathlib import PurePath
 from typing import Any
 
 from pydantic import Field
 
-from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import page, well_formed
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.core.trace import Artifact
-from aidaemon.operations.scripts import Script, Scripts
+from aidaemon.core.trace import Artifact, ToolOutcome
+from aidaemon.operations.scripts import paths
+from aidaemon.operations.scripts.call import Call
+from aidaemon.operations.scripts.files import SkillFiles
+from aidaemon.operations.scripts.runner import Runner
 from aidaemon.operations.skills import SkillOperations
 from aidaemon.skills.bundle import INTERPRETERS
 from aidaemon.skills.skill import Skill
 from aidaemon.store import workspaces
-from aidaemon.store.artifacts import MAX_BYTES, Artifacts
+from aidaemon.store.artifacts import Artifacts
+from aidaemon.tools.made import MAX_NAMED, to_send
+from aidaemon.tools.places import Names
 
-_MAX_ARTIFACTS = 20
-_MAX_NAMED = 100
 _PAGE_CHARS = 40_000
 
 
@@ -30,6 +35,9 @@ class FileArguments(Arguments):
     args: list[str] = Field(default_factory=list)
     read: bool = Field(False, description="Show a script's source instead of running it")
     offset: int = 0
+    hosts: Names = Field(default_factory=list)
+    reveal: Names = Field(default_factory=list)
+    send: bool = Field(True, description="false for a step whose files are not for the user")
 
 
 class ReadExecuteSkillFile(Tool[FileArguments]):
@@ -44,13 +52,19 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     max_result_chars = 1_000_000
 
     def __init__(
-        self, skills: SkillOperations, scripts: Scripts, artifacts: Artifacts, redactor: Redactor
+        self,
+        skills: SkillOperations,
+        files: SkillFiles,
+        runner: Runner,
+        artifacts: Artifacts,
+        redactor: Redactor,
     ) -> None:
         self._skills = skills
-        self._scripts = scripts
+        self._files = files
+        self._runner = runner
         self._artifacts = artifacts
         self._redactor = redactor
-        if scripts.mode == "off":
+        if files.are_off:
             self.description = "Read a skill's text file. Scripts are turned off."
 
     def is_read_only(self, args: FileArguments) -> bool:
@@ -58,8 +72,8 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
 
     async def approval(self, args: FileArguments, context: ToolContext) -> Question | None:
         try:
-            _, script = await self._find(args, context)
-            return await self._scripts.question(script, args.args, context) if script else None
+            _, call = await self._find(args, context)
+            return await self._runner.question(call) if call else None
         except AidaemonError:
             # `run` meets the same error, and gives it in this tool's own form.
             return None
@@ -67,55 +81,68 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     async def run(self, args: FileArguments, context: ToolContext) -> ToolResult:
         action = "read" if self.is_read_only(args) else "executed"
         try:
-            skill, script = await self._find(args, context)
-            if script:
-                return await self._execute(script, args, context)
-            if args.args and not args.read and self._scripts.mode_of(skill) != "off":
+            skill, call = await self._find(args, context)
+            if call:
+                return await self._execute(call, skill, args)
+            if args.args and not args.read and self._files.may_run(skill):
                 raise InvalidInput(
-                    "That is not a Python, shell or Node script, so it can't be run."
+                    "That is not a Python, shell or Node script, so run it with terminal."
                 )
-            text = await asyncio.to_thread(self._scripts.read, skill, args.file_path)
+            text = await asyncio.to_thread(self._files.read, skill, args.file_path)
             return ToolResult(
                 self._json("success", "read", content=page(text, args.offset, _PAGE_CHARS))
             )
         except AidaemonError as error:
             return ToolResult(self._json("error", action, stderr=str(error)), "error")
 
-    async def _find(self, args: FileArguments, context: ToolContext) -> tuple[Skill, Script | None]:
-        skill = await self._skills.for_model(context, args.skill_id)
-        if args.read:
-            return skill, None
-        find = self._scripts.find
-        return skill, await asyncio.to_thread(find, context.actor, skill, args.file_path)
+    def noted(self, text: str, note: str) -> str:
+        result = json.loads(text)
+        return json.dumps(result | {"notes": [*result.get("notes", ()), note]}, ensure_ascii=False)
 
-    async def _execute(
-        self, script: Script, args: FileArguments, context: ToolContext
-    ) -> ToolResult:
+    async def _find(self, args: FileArguments, context: ToolContext) -> tuple[Skill, Call | None]:
+        skill = await self._skills.for_model(context, args.skill_id)
+        find = self._files.script
+        script = None if args.read else await asyncio.to_thread(find, skill, args.file_path)
+        if not script:
+            return skill, None
+        if script.interpreter != "python" and not shutil.which(script.interpreter):
+            raise NotFound(
+                f"{script.path} needs {script.interpreter}, which is not on the daemon's PATH."
+            )
+        place = await self._runner.place(context.actor, skill)
+        command = well_formed(shlex.join([script.path, *args.args]))
+        hosts, reveal = tuple(args.hosts), tuple(args.reveal)
+        return skill, Call(place, context, command, script, hosts=hosts, reveal=reveal)
+
+    async def _execute(self, call: Call, skill: Skill, args: FileArguments) -> ToolResult:
+        assert call.script
         # Only the conversation's own folder is watched: a repository may be huge.
-        workspace = context.workspace
-        before = await asyncio.to_thread(workspaces.snapshot, workspace)
-        given = [well_formed(argument) for argument in args.args]
-        outcome = await self._scripts.run(script, given, context)
+        workspace, interpreter = call.context.workspace, call.script.interpreter
+        cwd = (await call.context.project_folder() or workspace).root
+
+        def prepare() -> tuple[workspaces.Snapshot, list[str]]:
+            given = (paths.in_argument(well_formed(word), call.place, cwd) for word in args.args)
+            return workspaces.snapshot(workspace), list(given)
+
+        before, given = await asyncio.to_thread(prepare)
+        argv = [interpreter, str(call.script.file), *given]
+        ran = await self._runner.run(call, argv, [interpreter])
+        outcome = ran.outcome
         made = await asyncio.to_thread(workspaces.changed_since, before, workspace)
-        sendable = [path for path, size in made.items() if size <= MAX_BYTES][:_MAX_ARTIFACTS]
-        artifacts = await asyncio.to_thread(
-            self._artifacts.keep, script.skill.id, workspace, sendable
-        )
+        sent, unsent = to_send(made, wanted=args.send and outcome.worked)
+        artifacts = await asyncio.to_thread(self._artifacts.keep, skill.id, workspace, sent)
         text = self._json(
             "success" if outcome.worked else "error",
             "executed",
             stdout=outcome.stdout,
-            stderr="\n".join(
-                filter(None, [outcome.stderr, outcome.stopped, _unsent(made, sendable)])
-            ),
+            stderr="\n".join(filter(None, [outcome.stderr, outcome.stopped])),
             exit_code=outcome.exit_code,
-            generated_files=[well_formed(path) for path in made][:_MAX_NAMED],
+            generated_files=[well_formed(path) for path in made][:MAX_NAMED],
             artifacts=list(map(Artifact.public, artifacts)),
+            **({"notes": notes} if (notes := [*ran.notes, *filter(None, [unsent])]) else {}),
         )
-        untrusted = "script" if script.needs.network else ""
-        return ToolResult(
-            text, "ok" if outcome.worked else "error", untrusted=untrusted, artifacts=artifacts
-        )
+        status: ToolOutcome = "ok" if outcome.worked else "error"
+        return ToolResult(text, status, untrusted=ran.untrusted, artifacts=artifacts)
 
     def _json(self, status: str, action: str, **fields: Any) -> str:
         texts = dict.fromkeys(("content", "stdout", "stderr"), "")
@@ -124,9 +151,3 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         clean = {key: self._redactor.known(fields[key]) for key in texts if key in fields}
         result = {"status": status, "action": action} | empty | fields | clean
         return json.dumps(result, ensure_ascii=False)
-
-
-def _unsent(made: dict[str, int], sent: list[str]) -> str:
-    names = well_formed(", ".join([path for path in made if path not in sent][:_MAX_NAMED]))
-    limit = f"{_MAX_ARTIFACTS} files a run, of {MAX_BYTES // 10**6} MB each"
-    return names and f"Not sent to the user, since the limit is {limit}: {names}"

@@ -10,6 +10,7 @@ from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.operations.registry import Operations
+from aidaemon.operations.scripts.runner import Runner
 from aidaemon.operations.skills import SkillOperations, SkillRow
 from aidaemon.skills.bundle import virtual_directory
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
@@ -40,8 +41,9 @@ class ActivateSkill(Tool[ActivateArguments]):
     for_members = True
     max_result_chars = 2 * MAX_SKILL_BYTES
 
-    def __init__(self, skills: SkillOperations) -> None:
+    def __init__(self, skills: SkillOperations, runner: Runner) -> None:
         self._skills = skills
+        self._runner = runner
 
     def is_read_only(self, args: ActivateArguments) -> bool:
         return True
@@ -57,6 +59,8 @@ class ActivateSkill(Tool[ActivateArguments]):
             f"Directory: {virtual_directory(skill)}\n"
             f"Files: {', '.join(files) or 'none'}"
         )
+        if standing := await self._runner.standing(context.actor, skill, context.granted):
+            text += f"\n{standing}"
         if standards := await self._skills.standards(context.actor, skill):
             text += (
                 f"\nIt requires these standards; read them with read_file: {', '.join(standards)}"

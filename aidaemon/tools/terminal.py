@@ -1,91 +1,112 @@
 """The tool that runs a shell command in the project, or else in the conversation's workspace."""
 
+import asyncio
 import re
 import shutil
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import suppress
 
 from pydantic import Field
 
-from aidaemon.core.people import Grant
-from aidaemon.core.repository import UNGUARDED
-from aidaemon.core.text import fenced, well_formed
+from aidaemon.core import installers
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.folder import Folder
+from aidaemon.core.packages import Package
+from aidaemon.core.text import well_formed
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.operations.scripts import paths
+from aidaemon.operations.scripts.call import Access, Call
+from aidaemon.operations.scripts.runner import Runner
 from aidaemon.projects.paths import Paths
-from aidaemon.sandbox.job import Job
-from aidaemon.sandbox.runner import Sandbox
+from aidaemon.tools.places import NO_SKILL, Names, PlaceFinder
 
-# One program and plain words: nothing in which the shell could run a second.
-_SINGLE_PROGRAM = re.compile(
-    r"""\s*([\w.+-]+)(?:[ \t](?:[\w \t@%+=:,./?~*-]|'[^']*'|"[^"$`\\]*")*+)?\s*"""
-)
 _PROGRAMS = re.compile(r"(?:\A|[;&|(\n])\s*([\w.+-]+)")
-# To allow one of these is to allow every program.
-_RUNS_OTHERS = re.compile(
-    r"(ba|da|z|k|fi|c|tc)?sh|(python|perl|ruby|php|lua)[\d.]*|node|deno|bun|[gm]?awk|sed|find"
-    r"|env|xargs|sudo|doas|su|nohup|nice|time|timeout|watch|exec|eval|command|source|\.|busybox"
-)
-_REACH = {"network": "with network access", "host": "on the host, outside the sandbox"}
+# A command that makes an environment of its own, or a Node project, installs into that.
+_OWN_ENVIRONMENT = re.compile(r"\bvenv\b|\bvirtualenv\b|bin/activate")
+_OWN_PROJECT = re.compile(r"\bcd\s|\bnpm\s+(init|create)\b|package\.json")
+_MAX_REQUIREMENTS_BYTES = 100_000
 
 
 class TerminalArguments(Arguments):
     command: str = Field(min_length=1, max_length=100_000)
-    access: Literal["sandbox", "network", "host"] = Field(
-        "sandbox", description="network and host ask the owner first"
+    skill: str = Field("", description="Default: the active skill, if there is just one")
+    hosts: Names = Field(default_factory=list, description="Those it must reach")
+    access: Access = Field(
+        "sandbox", description="network: any host. host: no sandbox. Both ask the owner"
+    )
+    reveal: Names = Field(
+        default_factory=list, description="Secrets needed as they are, not just in HTTP requests"
     )
 
 
 class Terminal(Tool[TerminalArguments]):
     name = "terminal"
-    description = "Run a shell command in the workspace. By default it is sandboxed and offline."
     arguments = TerminalArguments
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
+    def __init__(self, places: PlaceFinder, runner: Runner) -> None:
+        self._places = places
+        self._runner = runner
+        self.description = (
+            f"Run a shell command in the workspace, sandboxed and offline, for up to "
+            f"{runner.timeout_secs:g} s. It has its skill's folder ($SKILL_DIR, read-only), "
+            "packages and secrets. The workspace and ~ last; /tmp and processes don't. "
+            "Its files reach the user only by send_file."
+        )
 
     async def approval(self, args: TerminalArguments, context: ToolContext) -> Question | None:
-        access = await self._access(args)
-        if repository := await context.project_folder():
-            weakness = "" if access == "host" else await self._sandbox.weakness(repository)
-            if weakness or access == "host":
-                # With no "always": each such command could plant what runs outside the sandbox.
-                where = _REACH.get(access, "in the project")
-                warning = f"{UNGUARDED} {weakness}".strip()
-                return Question(f"Run this {where}? {warning}\n\n{fenced(args.command)}")
-        if access == "sandbox":
-            return None
-        text = f"Run this {_REACH[access]}?\n\n{fenced(args.command)}"
-        single = _SINGLE_PROGRAM.fullmatch(args.command)
-        # A standing grant is for the owner's own requests, not for what a web page asks.
-        own = context.actor.is_owner and context.untrusted_sources <= {self.name}
-        if own and single and not _RUNS_OTHERS.fullmatch(single[1]):
-            label = f"{single[1]} {_REACH[access]}, with any arguments"
-            return Question(text, Grant(f"terminal:{access}:{single[1]}", label))
-        return Question(text)
+        return await self._runner.question(await self._call(args, context))
 
     async def run(self, args: TerminalArguments, context: ToolContext) -> ToolResult:
-        command, access = well_formed(args.command), await self._access(args)
-        job = Job(
-            argv=[shutil.which("bash") or "/bin/sh", "-c", command],
-            workspace=context.workspace.root,
-            programs=_PROGRAMS.findall(command)[:20],
-            network=access != "sandbox",
-            on_host=access == "host",
-        )
-        if repository := await context.project_folder():
-            job = job.moved_into(repository)
-        outcome = await self._sandbox.run(job)
-        touched = tuple(Paths(repository.root).existing(command)) if repository else ()
+        call, repository = await self._call(args, context), await context.project_folder()
+        cwd = (repository or context.workspace).root
+        command = await asyncio.to_thread(paths.in_command, call.command, call.place, cwd)
+        argv = [shutil.which("bash") or "/bin/sh", "-c", command]
+        ran = await self._runner.run(call, argv, _PROGRAMS.findall(command)[:20])
+        outcome, notes = ran.outcome, list(ran.notes)
+        if not (outcome.worked or call.place.skill or args.skill) and len(context.in_use()) > 1:
+            notes.append("It ran for no skill, since several are active. Name one in `skill`.")
         parts = [outcome.stdout, outcome.stderr and f"[stderr]\n{outcome.stderr}", outcome.stopped]
-        text = "\n".join(
-            [*filter(None, map(str.rstrip, parts)), f"[exit code {outcome.exit_code}]"]
-        )
-        untrusted = self.name if job.network else ""
+        lines = [*filter(None, map(str.rstrip, parts)), f"[exit code {outcome.exit_code}]"]
         return ToolResult(
-            text, "ok" if outcome.worked else "error", untrusted=untrusted, touched=touched
+            "\n".join([*lines, *(f"[{note}]" for note in notes)]),
+            "ok" if outcome.worked else "error",
+            untrusted=ran.untrusted,
+            touched=tuple(Paths(repository.root).existing(call.command)) if repository else (),
         )
 
-    async def _access(self, args: TerminalArguments) -> str:
-        """What the command will really have: with the sandbox off, that is the host."""
-        if args.access != "host" and await self._sandbox.backend() == "none":
-            return "host"
-        return args.access
+    async def _call(self, args: TerminalArguments, context: ToolContext) -> Call:
+        command, confined = well_formed(args.command), self._runner.confined
+        if args.access == "host" and confined:
+            if args.skill.lower() not in ("", NO_SKILL):
+                raise InvalidInput(
+                    "A skill's files, packages and secrets stay in the sandbox. Leave out "
+                    "`skill`, or `access`."
+                )
+            place = await self._places.find(context, NO_SKILL)
+            return Call(place, context, command, access="host")
+        place = await self._places.find(context, args.skill, command)
+        folder = await context.project_folder() or context.workspace
+        packages = await asyncio.to_thread(lambda: tuple(dict.fromkeys(_named(command, folder))))
+        # With the sandbox off, every command really has the host.
+        access = args.access if confined else "host"
+        hosts, reveal = tuple(args.hosts), tuple(args.reveal)
+        return Call(place, context, command, None, access, hosts, reveal, packages)
+
+
+def _named(command: str, folder: Folder) -> Iterator[Package]:
+    """The packages that its install lines would put in the skill's place."""
+    own_project = _OWN_PROJECT.search(command) or (folder.root / "package.json").exists()
+    for install in installers.installs_in(command):
+        if (
+            own_project
+            if install.local
+            else install.manager == "pip" and _OWN_ENVIRONMENT.search(command)
+        ):
+            continue
+        for file in install.files:
+            # One that isn't here is the skill's own, and so declared, or the job will say so.
+            with suppress(AidaemonError):
+                text = decode_text(folder.read(file, _MAX_REQUIREMENTS_BYTES))
+                install.names.extend(installers.listed_in(text))
+        yield from installers.packages_of(install)

@@ -6,7 +6,7 @@ from aidaemon.core.errors import Conflict, InvalidInput, NotFound
 from aidaemon.core.turns import Decision, Turn
 from aidaemon.llm.models import Models
 from aidaemon.runtime.answering import Running
-from aidaemon.runtime.approvals import Approvals
+from aidaemon.runtime.approvals import Approvals, confirmation
 from aidaemon.runtime.commands.table import AsChat, Command
 from aidaemon.runtime.explain import explain
 from aidaemon.runtime.inbox import Inbox
@@ -64,17 +64,18 @@ class ConversationCommands:
         words = argument.lower().split()
         approval_id = await self._approval(turn, "".join(w for w in words if w != "always"))
         decision: Decision = "always" if "always" in words else "once"
-        await self._decide(turn, approval_id, decision)
-        return "Approved."
+        resumed = await self._decide(turn, approval_id, decision)
+        return confirmation(resumed, decision)
 
     async def _deny(self, turn: Turn, argument: str) -> str:
         await self._decide(turn, await self._approval(turn, argument), "no")
         return "Denied."
 
-    async def _decide(self, turn: Turn, approval_id: str, decision: Decision) -> None:
+    async def _decide(self, turn: Turn, approval_id: str, decision: Decision) -> Turn:
         resumed = await self.inbox.decide(turn.message.actor, approval_id, decision)
         if resumed.conversation_id == turn.conversation_id:
             turn.trace.resumed = resumed.id
+        return resumed
 
     async def _approval(self, turn: Turn, argument: str) -> str:
         if argument:

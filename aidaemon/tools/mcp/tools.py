@@ -61,7 +61,7 @@ class McpTool(Tool[AnyArguments]):
         return Question(
             f"Run {self.name} on the MCP server {self.server.name} with these arguments?\n\n"
             f"{fenced(args.model_dump_json(indent=2))}",
-            Grant(f"mcp:{self.name}:{bound}", f"the MCP tool {self.name}"),
+            (Grant(f"mcp:{self.name}:{bound}", f"the MCP tool {self.name}"),),
         )
 
     async def run(self, args: AnyArguments, context: ToolContext) -> ToolResult:

@@ -11,6 +11,7 @@ from aiohttp import web
 
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, MAX_UPLOADS, Address, Incoming
+from aidaemon.runtime.approvals import confirmation
 from aidaemon.web.bodies import Body, Name, WithFiles, validated
 from aidaemon.web.console.channel import Draft
 from aidaemon.web.console.rendering import chat_link
@@ -75,7 +76,7 @@ async def _answer(visit: Visit) -> web.Response:
     body = validated(visit.fields, _Answer)
     turn = await visit.services.inbox.decide(OWNER, body.id, body.decision)
     visit.channel.wake(turn.message.address)
-    return done("Denied." if body.decision == "no" else "Approved.")
+    return done(confirmation(turn, body.decision))
 
 
 async def _events(visit: Visit) -> web.StreamResponse:

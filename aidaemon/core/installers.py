@@ -1,0 +1,120 @@
+"""Reads the install lines that skills publish, such as `pip install X` and `npm i -g X`.
+
+The stand-ins for those programs load this file inside the sandbox, where aidaemon is not
+installed, so at its top it imports only the standard library.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from aidaemon.core.packages import Package
+
+_WORD = r"""(?:[^\s;&|()<>'"\\]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+")++"""
+_TOKEN = re.compile(rf"#.*|\d?[<>]++&?[ \t]*+{_WORD}|(?P<word>{_WORD})|(?P<end>[;&|()\n])")
+_HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*['"]?(\w++)['"]?(.*+)\n(?s:.*?)(?:^\s*\1$|\Z)""", re.M)
+_PREAMBLE = re.compile(r"sudo|then|do|else|if|[{$!]|\w+=.*")
+_PIP = re.compile(r"(?:!?pip[\d.]*|python[\d.]* -m pip|uv pip|pipx|uv tool) install|uv add")
+_NPM = re.compile(r"(?:npm|pnpm|bun|yarn(?: global)?) (?:install|i|add|ci)")
+_WITH_VALUE = (
+    *("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--trusted-host"),
+    *("-c", "--constraint", "--only-binary", "--no-binary", "--upgrade-strategy", "--timeout"),
+    *("--python", "-p", "--registry", "--loglevel", "--group", "--cache-dir", "--progress-bar"),
+)
+_PACKAGE_OPTIONS = ("--with", "--from", "--spec", "--package")
+_BETWEEN_COMMAS = re.compile(r"(?:[^,\[]|\[[^\]]*+\]|,(?=[<>=!~]))++")
+_ELSEWHERE = ("-t", "--target", "--prefix", "--root", "-e", "--editable")
+
+
+class Install(NamedTuple):
+    manager: Literal["pip", "npm"]
+    names: list[str]
+    # Those given with -r.
+    files: list[str]
+    # It is for the Node project in the working folder, if there is one.
+    local: bool = False
+    # For a line that also runs what it installs: the program, and its arguments.
+    then: Sequence[str] = ()
+
+
+def install_in(words: Sequence[str]) -> Install | None:
+    """None if it installs nothing, or names a place of its own to install to."""
+    for count in (2, 3, 4):
+        start = " ".join(words[:count])
+        if _PIP.fullmatch(start) or _NPM.fullmatch(start):
+            return _install("pip" if _PIP.fullmatch(start) else "npm", start, words[count:])
+    for runner in (["uv", "run"], ["uvx"], ["pipx", "run"], ["npx", "-y"], ["npx", "--yes"]):
+        if list(words[: len(runner)]) == runner:
+            return _run(runner[0], list(words[len(runner) :]))
+    return None
+
+
+def installs_in(command: str) -> Iterator[Install]:
+    words: list[str] = []
+    text = _HERE_DOCUMENT.sub(r"\2", command.replace("\\\n", " "))
+    for token in _TOKEN.finditer(f"{text}\n"):
+        if word := token["word"]:
+            if words or not _PREAMBLE.fullmatch(word):
+                words += shlex.split(word) if len(word) < 1000 else [word]
+        elif token["end"]:
+            if install := install_in(words):
+                yield install
+            words = []
+
+
+def packages_in(command: str) -> tuple["Package", ...]:
+    """Paths, URLs and variables among the names are left out."""
+    return tuple(dict.fromkeys(p for one in installs_in(command) for p in packages_of(one)))
+
+
+def packages_of(install: Install) -> Iterator["Package"]:
+    from aidaemon.core.errors import InvalidInput
+    from aidaemon.core.packages import Package
+
+    for name in install.names:
+        with suppress(InvalidInput):
+            yield Package.of(install.manager, name)
+
+
+def listed_in(requirements: str) -> list[str]:
+    """The names in the text of a requirements file."""
+    lines = requirements.replace("\\\n", " ").splitlines()
+    names = (re.split(r"(?:^|\s)(?:#|--?[a-z])", line)[0].strip() for line in lines)
+    return list(filter(None, names))
+
+
+def _install(manager: Literal["pip", "npm"], start: str, words: Sequence[str]) -> Install | None:
+    shared = manager == "pip" or "global" in start or not {"-g", "--global"}.isdisjoint(words)
+    install, rest = Install(manager, [], [], not shared), iter(words)
+    for word in rest:
+        option, _, value = word.partition("=")
+        if option in _ELSEWHERE:
+            return None
+        if option in ("-r", "--requirement"):
+            install.files.append(value or next(rest, ""))
+        elif word in _WITH_VALUE and not (manager == "npm" and word == "-f"):
+            next(rest, "")
+        elif not word.startswith("-"):
+            install.names.append(word)
+    return install
+
+
+def _run(program: str, words: list[str]) -> Install | None:
+    names, named = [], program == "uv"
+    while words and words[0].startswith("-") and words[0] != "-m":
+        option, _, value = words.pop(0).partition("=")
+        if option in (*_PACKAGE_OPTIONS, *_WITH_VALUE) and words:
+            value = value or words.pop(0)
+        if option in _PACKAGE_OPTIONS or (program, option) == ("npx", "-p"):
+            names += _BETWEEN_COMMAS.findall(value)
+            named = named or option != "--with"
+    if not words:
+        return None
+    if not named:
+        spec = words[0] if program == "npx" else words[0].removesuffix("@latest").replace("@", "==")
+        names.append(spec)
+        words[0] = re.split(r"(?<=.)[@\[=<>]", spec)[0]
+    return Install("npm" if program == "npx" else "pip", names, [], then=words)

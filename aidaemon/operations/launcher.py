@@ -1,0 +1,34 @@
+"""Runs a job in the sandbox, with the proxy as its way out."""
+
+from dataclasses import replace
+
+from aidaemon.config.load import Config
+from aidaemon.net.proxy.permit import Permit
+from aidaemon.net.proxy.server import Passage, Proxy
+from aidaemon.sandbox.job import Job, Outcome
+from aidaemon.sandbox.runner import Sandbox
+from aidaemon.skills.sources import private_paths
+
+_LOOPBACK = ("localhost", "127.", "[::1]", "*")
+
+
+class Launcher:
+    def __init__(self, config: Config) -> None:
+        self.sandbox = Sandbox(config.settings.sandbox, private_paths(config))
+        # With the sandbox off, nothing could hold a job to a proxy, or keep a secret from it.
+        self.confined = config.settings.sandbox.backend != "none"
+        self._proxy = Proxy(config.settings.network.allow_hosts)
+
+    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, Passage]:
+        """The passage says what the job tried to reach."""
+        job = replace(
+            job,
+            network=bool(permit.hosts),
+            proxied_loopback=any(
+                host.startswith(_LOOPBACK) and not host.startswith("*.") for host in permit.hosts
+            ),
+        )
+        if permit.hosts and permit.secrets:
+            job = replace(job, certificates=await self._proxy.certificates(permit.ca_file))
+        async with self._proxy.open(permit) as passage:
+            return await self.sandbox.run(replace(job, gate=passage)), passage

@@ -1,0 +1,96 @@
+"""Installing a skill's Python and Node packages."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from aidaemon.config.load import Config
+from aidaemon.core.packages import Package, merged
+from aidaemon.core.people import Actor
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.text import one_line
+from aidaemon.net.proxy.permit import ANY_HOST, Permit, Secret, host_pattern
+from aidaemon.operations.launcher import Launcher
+from aidaemon.sandbox.job import Job, Outcome
+from aidaemon.sandbox.packages.environments import Environments
+from aidaemon.sandbox.packages.indexes import Indexes
+from aidaemon.skills.packages import declared
+from aidaemon.skills.skill import Skill
+from aidaemon.store import packages
+from aidaemon.store.database import Database
+
+Report = Callable[[str], None]
+
+_STEP = re.compile(r"^\s*((?:Collecting|Downloading|Building wheel for|Installing) \S+|added \d+)")
+
+
+class Packages:
+    def __init__(self, config: Config, db: Database, launcher: Launcher) -> None:
+        self.environments = Environments(config.cache_dir / "packages")
+        self._db = db
+        self._launcher = launcher
+
+    async def installed(self, skill: Skill) -> tuple[Package, ...]:
+        return (await asyncio.to_thread(self.environments.current, skill.key)).packages
+
+    async def added(self, skill_key: str) -> tuple[Package, ...]:
+        return await self._db.read(packages.added, skill_key)
+
+    async def install(
+        self, actor: Actor, skill: Skill, extra: Sequence[Package], report: Report
+    ) -> None:
+        """What it declares, what was added before, and `extra`."""
+        actor.require_owner("install packages")
+        own = (await asyncio.to_thread(declared, skill)).packages
+        wanted = merged(merged(own, await self.added(skill.key)), extra)
+        await self.build(skill.key, wanted, report)
+        await self._db.write(packages.add, skill.key, extra)
+
+    async def add(self, skill_key: str, extra: Sequence[Package], report: Report) -> None:
+        """For those that an owner has agreed to. They are recorded once they are in place."""
+        await self.build(skill_key, extra, report)
+        await self._db.write(packages.add, skill_key, extra)
+
+    async def build(self, key: str, wanted: Sequence[Package], report: Report) -> None:
+        async def run(job: Job, missing: Sequence[Package]) -> Outcome:
+            title = f"Installing {one_line(', '.join(p.requirement for p in missing), 80)}"
+            report(title)
+
+            def show(output: str) -> None:
+                if steps := [*filter(None, map(_STEP.match, output.splitlines()))]:
+                    report(f"{title}: {one_line(re.sub(r'[^ ]*/', '', steps[-1][1]), 80)}")
+
+            return await self._run(replace(job, on_output=show), {p.manager for p in missing})
+
+        await self._launcher.sandbox.backend()
+        await self.environments.install(key, wanted, run)
+
+    async def _run(self, job: Job, managers: set[str]) -> Outcome:
+        """A package's build code runs in this job, so it doesn't hold the index's password."""
+        passwords: list[Secret] = []
+
+        def hide(host: str, value: str) -> str:
+            placeholder = f"aidaemon_{secrets.token_hex(12)}"
+            passwords.append(
+                Secret("the index's password", placeholder, value, (host_pattern(host),))
+            )
+            return placeholder if self._launcher.confined else value
+
+        indexes = Indexes(hide)
+        if "pip" in managers:
+            await asyncio.to_thread(lambda: indexes.read_pip(self.environments.pip()))
+        if "npm" in managers:
+            await asyncio.to_thread(indexes.read_npm)
+        # An index sends its files from hosts of its own choosing, and the job holds no user's data.
+        trusted = tuple(map(host_pattern, indexes.hosts))
+        permit = Permit(
+            (ANY_HOST, *trusted), tuple(passwords), trusted, indexes.proxy, indexes.ca_file
+        )
+        job = replace(
+            job, readable=[*job.readable, *indexes.readable], env={**indexes.env, **job.env}
+        )
+        outcome, _ = await self._launcher.run(job, permit)
+        clean = Redactor(password.value for password in passwords).anything
+        return replace(outcome, stderr=clean(outcome.stderr))

@@ -1,0 +1,191 @@
+"""Runs a call in its place, once the owner has agreed to all that it needs."""
+
+import asyncio
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from aidaemon.config.load import Config
+from aidaemon.core.errors import AidaemonError, Forbidden
+from aidaemon.core.folder import Folder
+from aidaemon.core.packages import Package, merged
+from aidaemon.core.people import Actor
+from aidaemon.core.repository import Repository
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.tools import Question
+from aidaemon.operations.launcher import Launcher
+from aidaemon.operations.packages import Packages
+from aidaemon.operations.scripts import consent, notes
+from aidaemon.operations.scripts.call import Call
+from aidaemon.operations.scripts.place import Place, Places
+from aidaemon.sandbox.job import Job, Outcome
+from aidaemon.sandbox.packages.environment import Environment
+from aidaemon.skills import bundle
+from aidaemon.skills.machine import Machine
+from aidaemon.skills.skill import Skill
+from aidaemon.store.homes import home_of
+
+# So that a package which can't be installed doesn't hold up each of the skill's jobs.
+_RETRY_SECS = 300
+
+
+@dataclass(frozen=True)
+class Ran:
+    outcome: Outcome
+    # For the model.
+    notes: Sequence[str]
+    # Set if its output may be a stranger's.
+    untrusted: str
+
+
+class Runner:
+    def __init__(
+        self, config: Config, machine: Machine, launcher: Launcher, packages: Packages
+    ) -> None:
+        self.timeout_secs = config.settings.sandbox.timeout_secs
+        self.confined = launcher.confined
+        self._state_dir = config.state_dir
+        self._machine = machine
+        self._places = Places(config, machine)
+        self._launcher = launcher
+        self._packages = packages
+        self._failed: dict[str, tuple[Sequence[Package], float, str]] = {}
+
+    async def place(self, actor: Actor, skill: Skill | None) -> Place:
+        return await asyncio.to_thread(self._places.of, actor, skill)
+
+    async def standing(self, actor: Actor, skill: Skill, granted: frozenset[str]) -> str:
+        """How things stand for its jobs, if there is anything to say."""
+        if skill.folder is None and not self._machine.variables(skill.header):
+            return ""
+        try:
+            place = await self.place(actor, skill)
+        except AidaemonError:
+            return ""  # Its first job says why it can't run.
+        if place.mode == "off":
+            return ""
+        return notes.standing(place, await self._packages.installed(skill), granted)
+
+    async def question(self, call: Call) -> Question | None:
+        sandbox, place = self._launcher.sandbox, call.place
+        if call.access == "host" and call.script is None:
+            return consent.question(call, await self._new(call), consent.Limits())
+        # A script from elsewhere only reads the repository.
+        writes = call.command and not (call.script and place.skill and not place.skill.project)
+        repository = await call.context.project_folder() if writes else None
+        weakness = await sandbox.weakness(repository) if repository else ""
+        limits = consent.Limits(weakness, await sandbox.network_weakness())
+        return consent.question(call, await self._new(call), limits)
+
+    async def install(self, call: Call) -> tuple[Environment, list[str]]:
+        """The call's environment, and what went wrong with packages that it didn't ask for."""
+        # Again, since the skill's files may have changed since the owner was asked.
+        if await self.question(call):
+            raise Forbidden("The skill changed after it was approved. Call it again.")
+        place, report, packages = call.place, call.context.report, self._packages
+        apart = place.declared.apart.get(call.script.path) if call.script else None
+        key = f"{place.key}#{call.script.path}" if call.script and apart else place.key
+        added = await packages.added(place.key)
+        wanted = merged(added, apart) if apart else merged(place.declared.packages, added)
+        environment = await asyncio.to_thread(packages.environments.current, key)
+        if all(package.is_among(environment.packages) for package in (*wanted, *call.packages)):
+            return environment, []
+        # One that is asked for now replaces a namesake that may be the trouble.
+        wanted = tuple(p for p in merged(wanted, call.packages) if p not in call.packages)
+        problem = await self._rebuild(key, wanted, call)
+        if call.packages:
+            await packages.add(key, call.packages, report)
+        return await asyncio.to_thread(packages.environments.current, key), [
+            *filter(None, [problem])
+        ]
+
+    async def run(self, call: Call, argv: Sequence[str], programs: Sequence[str]) -> Ran:
+        environment, problems = await self.install(call)
+        job = await asyncio.to_thread(self._job, call, environment, argv, programs)
+        if repository := await call.context.project_folder():
+            elsewhere = call.script and call.place.skill and not call.place.skill.project
+            job = _beside(job, repository) if elsewhere else job.moved_into(repository)
+        with self._packages.environments.using(environment):
+            outcome, passage = await self._launcher.run(job, call.permit)
+        hide = Redactor([*call.place.settings.values(), *call.place.secrets.values()])
+        stdout, stderr = map(hide.known_in_clipped, (outcome.stdout, outcome.stderr))
+        # Where the proxy can be passed by, it can't tell what was reached.
+        unseen = call.permit.hosts and (
+            job.on_host or await self._launcher.sandbox.backend() != "bubblewrap"
+        )
+        return Ran(
+            replace(outcome, stdout=stdout, stderr=stderr),
+            [*problems, *notes.after(call, outcome, passage, environment.packages)],
+            call.source if passage.reached or unseen or call.any_host or not self.confined else "",
+        )
+
+    async def _new(self, call: Call) -> list[Package]:
+        if not call.packages:
+            return []
+        known = (*call.place.declared.packages, *await self._packages.added(call.place.key))
+        return [package for package in call.packages if not package.is_among(known)]
+
+    async def _rebuild(self, key: str, wanted: Sequence[Package], call: Call) -> str:
+        """The job goes on if this fails, since it may not need them."""
+        tried, at, problem = self._failed.get(key, ((), 0, ""))
+        if tried == wanted and time.monotonic() < at + _RETRY_SECS:
+            return problem
+        try:
+            await self._packages.build(key, wanted, call.context.report)
+        except AidaemonError as error:
+            self._failed[key] = (wanted, time.monotonic(), str(error))
+            return str(error)
+        return ""
+
+    def _job(
+        self, call: Call, environment: Environment, argv: Sequence[str], programs: Sequence[str]
+    ) -> Job:
+        place, context, skill = call.place, call.context, call.place.skill
+        if call.access == "host" and self.confined:
+            return Job(argv, context.workspace.root, programs=programs, on_host=True)
+        home = context.home or home_of(self._state_dir, place.key, context.actor.scope)
+        _link_into(home, [*place.readable, *place.writable])
+        secrets = {name: place.placeholder(name) for name in call.placeholders}
+        folders = list(place.folders.values())
+        job = Job(
+            argv,
+            context.workspace.root,
+            home,
+            readable=[*folders, *place.readable],
+            writable=place.writable,
+            programs=[*programs, *place.needs.programs, *place.needs.one_program_of],
+            aliases=place.folders,
+            env={
+                **(bundle.variables(skill) if skill else {}),
+                **{**place.settings, **place.secrets, **secrets},
+            },
+            on_host=call.access == "host" and not skill,
+        )
+        return environment.around(job, [f / part for f in folders for part in ("", "scripts")])
+
+
+def _link_into(home: Path, granted: Sequence[Path]) -> None:
+    """Makes a granted ~/photos work by that name. A link opens nothing that is not granted."""
+    real_home = Path(os.path.realpath(Path.home()))
+    names = {path.relative_to(real_home) for path in granted if real_home in path.parents}
+    for name in names:
+        if names.isdisjoint(name.parents):
+            Folder(home, "HOME").link(name, real_home / name)
+
+
+def _beside(job: Job, repository: Repository) -> Job:
+    """A skill from elsewhere reads the repository, but leaves what it makes outside it."""
+
+    def found(word: str) -> str:
+        there, here = (os.path.lexists(root / word) for root in (repository.root, job.workspace))
+        return str(repository.root / word) if there and not here and {".", "/"} & {*word} else word
+
+    return replace(
+        job,
+        argv=[*map(found, job.argv)],
+        readable=[*job.readable, repository.root],
+        env={**job.env, "PROJECT_DIR": str(repository.root)},
+        repository=repository,
+    )

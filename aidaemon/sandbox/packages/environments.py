@@ -1,0 +1,148 @@
+"""Keeps each environment on disk. An install builds a new one, and switches to it when whole."""
+
+import asyncio
+import fcntl
+import hashlib
+import json
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import astuple
+from pathlib import Path
+
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.files import write_atomically
+from aidaemon.core.packages import Package, by_manager, merged
+from aidaemon.sandbox.job import Job, Outcome
+from aidaemon.sandbox.packages.environment import Environment, ensure_pip, ensure_tools, python_key
+from aidaemon.sandbox.programs import base_python
+
+MAX_INSTALLS = 2
+
+# Room for a compiler, and for the largest wheels.
+_LIMITS = {"timeout_secs": 1800, "memory_mb": 8192, "max_processes": 256, "max_file_mb": 8192}
+_CURRENT, _LOCK, _DOWNLOADS = "current.json", "lock", "downloads"
+_LOCK_POLL_SECS = 0.1
+
+
+class Environments:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self._slots = asyncio.Semaphore(MAX_INSTALLS)
+        self._in_use: list[Path] = []
+
+    def current(self, key: str) -> Environment:
+        """The last good one. It reads the disk."""
+        tools, place = ensure_tools(self._folder), self._place(key)
+        try:
+            record = json.loads((place / _CURRENT).read_bytes())
+        except FileNotFoundError:
+            return Environment(tools / "bare", tools)
+        root = place / record["folder"]
+        if record["python"] != python_key() or not (root / "bin" / "python").exists():
+            return Environment(tools / "bare", tools)
+        return Environment(root, tools, tuple(Package(*one) for one in record["packages"]))
+
+    def pip(self) -> Path:
+        return ensure_pip(ensure_tools(self._folder))
+
+    @contextmanager
+    def using(self, environment: Environment) -> Iterator[None]:
+        """Keeps it for a job, though an install may replace it meanwhile."""
+        self._in_use.append(environment.root)
+        try:
+            yield
+        finally:
+            self._in_use.remove(environment.root)
+
+    async def install(
+        self,
+        key: str,
+        wanted: Sequence[Package],
+        run: Callable[[Job, list[Package]], Awaitable[Outcome]],
+    ) -> None:
+        """`run` gives the job its network, and runs it. It is told which packages are new."""
+        place = self._place(key)
+        async with _locked(place), self._slots:
+            old = await asyncio.to_thread(self.current, key)
+            packages = merged(old.packages, wanted)
+            if not (missing := sorted(set(packages) - set(old.packages))):
+                return
+            new = place / secrets.token_hex(6)
+            try:
+                new.mkdir()
+                job = await asyncio.to_thread(_job, new, old, packages, missing)
+                outcome = await run(job, missing)
+                if not outcome.worked:
+                    names = ", ".join(package.requirement for package in missing)
+                    raise AidaemonError(f"Cannot install {names}. {_cause(outcome)}")
+                record = {"folder": new.name, "python": python_key()}
+                data = json.dumps({**record, "packages": [*map(astuple, packages)]})
+                write_atomically(place / _CURRENT, data.encode())
+            finally:
+                await asyncio.shield(asyncio.to_thread(self._sweep, key, new))
+
+    def _sweep(self, key: str, new: Path) -> None:
+        from aidaemon.sandbox.warden import remove
+
+        place, current = self._place(key), self.current(key).root
+        # After an install that did not finish, the next goes on from what was downloaded.
+        names = (_CURRENT, _LOCK) if current == new else (_CURRENT, _LOCK, _DOWNLOADS)
+        for entry in list(place.iterdir()):
+            if entry.name not in names and entry not in (current, *self._in_use):
+                remove(str(entry))
+
+    def _place(self, key: str) -> Path:
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()[:16]
+
+
+def _job(
+    new: Path, old: Environment, packages: Sequence[Package], missing: Sequence[Package]
+) -> Job:
+    # An installer is given its earlier packages too, so that it keeps them working together.
+    managers = {package.manager for package in missing}
+    names = dict(by_manager(package for package in packages if package.manager in managers))
+    script, pip = Path(__file__).with_name("build.py"), ensure_pip(old.tools)
+    downloads, start = new.with_name(_DOWNLOADS), str(old.root) if old.packages else ""
+    lists = [json.dumps(names.get("pip", [])), json.dumps(names.get("npm", []))]
+    return Job(
+        argv=[str(base_python()), "-I", str(script), str(new), start, str(pip), *lists],
+        workspace=downloads,
+        readable=[script, pip.parent, old.root],
+        writable=[new],
+        programs=["node", "npm"] if "npm" in managers else [],
+        env={
+            "PYTHONUNBUFFERED": "1",
+            "PIP_CACHE_DIR": str(downloads / "pip"),
+            "npm_config_cache": str(downloads / "npm"),
+        },
+        limits=_LIMITS,
+    )
+
+
+@asynccontextmanager
+async def _locked(place: Path) -> AsyncIterator[None]:
+    """Against this process, and against a command that works without the daemon."""
+    try:
+        place.mkdir(parents=True, exist_ok=True)  # noqa: ASYNC240
+        lock = (place / _LOCK).open("w")
+    except OSError as error:
+        raise AidaemonError(
+            f"Cannot make {place}: {error.strerror}. Check its permissions and the free space."
+        ) from error
+    with lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await asyncio.sleep(_LOCK_POLL_SECS)
+        yield
+
+
+def _cause(outcome: Outcome) -> str:
+    lines = [line.strip()[:300] for line in outcome.stderr.splitlines() if line.strip()]
+    noise = ("npm http", "npm warn", "WARNING: Location", "npm error A complete log")
+    said = [line for line in lines if not line.startswith(noise)][-12:]
+    fix = "Nothing was changed. Check the names and versions, and that the index can be reached."
+    return "\n".join(filter(None, [outcome.stopped, *said, fix]))

@@ -1,0 +1,45 @@
+"""What the tools that run things have in common: their skill, and their reach."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from aidaemon.core.errors import Forbidden
+from aidaemon.core.tools import ToolContext
+from aidaemon.operations.scripts.files import SkillFiles
+from aidaemon.operations.scripts.place import Place
+from aidaemon.operations.scripts.runner import Runner
+from aidaemon.operations.skills import SkillOperations
+from aidaemon.skills.bundle import virtual_directory
+from aidaemon.skills.skill import Skill
+
+NO_SKILL = "none"
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str) and value else value or []
+
+
+Names = Annotated[list[str], BeforeValidator(_one_or_more), Field(max_length=100)]
+
+
+class PlaceFinder:
+    def __init__(self, skills: SkillOperations, files: SkillFiles, runner: Runner) -> None:
+        self._skills = skills
+        self._files = files
+        self._runner = runner
+
+    async def find(self, context: ToolContext, name: str, command: str = "") -> Place:
+        if name.lower() == NO_SKILL:
+            skill = None
+        elif not name:
+            skill = await self._active(context, command)
+        elif not self._files.may_run(skill := await self._skills.for_model(context, name)):
+            raise Forbidden(f"Scripts are turned off for {skill.name}. Leave `skill` out.")
+        return await self._runner.place(context.actor, skill)
+
+    async def _active(self, context: ToolContext, command: str) -> Skill | None:
+        active = await self._skills.in_use(context)
+        if len(active) > 1:
+            active = [skill for skill in active if f"{virtual_directory(skill)}/" in command]
+        return active[0] if len(active) == 1 and self._files.may_run(active[0]) else None
