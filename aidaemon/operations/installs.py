@@ -273,7 +273,7 @@ class Installs:
         names = [] if old else [*known, *(skill.name for skill in catalog.skills)]
 
         def stage() -> Prepared:
-            review = review_of(package, ticket, entry, names, old)
+            review = review_of(package, ticket, entry, names, old, self._library.machine)
             review = replace(review, findings=[*review.findings, *notes])
             listed = (entry.registry, entry.name) if entry else ("", "")
             pin = Pin(package.source, package.revision, review.hash, hashes(package.files), *listed)

@@ -108,7 +108,8 @@ class Pins:
     async def _stage(self, slug: str, pin: Pin, got: Package, old: Files | None) -> Review:
         catalog = await self.library.catalog()
         names = [] if old else [skill.name for skill in catalog.skills]
-        review = await asyncio.to_thread(review_of, got, secrets.token_hex(16), None, names, old)
+        ticket, machine = secrets.token_hex(16), self.library.machine
+        review = await asyncio.to_thread(review_of, got, ticket, None, names, old, machine)
         if (other := catalog.find(slug)) and other.source != "library":
             message = label(f"It would hide the {other.source} skill {other.name}.", 200)
             review = replace(

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from aidaemon.operations.schedules import ScheduleOperations
     from aidaemon.operations.scripts.runner import Runner
     from aidaemon.operations.secrets import Secrets
+    from aidaemon.operations.setup import Setup
     from aidaemon.operations.sign_ins import SignIns
     from aidaemon.operations.tasks import Tasks
     from aidaemon.operations.transcripts import Transcripts
@@ -65,6 +66,7 @@ CALLABLE = {
     *("tasks.plan", "tasks.start", "tasks.resume", "tasks.show", "tasks.list"),
     *("grants.list", "grants.revoke"),
     *("secrets.list", "secrets.check", "secrets.set", "secrets.remove"),
+    *("setup.check", "setup.plan", "setup.start", "setup.follow"),
     *("sign_ins.link", "sign_ins.end"),
     *("schedules.list", "schedules.create", "schedules.update"),
     *("schedules.pause", "schedules.resume", "schedules.delete"),
@@ -171,6 +173,14 @@ class Operations:
         from aidaemon.operations.secrets import Secrets
 
         return Secrets(self.library)
+
+    @cached_property
+    def setup(self) -> "Setup":
+        from aidaemon.operations.setup import Setup
+
+        setup = Setup(self.library, self.packages)
+        self._stack.push_async_callback(setup.close)
+        return setup
 
     @cached_property
     def schedules(self) -> "ScheduleOperations":

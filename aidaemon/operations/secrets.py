@@ -33,6 +33,11 @@ class Secrets:
         places = ((box.rpartition("/"), sorted(values)) for box, values in boxes)
         return [SecretRow(at[2], at[0], name) for at, names in places for name in names]
 
+    async def names(self, actor: Actor, skill: str) -> tuple[str, ...]:
+        actor.require_owner("manage secrets")
+        found = (await self.library.catalog(actor.project)).get(skill)
+        return tuple(self.library.machine.vault.boxes.get(found.header.box, ()))
+
     async def check(self, actor: Actor, skill: str, name: str) -> str:
         """Fails as `set` would, before a value is asked for. Returns the box."""
         actor.require_owner("manage secrets")

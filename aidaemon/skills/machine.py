@@ -9,6 +9,7 @@ from dataclasses import replace
 from aidaemon.config.load import Config
 from aidaemon.core.secrets import is_secret
 from aidaemon.skills.needs import NOTHING, Needs, full_path
+from aidaemon.skills.packages import programs_from_packages
 from aidaemon.skills.skill import Header, slugify
 from aidaemon.skills.vault import Vault, box_for
 
@@ -61,15 +62,15 @@ class Machine:
         """Which of its variables a job must not hold, unlike mere settings."""
         return {name for name, value in self.variables(header).items() if is_secret(name, value)}
 
-    def missing(self, header: Header) -> list[str]:
+    def missing(self, header: Header, project: str = "") -> list[str]:
         needs = Needs.of(header.metadata)
         if needs == NOTHING:
             return []
         lacking = []
         if needs.systems and sys.platform not in needs.systems:
             lacking.append(f"It runs only on {' and '.join(needs.systems)}.")
-        absent = [name for name in needs.programs if not self._has(name)]
-        if needs.one_program_of and not any(map(self._has, needs.one_program_of)):
+        absent = [name for name in needs.programs if not self.has(header, name)]
+        if needs.one_program_of and not any(self.has(header, n) for n in needs.one_program_of):
             absent.append(" or ".join(needs.one_program_of))
         lacking += [
             f"It needs the program {name}. Install it on the daemon's PATH." for name in absent
@@ -82,19 +83,31 @@ class Machine:
         self._paths.update(map(str, map(full_path, (*needs.read, *needs.write))))
         given = self.variables(header)
         return lacking + [
-            f"It needs the variable {name}. Set it with `{secret_command(header, name)}`."
+            f"It needs the variable {name}. "
+            f"Set it with `{command_for(project, 'secrets', 'set', header.slug, name)}`."
             for name in needs.variables
             if not given.get(name)
         ]
 
-    def _has(self, program: str) -> bool:
-        if program not in self._found:
-            self._found[program] = shutil.which(program) is not None
-        return self._found[program]
+    def has(self, header: Header, program: str) -> bool:
+        """Or will have, since the skill's Python and its packages come with its first job."""
+        return (
+            program in ("python", "python3", "pip", "pip3")
+            or self._is_on_path(program)
+            or program in programs_from_packages(header.metadata)
+        )
+
+    def _is_on_path(self, program: str) -> bool:
+        # `has_changed` may put another in its place while a thread is here.
+        found = self._found
+        if program not in found:
+            found[program] = shutil.which(program) is not None
+        return found[program]
 
 
-def secret_command(header: Header, name: str) -> str:
-    return shlex.join(["aidaemon", "secrets", "set", header.slug, name])
+def command_for(project: str, *words: str) -> str:
+    """For the owner to paste into a shell."""
+    return shlex.join(["aidaemon", *words, *(("--project", project) if project else ())])
 
 
 def _changed_at(folder: str) -> int:

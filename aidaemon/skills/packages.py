@@ -6,19 +6,18 @@ import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
-from aidaemon.core.errors import AidaemonError, InvalidInput
-from aidaemon.core.folder import Folder
+from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound, TooLarge
 from aidaemon.core.packages import Manager, Package
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.skills import inline
-from aidaemon.skills.bundle import INTERPRETERS, MAX_FILES
+from aidaemon.skills.bundle import INTERPRETERS, MAX_FILES, folder_of
 from aidaemon.skills.skill import Skill
 
 # What is in these describes something other than the skill's own scripts.
@@ -26,6 +25,7 @@ _ELSEWHERE = frozenset(
     {"examples", "example", "assets", "templates", "template", "tests", "test", "fixtures"}
     | {"references", "reference", "venv", "site-packages"}
 )
+_SKIPPED = (".", "__pycache__", "node_modules")
 _MAX_FILE_BYTES = 2_000_000
 _MAX_ENTRIES = 1000
 _MAX_PROBLEMS = 20
@@ -42,16 +42,45 @@ class Declared:
     problems: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Contents:
+    """A skill's files, on disk or waiting for review."""
+
+    # Without samples, tests and others' code. Those at the top come first.
+    paths: list[str]
+    # Gives at most one byte past the limit.
+    read: Callable[[str], bytes]
+
+    @classmethod
+    def of(cls, skill: Skill) -> "Contents":
+        if skill.folder is None:
+            return cls.held({})
+        folder = folder_of(skill)
+
+        def read(path: str) -> bytes:
+            with folder.open(path, "rb") as file:
+                return file.read(_MAX_FILE_BYTES + 1)
+
+        return cls(_own(path for path, _ in islice(folder.files(_SKIPPED), MAX_FILES)), read)
+
+    @classmethod
+    def held(cls, files: Mapping[str, bytes]) -> "Contents":
+        def read(path: str) -> bytes:
+            if path not in files:
+                raise NotFound(f"There is no file {one_line(path, 200)} in the skill.")
+            return files[path][: _MAX_FILE_BYTES + 1]
+
+        return cls(_own(files), read)
+
+
 def declared(skill: Skill) -> Declared:
     """Blocks."""
-    folder = Folder(skill.folder, f"the skill {skill.name}") if skill.folder else None
-    return declared_in(folder, skill.header.metadata)
+    return declared_in(Contents.of(skill), skill.header.metadata)
 
 
-def declared_in(folder: Folder | None, metadata: dict[str, Any]) -> Declared:
-    reader = _Reader()
-    if folder:
-        reader.files(folder)
+def declared_in(contents: Contents, metadata: dict[str, Any]) -> Declared:
+    reader = _Reader(contents)
+    reader.files()
     reader.header(metadata)
     apart = _clashing(reader.shared, reader.inline)
     together = (p for path, own in reader.inline.items() if path not in apart for p in own)
@@ -63,14 +92,6 @@ def declared_in(folder: Folder | None, metadata: dict[str, Any]) -> Declared:
     return Declared(tuple(sorted(kept)), apart, tuple(problems))
 
 
-def own_files(folder: Folder) -> list[str]:
-    """Without samples, tests and others' code. Those at the top come first."""
-    paths = (
-        path for path, _ in islice(folder.files((".", "__pycache__", "node_modules")), MAX_FILES)
-    )
-    return [path for path in paths if _ELSEWHERE.isdisjoint(path.lower().split("/")[:-1])]
-
-
 def install_entries(metadata: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The `install` lists of OpenClaw and the hosts that follow it, as far as they apply here."""
     for block in (metadata, *metadata.values()):
@@ -80,16 +101,27 @@ def install_entries(metadata: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 yield entry
 
 
+def programs_from_packages(metadata: dict[str, Any]) -> set[str]:
+    """Those that come with a package that the header has installed."""
+    names = set()
+    for entry in install_entries(metadata):
+        if str(entry.get("kind")).lower() in _INSTALLERS and (package := entry.get("package")):
+            programs = entry.get("bins")
+            names |= set(map(str, programs)) if isinstance(programs, list) else {str(package)}
+    return names
+
+
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
         self.shared: list[Package] = []
         self.inline: dict[str, tuple[Package, ...]] = {}
         self.problems: list[str] = []
-        self._included: set[PurePath] = set()
+        self._included: set[str] = set()
         self._entries = 0
 
-    def files(self, folder: Folder) -> None:
-        paths = own_files(folder)
+    def files(self) -> None:
+        paths = self._contents.paths
         scripts = [path for path in paths if PurePath(path).suffix.lower() in INTERPRETERS]
         beside = {"", *map(posixpath.dirname, scripts)}
         readers = {
@@ -101,9 +133,9 @@ class _Reader:
             parent, name = posixpath.split(path)
             with self._reporting(path):
                 if name in readers and parent in beside:
-                    readers[name](folder, path)
+                    readers[name](path)
                 elif name.lower().endswith(".py"):
-                    self._script(folder, path)
+                    self._script(path)
 
     def header(self, metadata: dict[str, Any]) -> None:
         for entry in install_entries(metadata):
@@ -123,24 +155,25 @@ class _Reader:
                     pinned = re.sub(r"@(?=\d)", "==", str(name)).removesuffix("@latest")
                     self._add("metadata.install", manager, pinned if manager == "pip" else name)
 
-    def _script(self, folder: Folder, path: str) -> None:
-        with folder.open(path, "rb") as file:
-            source = file.read(_MAX_FILE_BYTES)
+    def _script(self, path: str) -> None:
+        source = self._contents.read(path)
         if inline.OPENING.encode() in source:
             self.inline[path] = inline.inline_packages(source.decode(errors="replace"))
 
-    def _requirements(self, folder: Folder, path: str) -> None:
-        if (real := folder.inside(path)) in self._included:
+    def _requirements(self, path: str) -> None:
+        if path in self._included:
             return
-        self._included.add(real)
-        lines = (re.sub(r"(^|\s)#.*", "", line) for line in _text(folder, path).splitlines())
+        self._included.add(path)
+        lines = (
+            re.sub(r"(^|\s)#.*", "", line) for line in _text(self._contents.read(path)).splitlines()
+        )
         for line in "\n".join(lines).replace("\\\n", "").splitlines():
             entry = " ".join(line.split()).split(" --hash")[0]
             if included := _INCLUDE.fullmatch(entry):
                 self._count()
                 with self._reporting(path):
                     other = posixpath.join(posixpath.dirname(path), included[1].strip("\"'"))
-                    self._requirements(folder, posixpath.normpath(other))
+                    self._requirements(posixpath.normpath(other))
             elif entry.startswith("-") and not entry.startswith(("-e", "--editable")):
                 # Only its name: an index's address may hold a password.
                 option = one_line(re.split("[ =]", entry)[0], 30)
@@ -152,17 +185,17 @@ class _Reader:
             elif entry:
                 self._add(path, "pip", entry)
 
-    def _pyproject(self, folder: Folder, path: str) -> None:
-        project = inline.toml_table(_text(folder, path), "It").get("project")
+    def _pyproject(self, path: str) -> None:
+        project = inline.toml_table(_text(self._contents.read(path)), "It").get("project")
         if isinstance(project, dict):
             with self._reporting(path):
                 inline.check_python(project.get("requires-python", ""))
             for entry in inline.dependencies_in(project):
                 self._add(path, "pip", entry)
 
-    def _package_json(self, folder: Folder, path: str) -> None:
+    def _package_json(self, path: str) -> None:
         try:
-            table = json.loads(_text(folder, path))
+            table = json.loads(_text(self._contents.read(path)))
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"It is not JSON: {error}. Correct it.") from error
         dependencies = table.get("dependencies", {}) if isinstance(table, dict) else None
@@ -203,8 +236,17 @@ class _Reader:
         self.problems.append(well_formed(f"{one_line(path, 200)}: {problem}"))
 
 
-def _text(folder: Folder, path: str) -> str:
-    data = folder.read(path, _MAX_FILE_BYTES)
+def _own(paths: Iterable[str]) -> list[str]:
+    def is_own(path: str) -> bool:
+        parts = path.lower().split("/")
+        return _ELSEWHERE.isdisjoint(parts[:-1]) and not any(p.startswith(_SKIPPED) for p in parts)
+
+    return sorted(filter(is_own, paths), key=lambda path: (path.count("/"), path))
+
+
+def _text(data: bytes) -> str:
+    if len(data) > _MAX_FILE_BYTES:
+        raise TooLarge(f"It is over the limit of {_MAX_FILE_BYTES // 10**6} MB. Shorten it.")
     # PowerShell's `pip freeze > requirements.txt` writes UTF-16.
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")

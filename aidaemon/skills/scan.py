@@ -108,7 +108,7 @@ class Scanner:
             problems += ("It changed while it was being read. It will be read again.",)
         else:
             status = "enabled"
-            if missing := self._machine.missing(header):
+            if missing := self._machine.missing(header, self._project):
                 status = "unavailable"
                 problems += (" ".join(missing),)
             revision = self._revisions[self._key(header)].number

@@ -117,3 +117,18 @@ async def test_a_procedure_is_followed_to_its_promotion_and_undone(site, model, 
     await act(tab, "Run now", "unpaid-invoices: probation")
     await act(tab, "Undo unpaid-invoices", "unpaid-invoices", confirm=True)
     assert not (site.library / "unpaid-invoices").exists()
+
+
+async def test_a_missing_secret_is_set_on_the_page_and_never_shown(site, tab):
+    header = "metadata:\n  aidaemon/env: KIT_KEY"
+    site.write_skill("kit", header=header, files={"requirements.txt": "openpyxl"})
+    await sign_in(await site.start(), tab, "skill?name=kit")
+    needs = tab.locator("#needs")
+    await expect(needs).to_contain_text("aidaemon skills setup kit")
+    await expect(tab.locator("[name=value]")).to_have_attribute("type", "password")
+    await fill(tab, value="dummy-9f8a7b6c5d4e")
+    await act(tab, "Set secret", "Set KIT_KEY for kit.")
+    assert (await site.operation("skills.show", name="kit"))["status"] == "enabled"
+    assert "dummy-9f8a" not in await tab.content()
+    await act(needs, "Remove KIT_KEY", "Removed KIT_KEY", confirm=True)
+    await expect(needs).to_contain_text("aidaemon secrets set kit KIT_KEY")

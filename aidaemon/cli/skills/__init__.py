@@ -16,10 +16,11 @@ from aidaemon.cli.output import (
 )
 from aidaemon.cli.projects import ProjectOrHere, call_in
 from aidaemon.cli.session import session
-from aidaemon.cli.skills import evals, installs, learning, routing, versions
+from aidaemon.cli.skills import evals, installs, learning, routing, setup, versions
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
 app.add_typer(installs.app)
+app.add_typer(setup.app)
 app.add_typer(routing.app)
 app.add_typer(evals.app)
 app.add_typer(versions.app)

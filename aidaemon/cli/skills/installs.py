@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
+from aidaemon.cli.progress import followed
 from aidaemon.cli.session import session
-from aidaemon.core.controls import printable
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import fenced
 
@@ -27,8 +26,6 @@ Override = Annotated[
 ]
 Full = Annotated[bool, typer.Option("--full", help="Show every file's text in the review.")]
 Shadow = Annotated[bool, typer.Option("--shadow", help="Hide a built-in or personal namesake.")]
-
-_LOG_EVERY_SECS = 2
 
 
 @app.command()
@@ -150,19 +147,8 @@ def verify(
 
 
 def _followed(call: Call, operation: str, **arguments: Any) -> Any:
-    """On a terminal, progress is one line that is redrawn."""
-    job, shown, shown_at = call("installs.start", operation=operation, **arguments), "", 0.0
-    redraw = "\r\x1b[K" if sys.stderr.isatty() else ""
-    try:
-        while not (state := call("installs.follow", job=job))["done"]:
-            due = redraw or time.monotonic() - shown_at > _LOG_EVERY_SECS
-            if due and state["progress"] != shown:
-                shown, shown_at = state["progress"], time.monotonic()
-                print(redraw + printable(shown), end="" if redraw else "\n", file=sys.stderr)
-                sys.stderr.flush()
-    finally:
-        print(redraw, end="", file=sys.stderr, flush=True)
-    return state["result"]
+    job = call("installs.start", operation=operation, **arguments)
+    return followed(lambda: call("installs.follow", job=job))
 
 
 def _chosen(call: Call, operation: str, name: str, **arguments: Any) -> Any:

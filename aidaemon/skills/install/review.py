@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from aidaemon.core.errors import AidaemonError
+from aidaemon.core import packages
 from aidaemon.core.text import clip, counted, fenced
-from aidaemon.sandbox.dependencies import inline_dependencies
 from aidaemon.skills.amend import difference
 from aidaemon.skills.bundle import is_code
+from aidaemon.skills.checklist import Need, checklist, lines, summary
 from aidaemon.skills.install.fetching import Package
 from aidaemon.skills.install.files import MAIN, Files, hash_of
 from aidaemon.skills.install.hidden import label, text_of, visible
@@ -15,9 +15,13 @@ from aidaemon.skills.install.listing import Entry
 from aidaemon.skills.install.ranking import Names
 from aidaemon.skills.install.scanner import Finding, scan
 from aidaemon.skills.install.sources import Source, publisher_of
+from aidaemon.skills.machine import Machine
+from aidaemon.skills.mentions import Mentions
 from aidaemon.skills.needs import Needs
-from aidaemon.skills.skill import slugify
-from aidaemon.skills.skillfile import BrokenSkill, parse_skill
+from aidaemon.skills.packages import Contents, declared_in
+from aidaemon.skills.reader import parse_header
+from aidaemon.skills.skill import Header, slugify
+from aidaemon.skills.sources import Found
 
 SHORT_HASH = 12
 _MAX_COMPARED_BYTES = 300_000
@@ -48,10 +52,16 @@ class Review:
     replaces: str = ""
     new_permissions: tuple[str, ...] = ()
     diff: str = ""
+    needs: tuple[Need, ...] = ()
 
 
 def review_of(
-    package: Package, ticket: str, listed: Entry | None, known: Iterable[str], old: Files | None
+    package: Package,
+    ticket: str,
+    listed: Entry | None,
+    known: Iterable[str],
+    old: Files | None,
+    machine: Machine,
 ) -> Review:
     """`known` are the names that it could be mistaken for, and `old` what it would replace."""
     files, skill = package.files, package.skill
@@ -75,6 +85,7 @@ def review_of(
         replaces=hash_of(old) if old else "",
         new_permissions=tuple(item for item in asked if old and item not in granted),
         diff=diff(old, files) if old else "",
+        needs=_needs(package, old, machine),
     )
 
 
@@ -88,16 +99,13 @@ def publisher(author: str, source: Source) -> str:
 
 
 def permissions(files: Files) -> list[str]:
-    try:
-        needs = Needs.of(parse_skill(files.get(MAIN, b""), "skill").metadata)
-    except BrokenSkill:
-        needs = Needs()
+    needs = Needs.of(_header(files).metadata)
     asked = ["use the network"] if needs.network else []
     if any(_is_script(path, data) for path, data in files.items()):
         asked.append("run its own scripts")
     named = {
         "run the program": [*needs.programs, *needs.one_program_of],
-        "install the package": sorted(_packages(files)),
+        "install the package": sorted({package.requirement for package in _packages(files)}),
         "get the variable": needs.variables,
         "read": needs.read,
         "write": needs.write,
@@ -113,19 +121,19 @@ def diff(before: Files, after: Files) -> str:
             continue
         names = ["/dev/null" if data is None else path for data in (old, new)]
         a, b = _comparable(old or b""), _comparable(new or b"")
-        lines = "" if a is None or b is None else difference(visible(a), visible(b), *names)
-        if not lines and path == MAIN and new:
+        text = "" if a is None or b is None else difference(visible(a), visible(b), *names)
+        if not text and path == MAIN and new:
             # Padding must not keep new instructions from being shown.
-            lines = f"{MAIN}, in full:\n{text_of(new)}"
-        parts.append(lines or f"{path}: {len(old or b''):,} -> {len(new or b''):,} bytes")
+            text = f"{MAIN}, in full:\n{text_of(new)}"
+        parts.append(text or f"{path}: {len(old or b''):,} -> {len(new or b''):,} bytes")
     return visible("\n".join(parts))
 
 
 def render(review: Review, *, brief: bool = False) -> str:
     """A stranger's words stay inside fences, where they can't pass for ours or be rendered."""
 
-    def section(title: str, lines: Iterable[str]) -> str:
-        shown = list(lines)
+    def section(title: str, items: Iterable[str]) -> str:
+        shown = list(items)
         if brief and len(shown) > _BRIEF_ITEMS:
             shown[_BRIEF_ITEMS:] = [f"and {len(shown) - _BRIEF_ITEMS:,} more"]
         text = "\n".join(shown)
@@ -150,6 +158,7 @@ def render(review: Review, *, brief: bool = False) -> str:
         f"{fenced(clip(body, _BRIEF_CHARS) if cut else body)}",
         section("Permissions", review.permissions),
         section("New permissions", review.new_permissions) if review.replaces else "",
+        f"{section('Needs', lines(review.needs))}\n{summary(review.needs)}" if review.needs else "",
         section("Findings", map(describe, review.findings)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -159,6 +168,29 @@ def describe(finding: Finding) -> str:
     place = visible(f"{finding.path}:{finding.line}" if finding.line else finding.path)
     head = " ".join(filter(None, [finding.level.upper(), place, finding.message]))
     return f"{head}\n    {finding.excerpt}" if finding.excerpt else head
+
+
+def _needs(package: Package, old: Files | None, machine: Machine) -> tuple[Need, ...]:
+    header, body = _header(package.files, package.skill.name), package.skill.body
+    if not old:
+        return tuple(checklist(header, body, Contents.held(package.files), machine, ()))
+    # An update keeps its secrets and its packages, so of those only the new are listed.
+    kept = {
+        p.requirement
+        for p in (*_packages(old), *Mentions.of(text_of(old.get(MAIN, b"")) or "").packages)
+    }
+    header = machine.with_box(header, "library")
+    needs = checklist(header, body, Contents.held(package.files), machine, ())
+    return tuple(need for need in needs if need.kind not in ("pip", "npm") or need.name not in kept)
+
+
+def _header(files: Files, name: str = "skill") -> Header:
+    return parse_header(Found(MAIN, name, "library", "SKILL.md", ""), files.get(MAIN, b""))
+
+
+def _packages(files: Files) -> list[packages.Package]:
+    found = declared_in(Contents.held(files), _header(files).metadata)
+    return [package for own in (found.packages, *found.apart.values()) for package in own]
 
 
 def _doubts(package: Package, listed: Entry | None, known: Iterable[str]) -> Iterator[Finding]:
@@ -181,14 +213,3 @@ def _comparable(data: bytes) -> str | None:
 
 def _is_script(path: str, data: bytes) -> bool:
     return is_code(path) or data.startswith(b"#!")
-
-
-def _packages(files: Files) -> set[str]:
-    found: set[str] = set()
-    for path, data in files.items():
-        # A script whose list can't be read can't be run either.
-        try:
-            found.update(inline_dependencies(text_of(data) or "") if _is_script(path, data) else ())
-        except AidaemonError:
-            continue
-    return found

@@ -60,8 +60,11 @@ async def _page(visit: Visit) -> web.Response:
     if revision := visit.number("revision"):
         diff = await operations.versions.diff(visit.actor, name, new=revision)
     standing = await operations.editing.standing(visit.actor, name)
+    checked = await operations.setup.check(visit.actor, name) if standing.revision else None
     return await visit.page(
         "skill",
+        checked=checked,
+        stored=await operations.secrets.names(visit.actor, name),
         skill=skill,
         applies_to=skill.applies_to and asdict(skill.applies_to),
         standing=standing,
@@ -98,6 +101,17 @@ async def _remove(visit: Visit) -> web.Response:
     return done(await visit.operations.skills.remove(visit.actor, visit["name"]), "skills")
 
 
+async def _set_secret(visit: Visit) -> web.Response:
+    which = (visit.actor, visit["name"], visit["variable"].strip())
+    return done(await visit.operations.secrets.set(*which, visit["value"]))
+
+
+async def _remove_secret(visit: Visit) -> web.Response:
+    return done(
+        await visit.operations.secrets.remove(visit.actor, visit["name"], visit["variable"])
+    )
+
+
 async def _roll_back(visit: Visit) -> web.Response:
     said = await visit.operations.versions.rollback(
         visit.actor, visit["name"], visit.number("revision")
@@ -113,5 +127,7 @@ ROUTES: Routes = {
     "POST skill/mode": _mode,
     "POST skill/share": _share,
     "POST skill/remove": _remove,
+    "POST skill/secret": _set_secret,
+    "POST skill/secret/remove": _remove_secret,
     "POST skill/rollback": _roll_back,
 }
