@@ -1,69 +1,65 @@
-"""Measures what each sandbox back end adds to starting a program.
+"""Measures how long a warm job takes, from the model's call to its result, in a real daemon.
 
-Usage: python benchmarks/sandbox.py [--runs N]
+Usage: python -m benchmarks.sandbox [--runs N]
+
+Each job starts a Python that does nothing.
 """
 
 import argparse
 import asyncio
 import statistics
-import sys
 import tempfile
-import time
-from collections.abc import Awaitable, Callable
-from functools import partial
+from contextlib import AsyncExitStack
 from pathlib import Path
 
-from aidaemon.config.schema import SandboxSettings
-from aidaemon.core.errors import AidaemonError
-from aidaemon.sandbox.job import Job
-from aidaemon.sandbox.runner import Sandbox
+from tests.fakes.model import FakeModel, call
+from tests.harness import Site
 
-BUDGET_MS = 50
-ARGV = [sys.executable, "-c", "pass"]
-
-
-async def bare() -> None:
-    process = await asyncio.create_subprocess_exec(*ARGV, stdout=asyncio.subprocess.PIPE)
-    await process.communicate()
-
-
-async def confined(sandbox: Sandbox, workspace: Path) -> None:
-    outcome = await sandbox.run(Job(ARGV, workspace))
-    if outcome.exit_code:
-        sys.exit(outcome.stderr)
+CONFIG = """[skills]\nscripts = "allow"\npersonal = false\nconfirm = false
+[skills.env.online]\nAPI_KEY = "a-key-for-the-benchmark"\n[sandbox]\nbackend = "{}"\n"""
+JOBS = {
+    "script": call("read_execute_skill_file", skill_id="offline", file_path="a.py"),
+    "script, network and secret": call(
+        "read_execute_skill_file", skill_id="online", file_path="a.py"
+    ),
+    "command": call("terminal", command="python -c pass"),
+}
 
 
-async def measure(state: Path, runs: int) -> dict[str, list[float]]:
-    ways: dict[str, Callable[[], Awaitable[None]]] = {"bare": bare}
-    for backend in ("bubblewrap", "landlock", "none"):
-        sandbox = Sandbox(SandboxSettings(backend=backend), [state])
-        try:
-            ways[await sandbox.backend()] = partial(confined, sandbox, state / "workspace")
-        except AidaemonError as error:
-            print(error)
-    times: dict[str, list[float]] = {name: [] for name in ways}
-    # In turns, so that other load on the machine falls on all alike.
-    for _ in range(runs):
-        for name, way in ways.items():
-            start = time.perf_counter()
-            await way()
-            times[name].append(1000 * (time.perf_counter() - start))
+async def start(stack: AsyncExitStack, backend: str) -> Site:
+    model = await stack.enter_async_context(FakeModel())
+    site = Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), model)
+    stack.push_async_callback(site.close)
+    site.configure(CONFIG.format(backend))
+    site.write_skill("offline", files={"a.py": ""})
+    site.write_skill("online", files={"a.py": ""}, header="metadata:\n  aidaemon/network: true")
+    await site.spawn()
+    return site
+
+
+async def measure(runs: int) -> dict[tuple[str, str], list[float]]:
+    times: dict[tuple[str, str], list[float]] = {}
+    async with AsyncExitStack() as stack:
+        sites = {backend: await start(stack, backend) for backend in ("bubblewrap", "landlock")}
+        # In turns, so that other load on the machine falls on all alike. The first is cold.
+        for run in range(runs + 1):
+            for backend, site in sites.items():
+                for name, step in JOBS.items():
+                    site.model.will(step)
+                    turn = await site.turn(await site.say("go", f"{name} {run}"))
+                    (use,) = turn["trace"]["tool_calls"]
+                    assert use["outcome"] == "ok", site.model.requests[-1].last
+                    times.setdefault((backend, name), []).extend([use["ms"]] if run else [])
     return times
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    runs = parser.parse_args().runs
-    with tempfile.TemporaryDirectory() as state:
-        times = asyncio.run(measure(Path(state), runs))
-    medians = {name: statistics.median(samples) for name, samples in times.items()}
-    print(f"{'ms':12}{'median':>8}{'p95':>8}{'added':>8}")
-    for name, median in medians.items():
-        p95 = statistics.quantiles(times[name], n=20)[-1]
-        print(f"{name:12}{median:8.1f}{p95:8.1f}{median - medians['bare']:8.1f}")
-    if max(medians.values()) - medians["bare"] > BUDGET_MS:
-        sys.exit(f"Over the budget of {BUDGET_MS} ms.")
+    print(f"{'ms':40}{'median':>8}{'p95':>8}")
+    for key, samples in asyncio.run(measure(parser.parse_args().runs)).items():
+        p95 = statistics.quantiles(samples, n=20)[-1]
+        print(f"{', '.join(key):40}{statistics.median(samples):8.1f}{p95:8.1f}")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,9 @@ class Site:
         self.program = [sys.executable, "-m", "aidaemon"]
         self.process = None
         self._stack = AsyncExitStack()
-        self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        self._http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
+        )
         self.configure()
 
     def configure(self, extra="", provider="retries = 0"):
