@@ -1,5 +1,7 @@
 """The tool that installs packages which a skill names only in its text."""
 
+from typing import Any
+
 from pydantic import Field
 
 from aidaemon.core.errors import InvalidInput
@@ -13,13 +15,13 @@ from aidaemon.tools.places import Names, PlaceFinder
 class PackageArguments(Arguments):
     pip: Names = Field(default_factory=list)
     npm: Names = Field(default_factory=list)
-    skill: str = ""
+    skill: str = Field("", description="Default: the active skill")
 
 
 class InstallPackages(Tool[PackageArguments]):
     name = "install_packages"
     description = (
-        "Install packages for a skill's scripts and commands, by default the active skill's. "
+        "Install packages for scripts and commands. "
         "They last. The owner is asked, so name all in one call."
     )
     arguments = PackageArguments
@@ -27,6 +29,10 @@ class InstallPackages(Tool[PackageArguments]):
     def __init__(self, places: PlaceFinder, runner: Runner) -> None:
         self._places = places
         self._runner = runner
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self._places.offered(super().parameters)
 
     def is_read_only(self, args: PackageArguments) -> bool:
         """An install that was cut off has changed nothing."""

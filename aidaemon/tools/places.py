@@ -1,6 +1,6 @@
 """What the tools that run things have in common: their skill, and their reach."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -25,6 +25,7 @@ Names = Annotated[list[str], BeforeValidator(_one_or_more), Field(max_length=100
 
 class PlaceFinder:
     def __init__(self, skills: SkillOperations, files: SkillFiles, runner: Runner) -> None:
+        self.has_skills = files.has_skills
         self._skills = skills
         self._files = files
         self._runner = runner
@@ -37,6 +38,12 @@ class PlaceFinder:
         elif not self._files.may_run(skill := await self._skills.for_model(context, name)):
             raise Forbidden(f"Scripts are turned off for {skill.name}. Leave `skill` out.")
         return await self._runner.place(context.actor, skill)
+
+    def offered(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """With skills off, the model hears nothing of them."""
+        unused = () if self.has_skills else ("skill", "reveal")
+        kept = {name: one for name, one in parameters["properties"].items() if name not in unused}
+        return parameters | {"properties": kept}
 
     async def _active(self, context: ToolContext, command: str) -> Skill | None:
         active = await self._skills.in_use(context)

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from pydantic import Field
 
@@ -47,12 +48,16 @@ class Terminal(Tool[TerminalArguments]):
     def __init__(self, places: PlaceFinder, runner: Runner) -> None:
         self._places = places
         self._runner = runner
+        own = "It has its skill's folder ($SKILL_DIR, read-only), packages and secrets. "
         self.description = (
-            f"Run a shell command in the workspace, sandboxed and offline, for up to "
-            f"{runner.timeout_secs:g} s. It has its skill's folder ($SKILL_DIR, read-only), "
-            "packages and secrets. The workspace and ~ last; /tmp and processes don't. "
-            "Its files reach the user only by send_file."
+            "Run a shell command in the workspace, sandboxed and offline, for up to "
+            f"{runner.timeout_secs:g} s. {own if places.has_skills else ''}The workspace and ~ "
+            "last; /tmp and processes don't. Its files reach the user only by send_file."
         )
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self._places.offered(super().parameters)
 
     async def approval(self, args: TerminalArguments, context: ToolContext) -> Question | None:
         return await self._runner.question(await self._call(args, context))

@@ -81,6 +81,30 @@ async def test_no_skill_and_no_person_reads_anothers_home(site, owner, model, ba
         assert "private\\n" not in model.requests[-1].last
 
 
+async def test_granted_paths_are_in_its_home_and_no_others(site, owner, home, backend):
+    for path in ("photos/2026/cat", "my/deep/notes/old", "diary"):
+        (home / path).parent.mkdir(parents=True, exist_ok=True)
+        (home / path).write_text(path)
+    granted = "aidaemon/read: ~/photos, ~/photos/2026\n  aidaemon/write: ~/my/deep/notes"
+    site.write_skill("kit", header=f"metadata:\n  {granted}")
+    await site.start(ALLOW + backend)
+    read = "cat ~/photos/2026/cat ~/photos/../diary ~/diary"
+    said = await owner.sh(f"{read}; touch ~/photos/new ~/my/deep/notes/new")
+    assert said.startswith("photos/2026/cat\n[stderr]")
+    assert [path.parent.name for path in home.rglob("new")] == ["notes"]
+
+
+async def test_a_plugins_script_runs_by_its_token(site, owner, backend):
+    files = {".claude-plugin/plugin.json": "{}", "scripts/hi.sh": "echo hi"}
+    step = "sh ${CLAUDE_PLUGIN_ROOT}/scripts/hi.sh"
+    files["skills/kit/SKILL.md"] = f"---\nname: kit\ndescription: Greets\n---\n{step}"
+    (site.write_skill("plugin", files=files) / "SKILL.md").unlink()
+    await site.start(backend)
+    assert await owner.sh(step) == "hi\n[exit code 0]"
+    shown = site.model.requests[-1].system.partition("Active Skill: kit\n")[2].splitlines()[0]
+    assert await owner.sh(shown) == "hi\n[exit code 0]"
+
+
 async def test_a_link_left_in_home_leads_the_daemon_nowhere(site, owner, home):
     (home / "photos/2026").mkdir(parents=True)
     (home / "elsewhere").mkdir()

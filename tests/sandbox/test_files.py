@@ -93,26 +93,9 @@ async def test_home_and_tmpdir_are_thrown_away(box):
     assert not any(f.parent.exists() or f.is_relative_to(box.workspace) for f in folders)
 
 
-@pytest.mark.parametrize("ending", ["", "mkdir -p ~/a/b; chmod 0 ~/a"], ids=["tidy", "locked"])
-async def test_granted_paths_are_in_its_home_and_outlast_it(box, home, write, ending):
-    photo = write(home / "photos/2026/cat", "visible", 0o444)
-    notes = write(home / "my/deep/notes/old")
-    write(home / "diary")
-    outcome = await box.sh(
-        "cat ~/photos/2026/cat ~/photos/../diary ~/diary; touch ~/photos/new ~/my/deep/notes/new;"
-        + ending,
-        readable=[photo.parent, home / "photos", home / "absent"],
-        writable=[notes.parent],
-    )
-    assert outcome.stdout == "visible"
-    files = {path for path in home.rglob("*") if not path.is_dir()}
-    assert files == {photo, notes, notes.with_name("new"), home / "diary"}
-    assert photo.stat().st_mode & 0o777 == 0o444
-
-
-async def test_python_is_the_daemons_own(box):
-    script = 'for p in python python3 "$1"; do "$p" -c "import sys; print(sys.prefix)"; done'
-    assert (await box.sh(script, sys.executable)).stdout.splitlines() == [sys.prefix] * 3
+async def test_python_has_none_of_the_daemons_packages(box):
+    script = 'for p in python python3; do "$p" -c "import sys; print(sys.prefix)"; done'
+    assert (await box.sh(script)).stdout.splitlines() == [sys.base_prefix] * 2
 
 
 async def test_programs_in_the_home_folder_run_without_exposing_it(box, home, write, monkeypatch):

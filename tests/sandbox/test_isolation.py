@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.net.proxy.permit import Permit
+from aidaemon.net.proxy.server import Proxy
 from tests.harness import eventually
 
 REACH = """
@@ -22,6 +24,11 @@ REACH = """
             pass
     attempt("tcp", socket.socket, ("127.0.0.1", int(tcp)))
     attempt("", lambda: socket.socket(type=socket.SOCK_DGRAM), ("127.0.0.1", int(udp)))
+    try:
+        socket.socket().sendto(b"!", socket.MSG_FASTOPEN, ("127.0.0.1", int(tcp)))
+        print("fast open")
+    except OSError:
+        pass
     attempt("unix", lambda: socket.socket(socket.AF_UNIX), unix)
     attempt("pair", lambda: socket.socketpair(type=socket.SOCK_DGRAM)[0], datagram)
     attempt("abstract", lambda: socket.socket(socket.AF_UNIX), "\\0" + abstract)
@@ -30,7 +37,7 @@ REACH = """
 
 
 @pytest.mark.parametrize("network", [False, True])
-async def test_reaches_the_network_only_if_granted_and_never_local_sockets(box, home, network):
+async def test_reaches_no_socket_of_the_machine_but_through_its_gate(box, home, network):
     name = secrets.token_hex(8)
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
@@ -43,13 +50,12 @@ async def test_reaches_the_network_only_if_granted_and_never_local_sockets(box, 
         udp.setblocking(False)
         datagram.bind("d")
         ports = [server.getsockname()[1] for server in (tcp, udp)]
-        outcome = await box.python(REACH, *ports, home / "s", home / "d", name, network=network)
-        assert (outcome.stdout.split(), outcome.stderr) == (["tcp"] if network else [], "")
-        if network:
-            assert udp.recv(1) == b"!"
-        else:
-            with pytest.raises(BlockingIOError):
-                udp.recv(1)
+        async with Proxy([]).open(Permit(("*",) if network else ())) as gate:
+            places = (*ports, home / "s", home / "d", name)
+            outcome = await box.python(REACH, *places, network=network, gate=gate)
+        assert (outcome.stdout.split(), outcome.stderr) == ([], "")
+        with pytest.raises(BlockingIOError):
+            udp.recv(1)
 
 
 async def test_the_environment_is_minimal(box, monkeypatch):
@@ -58,10 +64,10 @@ async def test_the_environment_is_minimal(box, monkeypatch):
         {"KEY": "x", "TZ": "Asia/Tokyo", "http_proxy": "http://p", "https_proxy": "http://u:x@p"},
     )
     always = {"PATH", "LANG", "TZ", "HOME", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "GRANTED"}
-    for network, extra in ((False, set()), (True, {"http_proxy"})):
+    for network in (False, True):
         outcome = await box.run("env", env={"GRANTED": "1"}, network=network)
         names = {line.partition("=")[0] for line in outcome.stdout.splitlines()}
-        assert names - {"PWD", "SHLVL", "_", "GIT_CONFIG_NOSYSTEM"} == always | extra
+        assert names - {"PWD", "SHLVL", "_", "GIT_CONFIG_NOSYSTEM"} == always
 
 
 async def test_a_secret_is_in_no_command_line(box, running):

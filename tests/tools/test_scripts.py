@@ -197,15 +197,14 @@ async def test_declared_permissions_are_shown_and_no_others_given(site, model, h
     app.router.add_get("/", greet)
     (home / "data.txt").write_text("from home")
     files = {
-        "get.py": "import sys, urllib.request as u\n"
-        "print(u.build_opener(u.ProxyHandler({})).open(sys.argv[1]).read())",
+        "get.py": "import sys, urllib.request as u\nprint(u.urlopen(sys.argv[1]).read())",
         "cat.sh": 'cat "$1" ~/data.txt',
     }
     declared = "metadata:\n  aidaemon/network: true\n  aidaemon/read: ~/data.txt"
     site.write_skill("kit", files=files, header=declared)
     site.write_skill("plain", files=files)
     site.write_skill("nosy", files=files, header=f"metadata:\n  aidaemon/read: {site.state}")
-    await site.start()
+    await site.start('[network]\nallow_hosts = ["127.0.0.1"]')
     async with TestServer(app) as server:
         for skill, status in (("kit", "success"), ("plain", "error")):
             model.will(run("cat.sh", str(home / "data.txt"), skill=skill))
@@ -224,7 +223,7 @@ async def test_the_approval_names_the_packages_before_any_is_installed(daemon, m
     daemon.write_skill("kit", files={"a.py": "print(1)", "b.py": needing})
     model.will(run("a.py"))
     assert "Packages to install: `left-pad>=1`" in (await daemon.say("go"))["reply"]
-    assert not list(home.glob(".cache/aidaemon/environments/*"))
+    assert not list(home.glob(".cache/aidaemon/packages/*/current.json"))
 
 
 async def test_an_artifact_is_inert_needs_its_link_and_expires(site):
@@ -259,7 +258,7 @@ async def test_a_second_file_of_one_name_replaces_nothing(daemon, model):
 
 async def test_no_piece_of_a_secret_survives_a_cut(site):
     flood = {"a.py": "import os; print(os.environ['ONE'] * 9000)"}
-    site.write_skill("kit", files=flood)
+    site.write_skill("kit", files=flood, header="metadata:\n  aidaemon/reveal: ONE")
     await site.start(f'{ALLOW}[skills.env.kit]\nONE = "XQZ1234567890"')
     before, _, after = (await result_of(site, run("a.py")))["stdout"].splitlines()
     assert (before + after).replace("[redacted]", "") == ""
