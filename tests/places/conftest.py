@@ -79,13 +79,14 @@ async def serve():
     async def serve():
         async def answer(request):
             server.seen.append(request.headers.get("Authorization"))
+            server.paths.append(request.path_qs)
             return web.Response(text="served")
 
         app = web.Application()
-        app.router.add_get("/", answer)
+        app.router.add_get("/{path:.*}", answer)
         server = TestServer(app)
         await server.start_server()
-        server.seen, server.name = [], f"127.0.0.1:{server.port}"
+        server.seen, server.paths, server.name = [], [], f"127.0.0.1:{server.port}"
         server.url = f"http://{server.name}/"
         started.append(server)
         return server

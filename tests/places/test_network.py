@@ -107,6 +107,18 @@ async def test_a_script_that_declares_the_network_keeps_its_key_for_its_own_host
     assert f"reach `{other.name}`? Where it sends `FOO_API_KEY`" in owner.asked[0]
 
 
+@pytest.mark.parametrize("rest", ["hooks/T01/B02/x9Yz8Wv7Ut6Sr5", "hook?a=1&token=x9Yz8Wv7Ut6Sr5"])
+async def test_a_secret_address_stays_an_address(site, owner, serve, rest):
+    server = await serve()
+    post = 'curl -s "$HOOK_URL"; printf %s "$HOOK_URL" | rev'
+    site.write_skill("kit", files={"a.sh": post}, header="metadata:\n  aidaemon/network: true")
+    await site.start(LOOPBACK)
+    await site.cli("secrets", "set", "kit", "HOOK_URL", stdin=server.url + rest)
+    said = (await owner.script("a.sh"))["stdout"]
+    assert server.paths == [f"/{rest}"]
+    assert "x9Yz8Wv7Ut6Sr5" not in said[::-1]
+
+
 async def test_a_secret_is_handed_over_only_after_a_question_that_says_so(site, owner):
     site.write_skill("kit", files={"sign.sh": SHOW})
     await site.start(KEYED)

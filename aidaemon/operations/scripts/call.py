@@ -90,7 +90,9 @@ class Call:
     def permit(self) -> Permit:
         hosts, place = self.reached_hosts, self.place
         secrets = (
-            Secret(n, place.placeholder(n), place.secrets[n], hosts) for n in self.placeholders
+            Secret(name, placeholder, value, hosts)
+            for name in self.placeholders
+            for placeholder, value in place.mask(name).values.items()
         )
         return Permit((*hosts, *([ANY_HOST] if self.any_host else [])), tuple(secrets))
 

@@ -13,6 +13,7 @@ from aidaemon.core.folder import Folder
 from aidaemon.core.people import Actor, Grant
 from aidaemon.net.proxy.permit import ANY_HOST, host_pattern, hosts_in
 from aidaemon.operations.scripts.files import code_of
+from aidaemon.operations.scripts.masks import Mask, masked
 from aidaemon.projects.protection import PROTECTED
 from aidaemon.skills import bundle
 from aidaemon.skills.install.lockfile import changes_to
@@ -40,7 +41,7 @@ class Place:
     declared: Declared = field(default_factory=Declared)
     needs: Needs = NOTHING
     hosts: tuple[str, ...] = ()
-    # Where it declares the whole network and has secrets: the hosts that its own code names.
+    # Where it declares the whole network and has secrets: the hosts that its code and variables name.
     named_hosts: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -98,10 +99,8 @@ class Place:
         allowed = sorted(key.removeprefix(start) for key in granted if key.startswith(start))
         return tuple(dict.fromkeys([*self.hosts, *allowed]))
 
-    def placeholder(self, name: str) -> str:
-        """The same in every job, since a skill may save it in its HOME. It opens nothing."""
-        digest = hashlib.sha256(ascii((self.key, name)).encode()).hexdigest()
-        return f"aidaemon_placeholder_{digest[:24]}"
+    def mask(self, name: str) -> Mask:
+        return masked(self.key, name, self.secrets[name])
 
 
 class Places:
@@ -128,8 +127,8 @@ class Places:
         ]
         digest = "".join(digests) or skill.header.hash
         packages, has_code, in_code = _contents(_Version(skill.file, digest, skill))
-        in_settings = hosts_in(" ".join(settings.values()))
-        named = dict.fromkeys([*in_settings, *in_code] if needs.network and hidden else ())
+        in_variables = hosts_in(" ".join(variables.values()))
+        named = dict.fromkeys([*in_variables, *in_code] if needs.network and hidden else ())
         return Place(
             skill,
             self._config.settings.scripts_in(skill.project),

@@ -147,7 +147,7 @@ class Runner:
             return Job(argv, context.workspace.root, programs=programs, on_host=True)
         home = context.home or home_of(self._state_dir, place.key, context.actor.scope)
         _link_into(home, [*place.readable, *place.writable])
-        secrets = {name: place.placeholder(name) for name in call.placeholders}
+        secrets = {name: place.mask(name).text for name in call.placeholders}
         folders = list(place.folders.values())
         job = Job(
             argv,
