@@ -1,13 +1,17 @@
 """Runs a job in the sandbox, with the proxy as its way out."""
 
 from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from aidaemon.config.load import Config
 from aidaemon.net.proxy.permit import Permit
-from aidaemon.net.proxy.server import Passage, Proxy
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills.sources import private_paths
+
+if TYPE_CHECKING:
+    from aidaemon.net.proxy.server import Passage, Proxy
 
 _LOOPBACK = ("localhost", "127.", "[::1]", "*")
 
@@ -17,9 +21,15 @@ class Launcher:
         self.sandbox = Sandbox(config.settings.sandbox, private_paths(config))
         # With the sandbox off, nothing could hold a job to a proxy, or keep a secret from it.
         self.confined = config.settings.sandbox.backend != "none"
-        self._proxy = Proxy(config.settings.network.allow_hosts)
+        self._allow_hosts = config.settings.network.allow_hosts
 
-    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, Passage]:
+    @cached_property
+    def _proxy(self) -> "Proxy":
+        from aidaemon.net.proxy.server import Proxy
+
+        return Proxy(self._allow_hosts)
+
+    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, "Passage"]:
         """The passage says what the job tried to reach."""
         job = replace(
             job,

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
-from functools import partial
 from sqlite3 import Connection
 
 from aidaemon.agent.loop import Agent, Brief
@@ -118,11 +117,11 @@ class Answering:
             await self.approvals.cancel_for(turn)
             # A first download may take longer than a turn is allowed to.
             await self.models.prepare()
-            async with asyncio.timeout(self.timeout_secs):
-                return await self._run(turn, journal)
+            async with asyncio.timeout(self.timeout_secs) as limit:
+                return await self._run(turn, journal, limit)
         except TimeoutError:
-            limit = f"the limit of {self.timeout_secs:g} s (turns.timeout_secs)"
-            return Finished(f'I stopped at {limit}. Say "continue" to go on.', "limit")
+            reached = f"the limit of {self.timeout_secs:g} s (turns.timeout_secs)"
+            return Finished(f'I stopped at {reached}. Say "continue" to go on.', "limit")
         except AidaemonError as error:
             ending: Ending = "refused" if isinstance(error, RequestRejected) else "failed"
             return Finished(f"I couldn't answer. {error}", ending)
@@ -137,7 +136,7 @@ class Answering:
             if now is None or (actor.is_owner and not now.is_owner):
                 raise Forbidden("You no longer have the rights with which you asked this.")
 
-    async def _run(self, turn: Turn, journal: Journal) -> _Outcome:
+    async def _run(self, turn: Turn, journal: Journal, limit: asyncio.Timeout) -> _Outcome:
         turn = await self.attachments.fetch(turn)
         if not (turn.message.own_words or turn.message.quote):
             return Finished("I got nothing that I could read.", "refused")
@@ -147,7 +146,14 @@ class Answering:
             turn.trace.warn("A skill was too long for this model, which saw only part of it.")
         if brief.request.size + len(brief.prompt.render(window)) > window:
             turn.trace.warn("Your message was too long for this model, which saw only part of it.")
-        with closing(Reporter(partial(self._show, turn), self.redactor)) as reporter:
+
+        def show_progress(event: LiveEvent) -> None:
+            self._show(turn, event)
+            # An install has a limit of its own, and one that is cut off has to start again.
+            if not limit.expired():
+                limit.reschedule(asyncio.get_running_loop().time() + self.timeout_secs)
+
+        with closing(Reporter(show_progress, self.redactor)) as reporter:
             return await self._follow(turn, journal, brief, reporter)
 
     async def _follow(

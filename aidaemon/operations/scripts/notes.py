@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from aidaemon.core.packages import Package, by_manager
-from aidaemon.net.proxy.server import Passage
 from aidaemon.operations.scripts.call import Call
 from aidaemon.operations.scripts.place import Place
 from aidaemon.sandbox.job import Outcome
+
+if TYPE_CHECKING:
+    from aidaemon.net.proxy.server import Passage
 
 _LACKS_A_PACKAGE = re.compile(
     r"No module named|ImportError|Cannot find (module|package)|not installed|pip3? install", re.I
@@ -35,7 +38,7 @@ def standing(place: Place, installed: Sequence[Package], granted: frozenset[str]
 
 
 def after(
-    call: Call, outcome: Outcome, passage: Passage, installed: Sequence[Package]
+    call: Call, outcome: Outcome, passage: "Passage", installed: Sequence[Package]
 ) -> Iterator[str]:
     place, said = call.place, f"{outcome.stdout[-2000:]}\n{outcome.stderr}"
     if passage.refused:
@@ -63,7 +66,7 @@ def after(
         yield "The skill's folder and packages are read-only. Write to the workspace or to ~."
 
 
-def _about_secrets(call: Call, passage: Passage) -> Iterator[str]:
+def _about_secrets(call: Call, passage: "Passage") -> Iterator[str]:
     names = ", ".join(call.placeholders)
     if others := list(dict.fromkeys([*passage.unswapped, *(h for _, h in passage.withheld)])):
         yield (

@@ -41,7 +41,7 @@ class Place:
     declared: Declared = field(default_factory=Declared)
     needs: Needs = NOTHING
     hosts: tuple[str, ...] = ()
-    # Where it declares the whole network and has secrets: the hosts that its code and variables name.
+    # If it declares the whole network and has secrets: the hosts in its code and variables.
     named_hosts: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
