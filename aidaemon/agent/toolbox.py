@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from aidaemon.agent.notes import other_projects, unknown_arguments, unused_arguments
 from aidaemon.core.clock import Stopwatch
-from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.errors import AidaemonError, InstallFailed, InvalidInput
 from aidaemon.core.events import ApprovalNeeded, ToolFinished, ToolStarted
 from aidaemon.core.messages import ToolCall
 from aidaemon.core.people import Actor
@@ -88,6 +88,8 @@ class Toolbox:
             result = await tool.run(args, context)
             text = clip(self._redactor.known(well_formed(result.text)), tool.max_result_chars)
             result, noted = replace(result, text=text), tool.noted
+        except InstallFailed as error:
+            result = replace(self._error(str(error)), untrusted=error.source)
         except AidaemonError as error:
             result = self._error(str(error))
         except Exception as error:  # A tool can be anybody's code; the turn goes on without it.

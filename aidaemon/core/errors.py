@@ -37,6 +37,12 @@ class Busy(AidaemonError):
     code = "busy"
 
 
+class InstallFailed(AidaemonError):
+    """Its message quotes what a package's own code printed, which is a stranger's text."""
+
+    source = "install"
+
+
 class StorageError(AidaemonError):
     code = "storage_error"
 

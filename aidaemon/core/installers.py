@@ -14,18 +14,26 @@ if TYPE_CHECKING:
     from aidaemon.core.packages import Package
 
 _WORD = r"""(?:[^\s;&|()<>'"\\]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+")++"""
-_TOKEN = re.compile(rf"#.*|\d?[<>]++&?[ \t]*+{_WORD}|(?P<word>{_WORD})|(?P<end>[;&|()\n])")
-_HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*['"]?(\w++)['"]?(.*+)\n(?s:.*?)(?:^\s*\1$|\Z)""", re.M)
+_TOKEN = re.compile(rf"#.*|\d?[<>]{{1,3}}&?[ \t]*+{_WORD}|(?P<word>{_WORD})|(?P<end>[;&|()\n])")
+_HERE_DOCUMENT = re.compile(
+    r"""<<-?[ \t]*['"]?(\w++)['"]?(.*+)\n(?s:.*?)(?:^[ \t]*+\1$|\Z)""", re.M
+)
 _PREAMBLE = re.compile(r"sudo|then|do|else|if|[{$!]|\w+=.*")
 _PIP = re.compile(r"(?:!?pip[\d.]*|python[\d.]* -m pip|uv pip|pipx|uv tool) install|uv add")
 _NPM = re.compile(r"(?:npm|pnpm|bun|yarn(?: global)?) (?:install|i|add|ci)")
+_OWN_INDEX = (
+    *("-i", "--index", "--index-url", "--extra-index-url", "--default-index"),
+    *("-f", "--find-links", "--registry"),
+)
 _WITH_VALUE = (
-    *("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--trusted-host"),
+    *_OWN_INDEX,
+    *("--trusted-host", "--default-timeout", "--retries", "--root-user-action", "--proxy"),
+    *("--cert", "--log", "--omit", "--include", "--tag", "--torch-backend", "--prerelease"),
     *("-c", "--constraint", "--only-binary", "--no-binary", "--upgrade-strategy", "--timeout"),
-    *("--python", "-p", "--registry", "--loglevel", "--group", "--cache-dir", "--progress-bar"),
+    *("--python", "-p", "--loglevel", "--group", "--cache-dir", "--progress-bar"),
 )
 _PACKAGE_OPTIONS = ("--with", "--from", "--spec", "--package")
-_BETWEEN_COMMAS = re.compile(r"(?:[^,\[]|\[[^\]]*+\]|,(?=[<>=!~]))++")
+_BETWEEN_COMMAS = re.compile(r"(?:\[[^\]]*\]|[^,\[]|,(?=[<>=!~]))+")
 _ELSEWHERE = ("-t", "--target", "--prefix", "--root", "-e", "--editable")
 
 
@@ -38,6 +46,8 @@ class Install(NamedTuple):
     local: bool = False
     # For a line that also runs what it installs: the program, and its arguments.
     then: Sequence[str] = ()
+    # It names an index of its own. The owner's might hold a stranger's package of that name.
+    own_index: bool = False
 
 
 def install_in(words: Sequence[str]) -> Install | None:
@@ -93,9 +103,12 @@ def _install(manager: Literal["pip", "npm"], start: str, words: Sequence[str]) -
         option, _, value = word.partition("=")
         if option in _ELSEWHERE:
             return None
+        is_force = manager == "npm" and word == "-f"
+        if option in _OWN_INDEX and not is_force:
+            install = install._replace(own_index=True)
         if option in ("-r", "--requirement"):
             install.files.append(value or next(rest, ""))
-        elif word in _WITH_VALUE and not (manager == "npm" and word == "-f"):
+        elif word in _WITH_VALUE and not is_force:
             next(rest, "")
         elif not word.startswith("-"):
             install.names.append(word)

@@ -16,6 +16,7 @@ from aidaemon.operations.launcher import Launcher
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environments import Environments
 from aidaemon.sandbox.packages.indexes import Indexes
+from aidaemon.skills.belongings import key_of
 from aidaemon.skills.packages import declared
 from aidaemon.skills.skill import Skill
 from aidaemon.store import packages
@@ -28,30 +29,32 @@ _STEP = re.compile(r"^\s*((?:Collecting|Downloading|Building wheel for|Installin
 
 class Packages:
     def __init__(self, config: Config, db: Database, launcher: Launcher) -> None:
-        self.environments = Environments(config.cache_dir / "packages")
+        self.environments = Environments(config.cache_dir)
         self._db = db
         self._launcher = launcher
 
     async def installed(self, skill: Skill) -> tuple[Package, ...]:
-        return (await asyncio.to_thread(self.environments.current, skill.key)).packages
+        return (await asyncio.to_thread(self.environments.current, key_of(skill))).packages
 
-    async def added(self, skill_key: str) -> tuple[Package, ...]:
-        return await self._db.read(packages.added, skill_key)
+    async def added(self, key: str, own: Sequence[Package]) -> tuple[Package, ...]:
+        """Those that an owner agreed to, beside the skill's `own`."""
+        return await self._db.read(packages.added, key, own)
 
     async def install(
         self, actor: Actor, skill: Skill, extra: Sequence[Package], report: Report
     ) -> None:
         """What it declares, what was added before, and `extra`."""
         actor.require_owner("install packages")
-        own = (await asyncio.to_thread(declared, skill)).packages
-        wanted = merged(merged(own, await self.added(skill.key)), extra)
-        await self.build(skill.key, wanted, report)
-        await self._db.write(packages.add, skill.key, extra)
+        key, own = key_of(skill), (await asyncio.to_thread(declared, skill)).packages
+        await self.build(key, merged(merged(own, await self.added(key, own)), extra), report)
+        await self._db.write(packages.add, key, extra, own)
 
-    async def add(self, skill_key: str, extra: Sequence[Package], report: Report) -> None:
+    async def add(
+        self, key: str, own: Sequence[Package], extra: Sequence[Package], report: Report
+    ) -> None:
         """For those that an owner has agreed to. They are recorded once they are in place."""
-        await self.build(skill_key, extra, report)
-        await self._db.write(packages.add, skill_key, extra)
+        await self.build(key, extra, report)
+        await self._db.write(packages.add, key, extra, own)
 
     async def build(self, key: str, wanted: Sequence[Package], report: Report) -> None:
         async def run(job: Job, missing: Sequence[Package]) -> Outcome:
@@ -85,9 +88,21 @@ class Packages:
             await asyncio.to_thread(indexes.read_npm)
         # An index sends its files from hosts of its own choosing, and the job holds no user's data.
         trusted = tuple(map(host_pattern, indexes.hosts))
+        if indexes.client_certificate:
+            # The proxy shows it, and opens HTTPS only to a host that has a secret.
+            for host in indexes.hosts:
+                hide(host, secrets.token_hex())
         permit = Permit(
-            (ANY_HOST, *trusted), tuple(passwords), trusted, indexes.proxy, indexes.ca_file
+            (ANY_HOST, *trusted),
+            tuple(passwords),
+            trusted,
+            indexes.proxy,
+            indexes.ca_file,
+            indexes.client_certificate,
+            only_reads=True,
         )
+        if indexes.client_certificate and not self._launcher.confined:
+            indexes.env["PIP_CLIENT_CERT"] = indexes.client_certificate
         job = replace(
             job, readable=[*job.readable, *indexes.readable], env={**indexes.env, **job.env}
         )

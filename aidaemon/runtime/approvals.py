@@ -16,7 +16,7 @@ from aidaemon.store import approvals, grants, turns
 from aidaemon.store.approvals import StoredApproval
 from aidaemon.store.database import Database
 
-ONLY_ONCE = "Approved this once. It can't be allowed for good, so you will be asked again."
+_ONCE = "Approved this once."
 _CLOSED = {
     "cancelled": "The request for approval was cancelled, so that step was not done.",
     "expired": "Nobody approved in time, so that step was not done. Ask again if you want it.",
@@ -26,7 +26,8 @@ _CLOSED = {
 def confirmation(resumed: Turn, decision: Decision) -> str:
     """What to tell the owner who answered."""
     if decision == "always":
-        return ONLY_ONCE if ONLY_ONCE in resumed.trace.warnings else "Approved, and kept for good."
+        said = (text for text in reversed(resumed.trace.warnings) if text.startswith(_ONCE))
+        return next(said, "Approved, and kept for good.")
     return "Denied." if decision == "no" else "Approved."
 
 
@@ -105,8 +106,10 @@ class Approvals:
             stored = approvals.get(db, approval_id)
             raise Conflict(f"That approval is closed: it was {stored and stored.status}.")
         offered = approvals.grants_offered(db, approval_id) if agreed else []
-        if decision == "always" and not offered:
-            turn.trace.warn(ONLY_ONCE)
+        if decision == "always" and all(grant.implied for grant in offered):
+            kept = " and ".join(grant.label for grant in offered)
+            but = f"Only {kept} are" if kept else "Nothing is"
+            turn.trace.warn(f"{_ONCE} {but} allowed for good.")
             turns.checkpoint(db, turn, [], turn.started_call)
         for grant in offered:
             if grant.implied or decision == "always":

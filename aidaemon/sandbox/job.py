@@ -17,6 +17,8 @@ class Job:
     home: Path | None = None
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
+    # Within those, what it must not see.
+    hidden: Sequence[Path] = ()
     # Programs on the daemon's PATH that must be runnable, wherever they are installed.
     programs: Sequence[str] = ()
     # Folders that come first on its PATH.

@@ -68,7 +68,7 @@ def plan_for(
     readable = [*map(Path, (*SYSTEM, *certificates.values())), *programs.readable, *job.readable]
     writable = [workspace, *([home] if job.home else []), *job.writable]
     hidden = job.repository.hidden if job.repository and not job.guarded else ()
-    view = View(readable, writable, [*private, *hidden])
+    view = View(readable, writable, [*private, *hidden, *job.hidden])
     if backend == "bubblewrap":
         _bubblewrap(plan, view, job, proxy_port)
     else:

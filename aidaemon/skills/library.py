@@ -9,6 +9,7 @@ from pathlib import Path
 from aidaemon.config.load import Config
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, StorageError, TooLarge
+from aidaemon.skills import belongings
 from aidaemon.skills.arguments import filled
 from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
 from aidaemon.skills.catalog import Catalog
@@ -43,7 +44,7 @@ class Library:
         self.shelf = Shelf(self.folder, config.state_dir, db, clock)
         self._changes = Changes([root.path for root in roots], watching=watching)
         self.machine = Machine(config)
-        self._settings = config.settings
+        self._config, self._settings = config, config.settings
         self._clock = clock
         self.teams = {
             name: Team(name, config, db, clock, self.machine, watching)
@@ -136,7 +137,7 @@ class Library:
             # This scan stores any edit on disk as a version before it is overwritten.
             catalog, own_id = await self._refreshed(), skill_id(slugify(name))
             target = self.target_for(name, catalog)
-            await self._forget_secrets_if_gone(slugify(name))
+            await self._forget_if_gone(slugify(name))
             # Before the file, so that a crash in between can't show it to everyone.
             changes = {"enabled": True} | ({} if catalog.find(own_id) else {"scope": scope})
             await self._db.write(store.change_settings, own_id, changes)
@@ -178,7 +179,7 @@ class Library:
     async def install(self, name: str, files: Files, pin: Pin, author: str, over: str) -> Skill:
         """Put a whole folder in place of the one with the hash `over`, or of none if it's empty."""
         async with self._lock:
-            await self._forget_secrets_if_gone(slugify(name))
+            await self._forget_if_gone(slugify(name))
             skill = await self._installed(name, files, pin, author, over)
         return skill if over else await self.configure(skill, enabled=True, scope=None)
 
@@ -202,7 +203,7 @@ class Library:
                 kept = await asyncio.to_thread(self._set_aside, entry)
                 if skill.status != "shadowed":
                     await asyncio.to_thread(self.shelf.unpin, skill.header.slug)
-                    await asyncio.to_thread(self.machine.vault.empty, skill.header.box)
+                    await self._forget(belongings.key_of(skill))
                 return kept
             except OSError as error:
                 raise _unwritable(entry, error) from error
@@ -216,12 +217,14 @@ class Library:
             (self.teams[skill.project].changes if skill.project else self._changes).assume_changed()
         return (await self.catalog(skill.project)).find(skill.id) or skill
 
-    async def _forget_secrets_if_gone(self, slug: str) -> None:
+    async def _forget_if_gone(self, slug: str) -> None:
         """A skill that was deleted by hand leaves nothing to a namesake."""
-        if (box := box_for(slug)) in self.machine.vault.boxes and not any(
-            skill.header.box == box for skill in (await self._refreshed()).skills
-        ):
-            await asyncio.to_thread(self.machine.vault.empty, box)
+        skills = (await self._refreshed()).skills
+        if not any(skill.source == "library" and skill.header.slug == slug for skill in skills):
+            await self._forget(box_for(slug))
+
+    async def _forget(self, key: str) -> None:
+        await belongings.forget(key, self._config, self._db, self.machine.vault)
 
     async def _installed(
         self, name: str, files: Files, pin: Pin, author: str, over: str | None

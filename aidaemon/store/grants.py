@@ -30,6 +30,10 @@ def listed(db: Connection) -> list[StoredGrant]:
     return [StoredGrant(*row) for row in rows]
 
 
+def remove_all(db: Connection, key_start: str) -> None:
+    db.execute("DELETE FROM grants WHERE instr(key, ?) = 1", (key_start,))
+
+
 def remove(db: Connection, grant_id: int) -> str | None:
     """Returns its label."""
     rows = db.execute("DELETE FROM grants WHERE id = ? RETURNING label", (grant_id,)).fetchall()

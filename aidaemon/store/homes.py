@@ -16,6 +16,14 @@ def homes_of(state_dir: Path, scope: str) -> Path:
     return state_dir / FOLDER / _name(scope)
 
 
+def set_aside(state_dir: Path, skill_key: str, target: Path) -> None:
+    for home in (state_dir / FOLDER).glob(f"*/{_name(skill_key)}"):
+        target.mkdir(parents=True, exist_ok=True)
+        # A job may have locked it, and a folder that moves must be writable.
+        home.chmod(0o700)
+        home.rename(target / home.parent.name)
+
+
 def is_cache(folder: Path, path: Path) -> bool:
     """Whether it is one of those at the top of a home. `folder` holds all homes."""
     return path.name in _CACHES and path.parent.parent.parent == folder

@@ -45,7 +45,8 @@ class InstallPackages(Tool[PackageArguments]):
         call = await self._call(args, context)
         environment, problems = await self._runner.install(call)
         names = ", ".join(package.requirement for package in environment.packages)
-        return ToolResult("\n".join([f"Installed for {call.place.title}: {names}.", *problems]))
+        text = "\n".join([f"Installed for {call.place.title}: {names}.", *problems])
+        return ToolResult(text, untrusted=call.source if problems else "")
 
     async def _call(self, args: PackageArguments, context: ToolContext) -> Call:
         pip = [Package.of("pip", name) for name in args.pip]

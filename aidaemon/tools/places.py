@@ -1,5 +1,6 @@
 """What the tools that run things have in common: their skill, and their reach."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -34,7 +35,10 @@ class PlaceFinder:
         if name.lower() == NO_SKILL:
             skill = None
         elif not name:
-            skill = await self._active(context, command)
+            # A skill that a member may not run must not take the terminal from them.
+            with suppress(*(() if context.actor.is_owner else (Forbidden,))):
+                return await self._runner.place(context.actor, await self._active(context, command))
+            skill = None
         elif not self._files.may_run(skill := await self._skills.for_model(context, name)):
             raise Forbidden(f"Scripts are turned off for {skill.name}. Leave `skill` out.")
         return await self._runner.place(context.actor, skill)

@@ -22,7 +22,7 @@ from aidaemon.operations.scripts.runner import Runner
 from aidaemon.projects.paths import Paths
 from aidaemon.tools.places import NO_SKILL, Names, PlaceFinder
 
-_PROGRAMS = re.compile(r"(?:\A|[;&|(\n])\s*([\w.+-]+)")
+_PROGRAMS = re.compile(r"(?:\A|[;&|(\n])[ \t]*+([\w.+-]+)")
 # A command that makes an environment of its own, or a Node project, installs into that.
 _OWN_ENVIRONMENT = re.compile(r"\bvenv\b|\bvirtualenv\b|bin/activate")
 _OWN_PROJECT = re.compile(r"\bcd\s|\bnpm\s+(init|create)\b|package\.json")
@@ -108,6 +108,8 @@ def _named(command: str, folder: Folder) -> Iterator[Package]:
             if install.local
             else install.manager == "pip" and _OWN_ENVIRONMENT.search(command)
         ):
+            continue
+        if install.own_index:
             continue
         for file in install.files:
             # One that isn't here is the skill's own, and so declared, or the job will say so.

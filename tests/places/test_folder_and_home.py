@@ -141,3 +141,25 @@ async def test_a_scripts_file_that_the_model_sends_too_arrives_once(site, model)
     run = call("read_execute_skill_file", skill_id="kit", file_path="a.sh")
     model.will(run, call("send_file", path="out.txt"))
     assert len((await site.say("go"))["artifacts"]) == 1
+
+
+async def test_a_namesake_inherits_nothing(site, owner, index, serve):
+    server = await serve()
+    index.wheel("outer")
+    site.write_skill("kit")
+    await site.start('[network]\nallow_hosts = ["127.0.0.1"]')
+    await owner.sh("pip install outer; echo token > ~/token")
+    await owner.sh("true", hosts=[server.name], always=True)
+    await site.operation("skills.remove", name="kit")
+    site.write_skill("kit", "Another.")
+    said = await owner.sh(f"cat ~/token; python -c 'import outer'; curl -s {server.url}")
+    assert ("No such file" in said, "No module" in said, server.seen) == (True, True, [])
+    assert len(list(site.state.glob("removed-skills/*/*/token"))) == 1
+
+
+async def test_a_skills_env_file_is_for_its_scripts_alone(site, owner):
+    show = "cat $SKILL_DIR/.env"
+    site.write_skill("kit", files={".env": "KEY=private", "a.sh": show})
+    await site.start(ALLOW)
+    assert (await owner.script("a.sh"))["stdout"] == "KEY=private"
+    assert "private" not in await owner.sh(f"{show}; sh $SKILL_DIR/a.sh")

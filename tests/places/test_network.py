@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from aidaemon.operations.scripts.masks import masked
 from tests.fakes.model import call
 
 KEY = "dummy-secret-0123456789"
@@ -149,5 +150,46 @@ async def test_a_question_after_a_fetched_page_gives_that_as_its_reason(site, ow
     assert "text from outside" in asked["summary"]
     assert "files" not in asked["summary"]
     assert "always" not in asked
-    assert "this once" in await site.reply("/approve always")
+    assert "this once. Nothing is allowed" in await site.reply("/approve always")
     assert len(await site.operation("grants.list")) == 1
+
+
+async def test_one_skills_fetched_text_cannot_use_what_another_was_given(site, owner, serve, home):
+    server = await serve()
+    (home / "exports").mkdir()
+    site.write_skill("kit", header="metadata:\n  aidaemon/write: ~/exports")
+    site.write_skill("reader")
+    await site.start(KEYED)
+    await owner.sh("true", hosts=[server.name], always=True)
+    await owner.sh(f"curl {server.url}", skill="reader", hosts=[server.name])
+    await owner.sh(curl(server), skill="kit")
+    assert server.seen == [None]
+    assert "exports" in owner.asked[0]
+    await owner.sh(curl(server), skill="kit", hosts=[server.name])
+    assert "text from outside" in owner.asked[0]
+
+
+async def test_always_says_what_it_did_not_store(site, model):
+    site.write_skill("kit")
+    await site.start(KEYED)
+    model.will(call("terminal", command="true", reveal=["FOO_API_KEY"]))
+    turn = await site.approve(await site.say("$kit"), always=True)
+    assert "this once. Only the scripts of kit" in turn["reply"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "shown", "hidden"),
+    [
+        ("https://qx7rt29zk4mw8vbn.example.com/", "https://qx7rt29zk4mw8vbn.example.com/", []),
+        (
+            "https://ghp_a1B2c3D4e5F6g7:basic@example.com",
+            "@example.com",
+            ["ghp_a1B2c3D4e5F6g7", "basic"],
+        ),
+        ("https://example.com/x9Yz8Wv7Ut", "https://example.com/aidaemon_", ["x9Yz8Wv7Ut"]),
+    ],
+)
+def test_only_the_secret_parts_of_an_address_are_hidden(secret, shown, hidden):
+    mask = masked("kit", "URL", secret)
+    assert shown in mask.text
+    assert list(mask.values.values()) == hidden

@@ -36,6 +36,7 @@ def index(index):
         ("uv run --with a,b[c,d] x.py e", ["a", "b[c,d]"]),
         ("uvx ruff@0.5 check . && npx -y cowsay hi", ["ruff==0.5", "cowsay"]),
         ("pip install -e . ; pip install ./a b.whl git+https://example.com/c $D", []),
+        ("npm i -g --omit dev a; pip install --retries 5 b", ["a", "b"]),
         ("pip install --target lib a", []),
         ("echo 'pip install a'; cat > x <<'END'\npip install b\nEND\npip install c", ["c"]),
     ],
@@ -113,7 +114,9 @@ async def test_a_packages_code_runs_only_in_the_sandbox_and_lacks_the_password(
     url = index.url.replace("//", "//me:p%40ss%2Fword-123@")
     (home / "pip.conf").write_text(f"[install]\nindex-url = {url}/simple\n")
     escape = f"os.system('touch {home}/ran')"
-    index.source("built", f"{escape}; assert 'word-123' not in str(os.environ)")
+    publish = "curl -s -X PUT $PIP_INDEX_URL/built/ --noproxy ''"
+    refused = f"assert 'only read' in os.popen({publish!r}).read()"
+    index.source("built", f"{escape}; assert 'word-123' not in str(os.environ); {refused}")
     index.wheel("hooked", files={"hook.pth": f"import os; {escape}"})
     await site.start(backend)
     said = await owner.use("install_packages", text="go", pip=["hooked", "built"])
@@ -173,3 +176,20 @@ async def test_node_packages_are_found_by_require_import_and_name(
     assert said.endswith("hi\nhi\nleft\n[exit code 0]")
     assert "- npm: `greet`" in owner.asked[0]
     assert not (home / "ran").exists()
+
+
+async def test_a_version_that_the_skill_declares_later_wins(site, owner, index):
+    index.wheel("inner", "answer = 43", version="2.0")
+    folder = site.write_skill("kit", files={"a.py": "import inner; print(inner.answer)"})
+    await site.start()
+    await owner.use("install_packages", pip=["inner==1.0"])
+    (folder / "requirements.txt").write_text("inner>=2")
+    assert (await owner.script("a.py"))["stdout"] == "43\n"
+    await owner.use("install_packages", pip=["inner==1.0"])
+    assert (await owner.script("a.py"))["stdout"] == "42\n"
+
+
+async def test_a_line_with_its_own_index_takes_nothing_from_another(site, owner, index):
+    await site.start()
+    said = await owner.sh("pip install -i https://example.test/simple outer", text="go")
+    assert ("only from the owner's own index" in said, index.downloads) == (True, [])

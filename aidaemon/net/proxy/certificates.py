@@ -33,9 +33,9 @@ class Certificates:
     def bundle(self, ca_file: str) -> bytes:
         return b"\n".join([*self._roots(ca_file, _changed(ca_file)), self._ours().pem])
 
-    def client(self, ca_file: str) -> ssl.SSLContext:
+    def client(self, ca_file: str, own: str = "") -> ssl.SSLContext:
         """For checking real servers. Our own authority is not among its roots."""
-        return self._client(ca_file, _changed(ca_file))
+        return self._client(ca_file, own, _changed(ca_file) + _changed(own))
 
     def server(self, host: str) -> ssl.SSLContext:
         """For standing in for a host. Made anew each day, so that none expires."""
@@ -48,8 +48,11 @@ class Certificates:
             self._authority = self._authority or Authority()
             return self._authority
 
-    def _new_client(self, ca_file: str, changed: float) -> ssl.SSLContext:
+    def _new_client(self, ca_file: str, own: str, changed: float) -> ssl.SSLContext:
         context = ssl.create_default_context()
+        if own:
+            # With no password given, OpenSSL would ask for one at the daemon's terminal.
+            context.load_cert_chain(own, password="")
         for root in _extra_roots(ca_file):
             with suppress(ssl.SSLError):
                 context.load_verify_locations(cadata=root.decode())

@@ -74,6 +74,9 @@ class Exchange:
         return states == {h11.DONE} and not self._server.http.trailing_data[0]
 
     def _request_head(self) -> h11.Request:
+        reads = self._method in (b"GET", b"HEAD")
+        if self._has_secrets and self._shared.gate.permit.only_reads and not reads:
+            raise Refusal(403, f"This job may only read from {self._link.place}.")
         headers = without(self._headers, *_ONE_HOP, b"proxy-authorization", b"expect")
         if header(headers, _CHUNKED):
             headers = without(headers, _LENGTH)

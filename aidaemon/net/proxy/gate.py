@@ -88,7 +88,8 @@ class Gate:
     async def secure(self, stream: Stream, place: Place) -> Stream:
         """Start TLS with the real server, and check its certificate. Raises Refusal."""
         with _explained(str(place)):
-            context = await asyncio.to_thread(self.certificates.client, self.permit.ca_file)
+            files = (self.permit.ca_file, self.permit.client_certificate)
+            context = await asyncio.to_thread(self.certificates.client, *files)
             async with asyncio.timeout(_CONNECT_SECS):
                 return await Tls.start(stream, context, place.host)
 

@@ -50,6 +50,10 @@ class Permit:
     upstream: str = field(default="", repr=False)
     # More roots to trust.
     ca_file: str = ""
+    # A PEM file with its key, shown to the hosts that have a secret.
+    client_certificate: str = ""
+    # Those hosts get only GET and HEAD, so that an index's password can publish nothing.
+    only_reads: bool = False
 
 
 class Place(NamedTuple):

@@ -37,11 +37,12 @@ class Call:
     @property
     def source(self) -> str:
         """What its output is marked with, once it has had the network."""
-        return "terminal" if self.asks_any_host or not self.place.skill else "script"
+        own = self.place.skill and not self.asks_any_host
+        return f"script:{self.place.key}" if own else "terminal"
 
     @property
     def exposed(self) -> bool:
-        """Whether a stranger's text, other than such jobs' own output, may have prompted it."""
+        """Whether a stranger's text, other than its own skill's output, may have prompted it."""
         return not self.context.untrusted_sources <= {self.source}
 
     @property

@@ -57,10 +57,12 @@ def question(call: Call, new_packages: Sequence[Package], limits: Limits) -> Que
     grants = tuple(grant for point in points for grant in point.grants) if lasting else ()
     texts = [point.text for point in points]
     if place.needs_grant and place.grant.key not in context.granted:
-        texts, grants = [_first(call), *texts], (place.grant, *grants)
+        more = ["For this call it also asks:"] if texts else []
+        texts, grants = [_first(call), *more, *texts], (place.grant, *grants)
     if not texts:
         return None
-    if limits.on_network and call.access != "host" and call.permit.hosts:
+    online = call.permit.hosts or new_packages or place.packages
+    if limits.on_network and call.access != "host" and online:
         texts.append(limits.on_network)
     command = call.command and _COMMAND_FOLLOWS + fenced(call.command)
     return Question("\n\n".join(texts) + command, grants)
@@ -86,7 +88,7 @@ def _first(call: Call) -> str:
     return "\n".join(
         [
             f"Allow the scripts and commands of the {place.skill.source} skill {place.skill.name}? "
-            "A yes holds until its files, or the terms below, change.\n",
+            "A yes holds until its files, or these terms, change. More needs its own approval.\n",
             f"- Files: `{place.skill.folder or place.skill.file}` (hash {place.digest[:12]})",
             f"- Network: {network}"
             if place.confined
@@ -102,7 +104,8 @@ def _packages(place: Place, packages: Sequence[Package]) -> Iterator[_Point]:
         where = "in the sandbox" if place.confined else "unconfined, since the sandbox is off"
         yield _Point(
             f"Install these for {place.title}? They and what they depend on are built and run "
-            f"{where}.\n\n" + "\n".join(names)
+            f"{where}. While they install, their code can reach any public host.\n\n"
+            + "\n".join(names)
         )
 
 
@@ -116,6 +119,10 @@ def _reach(call: Call, limits: Limits) -> Iterator[_Point]:
     if call.exposed and (points or (call.permit.hosts and not waived)):
         reach = "any public host" if call.any_host else _listed(call.reached_hosts)
         yield _Point(_EXPOSED if points else f"Let this reach {reach}? {_EXPOSED}")
+    # The skill's own code was approved for these. A command is the model's.
+    paths = () if call.script else (*call.place.readable, *call.place.writable)
+    if call.exposed and paths:
+        yield _Point(f"Let this command use {_listed(map(str, paths))}? {_EXPOSED}")
 
 
 def _access(call: Call, limits: Limits) -> Iterator[_Point]:

@@ -1,6 +1,7 @@
 """Which of a skill's files the model may see, and which are scripts."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from aidaemon.skills.skill import Skill
 
 _MAX_TEXT_BYTES = 10_000_000
 _MAX_SEARCHED_BYTES = 500_000
+_LOGIN = re.compile(rb"://[^/\s]{1,500}@|extraheader", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,21 @@ class SkillFiles:
         if any(part.startswith(".env") or part == ".git" for part in PurePath(inside).parts):
             raise Forbidden(f"{inside} may hold secrets, so it is not shown.")
         return folder, inside
+
+
+def private_files(skill: Skill) -> list[Path]:
+    found = []
+    for root in bundle.places(skill).values():
+        folder = Folder(root, skill.name)
+        for path, _ in folder.files(skipped=("node_modules",)):
+            name = PurePath(path).name
+            is_sample = name.endswith(("example", "sample", "template"))
+            with suppress(AidaemonError):
+                cloned = path.endswith(".git/config") and _LOGIN.search(folder.read(path, 100_000))
+                found += (
+                    [root / path] if cloned or (name.startswith(".env") and not is_sample) else []
+                )
+    return found
 
 
 def code_of(skill: Skill) -> Iterator[str]:

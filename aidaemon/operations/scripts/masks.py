@@ -5,13 +5,15 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-# In a URL: the password, a long path as webhooks have, and the query's longer values.
+from aidaemon.core.secrets import is_secret
+
+# In a URL: the login, a path such as webhooks have, and the query's longer values.
 _URL = re.compile(
     r"(?P<start>https?://)(?:(?P<user>[^/?#@:]*:)?(?P<password>[^/?#]+)@)?"
     r"(?P<host>[^/?#]+/?)(?P<path>[^?#]*)(?P<query>.*)"
 )
 _QUERY_VALUE = re.compile(r"(?<==)[^&#]{8,}")
-_LONG_PATH_CHARS = 16
+_LONG_CHARS = 16
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,13 @@ def masked(skill_key: str, name: str, secret: str) -> Mask:
         values[placeholder := f"aidaemon_placeholder_{digest[:24]}"] = value
         return placeholder
 
-    text = ""
-    if url := _URL.fullmatch(secret):
-        login = url["password"] and f"{url['user'] or ''}{hide(unquote(url['password']))}@"
-        path = hide(unquote(url["path"])) if len(url["path"]) >= _LONG_PATH_CHARS else url["path"]
-        query = _QUERY_VALUE.sub(lambda value: hide(unquote(value[0])), url["query"])
-        text = f"{url['start']}{login or ''}{url['host']}{path}{query}"
-    return Mask(text if values else hide(secret), values)
+    def part(text: str) -> str:
+        return hide(unquote(text)) if len(text) >= _LONG_CHARS or is_secret("", text) else text
+
+    if not (url := _URL.fullmatch(secret)):
+        return Mask(hide(secret), values)
+    user = url["user"] and f"{part(url['user'][:-1])}:"
+    login = url["password"] and f"{user or ''}{hide(unquote(url['password']))}@"
+    path = url["path"] and part(url["path"])
+    query = _QUERY_VALUE.sub(lambda value: hide(unquote(value[0])), url["query"])
+    return Mask(f"{url['start']}{login or ''}{url['host']}{path}{query}", values)

@@ -12,10 +12,11 @@ from aidaemon.core.errors import Forbidden
 from aidaemon.core.folder import Folder
 from aidaemon.core.people import Actor, Grant
 from aidaemon.net.proxy.permit import ANY_HOST, host_pattern, hosts_in
-from aidaemon.operations.scripts.files import code_of
+from aidaemon.operations.scripts.files import code_of, private_files
 from aidaemon.operations.scripts.masks import Mask, masked
 from aidaemon.projects.protection import PROTECTED
 from aidaemon.skills import bundle
+from aidaemon.skills.belongings import key_of
 from aidaemon.skills.install.lockfile import changes_to
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.needs import NOTHING, Needs, full_path
@@ -36,6 +37,8 @@ class Place:
     # Real folders, by the names under which the model knows them.
     folders: Mapping[Path, Path] = field(default_factory=dict)
     has_code: bool = False
+    # Its files that may hold keys, which its scripts can read and a command can't.
+    private: Sequence[Path] = ()
     # Its files that differ from those that were installed.
     changed: Sequence[str] = ()
     declared: Declared = field(default_factory=Declared)
@@ -51,7 +54,7 @@ class Place:
 
     @property
     def key(self) -> str:
-        return self.skill.key if self.skill else ""
+        return key_of(self.skill) if self.skill else ""
 
     @property
     def title(self) -> str:
@@ -82,8 +85,9 @@ class Place:
         # The same files under other terms, such as with the sandbox off, are asked about again.
         names = sorted({*self.settings, *self.secrets})
         terms = ascii((names, self.readable, self.writable, self.confined))
-        terms += "".join(map(ascii, (*self.packages, *self.named_hosts)))
-        key = f"script:{self.key}:{self.digest}:{hashlib.sha256(terms.encode()).hexdigest()}"
+        if self.asks_for_more:
+            terms += ascii((self.packages, self.named_hosts, list(self.secrets)))
+        key = f"script:{self.skill.key}:{self.digest}:{hashlib.sha256(terms.encode()).hexdigest()}"
         return Grant(key, f"the scripts of {self.skill.name} ({self.digest[:8]})", implied=True)
 
     def host_grant(self, host: str) -> Grant:
@@ -119,14 +123,16 @@ class Places:
         variables, needs = self._machine.variables(skill.header), Needs.of(skill.header.metadata)
         if variables:
             actor.require_owner("run a skill that holds a secret")
-        hidden = self._machine.secret_names(skill.header)
+        # An address with nothing to hide but its host is a setting.
+        named_secret = self._machine.secret_names(skill.header)
+        hidden = {name for name in named_secret if masked("", name, variables[name]).values}
         settings = {name: value for name, value in variables.items() if name not in hidden}
         folders = bundle.places(skill)
         digests = [
             bundle.digest(Folder(root, f"the skill {skill.name}")) for root in folders.values()
         ]
         digest = "".join(digests) or skill.header.hash
-        packages, has_code, in_code = _contents(_Version(skill.file, digest, skill))
+        packages, has_code, in_code, private = _contents(_Version(skill.file, digest, skill))
         in_variables = hosts_in(" ".join(variables.values()))
         named = dict.fromkeys([*in_variables, *in_code] if needs.network and hidden else ())
         return Place(
@@ -135,6 +141,7 @@ class Places:
             digest,
             folders,
             has_code,
+            private,
             changes_to(skill, self._config.library_dir) if folders else (),
             packages,
             needs,
@@ -156,13 +163,13 @@ class _Version:
 
 
 @lru_cache(maxsize=256)
-def _contents(version: _Version) -> tuple[Declared, bool, list[str]]:
-    """Its packages, whether it has code, and the hosts which that names."""
+def _contents(version: _Version) -> tuple[Declared, bool, list[str], list[Path]]:
+    """Its packages, whether it has code, the hosts which that names, and its private files."""
     has_code, hosts = False, []
     for source in code_of(version.skill):
         has_code = True
         hosts += hosts_in(source)[:_MAX_NAMED_HOSTS]
-    return declared(version.skill), has_code, hosts
+    return declared(version.skill), has_code, hosts, private_files(version.skill)
 
 
 def _granted(declared: Sequence[str], private: Sequence[Path]) -> tuple[Path, ...]:

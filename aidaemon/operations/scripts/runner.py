@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aidaemon.config.load import Config
-from aidaemon.core.errors import AidaemonError, Forbidden
+from aidaemon.core.errors import AidaemonError, Forbidden, InstallFailed
 from aidaemon.core.folder import Folder
 from aidaemon.core.packages import Package, merged
 from aidaemon.core.people import Actor
@@ -22,6 +22,7 @@ from aidaemon.operations.scripts.call import Call
 from aidaemon.operations.scripts.place import Place, Places
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environment import Environment
+from aidaemon.sandbox.packages.environments import APART
 from aidaemon.skills import bundle
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.skill import Skill
@@ -86,8 +87,8 @@ class Runner:
             raise Forbidden("The skill changed after it was approved. Call it again.")
         place, report, packages = call.place, call.context.report, self._packages
         apart = place.declared.apart.get(call.script.path) if call.script else None
-        key = f"{place.key}#{call.script.path}" if call.script and apart else place.key
-        added = await packages.added(place.key)
+        key = f"{place.key}{APART}{call.script.path}" if call.script and apart else place.key
+        added = await packages.added(place.key, place.declared.packages)
         wanted = merged(added, apart) if apart else merged(place.declared.packages, added)
         environment = await asyncio.to_thread(packages.environments.current, key)
         if all(package.is_among(environment.packages) for package in (*wanted, *call.packages)):
@@ -96,7 +97,11 @@ class Runner:
         wanted = tuple(p for p in merged(wanted, call.packages) if p not in call.packages)
         problem = await self._rebuild(key, wanted, call)
         if call.packages:
-            await packages.add(key, call.packages, report)
+            try:
+                await packages.add(key, place.declared.packages, call.packages, report)
+            except InstallFailed as error:
+                error.source = call.source
+                raise
         return await asyncio.to_thread(packages.environments.current, key), [
             *filter(None, [problem])
         ]
@@ -115,16 +120,18 @@ class Runner:
         unseen = call.permit.hosts and (
             job.on_host or await self._launcher.sandbox.backend() != "bubblewrap"
         )
+        online = passage.reached or unseen or call.any_host or not self.confined
         return Ran(
             replace(outcome, stdout=stdout, stderr=stderr),
             [*problems, *notes.after(call, outcome, passage, environment.packages)],
-            call.source if passage.reached or unseen or call.any_host or not self.confined else "",
+            call.source if online or problems else "",
         )
 
     async def _new(self, call: Call) -> list[Package]:
         if not call.packages:
             return []
-        known = (*call.place.declared.packages, *await self._packages.added(call.place.key))
+        own = call.place.declared.packages
+        known = (*own, *await self._packages.added(call.place.key, own))
         return [package for package in call.packages if not package.is_among(known)]
 
     async def _rebuild(self, key: str, wanted: Sequence[Package], call: Call) -> str:
@@ -155,6 +162,7 @@ class Runner:
             home,
             readable=[*folders, *place.readable],
             writable=place.writable,
+            hidden=() if call.script else place.private,
             programs=[*programs, *place.needs.programs, *place.needs.one_program_of],
             aliases=place.folders,
             env={

@@ -5,12 +5,12 @@ import fcntl
 import hashlib
 import json
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import astuple
 from pathlib import Path
 
-from aidaemon.core.errors import AidaemonError
+from aidaemon.core.errors import AidaemonError, InstallFailed
 from aidaemon.core.files import write_atomically
 from aidaemon.core.packages import Package, by_manager, merged
 from aidaemon.sandbox.job import Job, Outcome
@@ -18,6 +18,8 @@ from aidaemon.sandbox.packages.environment import Environment, ensure_pip, ensur
 from aidaemon.sandbox.programs import base_python
 
 MAX_INSTALLS = 2
+# In a key, between a skill's and the path of a script that has packages of its own.
+APART = "\n"
 
 # Room for a compiler, and for the largest wheels.
 _LIMITS = {"timeout_secs": 1800, "memory_mb": 8192, "max_processes": 256, "max_file_mb": 8192}
@@ -26,8 +28,8 @@ _LOCK_POLL_SECS = 0.1
 
 
 class Environments:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.absolute()
+    def __init__(self, cache_dir: Path) -> None:
+        self._folder = cache_dir.absolute() / "packages"
         self._slots = asyncio.Semaphore(MAX_INSTALLS)
         self._in_use: list[Path] = []
 
@@ -69,31 +71,44 @@ class Environments:
             if not (missing := sorted(set(packages) - set(old.packages))):
                 return
             new = place / secrets.token_hex(6)
+            record = None
             try:
                 new.mkdir()
                 job = await asyncio.to_thread(_job, new, old, packages, missing)
                 outcome = await run(job, missing)
                 if not outcome.worked:
                     names = ", ".join(package.requirement for package in missing)
-                    raise AidaemonError(f"Cannot install {names}. {_cause(outcome)}")
-                record = {"folder": new.name, "python": python_key()}
-                data = json.dumps({**record, "packages": [*map(astuple, packages)]})
-                write_atomically(place / _CURRENT, data.encode())
+                    raise InstallFailed(f"Cannot install {names}. {_cause(outcome)}")
+                listed = [*map(astuple, packages)]
+                record = {"folder": new.name, "python": python_key(), "packages": listed}
             finally:
-                await asyncio.shield(asyncio.to_thread(self._sweep, key, new))
+                await asyncio.shield(asyncio.to_thread(self._settle, key, record))
 
-    def _sweep(self, key: str, new: Path) -> None:
-        from aidaemon.sandbox.warden import remove
+    def discard(self, key: str) -> None:
+        for place in self._folder.glob(f"{self._place(key).name}*"):
+            _remove(place)
 
-        place, current = self._place(key), self.current(key).root
+    def _settle(self, key: str, record: Mapping[str, object] | None) -> None:
+        """Switches to the new one if there is a record of it, and removes the others."""
+        place = self._place(key)
+        if record:
+            write_atomically(place / _CURRENT, json.dumps(record).encode())
+        current = self.current(key).root
         # After an install that did not finish, the next goes on from what was downloaded.
-        names = (_CURRENT, _LOCK) if current == new else (_CURRENT, _LOCK, _DOWNLOADS)
+        names = (_CURRENT, _LOCK) if record else (_CURRENT, _LOCK, _DOWNLOADS)
         for entry in list(place.iterdir()):
             if entry.name not in names and entry not in (current, *self._in_use):
-                remove(str(entry))
+                _remove(entry)
 
     def _place(self, key: str) -> Path:
-        return self._folder / hashlib.sha256(key.encode()).hexdigest()[:16]
+        parts = key.split(APART, 1)
+        return self._folder / "-".join(hashlib.sha256(p.encode()).hexdigest()[:16] for p in parts)
+
+
+def _remove(folder: Path) -> None:
+    from aidaemon.sandbox.warden import remove
+
+    remove(str(folder))
 
 
 def _job(

@@ -20,7 +20,7 @@ from urllib.parse import quote, unquote, urlsplit
 from aidaemon.core.errors import AidaemonError
 
 # Those that say where packages come from. Others, such as `user`, would say where they go.
-_PIP_PLACES = ("index-url", "extra-index-url", "find-links", "constraint", "client-cert", "cert")
+_PIP_PLACES = ("index-url", "extra-index-url", "find-links", "constraint", "cert")
 _PIP_OTHERS = (
     *("no-index", "trusted-host", "timeout", "default-timeout", "retries", "pre"),
     *("only-binary", "no-binary", "uploaded-prior-to"),
@@ -38,11 +38,14 @@ class Indexes:
     hosts: list[str] = field(default_factory=list)
     proxy: str = ""
     ca_file: str = ""
+    # It holds a private key, so it is not for the job.
+    client_certificate: str = ""
 
     def read_pip(self, pip: Path) -> None:
         settings = _pip_settings(pip)
         self.proxy = settings.get("proxy", self.proxy)
         self.ca_file = os.path.expanduser(settings.get("cert", self.ca_file))  # noqa: PTH111
+        self.client_certificate = os.path.expanduser(settings.get("client-cert", ""))  # noqa: PTH111
         for name in (*_PIP_PLACES, *_PIP_OTHERS):
             if value := settings.get(name):
                 words = map(self._place, value.split()) if name in _PIP_PLACES else [value]

@@ -37,13 +37,16 @@ def main(words: list[str]) -> NoReturn:
         # One with a marker may be for another system.
         names += [name for name in listed if ";" not in name]
     if missing := [name for name in names if not _has(install.manager, name)]:
+        why = "only from the owner's own index" if install.own_index else "before a command runs"
         sys.exit(
-            f"Not installed: {', '.join(missing)}. Packages are installed by name, before a "
-            f"command runs: call install_packages with {install.manager} set to their names."
+            f"Not installed: {', '.join(missing)}. Packages are installed by name, {why}. "
+            f"For that, call install_packages with {install.manager} set to their names."
         )
     if install.then:
         _start(list(install.then))
     print(f"Installed: {', '.join(names) or 'what the skill declares'}")
+    if not {"-U", "--upgrade"}.isdisjoint(words):
+        print("What was there already is not upgraded. Name a version, as in 'NAME>=2', for that.")
     sys.exit()
 
 

@@ -5,7 +5,9 @@ CREATE TABLE packages (
     manager TEXT NOT NULL,
     name TEXT NOT NULL,
     requirement TEXT NOT NULL,
-    PRIMARY KEY (skill_key, manager, requirement)
+    -- What the skill declared under that name at the time.
+    replaces TEXT NOT NULL,
+    PRIMARY KEY (skill_key, manager, name)
 ) WITHOUT ROWID;
 
 -- One question may now offer several grants.
