@@ -43,7 +43,8 @@ PACKAGES = {
 }
 LACKS = re.compile(
     r"ModuleNotFoundError.*|ImportError.*|No module named.*|Cannot find (?:module|package).*"
-    r"|.*(?:not installed|is required|command not found|install with|please install).*",
+    r"|.*(?:not installed|is required|command not found|install with|please install).*"
+    r"|.*No such file or directory: '\w+'",
     re.IGNORECASE,
 )
 IN_AN_IMPORT = re.compile(r"in <module>\n\s+(?:import|from) ")

@@ -79,7 +79,10 @@ class Briefing:
             client_instructions="\n\n".join(instructions),
         )
         request = message.as_message()
-        standing = [await self._runner.standing(here.actor, s, stored.granted) for s in active]
+        standing = [
+            await self._runner.standing(here.actor, skill, text, stored.granted)
+            for skill, (_, text) in zip(active, texts, strict=True)
+        ]
         sent = datetime.fromtimestamp(turn.received_at, self._config.timezone)
         return Brief(
             prompt=prompt,

@@ -31,14 +31,19 @@ class Mentions:
     def of(cls, markdown: str) -> "Mentions":
         markdown = markdown[:_MAX_CHARS]
         commands = list(_commands(markdown))
-        read = (one or other for one, other in _VARIABLE.findall(markdown))
-        computed = set(_COMPUTED.findall(markdown))
-        variables = (n for n in read if n not in computed and not n.startswith(("YOUR_", "MY_")))
         return cls(
             tuple(dict.fromkeys(package for text in commands for package in packages_in(text))),
             tuple(dict.fromkeys(hint for text in commands for hint in _system_packages(text))),
-            tuple(dict.fromkeys(variables)),
+            secrets_named(markdown),
         )
+
+
+def secrets_named(text: str) -> tuple[str, ...]:
+    """Variables that it reads, and whose names are those of secrets."""
+    read = (one or other for one, other in _VARIABLE.findall(text[:_MAX_CHARS]))
+    computed = set(_COMPUTED.findall(text[:_MAX_CHARS]))
+    names = (n for n in read if n not in computed and not n.startswith(("YOUR_", "MY_")))
+    return tuple(dict.fromkeys(names))
 
 
 def _commands(markdown: str) -> Iterator[str]:

@@ -84,8 +84,10 @@ class ReadFile(Tool[ReadArguments]):
             return ToolResult(text, image_file=str(copy))
         try:
             return ToolResult(page(decode_text(data), offset, _PAGE_CHARS))
-        except InvalidInput as error:
-            raise InvalidInput(f"{path} can't be read as text. {error}") from None
+        except InvalidInput:
+            raise InvalidInput(
+                f"{path} can't be read as text or as an image. Open it with a script or a command."
+            ) from None
 
 
 class WriteFile(Tool[WriteArguments]):

@@ -53,5 +53,5 @@ class InstallPackages(Tool[PackageArguments]):
         npm = [Package.of("npm", name) for name in args.npm]
         if not (pip or npm):
             raise InvalidInput('Name the packages, as in {"pip": ["openpyxl"]}.')
-        place = await self._places.find(context, args.skill)
+        place = await self._places.find(context, args.skill, lasting=True)
         return Call(place, context, packages=tuple(dict.fromkeys([*pip, *npm])))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from aidaemon.core.errors import Forbidden
+from aidaemon.core.errors import Forbidden, InvalidInput
 from aidaemon.core.tools import ToolContext
 from aidaemon.operations.scripts.files import SkillFiles
 from aidaemon.operations.scripts.place import Place
@@ -31,13 +31,18 @@ class PlaceFinder:
         self._files = files
         self._runner = runner
 
-    async def find(self, context: ToolContext, name: str, command: str = "") -> Place:
+    async def find(
+        self, context: ToolContext, name: str, command: str = "", lasting: bool = False
+    ) -> Place:
+        """If what the call leaves is `lasting`, it isn't put in a place that nobody chose."""
         if name.lower() == NO_SKILL:
             skill = None
         elif not name:
             # A skill that a member may not run must not take the terminal from them.
             with suppress(*(() if context.actor.is_owner else (Forbidden,))):
-                return await self._runner.place(context.actor, await self._active(context, command))
+                return await self._runner.place(
+                    context.actor, await self._active(context, command, lasting)
+                )
             skill = None
         elif not self._files.may_run(skill := await self._skills.for_model(context, name)):
             raise Forbidden(f"Scripts are turned off for {skill.name}. Leave `skill` out.")
@@ -49,8 +54,14 @@ class PlaceFinder:
         kept = {name: one for name, one in parameters["properties"].items() if name not in unused}
         return parameters | {"properties": kept}
 
-    async def _active(self, context: ToolContext, command: str) -> Skill | None:
+    async def _active(self, context: ToolContext, command: str, lasting: bool) -> Skill | None:
         active = await self._skills.in_use(context)
         if len(active) > 1:
+            names = [skill.header.slug for skill in active if self._files.may_run(skill)]
             active = [skill for skill in active if f"{virtual_directory(skill)}/" in command]
+            if lasting and names and len(active) != 1:
+                raise InvalidInput(
+                    "Several skills are active, and each has its own ~ and packages. Call again "
+                    f"with `skill` set to the one it is for: {', '.join(names)}, or {NO_SKILL}."
+                )
         return active[0] if len(active) == 1 and self._files.may_run(active[0]) else None

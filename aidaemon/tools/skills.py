@@ -59,7 +59,7 @@ class ActivateSkill(Tool[ActivateArguments]):
             f"Directory: {virtual_directory(skill)}\n"
             f"Files: {', '.join(files) or 'none'}"
         )
-        if standing := await self._runner.standing(context.actor, skill, context.granted):
+        if standing := await self._runner.standing(context.actor, skill, text, context.granted):
             text += f"\n{standing}"
         if standards := await self._skills.standards(context.actor, skill):
             text += (

@@ -18,8 +18,10 @@ from aidaemon.core.text import well_formed
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.operations.scripts import paths
 from aidaemon.operations.scripts.call import Access, Call
+from aidaemon.operations.scripts.notes import names_home
 from aidaemon.operations.scripts.runner import Runner
 from aidaemon.projects.paths import Paths
+from aidaemon.skills.mentions import secrets_named
 from aidaemon.tools.places import NO_SKILL, Names, PlaceFinder
 
 _PROGRAMS = re.compile(r"(?:\A|[;&|(\n])[ \t]*+([\w.+-]+)")
@@ -69,7 +71,8 @@ class Terminal(Tool[TerminalArguments]):
         argv = [shutil.which("bash") or "/bin/sh", "-c", command]
         ran = await self._runner.run(call, argv, _PROGRAMS.findall(command)[:20])
         outcome, notes = ran.outcome, list(ran.notes)
-        if not (outcome.worked or call.place.skill or args.skill) and len(context.in_use()) > 1:
+        missed = not outcome.worked or secrets_named(call.command)
+        if missed and not (call.place.skill or args.skill) and len(context.in_use()) > 1:
             notes.append("It ran for no skill, since several are active. Name one in `skill`.")
         parts = [outcome.stdout, outcome.stderr and f"[stderr]\n{outcome.stderr}", outcome.stopped]
         lines = [*filter(None, map(str.rstrip, parts)), f"[exit code {outcome.exit_code}]"]
@@ -90,9 +93,10 @@ class Terminal(Tool[TerminalArguments]):
                 )
             place = await self._places.find(context, NO_SKILL)
             return Call(place, context, command, access="host")
-        place = await self._places.find(context, args.skill, command)
         folder = await context.project_folder() or context.workspace
         packages = await asyncio.to_thread(lambda: tuple(dict.fromkeys(_named(command, folder))))
+        lasting = bool(packages) or names_home(command)
+        place = await self._places.find(context, args.skill, command, lasting)
         # With the sandbox off, every command really has the host.
         access = args.access if confined else "host"
         hosts, reveal = tuple(args.hosts), tuple(args.reveal)

@@ -28,7 +28,7 @@ async def test_a_command_has_the_active_skills_folder_and_modules(site, owner, b
         "uv run scripts/run.py",
         "python -m scripts.run",
     ):
-        assert await owner.sh(command) == "4\n[exit code 0]", command
+        assert (await owner.sh(command)).startswith("4\n[exit code 0]"), command
         assert not owner.asked
     assert await owner.sh("./scripts/hi.sh") == "hi\n[exit code 0]"
     own = "mkdir scripts; echo 'print(5)' > scripts/run.py; python scripts/run.py"
@@ -42,6 +42,8 @@ async def test_the_default_skill_is_the_one_active_or_just_loaded(site, owner, m
     show = "cat $SKILL_DIR/name.txt"
     said = await owner.sh(show, text="$kit $other")
     assert "several are active" in said
+    assert "kit, other, or none" in await owner.sh("echo a > ~/notes", text="$kit $other")
+    assert "kit, other, or none" in await owner.use("install_packages", "$kit $other", pip=["a"])
     assert (await owner.sh(show, text="$kit $other", skill="other")).startswith("other")
     assert "No such file" in await owner.sh(show, skill="none")
     model.will(call("activate_skill", skill_id="other"), call("terminal", command=show))

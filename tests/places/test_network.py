@@ -193,3 +193,17 @@ def test_only_the_secret_parts_of_an_address_are_hidden(secret, shown, hidden):
     mask = masked("kit", "URL", secret)
     assert shown in mask.text
     assert list(mask.values.values()) == hidden
+
+
+async def test_the_model_learns_how_a_secret_is_set_and_a_login_keeps_its_form(site, owner, serve):
+    server = await serve()
+    step = f'curl -s -u "$FOO_TOKEN" {server.url}'
+    site.write_skill("kit", step)
+    await site.start(LOOPBACK)
+    await site.say("$kit")
+    assert "`aidaemon secrets set kit NAME`" in site.model.requests[-1].last
+    await site.operation("secrets.set", skill="kit", name="FOO_TOKEN", value=f"me:{KEY}")
+    said = await owner.sh(step.replace("-s", "-sS"))
+    assert ("with `hosts`" in said, "reveal" in said) == (True, False)
+    await owner.sh(step, hosts=[server.name])
+    assert server.seen == ["Basic " + base64.b64encode(f"me:{KEY}".encode()).decode()]

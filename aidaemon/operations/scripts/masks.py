@@ -36,7 +36,9 @@ def masked(skill_key: str, name: str, secret: str) -> Mask:
         return hide(unquote(text)) if len(text) >= _LONG_CHARS or is_secret("", text) else text
 
     if not (url := _URL.fullmatch(secret)):
-        return Mask(hide(secret), values)
+        # Programs split "user:token" at its colon.
+        first, colon, rest = secret.partition(":")
+        return Mask(f"{part(first)}:{hide(rest)}" if colon and rest else hide(secret), values)
     user = url["user"] and f"{part(url['user'][:-1])}:"
     login = url["password"] and f"{user or ''}{hide(unquote(url['password']))}@"
     path = url["path"] and part(url["path"])

@@ -17,14 +17,20 @@ _LACKS_A_PACKAGE = re.compile(
     r"No module named|ImportError|Cannot find (module|package)|not installed|pip3? install", re.I
 )
 _LACKS_THE_NETWORK = re.compile(
-    r"resolve host|name resolution|Name or service|getaddrinfo|urlopen error|fetch failed", re.I
+    r"resolve host|name resolution|Name or service|getaddrinfo|urlopen error|fetch failed"
+    r"|Failed to connect|Couldn't connect|Network is unreachable|Failed to establish",
+    re.I,
 )
+_LACKS_A_PROGRAM = re.compile(r"([\w.+-]{1,40}): (?:command )?not found")
+_NAMES_HOME = re.compile(r"(?<![\w=])~/|\$\{?HOME\b")
 _MAX_NAMED = 40
 
 
-def standing(place: Place, installed: Sequence[Package], granted: frozenset[str]) -> str:
+def standing(
+    place: Place, installed: Sequence[Package], unset: Sequence[str], granted: frozenset[str]
+) -> str:
     """Empty for a skill that is only text."""
-    if not (place.has_code or place.asks_for_more or installed):
+    if not (place.has_code or place.asks_for_more or installed or unset):
         return ""
     pending = [package for package in place.declared.packages if not package.is_among(installed)]
     facts = [
@@ -32,6 +38,7 @@ def standing(place: Place, installed: Sequence[Package], granted: frozenset[str]
         pending and f"installed at its first job: {_named(pending)}",
         place.settings and f"variables set: {', '.join(place.settings)}",
         place.secrets and f"secrets set: {', '.join(place.secrets)}",
+        unset and f"not set: {', '.join(unset[:5])} ({_how_to_set(place)})",
         (hosts := place.standing_hosts(granted)) and f"hosts approved: {', '.join(hosts)}",
     ]
     return f"For {place.title}, {'; '.join(fact for fact in facts if isinstance(fact, str))}."
@@ -41,20 +48,21 @@ def after(
     call: Call, outcome: Outcome, passage: "Passage", installed: Sequence[Package]
 ) -> Iterator[str]:
     place, said = call.place, f"{outcome.stdout[-2000:]}\n{outcome.stderr}"
+    offline = not call.permit.hosts and _LACKS_THE_NETWORK.search(said)
     if passage.refused:
         hosts = json.dumps([*call.hosts, *passage.refused])
         yield (
             f"It was refused {', '.join(passage.refused)}. If it needs that, call again with "
             f"hosts={hosts}, and the owner is asked."
         )
-    elif not outcome.worked and not call.permit.hosts and _LACKS_THE_NETWORK.search(said):
+    elif offline:
         yield "It had no network. Call again with `hosts` set to those that it needs."
     if passage.private:
         yield (
             f"{', '.join(passage.private)} is on this machine or a private network. An owner must "
             "add it to network.allow_hosts in the config; no argument can open it."
         )
-    if call.placeholders:
+    if call.placeholders and not (offline or passage.refused or passage.private):
         yield from _about_secrets(call, passage)
     if not outcome.worked and _LACKS_A_PACKAGE.search(said):
         yield (
@@ -62,8 +70,27 @@ def after(
             "install_packages once with all that the skill's text or this job's imports need."
         )
         yield from place.declared.problems
+    if program := _LACKS_A_PROGRAM.search(outcome.stderr):
+        check = (
+            place.skill and f" `aidaemon skills check {place.skill.header.slug}` tells them how."
+        )
+        yield (
+            f"If {program[1]} comes from no pip or npm package, only the owner can install it."
+            f"{check or ''}"
+        )
+    if place.skill and not call.script and names_home(call.command):
+        yield f"~ was the HOME of {place.title}. Each skill has its own; `skill` picks another."
     if not outcome.worked and place.folders and "Read-only file system" in said:
         yield "The skill's folder and packages are read-only. Write to the workspace or to ~."
+
+
+def names_home(command: str) -> bool:
+    return bool(_NAMES_HOME.search(command))
+
+
+def _how_to_set(place: Place) -> str:
+    slug = place.skill.header.slug if place.skill else "SKILL"
+    return f"the owner sets one with `aidaemon secrets set {slug} NAME`, never in a chat"
 
 
 def _about_secrets(call: Call, passage: "Passage") -> Iterator[str]:

@@ -25,6 +25,7 @@ from aidaemon.sandbox.packages.environment import Environment
 from aidaemon.sandbox.packages.environments import APART
 from aidaemon.skills import bundle
 from aidaemon.skills.machine import Machine
+from aidaemon.skills.mentions import secrets_named
 from aidaemon.skills.skill import Skill
 from aidaemon.store.homes import home_of
 
@@ -57,9 +58,11 @@ class Runner:
     async def place(self, actor: Actor, skill: Skill | None) -> Place:
         return await asyncio.to_thread(self._places.of, actor, skill)
 
-    async def standing(self, actor: Actor, skill: Skill, granted: frozenset[str]) -> str:
+    async def standing(self, actor: Actor, skill: Skill, text: str, granted: frozenset[str]) -> str:
         """How things stand for its jobs, if there is anything to say."""
-        if skill.folder is None and not self._machine.variables(skill.header):
+        variables = self._machine.variables(skill.header)
+        unset = [name for name in secrets_named(text) if name not in variables]
+        if not (skill.folder or variables or unset):
             return ""
         try:
             place = await self.place(actor, skill)
@@ -67,7 +70,7 @@ class Runner:
             return ""  # Its first job says why it can't run.
         if place.mode == "off":
             return ""
-        return notes.standing(place, await self._packages.installed(skill), granted)
+        return notes.standing(place, await self._packages.installed(skill), unset, granted)
 
     async def question(self, call: Call) -> Question | None:
         sandbox, place = self._launcher.sandbox, call.place
