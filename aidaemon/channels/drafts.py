@@ -5,6 +5,9 @@ from contextlib import suppress
 
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
 
+# Only the end of a draft is shown, and it is rendered again and again.
+_SHOWN_CHARS = 10_000
+
 
 class Draft:
     def __init__(self) -> None:
@@ -18,7 +21,7 @@ class Draft:
     def text(self) -> str:
         # As code, so that nothing which a program printed becomes a link or markup.
         line = self.progress and "`{}`".format(self.progress.replace("`", "'"))
-        return "\n\n".join(filter(None, [self._said, line]))
+        return "\n\n".join(filter(None, [self._said[-_SHOWN_CHARS:], line]))
 
     @property
     def is_over(self) -> bool:

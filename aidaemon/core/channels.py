@@ -1,6 +1,6 @@
 """The contract between the daemon and a channel. Channels only carry."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -35,7 +35,7 @@ class Outgoing:
 
 
 class RetryLater(Exception):
-    """The chunk has not arrived. Without `seconds`, delivery backs off by itself."""
+    """A chunk or a file has not arrived. Without `seconds`, the caller backs off by itself."""
 
     def __init__(self, reason: str, seconds: float | None = None) -> None:
         super().__init__(reason)
@@ -43,7 +43,11 @@ class RetryLater(Exception):
 
 
 class Undeliverable(Exception):
-    """The chunk can never arrive, as when the user has blocked the bot."""
+    """The chunk can never arrive."""
+
+
+class Shut(Undeliverable):
+    """Nothing can arrive at that address, as when its topic is deleted or the bot is blocked."""
 
 
 class ChannelRefused(AidaemonError):
@@ -56,8 +60,8 @@ class Channel(Protocol):
     def is_reachable(self, address: Address) -> bool:
         """If not, its chunks rest until the channel wakes delivery."""
 
-    def split(self, outgoing: Outgoing) -> list[Chunk]:
-        """Called on the database's thread, whether or not the channel is running."""
+    def split(self, outgoing: Outgoing) -> Sequence[Chunk | Outgoing]:
+        """Called in a thread. Shorter messages may stand for a long one; each is split in turn."""
 
     async def send(self, address: Address, chunk: Chunk) -> str | None:
         """Raises RetryLater or Undeliverable. May give the message's name, for `Port.reacted`."""
@@ -128,7 +132,7 @@ class Platform(Channel, Protocol):
         """Typing and previews. Returns at once, and is free to do nothing."""
 
     async def download(self, source: str, max_bytes: int) -> bytes:
-        """Raises an AidaemonError that can be shown to the sender."""
+        """Raises RetryLater, or an AidaemonError that can be shown to the sender."""
 
     async def check(self) -> str:
         """Try the credentials without taking any message. Says who the bot is."""

@@ -115,8 +115,9 @@ class Answering:
         try:
             await self._check_rights(turn.message.actor)
             await self.approvals.cancel_for(turn)
-            # A first download may take longer than a turn is allowed to.
+            # A first download, or a file during an outage, may outlast the turn's limit.
             await self.models.prepare()
+            turn = await self.attachments.fetch(turn)
             async with asyncio.timeout(self.timeout_secs) as limit:
                 return await self._run(turn, journal, limit)
         except TimeoutError:
@@ -137,7 +138,6 @@ class Answering:
                 raise Forbidden("You no longer have the rights with which you asked this.")
 
     async def _run(self, turn: Turn, journal: Journal, limit: asyncio.Timeout) -> _Outcome:
-        turn = await self.attachments.fetch(turn)
         if not (turn.message.own_words or turn.message.quote):
             return Finished("I got nothing that I could read.", "refused")
         brief = await self.briefing.brief(turn)

@@ -1,14 +1,17 @@
 """Brings a message's files into the workspace, and its voice notes into words.
 
-This happens when the turn starts, so that a slow download holds up no other chat.
+This happens when the turn starts, so that a slow download holds up no other chat. The turn
+waits out an outage, and is still in the inbox if the daemon stops meanwhile.
 """
 
 import asyncio
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aidaemon.core.channels import Platform
+from aidaemon.core.channels import Platform, RetryLater
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
@@ -16,6 +19,10 @@ from aidaemon.core.turns import MAX_UPLOAD_BYTES, Attachment, Turn, Upload
 from aidaemon.llm.models import Models
 from aidaemon.store import turns, workspaces
 from aidaemon.store.database import Database
+
+# For all of a message's files. The conversation waits too, so there has to be an end.
+_PATIENCE_SECS = 15 * 60
+_LONGEST_PAUSE_SECS = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class Attachments:
     platforms: Mapping[str, Platform]
     models: Models
     redactor: Redactor
+    steady_clock: Clock
 
     async def fetch(self, turn: Turn) -> Turn:
         """What can't be had is noted in the trace's warnings."""
@@ -32,9 +40,10 @@ class Attachments:
         if not any(file.source for file in message.files):
             return turn
         texts, files = [message.text], []
+        deadline = self.steady_clock() + _PATIENCE_SECS
         for file in message.files:
             try:
-                saved, data = await self._download(turn, file)
+                saved, data = await self._download(turn, file, deadline)
                 if file.voice:
                     heard = await self.models.transcribe(saved.name, data)
                     texts.append(self.redactor.known(well_formed(heard)))
@@ -48,10 +57,20 @@ class Attachments:
         await self.db.write(turns.rewrite, turn)
         return turn
 
-    async def _download(self, turn: Turn, file: Attachment) -> tuple[Attachment, bytes]:
+    async def _download(
+        self, turn: Turn, file: Attachment, deadline: float
+    ) -> tuple[Attachment, bytes]:
         address = turn.message.address
         if address.channel not in self.platforms:
             raise AidaemonError(f"{address.channel.capitalize()} is no longer set up.")
-        data = await self.platforms[address.channel].download(file.source, MAX_UPLOAD_BYTES)
+        for attempt in itertools.count():
+            try:
+                data = await self.platforms[address.channel].download(file.source, MAX_UPLOAD_BYTES)
+                break
+            except RetryLater as error:
+                wait = error.seconds or min(2**attempt / 8, _LONGEST_PAUSE_SECS)
+                if self.steady_clock() + wait > deadline:
+                    raise AidaemonError(f"{error} Send it again later.") from None
+                await asyncio.sleep(wait)
         workspace = workspaces.workspace_of(self.state_dir, address)
         return await asyncio.to_thread(workspaces.save, workspace, Upload(file.name, data)), data

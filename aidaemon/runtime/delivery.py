@@ -1,4 +1,7 @@
-"""Sends what is in the outbox, in order for each address, until it has arrived."""
+"""Sends what is in the outbox, in order for each address, until it has arrived.
+
+A message is stored whole, and rendered only when it is next, so no transaction waits for that.
+"""
 
 import asyncio
 import logging
@@ -6,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from sqlite3 import Connection
 
-from aidaemon.core.channels import Channel, Outgoing, RetryLater, Undeliverable
+from aidaemon.core.channels import Channel, Outgoing, RetryLater, Shut, Undeliverable
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Turn
@@ -19,6 +22,11 @@ log = logging.getLogger(__name__)
 _LONGEST_BACKOFF_SECS = 30
 _TRIES_AFTER_A_BUG = 6
 _LOOK_SECS = 1
+_FORWARDED = "I can no longer write where you asked, so here is the reply."
+_KEPT = (
+    "I have a reply for a topic that is closed or gone, and I can't write to whoever asked. "
+    "If that is you, send me a private message to get it."
+)
 
 
 class Delivery:
@@ -47,10 +55,15 @@ class Delivery:
 
     def enqueue(self, db: Connection, address: Address, outgoing: Outgoing) -> None:
         """Part of the caller's transaction; call `wake` once that is committed."""
-        if channel := self._channels.get(address.channel):
+        if self.carries(address):
             now = self._clock()
-            here = conversations.ensure(db, address, now)
-            outbox.add(db, here, channel.split(outgoing), now, outgoing.turn_id)
+            outbox.add(db, conversations.ensure(db, address, now), outgoing, now)
+
+    async def heard_from(self, address: Address) -> None:
+        """Someone can write there, so what was shut out may now get in."""
+        if await self._db.read(outbox.has_held, address):
+            await self._db.write(outbox.release, address)
+            self.wake(address)
 
     def wake(self, address: Address) -> None:
         if address.channel in self._channels:
@@ -78,7 +91,14 @@ class Delivery:
                 await asyncio.wait_for(self._closing.wait(), min(wait, _LOOK_SECS))
             return True
         try:
-            sent_as = await channel.send(address, queued.chunk)
+            chunk = queued.content
+            if isinstance(chunk, Outgoing):
+                parts = await asyncio.to_thread(channel.split, chunk)
+                # Most are a single chunk, which needs no commit of its own.
+                if len(parts) != 1 or isinstance(chunk := parts[0], Outgoing):
+                    await self._db.insist(outbox.expand, queued.id, parts)
+                    return True
+            sent_as = await channel.send(address, chunk)
         except RetryLater as error:
             backoff = min(2**queued.attempts, _LONGEST_BACKOFF_SECS)
             wait = backoff if error.seconds is None else error.seconds
@@ -93,12 +113,39 @@ class Delivery:
                 wait = 2**queued.attempts
                 await self._db.insist(outbox.postpone, queued.id, reason, self._clock(), wait)
             else:
-                for other in await self._db.insist(self._give_up, queued.id, address, reason):
+                shut = isinstance(error, Shut)
+                for other in await self._db.insist(self._give_up, queued, address, reason, shut):
                     self.wake(other)
         else:
             await self._db.insist(outbox.remove, queued.id, channel.name, sent_as)
         return True
 
-    def _give_up(self, db: Connection, queued_id: int, at: Address, reason: str) -> list[Address]:
-        turn = turns.get(db, outbox.give_up(db, queued_id, reason) or "")
-        return [other for tell in self.on_failure if turn for other in tell(db, turn, at)]
+    def _give_up(
+        self, db: Connection, queued: outbox.Queued, at: Address, reason: str, shut: bool
+    ) -> list[Address]:
+        """Returns the addresses that were written to instead."""
+        if shut:
+            outbox.hold(db, queued, at, reason)
+        else:
+            outbox.give_up(db, queued.id, reason)
+        if not (turn := turns.get(db, queued.turn_id or "")):
+            return []
+        # A question finds another owner by itself.
+        instead = self._divert(db, turn, at) if shut and not turn.approval else []
+        return instead + [other for tell in self.on_failure for other in tell(db, turn, at)]
+
+    def _divert(self, db: Connection, turn: Turn, shut: Address) -> list[Address]:
+        """The reply goes only to whoever asked, so that it never gets a wider audience."""
+        asked_at = turn.message.address
+        channel, _, user = turn.message.actor.account.partition(":")
+        private = Address(channel, user)
+        if channel != asked_at.channel or private == asked_at:
+            return []
+        if shut == asked_at:
+            self.enqueue(db, private, Outgoing(_FORWARDED, turn.id))
+            outbox.forward(db, turn.id, shut, conversations.ensure(db, private, self._clock()))
+            return [private]
+        if shut == private and asked_at.thread and asked_at.chat != private.chat:
+            self.enqueue(db, group := Address(channel, asked_at.chat), Outgoing(_KEPT))
+            return [group]
+        return []

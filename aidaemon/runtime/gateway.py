@@ -40,6 +40,7 @@ class Gateway:
                 await db.write(self._turn_away, address, account, name)
                 self.services.delivery.wake(address)
             return False
+        await self.services.delivery.heard_from(address)
         message = Incoming(
             address,
             actor,

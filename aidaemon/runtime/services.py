@@ -100,7 +100,9 @@ class Services:
             access=operations.access,
             models=models,
             agent=Agent(models, toolbox, redactor, settings.turns.max_steps),
-            attachments=Attachments(db, config.state_dir, self.platforms, models, redactor),
+            attachments=Attachments(
+                db, config.state_dir, self.platforms, models, redactor, steady_clock
+            ),
             briefing=self.briefing,
             approvals=approvals,
             replies=replies,

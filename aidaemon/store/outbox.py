@@ -1,47 +1,67 @@
-"""Chunks that are still to be sent. A row goes once its chunk has arrived."""
+"""Messages and chunks that are still to be sent. A row goes once it has arrived."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
 from sqlite3 import Connection
 
-from aidaemon.core.channels import Chunk
+from aidaemon.core.channels import Chunk, Outgoing
+from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address
+from aidaemon.store import codec
+
+_POSITION = "coalesce(position, printf('%018d', outbox.id))"
+_AT = "conversation_id = (SELECT id FROM conversations WHERE (channel, chat, thread) = (?, ?, ?))"
 
 
 @dataclass(frozen=True)
 class Queued:
     id: int
-    chunk: Chunk
+    content: Chunk | Outgoing
     attempts: int
     not_before: float
     created_at: float
+    turn_id: str | None
 
     def wait_at(self, now: float) -> float:
         """Seconds left. 0 if the clock was set back, or the wait would be as long as the jump."""
         return 0 if now < self.created_at else self.not_before - now
 
 
-def add(
-    db: Connection,
-    conversation_id: int,
-    chunks: list[Chunk],
-    now: float,
-    turn_id: str | None = None,
-) -> None:
-    db.executemany(
-        "INSERT INTO outbox (conversation_id, chunk, created_at, turn_id) VALUES (?, ?, ?, ?)",
-        [(conversation_id, json.dumps(chunk), now, turn_id) for chunk in chunks],
+def add(db: Connection, conversation_id: int, outgoing: Outgoing, now: float) -> None:
+    db.execute(
+        "INSERT INTO outbox (conversation_id, raw, chunk, created_at, turn_id)"
+        " VALUES (?, ?, ?, ?, ?)",
+        (conversation_id, *_dump(outgoing), now, outgoing.turn_id),
     )
+
+
+def expand(db: Connection, queued_id: int, parts: Sequence[Chunk | Outgoing]) -> None:
+    """Put a message's parts in its place."""
+    db.executemany(
+        "INSERT INTO outbox (raw, chunk, position, conversation_id, created_at, turn_id)"
+        f" SELECT ?, ?, {_POSITION} || ?, conversation_id, created_at, turn_id"
+        " FROM outbox WHERE id = ?",
+        ((*_dump(part), f".{number:06}", queued_id) for number, part in enumerate(parts)),
+    )
+    db.execute("DELETE FROM outbox WHERE id = ?", (queued_id,))
+
+
+def _dump(content: Chunk | Outgoing) -> tuple[bool, str]:
+    if isinstance(content, Outgoing):
+        return True, codec.dump(Outgoing, replace(content, text=well_formed(content.text)))
+    return False, json.dumps(content)
 
 
 def first(db: Connection, address: Address) -> Queued | None:
     row = db.execute(
-        "SELECT o.id, chunk, attempts, not_before, created_at FROM outbox o"
-        " JOIN conversations c ON c.id = o.conversation_id"
-        " WHERE channel = ? AND chat = ? AND thread = ? AND NOT failed ORDER BY o.id LIMIT 1",
-        (address.channel, address.chat, address.thread),
+        "SELECT id, raw, chunk, attempts, not_before, created_at, turn_id FROM outbox WHERE id ="
+        f" (SELECT id FROM outbox WHERE {_AT} AND NOT failed ORDER BY {_POSITION} LIMIT 1)",
+        astuple(address),
     ).fetchone()
-    return Queued(row[0], json.loads(row[1]), *row[2:]) if row else None
+    if row is None:
+        return None
+    return Queued(row[0], codec.load(Outgoing, row[2]) if row[1] else json.loads(row[2]), *row[3:])
 
 
 def addresses(db: Connection) -> list[Address]:
@@ -76,12 +96,38 @@ def postpone(db: Connection, queued_id: int, error: str, now: float, secs: float
     )
 
 
-def give_up(db: Connection, queued_id: int, error: str) -> str | None:
-    """It is kept, for the owner to see. Returns the id of its turn."""
-    rows = db.execute(
-        "UPDATE outbox SET failed = 1, error = ? WHERE id = ? RETURNING turn_id", (error, queued_id)
-    ).fetchall()
-    return rows[0][0] if rows else None
+def give_up(db: Connection, queued_id: int, error: str) -> None:
+    """It is kept, for the owner to see."""
+    db.execute("UPDATE outbox SET failed = 1, held = 0, error = ? WHERE id = ?", (error, queued_id))
+
+
+def hold(db: Connection, queued: Queued, address: Address, error: str) -> None:
+    """Give up on it and on the rest of its turn, until `release`."""
+    db.execute(
+        "UPDATE outbox SET failed = 1, held = 1, error = ?"
+        f" WHERE {_AT} AND NOT failed AND (id = ? OR turn_id = ?)",
+        (error, *astuple(address), queued.id, queued.turn_id),
+    )
+
+
+def has_held(db: Connection, address: Address) -> bool:
+    query = f"SELECT 1 FROM outbox WHERE {_AT} AND held"
+    return db.execute(query, astuple(address)).fetchone() is not None
+
+
+def release(db: Connection, address: Address) -> None:
+    db.execute(f"UPDATE outbox SET failed = 0, held = 0 WHERE {_AT} AND held", astuple(address))
+
+
+def forward(db: Connection, turn_id: str, address: Address, conversation_id: int) -> None:
+    """Move what is held of a turn to the end of another queue, on the same channel."""
+    held, values = f"{_AT} AND held AND turn_id = ?", (*astuple(address), turn_id)
+    db.execute(
+        "INSERT INTO outbox (conversation_id, raw, chunk, created_at, turn_id) SELECT"
+        f" ?, raw, chunk, created_at, turn_id FROM outbox WHERE {held} ORDER BY {_POSITION}",
+        (conversation_id, *values),
+    )
+    db.execute(f"DELETE FROM outbox WHERE {held}", values)
 
 
 def counts(db: Connection) -> tuple[int, int]:

@@ -104,6 +104,8 @@ async def test_files_come_in_as_documents_images_and_speech(site, up, slack, mod
         slack.file("dot.png", picture.getvalue(), "image/png"),
         slack.file("audio_message.m4a", b"what is this", "audio/mp4", subtype="slack_audio"),
     ]
+    slack.fail("files.info", status=502)
+    slack.fail("download", status=502, times=2)
     slack.say("", files=files)
     await sent(slack, 1)
     assert "what is this" in model.requests[0].last and len(model.requests[0].images) == 1

@@ -141,10 +141,24 @@ async def test_any_command_can_be_a_button(site, up, slack):
 async def test_files_go_out_and_a_pruned_one_is_explained(site, up, slack, tmp_path):
     (tmp_path / "a.csv").write_bytes(b"1,2")
     files = [Artifact(name, "", "text/csv", 3, str(tmp_path / name)) for name in ("b.csv", "a.csv")]
-    await site.services.delivery.post(Address("slack", "C1", "1.000001"), Outgoing("", files=files))
+    slack.fail("upload", status=502)
+    await site.services.delivery.post(
+        Address("slack", "C1", "1.000001"), Outgoing("", files=(*files,))
+    )
     shared = await sent(slack, 2)
     assert slack.texts[0].startswith("I couldn't send b.csv. It is no longer kept.")
     assert (slack.content(shared), shared.thread) == (b"1,2", "1.000001")
+
+
+async def test_a_reply_to_a_deleted_message_is_not_left_in_the_channel(site, up, slack, model):
+    model.will(gate := Gate("Here it is."))
+    asked = slack.say(f"{AT} go", channel="C1")
+    await gate.reached.wait()
+    slack.delete(asked)
+    gate.open()
+    await eventually(lambda: len(slack.sent) == 2)
+    assert [message.channel for message in slack.sent] == [f"D{OWNER}"] * 2
+    assert slack.texts[1] == "Here it is."
 
 
 async def test_a_turn_that_is_killed_is_answered_and_leaves_nothing(site, slack, model):

@@ -14,7 +14,7 @@ from yarl import URL
 from aidaemon.channels.slack.files import is_slacks
 from aidaemon.channels.slack.markup import readable, without_pings
 from aidaemon.channels.slack.platform import manifest
-from aidaemon.channels.slack.splitting import split
+from aidaemon.channels.splitting import split
 from tests.fakes.slack import SCOPES
 
 ROOT = Path(__file__).parents[2]

@@ -27,10 +27,16 @@ def photo(telegram, colour):
     return [small, telegram.file(picture.getvalue(), width=8, height=8)]
 
 
-async def test_what_was_sent_while_down_is_answered_despite_a_webhook(site, model, telegram):
+async def test_what_was_sent_while_down_is_answered_once_a_webhook_is_gone(site, model, telegram):
     telegram.webhook = True
     telegram.say("early")
     await site.start()
+    await eventually(lambda: site.services.vitals["telegram"].refused)
+    assert "another program" in site.services.vitals["telegram"].problem
+    with pytest.raises(ChannelRefused, match="has a webhook"):
+        await site.services.platforms["telegram"].check()
+    assert {method for method, _ in telegram.calls} == {"getMe", "getUpdates", "getWebhookInfo"}
+    telegram.webhook = False
     (reply,) = await telegram.replies()
     assert (reply["chat_id"], reply["text"]) == (OWNER, "ok")
     assert reply["link_preview_options"] == {"is_disabled": True}
@@ -198,6 +204,19 @@ async def test_documents_voice_and_what_cannot_be_taken(site, model, telegram):
     assert "The sticker could not" in (await telegram.ask(sticker=telegram.file(b"x")))["text"]
     assert "20 MB" in (await telegram.ask(document=telegram.file(bytes(21_000_000))))["text"]
     assert len(model.requests) == 2
+
+
+async def test_a_file_outlasts_an_outage_but_not_for_ever(site, model, telegram):
+    await site.start()
+    telegram.fail("getFile", Refusal(502), Refusal(400, "the file is temporarily unavailable"))
+    telegram.fail("file", Refusal(502))
+    reply = await telegram.ask(document=telegram.file(b"milk", file_name="list.txt"))
+    assert (reply["text"], next(site.state.rglob("list.txt")).read_text()) == ("ok", "milk")
+    telegram.fail("getFile", *[Refusal(502)] * 100)
+    telegram.say("and this", document=telegram.file(b"eggs", file_name="more.txt"))
+    await eventually(lambda: len(telegram.called("getFile")) > 4)
+    site.clock.ahead += 901
+    assert "more.txt could not be used" in (await telegram.replies(2))[1]["text"]
 
 
 async def test_a_slow_download_holds_up_no_other_chat(site, telegram):

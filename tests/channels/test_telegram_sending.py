@@ -6,8 +6,9 @@ from PIL import Image
 from aidaemon.core.channels import Button, Outgoing
 from aidaemon.core.trace import Artifact
 from aidaemon.core.turns import Address
+from aidaemon.store import outbox
 from tests.fakes.model import Gate, Reply, call, tool_call
-from tests.fakes.telegram import FORUM, GROUP, MEMBER, OWNER, Refusal, flood
+from tests.fakes.telegram import FORUM, GROUP, HANG, MEMBER, OWNER, Refusal, flood
 from tests.harness import eventually
 
 PRIVATE = Address("telegram", str(OWNER))
@@ -43,15 +44,75 @@ async def test_flood_control_pauses_every_topic_of_one_chat(site, model, telegra
     assert {(reply["message_thread_id"], reply["text"]) for reply in late} == {(5, "b"), (6, "ok")}
 
 
-async def test_an_outage_delays_a_reply_and_a_block_drops_it(site, model, telegram, caplog):
-    model.will("blocked", "delayed")
-    telegram.fail("sendMessage", Refusal(403, "Forbidden: bot was blocked"), Refusal(502))
+async def test_an_outage_or_a_block_only_delays_a_reply(site, model, telegram, caplog):
+    model.will(gate := Gate("blocked"), "delayed")
     await site.start()
     telegram.say("one")
+    await gate.reached.wait()
+    telegram.blocked.add(OWNER)
+    gate.open()
+    await eventually(lambda: site.services.operations.db.read(outbox.has_held, PRIVATE))
+    telegram.fail("sendMessage", Refusal(502))
     telegram.say("two")
     await eventually(lambda: "can't be reached" in caplog.text)
     site.clock.ahead += 5
-    assert [reply["text"] for reply in await telegram.replies()] == ["delayed"]
+    assert [reply["text"] for reply in await telegram.replies(2)] == ["blocked", "delayed"]
+
+
+@pytest.mark.parametrize("can_be_written_to", [True, False])
+async def test_a_reply_to_a_deleted_topic_goes_to_whoever_asked(
+    site, model, telegram, can_be_written_to
+):
+    model.will(gate := Gate("a" * 4096 + "b"))
+    await site.start()
+    telegram.say("@test_bot go", MEMBER, FORUM, topic=5)
+    await gate.reached.wait()
+    telegram.delete_topic(FORUM, 5)
+    telegram.blocked = set() if can_be_written_to else {MEMBER}
+    gate.open()
+    if not can_be_written_to:
+        await telegram.replies()
+        notice = telegram.sent.pop()
+        assert notice["chat_id"] == FORUM and "send me a private message" in notice["text"]
+        telegram.say("hello", MEMBER)
+    why, *reply = (await telegram.replies(3))[:3]
+    assert "no longer write where you asked" in why["text"]
+    assert [part["text"] for part in reply] == ["a" * 4096, "b"]
+    assert {part["chat_id"] for part in telegram.sent} == {MEMBER}
+
+
+async def test_a_huge_reply_is_rendered_a_part_at_a_time(site, model, telegram):
+    model.will("".join(f"**{n}** and [a link](https://example.com/{n})\n" for n in range(20_000)))
+    telegram.fail("sendMessage", None, HANG)
+    await site.start()
+    await telegram.ask("go")
+    rendered, raw = await site.services.operations.db.read(
+        lambda db: db.execute("SELECT total(NOT raw), total(raw) FROM outbox").fetchone()
+    )
+    assert rendered < 20 < raw
+    assert (await telegram.ask("hello", MEMBER))["text"] == "ok"
+
+
+async def test_the_parts_of_a_long_reply_keep_their_order_and_their_content(site, telegram):
+    await site.start()
+    lines = [f"{n} {'x' * 90}" for n in range(500)]
+    text = "[see][1]\n```\n" + "\n".join(lines) + "\n```\n[1]: https://example.com/a"
+    await site.services.delivery.post(PRIVATE, Outgoing(text, buttons=(Button("Help", "/help"),)))
+    await site.services.delivery.post(PRIVATE, Outgoing("after"))
+    await eventually(lambda: telegram.sent and telegram.sent[-1]["text"] == "after")
+    *parts, _ = telegram.sent
+    shown = [line for part in parts for line in part["text"].splitlines() if line]
+    assert shown == ["[see][1]", *lines, "[1]: https://example.com/a"]
+    assert [part for part in parts if "reply_markup" in part] == parts[-1:]
+
+
+async def test_a_file_that_is_too_large_for_the_server_blocks_nothing(site, telegram):
+    (file := site.folder / "big.csv").write_text("1")
+    telegram.fail("sendDocument", Refusal(413, "Request Entity Too Large"))
+    await site.start()
+    files = (Artifact(file.name, "", "text/csv", 1, str(file)),)
+    await site.services.delivery.post(PRIVATE, Outgoing("", files=files))
+    assert "big.csv could not be sent" in (await telegram.replies())[0]["text"]
 
 
 async def test_a_deleted_topic_never_changes_the_audience(site, telegram, caplog):

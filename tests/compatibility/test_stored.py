@@ -33,7 +33,7 @@ async def test_all_that_was_stored_is_there(site, model, monkeypatch, written):
     path = "/assets/" + made["url"].partition("/assets/")[2].partition("?")[0]
     assert await (await site.request("GET", path)).text() == "Assam\n"
     unsent = await site.services.operations.db.read(outbox.first, Address("terminal", "main"))
-    assert unsent.chunk["text"] == "Not yet shown."
+    assert unsent.content["text"] == "Not yet shown."
 
     await site.say("hello")
     seen = model.requests[-1]

@@ -92,7 +92,7 @@ class FakeSlack:
         self.violations = []
         self._faults = defaultdict(deque)
         self._muted, self._tickets, self._tasks = set(), set(), set()
-        self._contents = {}
+        self._contents, self._deleted = {}, set()
         self._ids = itertools.count(1)
         self._micros = 0
 
@@ -128,6 +128,10 @@ class FakeSlack:
         if "files" in extra:
             extra["subtype"] = "file_share"
         return self._add(channel or dm(user), user, text, thread, [], extra)
+
+    def delete(self, message):
+        self.messages.remove(message)
+        self._deleted.add(message.ts)
 
     def react(self, message, name, user=OWNER, kind="reaction_added"):
         item = {"type": "message", "channel": message.channel, "ts": message.ts}
@@ -313,7 +317,10 @@ class FakeSlack:
         if {str(unfurl_links).lower(), str(unfurl_media).lower()} - {"false", "0"}:
             self.violations.append("Previews of links are on")
         blocks = self._checked(text, blocks, 40_000)
-        return {"channel": channel, "ts": self._add(channel, BOT, text, thread_ts, blocks, {}).ts}
+        # A reply to a deleted message lands at the top level.
+        thread = None if thread_ts in self._deleted else thread_ts
+        message = self._add(channel, BOT, text, thread, blocks, {})
+        return {"channel": channel, "ts": message.ts, "message": self._wire(message)}
 
     def _chat_update(self, channel, ts, text="", blocks="[]"):
         message = self._find(channel, ts)
@@ -350,11 +357,15 @@ class FakeSlack:
         self._add(channel_id, BOT, "", thread_ts, [], {"files": shared})
 
     async def _upload(self, request):
+        if self._faults["upload"]:
+            return await self._faults["upload"].popleft()()
         self._contents[request.match_info["id"]] = await request.read()
         return web.Response(text="OK")
 
     async def _download(self, request):
         self.calls.append(("download", dict(request.headers)))
+        if self._faults["download"]:
+            return await self._faults["download"].popleft()()
         if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
             return web.Response(text="<html>Sign in</html>", content_type="text/html")
         if target := self.files[request.match_info["id"]].get("redirect"):

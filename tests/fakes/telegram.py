@@ -28,7 +28,7 @@ _TO_CHAT = "chat_id* message_thread_id"
 METHODS = {
     "getMe": "",
     "getUpdates": "offset limit timeout allowed_updates",
-    "deleteWebhook": "drop_pending_updates",
+    "getWebhookInfo": "",
     "setMyCommands": "commands*",
     "getFile": "file_id*",
     "answerCallbackQuery": "callback_query_id* text",
@@ -89,6 +89,8 @@ class FakeTelegram:
         # Requests that are wrong whatever the state. A test should end with none.
         self.violations = []
         self.webhook = False
+        # Users who have blocked the bot. Writing to it ends that.
+        self.blocked = set()
         self.has_drafts = True
         self.clock = time.time
         self._faults = defaultdict(deque)
@@ -142,6 +144,7 @@ class FakeTelegram:
     def say(self, text=None, sender=OWNER, chat=None, topic=None, **fields):
         """Returns the message. `fields` are the Bot API's, such as reply_to_message."""
         message = self._message(chat or sender, user(sender), topic)
+        self.blocked.discard(chat or sender)
         if topic:
             self._topics.add((chat or sender, topic))
             opening = {"message_id": topic, "from": self.me, "forum_topic_created": {"name": "T"}}
@@ -173,6 +176,9 @@ class FakeTelegram:
         if announce:
             self.say(chat=old, migrate_to_chat_id=new)
             self.say(chat=new, migrate_from_chat_id=old)
+
+    def delete_topic(self, chat, topic):
+        self._topics.remove((chat, topic))
 
     def called(self, method):
         return [fields for name, fields in self.calls if name == method]
@@ -231,6 +237,8 @@ class FakeTelegram:
         if chat in self._moved:
             upgraded = "Bad Request: group chat was upgraded to a supergroup chat"
             raise Refusal(400, upgraded, {"migrate_to_chat_id": self._moved[chat]})
+        if chat in self.blocked:
+            raise Refusal(403, "Forbidden: bot was blocked by the user")
         if topic and (chat, topic) not in self._topics:
             raise Refusal(400, "Bad Request: message thread not found")
         if chat and (wait := self._flooded_until.get(chat, 0) - self.clock()) > 0:
@@ -250,9 +258,8 @@ class FakeTelegram:
                 return self.me
             case "getUpdates":
                 return await self._updates(**fields)
-            case "deleteWebhook":
-                self.webhook = False
-                self.pending = [] if fields.get("drop_pending_updates") else self.pending
+            case "getWebhookInfo":
+                return {"url": "https://example.com/hook" * self.webhook}
             case "getFile":
                 if (data := self._files.get(name := fields["file_id"])) is None:
                     raise Refusal(400, "Bad Request: invalid file_id")

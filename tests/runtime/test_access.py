@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import asdict
 
 import pytest
 from PIL import Image
@@ -105,7 +106,7 @@ async def test_a_deaf_channel_is_reported_elsewhere_and_then_fails_health(site, 
     site.clock.ahead = 200
     db = site.services.operations.db
     alert = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
-    assert "Telegram is not receiving" in alert.chunk["text"]
+    assert "Telegram is not receiving" in alert.content.text
     assert await site.reply("hello") == "ok"
     assert (await site.request("GET", "/health")).status == 200
     site.clock.ahead = 1200
@@ -131,7 +132,7 @@ async def test_a_question_finds_another_owner_and_a_removed_member_gets_nothing(
     question = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
     await site.stop()
     await site.start(telegram.toml(members=()))
-    assert "no longer" in (await site.approve(question.chunk))["reply"]
+    assert "no longer" in (await site.approve(asdict(question.content)))["reply"]
     assert not list(site.state.glob("workspaces/*/ran"))
 
 
@@ -140,5 +141,6 @@ async def test_a_schedule_that_reaches_nobody_is_paused_and_its_maker_told(site,
     await ask(telegram, "remind us", chat=GROUP)
     telegram.fail("sendMessage", Refusal(403, "Forbidden: bot was kicked from the group chat"))
     site.clock.ahead = 301
-    (note,) = await eventually(lambda: [s for s in telegram.sent if s["chat_id"] == OWNER])
+    _, _, reply, note = await telegram.replies(4)
+    assert (reply["chat_id"], reply["text"], note["chat_id"]) == (OWNER, "Ping", OWNER)
     assert "I paused the schedule ping" in note["text"]

@@ -246,7 +246,7 @@ async def test_with_no_private_chat_it_waits_for_the_terminal(daemon):
     await daemon.services.scheduler.tick()
     db = daemon.services.operations.db
     queued = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
-    assert queued.chunk["text"] == "Tea"
+    assert queued.content.text == "Tea"
 
 
 async def test_a_transient_daemon_fires_nothing(site):

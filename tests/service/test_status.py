@@ -1,5 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
+from aidaemon.core.channels import Outgoing
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.store import conversations, outbox
@@ -12,7 +13,7 @@ LEAK = "https://example.com/send?token=dummy-secret"
 
 def fail_a_delivery(db, now):
     address = Address("telegram", "5")
-    outbox.add(db, conversations.ensure(db, address, now), [{}], now)
+    outbox.add(db, conversations.ensure(db, address, now), Outgoing(""), now)
     outbox.give_up(db, outbox.first(db, address).id, f"blocked at {LEAK}")
 
 

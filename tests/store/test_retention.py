@@ -1,5 +1,6 @@
 import pytest
 
+from aidaemon.core.channels import Outgoing
 from aidaemon.core.clock import DAY
 from aidaemon.core.messages import Message
 from aidaemon.store import outbox, retention, runs, turns
@@ -39,7 +40,8 @@ async def prune_after(site, days):
 
 async def test_the_record_goes_in_stages_and_the_words_stay(shop):
     def fail_one_chunk(db):
-        outbox.add(db, 1, [{"text": "failed"}, {"text": "waits"}], shop.clock())
+        for text in ("failed", "waits"):
+            outbox.add(db, 1, Outgoing(text), shop.clock())
         outbox.give_up(db, 1, "blocked")
 
     shop.model.will(call("pay"))

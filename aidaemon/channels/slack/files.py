@@ -62,9 +62,12 @@ async def upload(api: Api, path: str, name: str, channel: str, thread: str | Non
     try:
         async with (
             aiohttp.ClientSession(timeout=_TIMEOUT, proxy=api.proxy) as session,
-            session.post(slot["upload_url"], data=data, raise_for_status=True),
+            session.post(slot["upload_url"], data=data) as response,
         ):
-            pass
+            # Any other failure may pass, since each try gets a new address.
+            if response.status == 413:
+                raise Rejected("the upload", "HTTP 413, too large")
+            response.raise_for_status()
     except (aiohttp.ClientError, OSError) as error:
         raise unreachable(error) from None
     files = [{"id": slot["file_id"], "title": name}]
@@ -76,8 +79,10 @@ async def upload(api: Api, path: str, name: str, channel: str, thread: str | Non
 async def _read(response: aiohttp.ClientResponse, name: str, max_bytes: int) -> bytes:
     if response.status == 404:
         raise NotFound(_GONE)
+    if response.status in (401, 403):
+        raise Forbidden(_NO_SCOPE)
     if response.status != 200:
-        raise Unavailable(f"Slack answered with HTTP {response.status}. Send it again.")
+        raise Unavailable(f"Slack answered with HTTP {response.status}.")
     # In place of an error, Slack gives its sign-in page.
     if response.content_type == "text/html" and not name.lower().endswith((".html", ".htm")):
         raise Forbidden(_NO_SCOPE)

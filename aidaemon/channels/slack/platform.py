@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from importlib.resources import files as package_files
 
 import yaml
 
 from aidaemon.channels.slack import files, rendering
-from aidaemon.channels.slack.api import Api, Json
+from aidaemon.channels.slack.api import Api, Json, Unavailable
 from aidaemon.channels.slack.intake import Intake
 from aidaemon.channels.slack.places import Places
 from aidaemon.channels.slack.progress import Progress
 from aidaemon.channels.slack.reading import CHANNEL, Parents, Reader
 from aidaemon.channels.slack.sending import Sender
+from aidaemon.channels.splitting import in_parts
 from aidaemon.config.schema import SlackSettings
-from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port
+from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent
 from aidaemon.core.turns import Address, Turn
@@ -42,8 +44,8 @@ class Slack:
         """Sending needs no socket."""
         return True
 
-    def split(self, outgoing: Outgoing) -> list[Chunk]:
-        return rendering.chunks_of(outgoing)
+    def split(self, outgoing: Outgoing) -> Sequence[Chunk | Outgoing]:
+        return in_parts(outgoing) or rendering.chunks_of(outgoing)
 
     async def send(self, address: Address, chunk: Chunk) -> str | None:
         return await self._sender.send(address, chunk)
@@ -52,7 +54,10 @@ class Slack:
         self._progress.show(turn, event)
 
     async def download(self, source: str, max_bytes: int) -> bytes:
-        return await files.download(self._api, source, max_bytes)
+        try:
+            return await files.download(self._api, source, max_bytes)
+        except Unavailable as error:
+            raise RetryLater(str(error), error.seconds) from None
 
     async def check(self) -> str:
         me = await self._api.identify()

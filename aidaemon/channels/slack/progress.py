@@ -17,7 +17,7 @@ from aidaemon.channels.slack import rendering
 from aidaemon.channels.slack.api import Api, Json, Rejected
 from aidaemon.channels.slack.markup import without_pings
 from aidaemon.channels.slack.sending import Sender
-from aidaemon.channels.slack.splitting import split
+from aidaemon.channels.splitting import split
 from aidaemon.core.channels import Port
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent, Started

@@ -2,7 +2,7 @@
 
 from aidaemon.channels.slack.api import Json
 from aidaemon.channels.slack.markup import escaped, without_pings
-from aidaemon.channels.slack.splitting import split, with_tables_as_code
+from aidaemon.channels.splitting import split, with_tables_as_code
 from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.text import one_line, well_formed
 

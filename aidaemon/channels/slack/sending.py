@@ -1,16 +1,22 @@
 """Sends chunks, and keeps each chat's cooldown."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from aidaemon.channels.cooldowns import Cooldowns
 from aidaemon.channels.slack import files, rendering
 from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
 from aidaemon.channels.slack.markup import without_pings
 from aidaemon.channels.slack.reading import Parents
-from aidaemon.core.channels import ChannelRefused, Chunk, RetryLater, Undeliverable
+from aidaemon.core.channels import ChannelRefused, Chunk, RetryLater, Shut, Undeliverable
 from aidaemon.core.errors import NotFound
 from aidaemon.core.turns import Address
+
+# Errors that are about the place, and not about the message.
+_SHUT = (
+    *("channel_not_found", "not_in_channel", "is_archived", "restricted_action"),
+    *("thread_not_found", "cannot_reply_to_message"),
+)
 
 
 class Sender:
@@ -29,6 +35,8 @@ class Sender:
         except ChannelRefused as error:
             raise RetryLater(str(error)) from None
         except Rejected as error:
+            if error.error.startswith(_SHUT):
+                raise Shut(str(error)) from None
             # The owner can add a scope, and then the reply should still be there.
             failure = RetryLater if error.error == "missing_scope" else Undeliverable
             raise failure(str(error)) from None
@@ -54,12 +62,20 @@ class Sender:
             unfurl_media=False,
             **content,
         )
+        # Where a thread's parent is deleted, Slack posts to the whole channel without a word.
+        strayed = thread and "message" in posted and "thread_ts" not in posted["message"]
+        if strayed and not channel.startswith("D"):
+            with suppress(Rejected, Unavailable):
+                await self._api.call("chat.delete", channel=channel, ts=posted["ts"])
+            raise Rejected("chat.postMessage", "thread_not_found")
         return str(posted["ts"])
 
     async def _text(self, channel: str, thread: str | None, chunk: Chunk) -> str:
         try:
             ts = await self.post(channel, thread, rendering.rich(chunk))
-        except Rejected:
+        except Rejected as error:
+            if error.error.startswith(_SHUT):
+                raise
             # Slack has many names for blocks that it dislikes, and another cause will just recur.
             ts = await self.post(channel, thread, rendering.plain(chunk))
         if not thread:

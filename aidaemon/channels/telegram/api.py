@@ -16,6 +16,8 @@ from aidaemon.core.secrets import REDACTED
 from aidaemon.core.turns import Upload
 
 _PATIENCE_SECS = 30
+# These come as a 400, though the request itself is in order.
+_BARRED = re.compile("(?i)(thread|chat) not found|topic_(deleted|closed)|rights to send text")
 _KINDS = {
     error.InvalidToken: failures.Unknown,
     error.BadRequest: failures.Rejected,
@@ -76,6 +78,8 @@ class Api:
             raise failures.Migrated(str(moved.new_chat_id)) from None
         except error.TelegramError as other:
             reason = other.message.replace(self._secret, REDACTED)[:300].rstrip(". :")
-            if kind := _KINDS.get(type(other)):
+            kind = failures.Barred if _BARRED.search(reason) else _KINDS.get(type(other))
+            # The library takes a 413 for a failure of the network, which would never pass.
+            if kind := failures.Rejected if "Entity Too Large" in reason else kind:
                 raise kind(f"Telegram says: {reason}.") from None
             raise failures.CallFailed(f"Telegram can't be reached: {reason}.") from None

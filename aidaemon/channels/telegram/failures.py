@@ -16,7 +16,7 @@ class Rejected(CallFailed):
 
 
 class Barred(CallFailed):
-    """403: the bot was blocked, or removed from the group."""
+    """It may not write there: it was blocked or removed, or the topic is closed or gone."""
 
 
 class Contested(CallFailed):

@@ -1,7 +1,8 @@
 """Telegram as the daemon sees it."""
 
-import asyncio
+from collections.abc import Sequence
 
+from aidaemon.channels.splitting import in_parts
 from aidaemon.channels.telegram import sending
 from aidaemon.channels.telegram.client import Client
 from aidaemon.channels.telegram.failures import (
@@ -13,15 +14,22 @@ from aidaemon.channels.telegram.failures import (
     Unknown,
 )
 from aidaemon.channels.telegram.parsing import NAME, UNREADABLE, Me
-from aidaemon.channels.telegram.polling import Poller
+from aidaemon.channels.telegram.polling import WEBHOOK, Poller
 from aidaemon.channels.telegram.previews import Previews
 from aidaemon.config.schema import TelegramSettings
-from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater, Undeliverable
+from aidaemon.core.channels import (
+    ChannelRefused,
+    Chunk,
+    Outgoing,
+    Port,
+    RetryLater,
+    Shut,
+    Undeliverable,
+)
 from aidaemon.core.errors import InvalidInput, TooLarge
 from aidaemon.core.events import LiveEvent
 from aidaemon.core.turns import Address, Turn
 
-_DOWNLOAD_TRIES = 3
 _REFUSED = (
     "Telegram rejects the bot's token. Copy it from @BotFather into telegram.bot_token, and "
     "check telegram.api_url if you have set it."
@@ -49,6 +57,8 @@ class Telegram:
 
     async def check(self) -> str:
         try:
+            if (await self._client.call("getWebhookInfo"))["url"]:
+                raise ChannelRefused(WEBHOOK)
             return f"@{(await self._me()).username}"
         except Unknown:
             raise ChannelRefused(_REFUSED) from None
@@ -57,8 +67,8 @@ class Telegram:
         """Sending may well work while polling doesn't."""
         return self._port is not None
 
-    def split(self, outgoing: Outgoing) -> list[Chunk]:
-        return sending.split(outgoing)
+    def split(self, outgoing: Outgoing) -> Sequence[Chunk | Outgoing]:
+        return in_parts(outgoing) or sending.split(outgoing)
 
     async def send(self, address: Address, chunk: Chunk) -> str:
         await self._previews.landed(address)
@@ -70,7 +80,9 @@ class Telegram:
             raise RetryLater(str(move), 0) from None
         except Flooded as flood:
             raise RetryLater(str(flood), flood.seconds) from None
-        except (Rejected, Barred) as error:
+        except Barred as error:
+            raise Shut(str(error)) from None
+        except Rejected as error:
             raise Undeliverable(str(error)) from None
         except CallFailed as error:
             raise RetryLater(str(error)) from None
@@ -81,18 +93,17 @@ class Telegram:
     async def download(self, source: str, max_bytes: int) -> bytes:
         if source == UNREADABLE:
             raise InvalidInput("I can take text, photos, files and voice notes.")
-        attempt = 0
-        while True:
-            attempt += 1
-            try:
-                async with self._client.connected() as api:
-                    return await api.download(source, max_bytes)
-            except CallFailed as error:
-                if "too big" in str(error):
-                    raise TooLarge("Bots can fetch up to 20 MB. Send a smaller file.") from None
-                if isinstance(error, Rejected) or attempt == _DOWNLOAD_TRIES:
-                    raise CallFailed(f"{error} Send it again.") from None
-                await asyncio.sleep(min(error.seconds, 30) if isinstance(error, Flooded) else 0.5)
+        try:
+            async with self._client.connected() as api:
+                return await api.download(source, max_bytes)
+        except Flooded as flood:
+            raise RetryLater(str(flood), flood.seconds) from None
+        except CallFailed as error:
+            if "too big" in str(error):
+                raise TooLarge("Bots can fetch up to 20 MB. Send a smaller file.") from None
+            if isinstance(error, Rejected) and "temporarily unavailable" not in str(error):
+                raise CallFailed(f"{error} Send it again.") from None
+            raise RetryLater(str(error)) from None
 
     async def _me(self) -> Me:
         bot = await self._client.call("getMe")

@@ -20,7 +20,7 @@ from aidaemon.channels.telegram.parsing import (
     read_press,
     read_thumb,
 )
-from aidaemon.core.channels import Port
+from aidaemon.core.channels import ChannelRefused, Port
 from aidaemon.core.errors import StorageError
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,11 @@ _BATCH = 100
 _ALBUM_SIZE = 10
 _ALBUM_GAP_SECS = 0.8
 _MENU = ("new", "stop", "skills", "skill", "schedules", "why", "status", "help")
+WEBHOOK = (
+    "This bot has a webhook, so its messages go to another program. Give aidaemon a bot of its "
+    "own. If that program is gone, open https://api.telegram.org/botTOKEN/deleteWebhook with the "
+    "bot's token in place of TOKEN."
+)
 _CONTESTED = (
     "Another program is taking this bot's messages. Stop it, or give each its own bot. If you "
     "know of none, revoke the token with @BotFather."
@@ -46,9 +51,6 @@ class Poller:
         self._errands: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
-        menu = self._port.menu
-        commands = [{"command": n, "description": menu[n][:256]} for n in _MENU if n in menu]
-        self._aside(self._client.call("setMyCommands", commands=commands))
         try:
             await self._poll()
         finally:
@@ -57,7 +59,7 @@ class Poller:
 
     async def _poll(self) -> None:
         # A poll that returns at once is the quickest proof that messages can come in.
-        wait, failures = 0, 0
+        wait, failures, has_menu = 0, 0, False
         while True:
             try:
                 await self._take(await self._gather(wait))
@@ -70,13 +72,20 @@ class Poller:
                 wait = _POLL_SECS if isinstance(error, Contested) else 0
             else:
                 self._port.alive()
-                wait, failures = _POLL_SECS, 0
+                # Not sooner, since the bot might have been another program's.
+                if not has_menu:
+                    self._set_menu()
+                wait, failures, has_menu = _POLL_SECS, 0, True
+
+    def _set_menu(self) -> None:
+        menu = self._port.menu
+        commands = [{"command": n, "description": menu[n][:256]} for n in _MENU if n in menu]
+        self._aside(self._client.call("setMyCommands", commands=commands))
 
     async def _cope(self, error: Exception, failures: int) -> None:
         if isinstance(error, Contested) and "webhook" in str(error).lower():
-            log.warning("Telegram: removing the bot's webhook, which would take its messages")
-            await self._client.call("deleteWebhook", drop_pending_updates=False)
-        elif not isinstance(error, Contested):
+            raise ChannelRefused(WEBHOOK)
+        if not isinstance(error, Contested):
             self._port.trouble(str(error))
         elif failures > 1:  # One conflict is normal, just after a restart.
             self._port.trouble(_CONTESTED)

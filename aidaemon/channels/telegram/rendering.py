@@ -17,7 +17,12 @@ MAX_ENTITIES = 100
 # The converter drops what looks like HTML, as in List<int>, and takes "a || b || c" for a
 # spoiler. So these pass through it as noncharacters, which no real text holds.
 _FRAGILE = re.compile(r"(?<!\\)<(?!https?://)|\|\|")
-_HIDE, _REVEAL = str.maketrans("<|", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "<|")
+_HIDE = str.maketrans("<|:", "\ufdd0\ufdd1\ufdd2")
+_REVEAL = {hidden: shown for shown, hidden in _HIDE.items()}
+# It also drops the definition of a link, whose use may be in another part of a long reply.
+_DEFINITION = re.compile(r"^ {0,3}(\[[^\[\]\n]+\]):", re.MULTILINE)
+# One wide cell pads every row of its table.
+_MOST_GROWTH = 10
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _BLANK_LINES = re.compile(r"(?:[^\S\n]*\n)*")
 
@@ -39,8 +44,12 @@ def _convert(markdown: str) -> tuple[str, list[Entity]]:
     from telegramify_markdown import convert
 
     hidden = _FRAGILE.sub(lambda match: match[0].translate(_HIDE), markdown)
+    hidden = _DEFINITION.sub(
+        lambda match: match[0] if markdown.count(match[1]) > 1 else match[0].translate(_HIDE),
+        hidden,
+    )
     text, found = convert(hidden, latex_escape=False)
-    if not text.strip():
+    if not text.strip() or len(text) > _MOST_GROWTH * len(markdown) + MAX_UNITS:
         return markdown, []
     entities, quoted_to = [], 0
     for entity in sorted(found, key=lambda entity: (entity.offset, -entity.length)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import Rejected
+from aidaemon.channels.telegram.failures import Barred, Rejected
 from aidaemon.channels.telegram.parsing import message_name
 from aidaemon.channels.telegram.rendering import plain, render
 from aidaemon.core.channels import Chunk, Outgoing
@@ -32,9 +32,9 @@ def split(outgoing: Outgoing) -> list[Chunk]:
 async def send(client: Client, address: Address, chunk: Chunk) -> str:
     try:
         return await (_send_file if "path" in chunk else _send_text)(client, address, chunk)
-    except Rejected as error:
+    except Barred:
         # Outside a deleted topic, only a private chat has the same audience.
-        if not (address.thread and is_private(address) and "thread not found" in str(error)):
+        if not (address.thread and is_private(address)):
             raise
         return await send(client, replace(address, thread=""), chunk)
 

@@ -2,8 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from aidaemon.core.channels import Outgoing
+from aidaemon.core.text import well_formed
+
+# Rendering takes hundreds of times its text in memory, and holds the GIL meanwhile.
+PART_CHARS = 20_000
 # A longer line is not worth repeating in every piece.
 _MAX_FRAME_CHARS = 1000
 _FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,})")
@@ -28,17 +33,28 @@ class _Block:
         return bool(self.head and not self.tail)
 
 
-def split(markdown: str, limit: int) -> list[str]:
+def in_parts(outgoing: Outgoing) -> list[Outgoing]:
+    """Shorter messages that stand for a long one. Empty if it can be rendered as it is."""
+    if len(outgoing.text) <= PART_CHARS:
+        return []
+    *texts, last = split(well_formed(outgoing.text), PART_CHARS, one_table=False) or [""]
+    return [*(Outgoing(text, outgoing.turn_id) for text in texts), replace(outgoing, text=last)]
+
+
+def split(markdown: str, limit: int, one_table: bool = True) -> list[str]:
     """No piece is over `limit`, which is 5,000 or more, or has more than one table."""
-    pieces, has_table = [""], False
+    pieces: list[list[str]] = [[]]
+    room, has_table = limit, False
     for block in _blocks(markdown):
         for part in _parts(block, limit):
-            if _size(pieces[-1]) + _size(part) > limit or (has_table and block.is_table):
-                pieces.append("")
-                has_table = False
-            pieces[-1] += part
+            size = _size(part)
+            if size > room or (one_table and has_table and block.is_table):
+                pieces.append([])
+                room, has_table = limit, False
+            pieces[-1].append(part)
+            room -= size
             has_table |= block.is_table
-    return [piece.strip("\n") for piece in pieces if piece.strip()]
+    return [piece.strip("\n") for piece in map("".join, pieces) if piece.strip()]
 
 
 def with_tables_as_code(markdown: str) -> str:
@@ -73,11 +89,13 @@ def _blocks(markdown: str) -> Iterator[_Block]:
 
 
 def _parts(block: _Block, limit: int) -> Iterator[str]:
-    room, body = limit - _size(block.head + block.tail), block.body
-    while _size(body[: room + 1]) > room:
+    room, body, at = limit - _size(block.head + block.tail), block.body, 0
+    while _size(body[at : at + room + 1]) > room:
         # One is kept for the line's end.
-        most = body[:room].encode("utf-16-le")[: 2 * (room - 1)].decode("utf-16-le", "ignore")
+        most = (
+            body[at : at + room].encode("utf-16-le")[: 2 * room - 2].decode("utf-16-le", "ignore")
+        )
         cut = most.rfind("\n") + 1 or most.rfind(" ", len(most) // 2) + 1 or len(most)
-        yield block.head + body[:cut].removesuffix("\n") + "\n" + block.tail
-        body = body[cut:]
-    yield block.head + body + block.tail
+        yield block.head + most[:cut].removesuffix("\n") + "\n" + block.tail
+        at += cut
+    yield block.head + body[at:] + block.tail
