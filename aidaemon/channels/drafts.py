@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
+from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress
 
 # Only the end of a draft is shown, and it is rendered again and again.
 _SHOWN_CHARS = 10_000
@@ -13,8 +13,6 @@ class Draft:
     def __init__(self) -> None:
         self._said = ""
         self.progress = ""
-        # The text came before a tool call, and gives way to what comes after.
-        self._stale = False
         self._over = asyncio.Event()
 
     @property
@@ -30,14 +28,11 @@ class Draft:
     def take(self, event: LiveEvent) -> None:
         match event:
             case TextDelta(more):
-                self._said = more if self._stale else self._said + more
-                self._stale = False
-            case ToolStarted():
-                self._stale = True
+                self._said += more
             case ToolProgress(line):
                 self.progress = line
-            case Retrying():
-                self._said = ""
+            case Retrying(void=void):
+                self._said = self._said.removesuffix(void)
             case Settled():
                 self._over.set()
 

@@ -23,6 +23,8 @@ class Retrying:
     """A model call is made again; the text streamed from the failed one is void."""
 
     reason: str
+    # For those who watch: the end of what they were shown, which they are to take back.
+    void: str = ""
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,8 @@ class Trace:
     ending: Ending | None = None
     # The id of the turn that this command let go on.
     resumed: str | None = None
+    # How many of the model's texts were sent ahead, with requests for approval.
+    told: int = 0
     # Retention has left only the ending.
     dropped: bool = False
     # Set in a project, and for any agent but the default.

@@ -21,6 +21,10 @@ Kind = Literal["chat", "command", "urgent"]
 """Only chat turns are history. Urgent ones are commands that skip the queue."""
 
 
+def is_silent(text: str) -> bool:
+    return text.strip(" .*`[]").upper() == SILENT
+
+
 @dataclass(frozen=True)
 class Address:
     """Where a conversation takes place."""
@@ -122,6 +126,10 @@ class Approval:
         offered = " and ".join(grant.label for grant in grants if not grant.implied)
         return cls(approval_id, summary, offered or None)
 
+    @property
+    def question(self) -> str:
+        return self.summary + (f'\n\n"Always" would allow {self.always}.' if self.always else "")
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -137,6 +145,11 @@ class Turn:
     approval: Approval | None = None
     attempts: int = 0
     started_call: str | None = None
+
+    @property
+    def preamble(self) -> str:
+        """Of a waiting turn's reply, what the model said before the question."""
+        return self.reply.rpartition(self.approval.summary)[0].strip() if self.approval else ""
 
     def public(self) -> dict[str, Any]:
         """The turn as the HTTP API gives it."""

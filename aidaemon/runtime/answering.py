@@ -9,20 +9,11 @@ from sqlite3 import Connection
 from aidaemon.agent.loop import Agent, Brief
 from aidaemon.core.clock import Clock, Stopwatch
 from aidaemon.core.errors import AidaemonError, Forbidden, RequestRejected
-from aidaemon.core.events import (
-    ApprovalNeeded,
-    Finished,
-    LiveEvent,
-    ModelReplied,
-    Retrying,
-    Started,
-    TextDelta,
-    ToolStarted,
-)
+from aidaemon.core.events import ApprovalNeeded, Finished, LiveEvent, Started
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.trace import Ending
-from aidaemon.core.turns import SILENT, Status, Turn
+from aidaemon.core.turns import SILENT, Status, Turn, is_silent
 from aidaemon.llm.models import Models
 from aidaemon.operations.access import Access
 from aidaemon.operations.routing import RoutingOperations
@@ -33,6 +24,7 @@ from aidaemon.runtime.feed import Feed
 from aidaemon.runtime.journal import Journal
 from aidaemon.runtime.replies import Replies
 from aidaemon.runtime.reporting import Reporter
+from aidaemon.runtime.saying import joined
 from aidaemon.runtime.summaries import Summaries
 from aidaemon.store import activations, conversations
 from aidaemon.store.database import Database
@@ -159,19 +151,12 @@ class Answering:
     async def _follow(
         self, turn: Turn, journal: Journal, brief: Brief, reporter: Reporter
     ) -> _Outcome:
-        held = ""
         async with aclosing(self.agent.run(replace(brief, report=reporter.report))) as events:
             while not isinstance(event := await anext(events), _Outcome):
                 reporter.clear()
                 await journal.record(event)
-                if isinstance(event, TextDelta):
-                    shown, held = self.redactor.split_off_start(held + event.text)
-                else:
-                    shown, held = held if isinstance(event, ModelReplied) else "", ""
-                if shown:
-                    self._show(turn, TextDelta(shown))
-                if isinstance(event, Retrying | ToolStarted):
-                    self._show(turn, event)
+                for shown in journal.stream.after(event):
+                    self._show(turn, shown)
         return event
 
     def _show(self, turn: Turn, event: LiveEvent) -> None:
@@ -183,10 +168,12 @@ class Answering:
         trace = turn.trace
         trace.ending = outcome.ending
         answered = outcome.ending == "answered"
-        text = outcome.text if answered else f"{outcome.text} {journal.work_done()}".strip()
-        if turn.message.firing and text.strip(" .*`[]").upper() == SILENT:
-            text = SILENT
+        text = outcome.text
+        if not answered:
+            text = joined(journal.stream.unfinished, f"{text} {journal.work_done()}".strip())
         notes = [f"Note: {note}" for note in (*journal.doubts(), *trace.warnings)]
+        if turn.message.firing and is_silent(text):
+            text, notes = ("", notes) if journal.doubts() else (SILENT, [])
 
         def record(db: Connection) -> bool:
             journal.store_rest(db)
@@ -200,7 +187,7 @@ class Answering:
             return True
 
         status: Status = "done" if outcome.ending in ("answered", "cancelled") else "failed"
-        reply = "\n\n".join([text, *notes])
+        reply = joined(text, *notes)
         await self.replies.settle(replace(turn, status=status, reply=reply), record)
         log.info("Turn %s: %s in %.0f ms", turn.id, outcome.ending, trace.total_ms)
         if answered:

@@ -48,8 +48,7 @@ class Approvals:
             approvals.add(db, turn.seq, approval.id, needed, self._clock(), self._expiry_secs)
             return True
 
-        offer = f'\n\n"Always" would allow {approval.always}.' if approval.always else ""
-        waiting = replace(turn, status="waiting", reply=approval.summary + offer, approval=approval)
+        waiting = replace(turn, status="waiting", reply=approval.question, approval=approval)
         await self._replies.settle(waiting, record)
 
     async def turn_of(self, approval_id: str) -> Turn:

@@ -3,12 +3,14 @@
 from collections import Counter
 from sqlite3 import Connection
 
+from aidaemon.core.errors import StorageError
 from aidaemon.core.events import LoopEvent, ModelReplied, Retrying, ToolFinished, ToolStarted
 from aidaemon.core.messages import Message
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, one_line
 from aidaemon.core.trace import ToolUse
 from aidaemon.core.turns import Turn
+from aidaemon.runtime.saying import Stream
 from aidaemon.store import conversations, turns
 from aidaemon.store.database import Database
 
@@ -22,6 +24,7 @@ class Journal:
         self._redactor = redactor
         self._unsaved: list[Message] = []
         self._running: ToolStarted | None = None
+        self.stream = Stream(redactor)
 
     async def record(self, event: LoopEvent) -> None:
         trace = self._turn.trace
@@ -84,4 +87,9 @@ class Journal:
 
     async def _save(self, started_call: str | None) -> None:
         messages, self._unsaved = self._unsaved, []
-        await self._db.write(turns.checkpoint, self._turn, messages, started_call)
+        try:
+            await self._db.write(turns.checkpoint, self._turn, messages, started_call)
+        except StorageError:
+            # They go in with the reply, which waits for room.
+            self._unsaved = messages
+            raise

@@ -13,9 +13,10 @@ from aidaemon.core.turns import SILENT, Address, Approval, Turn
 from aidaemon.core.work import Step
 from aidaemon.operations import steps
 from aidaemon.operations.access import Access
+from aidaemon.runtime import saying
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
-from aidaemon.store import approvals, conversations, outbox, turns
+from aidaemon.store import approvals, conversations, outbox
 from aidaemon.store.database import Database
 
 
@@ -35,18 +36,18 @@ class Replies:
         redact = self.redactor.anything if turn.status == "failed" else self.redactor.known
         turn = replace(turn, reply=redact(turn.reply))
         # The answer exists only in memory. Giving up would mean paying for it again.
-        addresses = await self.db.insist(self._store, turn, first)
-        if addresses is not None:
+        if stored := await self.db.insist(self._store, turn, first):
+            turn, addresses = stored
             self.feed.publish(turn, Settled(turn))
             for address in addresses:
                 self.delivery.wake(address)
 
     def _store(
         self, db: Connection, turn: Turn, first: Callable[[Connection], bool]
-    ) -> list[Address] | None:
+    ) -> tuple[Turn, list[Address]] | None:
         if not first(db):
             return None
-        turns.settle(db, turn, self.clock())
+        turn = saying.settle(db, turn, self.redactor, self.clock())
         steps.queue_next(db, turn, self.clock())
         # Looked up again, since a group may have changed its id during the turn.
         here = conversations.get(db, turn.conversation_id).address
@@ -56,7 +57,7 @@ class Replies:
             letters = self._answer(db, turn, here)
         for address, outgoing in letters:
             self.delivery.enqueue(db, address, outgoing)
-        return [address for address, _ in letters]
+        return turn, [address for address, _ in letters]
 
     def _answer(self, db: Connection, turn: Turn, here: Address) -> list[tuple[Address, Outgoing]]:
         text, trace, firing = turn.reply, turn.trace, turn.message.firing
@@ -84,11 +85,15 @@ class Replies:
     def _question(
         self, db: Connection, turn: Turn, approval: Approval, here: Address
     ) -> list[tuple[Address, Outgoing]]:
-        message = turn.message
+        message, letters = turn.message, []
+        if turn.preamble and not message.firing:
+            # By itself, so that it can't pass for part of the question, or hide any.
+            letters.append((here, Outgoing(turn.preamble, turn.id, resumed=turn.id)))
         if message.actor.is_owner and not message.firing:
-            return [(here, Outgoing(turn.reply, turn.id, approval, buttons=_buttons(approval)))]
+            text = self.redactor.known(approval.question)
+            return [*letters, (here, Outgoing(text, turn.id, approval, buttons=_buttons(approval)))]
         owner = self.access.owner_addresses(db, rather=here.channel)[0]
-        letters = [(owner, self._passed_on(db, turn, approval, owner))]
+        letters.append((owner, self._passed_on(db, turn, approval, owner)))
         if not message.firing:
             told = Outgoing("That needs an owner's approval, so I have asked for it.", turn.id)
             letters.append((here, told))
@@ -115,7 +120,7 @@ class Replies:
         if message.firing:
             who = f"The schedule {message.firing.name}"
         where = f", in the group {actor.group}," if actor.group else ""
-        text = f"{who}{where} asks: {turn.reply}"
+        text = f"{who}{where} asks: {self.redactor.known(approval.question)}"
         return Outgoing(text, turn.id, approval, buttons=_buttons(approval))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import re
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from aiohttp import web
 from pydantic import Field
 
 from aidaemon.core.errors import Busy, InvalidInput
-from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolStarted
+from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Incoming, Turn
@@ -22,6 +23,7 @@ from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.tokens import ACTOR
 
 MODEL = "aidaemon"
+_WORD = re.compile(r"\S")
 
 
 class _Part(Body):
@@ -141,16 +143,24 @@ class _Shown:
         self._current = ""
 
     def after(self, event: LiveEvent) -> str:
-        if isinstance(event, Retrying | ToolStarted):
-            self._current = ""
+        if isinstance(event, Retrying):
+            self._current = self._current.removesuffix(event.void)
         elif isinstance(event, TextDelta):
             return self._show(event.text)
         elif isinstance(event, Settled):
-            sent = self._current.rstrip()
-            if not _content(event.turn).startswith(sent):
-                sent = self._current = ""
-            return self._show(_content(event.turn).removeprefix(sent))
+            return self._show(self._rest_of(_content(event.turn)))
         return ""
+
+    def _rest_of(self, reply: str) -> str:
+        """By paragraphs, since the reply leaves out stray spaces and what was said twice."""
+        end = 0
+        for paragraph in filter(None, map(str.strip, self._current.split("\n\n"))):
+            word = _WORD.search(reply, end)
+            if word and reply.startswith(paragraph, word.start()):
+                end = word.start() + len(paragraph)
+        if not end:
+            self._current = ""
+        return reply[end:]
 
     def _show(self, text: str) -> str:
         gap = "\n\n" if text and self.text and not self._current else ""

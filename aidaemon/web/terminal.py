@@ -36,8 +36,8 @@ class _Terminal:
         match event:
             case TextDelta(text):
                 self.frames.put_nowait({"type": "text", "text": text})
-            case Retrying():
-                self.frames.put_nowait({"type": "retry"})
+            case Retrying(void=void):
+                self.frames.put_nowait({"type": "retry", "text": void})
             case ToolStarted(call):
                 self.frames.put_nowait({"type": "tool", "name": call.name})
             case ToolProgress(line):

@@ -111,7 +111,7 @@ async def test_a_provider_in_trouble_fails_one_turn_and_loses_nothing(daemon, mo
     model.will(nonsense)
     turn = await daemon.say("my first question")
     assert turn["status"] == "failed"
-    assert turn["reply"].startswith("I couldn't answer. 127.0.0.1")
+    assert turn["reply"].removeprefix("Hal\n\n").startswith("I couldn't answer. 127.0.0.1")
     assert await daemon.reply("try again") == "ok"
     assert "my first question" in model.requests[-1].text
 

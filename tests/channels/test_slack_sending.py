@@ -53,7 +53,9 @@ async def test_a_draft_gives_way_to_one_reply(site, slack, model, ending):
     await eventually(lambda: draft not in slack.sent and slack.sent and not slack.reactions)
     await settled(site, slack)
     assert len(slack.sent) == 1
-    assert slack.texts[0].startswith("Done." if ending == "Done." else "I couldn't answer")
+    said, rest = slack.texts[0].split("\n\n")
+    assert said.startswith("Looking at https://a.example/secret")
+    assert rest.startswith("Done." if ending == "Done." else "I couldn't answer")
 
 
 async def test_a_429_on_a_draft_only_delays_the_reply(site, slack, model):
@@ -67,7 +69,7 @@ async def test_a_429_on_a_draft_only_delays_the_reply(site, slack, model):
     await postponed(site, HERE)
     site.clock.ahead += 31
     await sent(slack, 1)
-    assert slack.texts == ["Done."] and len(slack.called("chat.postMessage")) == 2
+    assert slack.texts == ["Looking\n\nDone."] and len(slack.called("chat.postMessage")) == 2
 
 
 async def test_a_429_cools_the_whole_chat_and_no_other(site, up, slack):
@@ -171,6 +173,6 @@ async def test_a_turn_that_is_killed_is_answered_and_leaves_nothing(site, slack,
         await eventually(lambda: "chat.delete" in notes.get(db, "slack/leftovers"))
     await site.kill()
     await start(site)
-    await eventually(lambda: "Done." in slack.texts and len(slack.sent) == 1)
+    await eventually(lambda: slack.texts == ["Looking\n\nDone."])
     await eventually(lambda: not slack.reactions)
-    assert slack.texts == ["Done."]
+    assert slack.texts == ["Looking\n\nDone."]

@@ -139,7 +139,7 @@ async def test_a_preview_is_best_effort_and_the_reply_comes_once(site, model, te
     assert telegram.called("sendChatAction")[0] == {"chat_id": OWNER, "action": "typing"}
     gate.open()
     await telegram.replies()
-    assert [reply["text"] for reply in telegram.called("sendMessage")] == ["done"]
+    assert [reply["text"] for reply in telegram.called("sendMessage")] == ["Let me look\n\ndone"]
 
 
 async def test_a_button_works_after_a_restart_and_only_for_an_owner(site, model, telegram):

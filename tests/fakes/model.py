@@ -40,6 +40,8 @@ class Reply:
     usage: tuple | None = (100, 10)
     # Close the stream after the text, before any finish reason.
     broken: bool = False
+    # Send the text, and then nothing until the client hangs up.
+    stalls: bool = False
 
 
 @dataclass
@@ -227,6 +229,11 @@ class FakeModel:
             return web.Response(body=step.body, content_type=step.content_type)
         reply = Reply(step) if isinstance(step, str) else step
         events = [f"data: {json.dumps(chunk)}\n\n" for chunk in _chunks(reply, seen.body)]
+        if reply.stalls:
+            stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+            await stream.prepare(request)
+            await stream.write("".join(events).encode())
+            await asyncio.Event().wait()
         ending = "" if reply.broken else "data: [DONE]\n\n"
         return web.Response(text="".join(events) + ending, content_type="text/event-stream")
 
@@ -313,7 +320,7 @@ def _chunks(reply, body):
     step = max(len(reply.text) // 8, 4)
     for start in range(0, len(reply.text), step):
         yield chunk({"content": reply.text[start : start + step]})
-    if reply.broken:
+    if reply.broken or reply.stalls:
         return
     for index, made in enumerate(reply.calls):
         name, arguments = made["function"]["name"], made["function"]["arguments"]

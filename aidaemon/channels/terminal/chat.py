@@ -73,16 +73,17 @@ class _Chat:
                 case "text":
                     self._screen.add_to_draft(frame["text"])
                 case "retry":
-                    self._screen.discard_draft()
+                    self._screen.take_from_draft(frame["text"])
                 case "tool":
-                    self._screen.tool(frame["name"])
+                    self._screen.remark(f"· {frame['name']}")
                 case "progress":
                     self._screen.progress(frame["text"])
                 case "reply":
                     self._show(frame)
                     await self._socket.send_json({"shown": frame["number"]})
                     # The turn that goes on has an old reply, its question, which nobody awaits.
-                    self._replies.pop(frame["resumed"], None)
+                    if frame["resumed"] != frame["turn_id"]:
+                        self._replies.pop(frame["resumed"], None)
                     self._replies[frame["turn_id"]].put_nowait(frame)
 
     def _show(self, reply: _Frame) -> None:

@@ -23,7 +23,7 @@ class Screen:
         self._spinner = Spinner("dots", style="dim")
 
     def reply(self, text: str) -> None:
-        self.discard_draft()
+        self._draft = ""
         if self._console.is_terminal:
             self._console.print(_markdown(text))
             self._console.print()
@@ -37,14 +37,8 @@ class Screen:
     def add_to_draft(self, text: str) -> None:
         self._draft += text
 
-    def discard_draft(self) -> None:
-        self._draft = ""
-
-    def tool(self, name: str) -> None:
-        if self._draft and self._console.is_terminal:
-            self.reply(self._draft)
-        self.discard_draft()
-        self.remark(f"· {name}")
+    def take_from_draft(self, text: str) -> None:
+        self._draft = self._draft.removesuffix(text)
 
     def progress(self, line: str) -> None:
         if self._console.is_terminal:
@@ -62,13 +56,12 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """The end of the draft: what has scrolled off the screen can't be drawn again."""
-        if not self._draft:
-            yield self._spinner
-            return
-        lines = console.render_lines(_markdown(self._draft), options, pad=False)
-        for line in lines[-max(console.height - 2, 1) :]:
-            yield from line
-            yield Segment.line()
+        if self._draft:
+            lines = console.render_lines(_markdown(self._draft), options, pad=False)
+            for line in lines[-max(console.height - 3, 1) :]:
+                yield from line
+                yield Segment.line()
+        yield self._spinner
 
 
 @contextmanager

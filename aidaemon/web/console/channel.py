@@ -83,13 +83,14 @@ class ConsoleChannel:
         draft = self.drafts.setdefault(turn.id, Draft())
         match event:
             case TextDelta(text):
-                # What was said before a tool ran is no part of the reply.
-                draft.text, draft.tool = text if draft.tool else draft.text + text, ""
+                draft.text, draft.tool = draft.text + text, ""
             case ToolStarted(call):
                 draft.tool = call.name
             case ToolProgress(line):
                 draft.progress = line
-            case Retrying():
-                draft.text = ""
+            case Retrying(void=void):
+                draft.text = draft.text.removesuffix(void)
+            case Settled() if turn.approval:
+                self.drafts[turn.id] = Draft(draft.text and f"{draft.text}\n\n")
             case Settled():
                 del self.drafts[turn.id]

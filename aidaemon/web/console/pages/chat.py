@@ -120,7 +120,7 @@ async def _draft(visit: Visit, thread: dict[str, Any]) -> dict[str, str]:
     """Of the turn that is being answered. With none, the event is only a pulse."""
     drafts = _drafts(visit)
     for entry in thread["entries"]:
-        if entry.id in drafts:
+        if entry.id in drafts and entry.status == "open":
             return {"turn": entry.id, "draft": await visit.render("draft", draft=drafts[entry.id])}
     return {}
 
