@@ -20,6 +20,7 @@ from aidaemon.core.turns import Address, Incoming
 from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations, open_operations
 from aidaemon.runtime.inbox import Inbox
+from aidaemon.runtime.restoring import settle_restore
 from aidaemon.runtime.scheduler import TICK_SECS
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.supervision import supervised
@@ -70,6 +71,7 @@ async def serve(
         services = Services(
             config, options.clock, options.steady_clock, redactor, operations, options.tools, stack
         )
+        await settle_restore(services)
         warm_up = asyncio.create_task(_warm_up(services.models))
         stack.callback(warm_up.cancel)
         await _report_skills(operations)

@@ -82,6 +82,8 @@ class Received:
     quote: Quote | None = None
     # Each with the `source` that `download` takes.
     files: tuple[Attachment, ...] = ()
+    # When it was sent, where a platform may hand over again what was acknowledged long ago.
+    sent_at: float | None = None
 
 
 class Port(Protocol):

@@ -13,7 +13,7 @@ from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.vitals import Vitals
-from aidaemon.store import conversations, moving, notes, outbox, turns
+from aidaemon.store import conversations, moving, notes, outbox, restored, turns
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,11 @@ class Gateway:
             speaker=name if received.in_group else "",
             quote=received.quote,
         )
+        if received.sent_at and received.sent_at < await db.read(restored.at):
+            self.services.delivery.wake(
+                await db.write(self._pass_over, message, received.sender_id)
+            )
+            return False
         try:
             turn = await self.services.inbox.accept(message)
         except (InvalidInput, Busy) as error:
@@ -103,6 +108,17 @@ class Gateway:
 
     def trouble(self, reason: str) -> None:
         self.vitals.trouble(self.services.redactor.anything(reason))
+
+    def _pass_over(self, db: Connection, message: Incoming, sender_id: str) -> Address:
+        """It is older than a restore, so it may have been answered after the backup."""
+        private = Address(self.channel, sender_id)
+        if not turns.find_repeat(db, message) and restored.first_telling(db, message.actor.account):
+            text = (
+                "I was restored from a backup, and won't act on what you wrote between the backup "
+                "and the restore. If any of that got no answer, send it again."
+            )
+            self.services.delivery.enqueue(db, private, Outgoing(text))
+        return private
 
     def _turn_away(self, db: Connection, address: Address, account: str, name: str) -> None:
         if code := self.services.operations.access.knock(db, account, name):

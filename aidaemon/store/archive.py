@@ -22,16 +22,17 @@ FORMAT = 2
 _MANIFEST, _DATABASE = "manifest.json", "aidaemon.db"
 
 
-def pack(out: IO[bytes], database: Path, trees: Sequence[Tree]) -> None:
-    """`database` is a copy, in a folder that may be used for more copies."""
+def pack(out: IO[bytes], database: IO[bytes], trees: Sequence[Tree], scratch: Path) -> None:
     with tarfile.open(fileobj=out, mode="w:gz", compresslevel=6) as tar:
         manifest = json.dumps({"aidaemon_backup": FORMAT}).encode()
         header = tarfile.TarInfo(_MANIFEST)
         header.size = len(manifest)
         tar.addfile(header, io.BytesIO(manifest))
-        tar.add(database, _DATABASE)
+        header, info = tarfile.TarInfo(_DATABASE), os.fstat(database.fileno())
+        header.size, header.mtime, header.mode = info.st_size, int(info.st_mtime), 0o600
+        tar.addfile(header, database)
         for tree in trees:
-            Packer(tar, tree, database.parent).pack()
+            Packer(tar, tree, scratch).pack()
 
 
 def unpack(archive: Path, database: Path, folders: Mapping[str, Path]) -> None:

@@ -6,15 +6,15 @@ import shutil
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from aidaemon.config.load import Config
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
-from aidaemon.core.files import sync
 from aidaemon.core.text import clip, well_formed
-from aidaemon.store import archive, homes, lock, swap, workspaces
+from aidaemon.store import archive, homes, lock, restored, swap, unnamed, workspaces
 from aidaemon.store.database import FILE_NAME, integrity_problems
 from aidaemon.store.migrate import migrate
 from aidaemon.store.packing import Tree
@@ -43,14 +43,18 @@ def _folders(config: Config) -> dict[str, Path]:
     return {_LIBRARY: config.library_dir.resolve()} | kept
 
 
-def _trees(config: Config, partial: Path, warn: Callable[[str], None]) -> list[Tree]:
+def _trees(config: Config, warn: Callable[[str], None]) -> list[Tree]:
     folders = _folders(config)
     # The library may be a folder that holds these too.
-    without = {path.resolve() for path in (partial, config.state_dir, config.path) if path}
+    without = {path.resolve() for path in (config.state_dir, config.path) if path}
     without |= set(folders.values())
 
     def skips(path: Path) -> bool:
-        return path in without or homes.is_cache(folders[homes.FOLDER], path)
+        return (
+            path in without
+            or unnamed.is_partial(path)
+            or homes.is_cache(folders[homes.FOLDER], path)
+        )
 
     def refuse(path: Path, error: OSError) -> None:
         raise OSError(error.errno, error.strerror or str(error), str(path))
@@ -70,24 +74,34 @@ def _write_backup(config: Config, target: Path, warn: Callable[[str], None]) -> 
     database = config.state_dir / FILE_NAME
     if not database.exists():
         raise NotFound(f"There is no database in {config.state_dir}. Is this the right config?")
-    partial = target.with_name(f".{secrets.token_hex(6)}.partial")
-    try:
-        with tempfile.TemporaryDirectory(prefix=".backup-", dir=config.state_dir) as scratch:
-            _snapshot(database, Path(scratch, FILE_NAME))
-            partial.touch(0o600, exist_ok=False)
-            with partial.open("wb") as out:
-                archive.pack(out, Path(scratch, FILE_NAME), _trees(config, partial, warn))
-        sync(partial)
-        partial.rename(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    # Earlier versions made their copy in such a folder, and left it there when killed.
+    for left in config.state_dir.glob(".backup-*"):
+        shutil.rmtree(left, ignore_errors=True)
+    with _snapshot(database) as copy, unnamed.named_at_last(target) as out:
+        archive.pack(out, copy, _trees(config, warn), config.state_dir)
 
 
-def _snapshot(database: Path, copy: Path) -> None:
+@contextmanager
+def _snapshot(database: Path) -> Iterator[IO[bytes]]:
+    """The copy loses its name while it is still empty, so no kill can leave it behind."""
+    handle, name = tempfile.mkstemp(prefix=".backup-", dir=database.parent)
+    with os.fdopen(handle, "rb") as copy:
+        try:
+            still = sqlite3.connect(name)
+        finally:
+            Path(name).unlink()
+        _copy(database, still)
+        yield copy
+
+
+def _copy(database: Path, still: sqlite3.Connection) -> None:
     try:
-        with closing(sqlite3.connect(database)) as live, closing(sqlite3.connect(copy)) as still:
+        with closing(still), closing(sqlite3.connect(database)) as live:
+            still.execute("PRAGMA journal_mode = OFF")
+            # In one transaction, so that the pages that are checked are those that are copied.
+            live.execute("BEGIN")
+            _check(live)
             live.backup(still)
-            _check(still)
     except sqlite3.Error as error:
         raise StorageError(
             f"The database {database} can't be copied: {error}. Check that the disk has room. "
@@ -120,9 +134,19 @@ def restore(config: Config, source: Path) -> list[Path]:
         raise _failed("Nothing was restored", error) from error
 
 
+def clear_cut_off_restore(config: Config) -> None:
+    """Delete what a killed restore had unpacked. Call with the lock held and any swap finished."""
+    with suppress(OSError):
+        _discard(*map(_unpacked, (config.state_dir / FILE_NAME, *_folders(config).values())))
+
+
+def _unpacked(place: Path) -> Path:
+    """Beside its place, since a rename can't cross file systems."""
+    return place.with_name(f".{place.name}.restoring")
+
+
 def _replace(source: Path, database: Path, folders: dict[str, Path]) -> list[Path]:
-    # Each is made beside its place, since a rename can't cross file systems.
-    new = {p: p.with_name(f".{p.name}.restoring") for p in (database, *folders.values())}
+    new = {place: _unpacked(place) for place in (database, *folders.values())}
     folders[_LIBRARY].parent.mkdir(parents=True, exist_ok=True)
     _discard(*new.values())
     try:
@@ -149,6 +173,7 @@ def _bring_up_to_date(database: Path, source: Path) -> None:
         with closing(sqlite3.connect(database, isolation_level=None)) as connection:
             _check(connection)
             migrate(connection)
+            restored.mark(connection, time.time())
     except sqlite3.Error as error:
         raise InvalidInput(
             f"The database in {source} is damaged: {error}. Use another backup. "

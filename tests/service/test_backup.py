@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import sqlite3
+import sys
 import tarfile
 
 import pytest
@@ -15,6 +16,9 @@ from aidaemon.store import swap
 from aidaemon.store.backup import back_up, restore
 from aidaemon.store.database import open_database
 from aidaemon.store.homes import home_of
+from tests.fakes.model import Gate, call
+from tests.fakes.slack import FakeSlack
+from tests.harness import eventually
 
 
 def tree(folder):
@@ -68,6 +72,85 @@ async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
     assert (kept[-1] / "later").is_dir()
     await daemon.start()
     assert (await daemon.turn(first))["reply"] == "ok"
+
+
+async def test_nothing_that_went_on_after_a_backup_is_done_again(site, model, home):
+    paid = []
+
+    def pay(what: str) -> str:
+        paid.append(what)
+        return "paid"
+
+    def sign(what: str) -> str:
+        return pay(what)
+
+    def obey(seen):
+        tool, _, what = seen.last.partition("do ")[2].partition(" ")
+        return call(tool, what=what.split()[0]) if tool else "Done."
+
+    site.add_tool(pay)
+    site.add_tool(sign, needs_approval=True)
+    model.default = obey
+    async with FakeSlack() as slack:
+        await site.start(slack.toml())
+        await eventually(lambda: len(slack.called("conversations.open")) == 2)
+        waiting = await site.say("do sign waiting")
+        for name, when in (("once", "1h"), ("daily", "every 1d")):
+            await site.operation("schedules.create", name=name, when=when, prompt=f"do pay {name}")
+        model.will(gate := Gate(call("pay", what="running")))
+        slack.say("do pay running")
+        await gate.reached.wait()
+        slack.say("do pay queued")
+        await eventually(lambda: not slack.unacknowledged)
+        file = await asyncio.to_thread(back_up, site.services.config, home)
+
+        gate.open()
+        await site.approve(waiting)
+        slack.say("do pay later")
+        await eventually(lambda: len(paid) == 4)
+        site.clock.ahead = 90_000
+        await eventually(lambda: len(paid) == 6)
+        await site.stop()
+        restore(load_config(site.config_file), file)
+        await site.start()
+
+        await eventually(lambda: any("between the backup" in text for text in slack.texts))
+        (news,) = [text for text in slack.texts if "did not go on" in text]
+        assert all(word in news for word in ("running", "queued", "daily", "/schedules resume"))
+        assert "restored from a backup" in (await site.turn(waiting))["reply"]
+        path = f"/api/approvals/{waiting['approval']['id']}"
+        assert (await site.request("POST", path, json={"approve": True})).status == 409
+        await site.services.scheduler.tick()
+        slack.say("do pay new")
+        await eventually(lambda: "new" in paid)
+        assert paid[6:] == ["new"]
+        assert [s["status"] for s in await site.operation("schedules.list")] == ["paused", "active"]
+        await site.stop()
+
+
+@pytest.mark.parametrize("has_unnamed_files", [True, False])
+async def test_a_killed_backup_leaves_no_copy(site, saved, home, has_unnamed_files):
+    fill(site.state / "workspaces", {"a/" * 101 + "too deep": ""})
+    before = tree(site.state)
+    # Killed at the warning, when the database is in the archive already.
+    program = f"""
+import os, pathlib
+from aidaemon.config.load import load_config
+from aidaemon.store.backup import back_up
+os.O_TMPFILE = os.O_TMPFILE if {has_unnamed_files} else os.O_DIRECTORY
+config = load_config(pathlib.Path({str(site.config_file)!r}))
+back_up(config, pathlib.Path({str(home)!r}), lambda warning: os.kill(os.getpid(), 9))
+"""
+    assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", program)).wait() == -9
+    assert tree(site.state) == before
+    assert len(list(home.iterdir())) == (not has_unnamed_files)
+    assert [back_up(load_config(site.config_file), home)] == list(home.iterdir())
+
+
+async def test_a_start_deletes_what_a_killed_restore_had_unpacked(site):
+    fill(site.state, {".aidaemon.db.restoring": "x", ".homes.restoring/a": "x"})
+    await site.start()
+    assert not list(site.state.glob("*.restoring"))
 
 
 def fill(folder, files):

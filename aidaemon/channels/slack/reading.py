@@ -73,6 +73,7 @@ class Reader:
             in_group=not _is_direct(channel),
             quote=quote,
             files=tuple(map(_attachment, event.get("files", ()))),
+            sent_at=float(ts),
         )
 
     async def press(self, payload: Json) -> Received:
