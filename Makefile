@@ -5,12 +5,14 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Where PYTHONDONTWRITEBYTECODE is set, every start would otherwise compile the package again.
 COMPILE := $(BIN)/python -m compileall -q aidaemon
+# Whoever runs this file trusts its folder already.
+CONFIG := $(if $(AIDAEMON_CONFIG),,$(addprefix --config ,$(wildcard config.toml)))
 
 .PHONY: run test lint installed bench
 
 run: $(VENV)/.run
 	@$(COMPILE)
-	@exec $(BIN)/aidaemon run
+	@exec $(BIN)/aidaemon $(CONFIG) run
 
 test: $(VENV)/.dev
 	@$(COMPILE)

@@ -34,7 +34,7 @@ from aidaemon.core.turns import Address, Incoming
 from aidaemon.store import facts, turns
 from aidaemon.store.migrate import migrate
 
-PROGRAM = Path(sys.executable).with_name("aidaemon")
+PROGRAM = (Path(sys.executable).with_name("aidaemon"), "--config", "config.toml")
 LEXICAL = '[skills]\nembeddings = "off"\n'
 
 
@@ -64,7 +64,7 @@ async def running(
 ) -> AsyncIterator[Daemon]:
     port, started = free_port(), time.perf_counter()
     write_config(home, mock, port, LEXICAL + extra, model)
-    with process([PROGRAM, "run"], home) as pid:
+    with process([*PROGRAM, "run"], home) as pid:
         daemon = Daemon(mock, port, pid)
         await until(lambda: daemon.say(question(0), "first"))
         daemon.start_ms = (time.perf_counter() - started) * 1000
@@ -136,7 +136,7 @@ async def commands(mock: Mock, scratch: Path) -> None:
         for _ in range(11):
             started, env = time.perf_counter(), {"HOME": str(home), "PATH": os.environ["PATH"]}
             subprocess.run(
-                [PROGRAM, *arguments], cwd=home, env=env, check=True, capture_output=True
+                [*PROGRAM, *arguments], cwd=home, env=env, check=True, capture_output=True
             )
             times.append((time.perf_counter() - started) * 1000)
         return statistics.median(times)

@@ -100,14 +100,14 @@ def tiktoken_cache(folder: Path) -> str:
 
 
 def contenders(installs: Path, local: Path) -> list[Contender]:
-    base = [installs / "aidaemon/bin/aidaemon", "run"]
+    base = [installs / "aidaemon/bin/aidaemon", "--config", "config.toml", "run"]
     ours: dict[str, Any] = {"set_up": set_up_aidaemon, "sends_history": True}
     return [
         Contender("aidaemon", base, **ours),
         Contender("aidaemon, confirming", base, confirming=True, **ours),
         Contender(
             "aidaemon, encoder",
-            [local, "run"],
+            [local, *base[1:]],
             env={"CACHE_DIRECTORY": str(installs / "cache")},
             warm_up=[local, "skills", "route", "hello"],
             **ours,

@@ -25,6 +25,7 @@ from aidaemon.cli import (
     status,
     talk,
     tasks,
+    trust,
 )
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
@@ -38,7 +39,7 @@ app = typer.Typer(
 )
 for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
     app.command()(command)
-for operation in (init.init, status.status, backup.backup, backup.restore):
+for operation in (init.init, trust.trust, status.status, backup.backup, backup.restore):
     app.command()(operation)
 app.command()(console.console)
 app.command()(projects.projects)

@@ -14,6 +14,7 @@ import typer
 from aidaemon.channels.platforms import platforms_for
 from aidaemon.cli.doctor.channels import try_credentials
 from aidaemon.cli.output import remark, show
+from aidaemon.config import trust
 from aidaemon.config.load import Config, config_from, find_config, user_config_path
 from aidaemon.config.presets import EMBEDDED, PRESETS
 from aidaemon.config.variables import variable
@@ -40,6 +41,8 @@ def set_up(path: Path | None, telegram_url: str, slack_url: str) -> None:
         if _agrees(f"Set up {name.capitalize()}?"):
             sections[name] = _until_it_works(name, partial(ask, url))
     _write(file, _toml(sections), replacing)
+    if file != user_config_path():
+        trust.record(file, _toml(sections))
     show(f"Wrote {file}")
     if any(not sections[name]["allowed_user_ids"] for name in sections.keys() - {"provider"}):
         remark("Once it runs, write to the bot and give its code to `aidaemon pair CODE --owner`.")

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import AsyncExitStack
 
 from aidaemon.app import Options, Serving, serve
-from aidaemon.config.load import Config, load_config
+from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError
 from aidaemon.core.logs import set_log_level
 from aidaemon.core.secrets import Redactor
@@ -101,7 +101,7 @@ class Lifecycle:
             watch.cancel()
 
     def _read_again(self) -> Config:
-        config = load_config(self._config.path)
+        config = self._config.read_again()
         self._redactor.add(*config.secrets)
         for warning in config.warnings:
             log.warning("%s", warning)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from aidaemon.cli.trust import load_or_ask
 from aidaemon.core.errors import AidaemonError, AlreadyRunning
 from aidaemon.store import lock
 
@@ -32,9 +33,7 @@ class Session:
 
     @cached_property
     def config(self) -> "Config":
-        from aidaemon.config.load import load_config
-
-        config = load_config(self.config_path)
+        config = load_or_ask(self.config_path)
         for warning in config.warnings:
             print(f"Warning: {warning}", file=sys.stderr)
         return config

@@ -3,8 +3,8 @@
 import difflib
 import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ import platformdirs
 import tomli
 from pydantic import BaseModel, SecretStr, ValidationError
 
+from aidaemon.config import trust
 from aidaemon.config.presets import PRESETS
 from aidaemon.config.providers import Server, resolve_servers
 from aidaemon.config.schema import Settings
@@ -27,6 +28,7 @@ from aidaemon.core.text import did_you_mean
 
 MAX_CONFIG_BYTES = 1_000_000
 
+_NAME = "config.toml"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _Location = tuple[str | int, ...]
 
@@ -39,6 +41,13 @@ class Config:
     warnings: tuple[str, ...] = field(default=())
     # The names of those that it may depend on.
     variables: frozenset[str] = frozenset()
+    # Nobody named the file: it lay in the current folder.
+    needs_trust: bool = False
+
+    def read_again(self) -> "Config":
+        return (
+            _load_trusted(self.path) if self.path and self.needs_trust else load_config(self.path)
+        )
 
     @property
     def state_dir(self) -> Path:
@@ -71,18 +80,33 @@ class Config:
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """Read the named file, else the first one in the usual places, else use the defaults."""
     file = find_config(path)
-    return _load(file, lambda: _read(file) if file else "")
+    if file and file != user_config_path() and not _named(path):
+        return _load_trusted(file)
+    return _load(file, _read(file) if file else "")
+
+
+def _load_trusted(file: Path) -> Config:
+    """Read once, so that what is obeyed is what was checked."""
+    text = _read(file)
+    trust.require(file, text)
+    return replace(_load(file, text), needs_trust=True)
+
+
+def trust_local_config() -> Path:
+    file = Path.cwd() / _NAME
+    trust.record(file, _read(file))
+    return file
 
 
 def config_from(text: str) -> Config:
-    return _load(None, lambda: text)
+    return _load(None, text)
 
 
-def _load(file: Path | None, read: Callable[[], str]) -> Config:
+def _load(file: Path | None, text: str) -> Config:
     where = f"{file}: " if file else ""
     warnings: tuple[str, ...] = ()
     try:
-        data = _parse(read())
+        data = _parse(text)
         warnings = tuple(where + warning for warning in _unknown_keys(data, Settings, ()))
         settings = _validate(_expand(data, ()), file.parent if file else Path.cwd())
         servers = resolve_servers(settings)
@@ -93,14 +117,18 @@ def _load(file: Path | None, read: Callable[[], str]) -> Config:
 
 
 def user_config_path() -> Path:
-    return platformdirs.user_config_path("aidaemon") / "config.toml"
+    return platformdirs.user_config_path("aidaemon") / _NAME
 
 
 def find_config(path: str | os.PathLike[str] | None) -> Path | None:
-    if named := path or os.environ.get("AIDAEMON_CONFIG"):
+    if named := _named(path):
         return expand_home(named).absolute()
-    usual = (Path.cwd() / "config.toml", user_config_path())
+    usual = (Path.cwd() / _NAME, user_config_path())
     return next((file for file in usual if os.path.lexists(file)), None)
+
+
+def _named(path: str | os.PathLike[str] | None) -> str | os.PathLike[str] | None:
+    return path or os.environ.get("AIDAEMON_CONFIG")
 
 
 def _read(file: Path) -> str:
@@ -108,12 +136,14 @@ def _read(file: Path) -> str:
         with file.open("rb") as stream:
             data = stream.read(MAX_CONFIG_BYTES + 1)
         if len(data) > MAX_CONFIG_BYTES:
-            raise ConfigError("this is over 1 MB, so it is not a config file. Check the path.")
+            raise InvalidInput("this is over 1 MB, so it is not a config file. Check the path.")
         return decode_text(data)
     except OSError as error:
-        raise ConfigError(f"{error.strerror}. Check the path and its permissions.") from None
+        raise ConfigError(
+            f"{file}: {error.strerror}. Check the path and its permissions."
+        ) from None
     except InvalidInput as error:
-        raise ConfigError(str(error)) from None
+        raise ConfigError(f"{file}: {error}") from None
 
 
 def _parse(text: str) -> dict[str, Any]:

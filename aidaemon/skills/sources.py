@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aidaemon.config.load import Config
+from aidaemon.config import trust
+from aidaemon.config.load import Config, user_config_path
 from aidaemon.config.variables import credential_folders, environment_file
 from aidaemon.projects.files import is_settled
 from aidaemon.skills.changes import identity
@@ -94,7 +95,8 @@ def private_paths(config: Config) -> list[Path]:
     """What no script or command may see or change."""
     skills = [root.path for root in roots_for(config) if root.source != "builtin"]
     credentials = [*credential_folders(), environment_file()]
-    return [*filter(None, [config.path]), config.state_dir, config.cache_dir, *skills, *credentials]
+    obeyed = [*filter(None, [config.path]), user_config_path(), trust.records()]
+    return [*obeyed, config.state_dir, config.cache_dir, *skills, *credentials]
 
 
 def discover(roots: Sequence[Root], watch: Callable[[str], None]) -> list[Found]:

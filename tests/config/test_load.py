@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import tomli
 
+from aidaemon.config import trust
 from aidaemon.config.load import known_keys, load_config, user_config_path
 from aidaemon.config.presets import PRESETS
 from aidaemon.core.errors import ConfigError
@@ -37,6 +38,7 @@ def test_each_place_outranks_the_one_before(home, monkeypatch):
     user_config_path().parent.mkdir(parents=True)
     for file in (user_config_path(), home / "config.toml"):
         file.touch()
+        trust.record(file, "")
         assert load_config().path == file
     (home / "env.toml").touch()
     (home / "flag.toml").touch()
