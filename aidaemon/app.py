@@ -93,7 +93,7 @@ async def serve(
                 retention.prune, operations.db, config.settings.retention, options.clock
             )
             services.timers.every(_PRUNE_SECS, prune_records, now=True)
-            operations.db.write_soon(operations.access.note_sole_owners)
+            operations.db.write_soon(operations.access.start)
             await services.inbox.recover()
             await services.delivery.recover()
             services.timers.every(TICK_SECS, services.scheduler.tick)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from aidaemon.agent.notes import other_projects, unknown_arguments, unused_arguments
 from aidaemon.core.clock import Stopwatch
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, InstallFailed, InvalidInput
 from aidaemon.core.events import ApprovalNeeded, ToolFinished, ToolStarted
 from aidaemon.core.messages import ToolCall
@@ -89,12 +90,12 @@ class Toolbox:
             text = clip(self._redactor.known(well_formed(result.text)), tool.max_result_chars)
             result, noted = replace(result, text=text), tool.noted
         except InstallFailed as error:
-            result = replace(self._error(str(error)), untrusted=error.source)
+            result = replace(self._error(told(context.actor, error)), untrusted=error.source)
         except AidaemonError as error:
-            result = self._error(str(error))
+            result = self._error(told(context.actor, error, call.arguments))
         except Exception as error:  # A tool can be anybody's code; the turn goes on without it.
             log.exception("The tool %s failed", call.name)
-            result = self._error(f"{type(error).__name__}: {error}")
+            result = self._error(f"{type(error).__name__}: {told(context.actor, error)}")
         if result.outcome == "error" and (roots := self._project_roots(context.actor)):
             given = call.parsed_arguments() or {}
             notes += await asyncio.to_thread(other_projects, given, roots, context)

@@ -37,3 +37,5 @@ def pair(
             show_table(["ACCOUNT", "ROLE", "PERSON", "NAME"], rows)
         else:
             remark("Nobody yet. Whoever writes to the bot gets a code.")
+        for hint in overview["hints"]:
+            remark(hint)

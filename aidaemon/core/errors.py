@@ -3,6 +3,8 @@
 
 class AidaemonError(Exception):
     code = "error"
+    # What members and groups are told instead, where the message itself is the host's business.
+    in_public = ""
 
 
 class ConfigError(AidaemonError):
@@ -45,15 +47,25 @@ class InstallFailed(AidaemonError):
 
 class StorageError(AidaemonError):
     code = "storage_error"
+    in_public = "The daemon can't use its storage. Try again later, or tell an owner."
 
 
 class ModelError(AidaemonError):
     code = "model_error"
+    in_public = "The model did not answer. Try again later, or tell an owner."
+
+
+class LimitReached(ModelError):
+    in_public = "The daily limit of tokens is used up. It resets at midnight."
 
 
 class RequestRejected(ModelError):
     """The provider refused what was sent, so sending the same again cannot help."""
 
+    in_public = "The model refused the request. Put it another way, or tell an owner."
+
 
 class ContextOverflow(RequestRejected):
     """The request is longer than the model accepts."""
+
+    in_public = "That is too long for the model. Send less, or start afresh with /new."

@@ -7,6 +7,10 @@ from aidaemon.core.errors import Forbidden
 
 Role = Literal["owner", "member"]
 
+GUEST = "guest:"
+PRIVATE = "(private)"
+"""Stands for words that the asker may not read."""
+
 
 @dataclass(frozen=True)
 class Actor:
@@ -30,12 +34,33 @@ class Actor:
         return f"group:{self.group}" if self.group else f"person:{self.person}"
 
     @property
+    def is_guest(self) -> bool:
+        """A front end didn't say who they are, so they last for one conversation."""
+        return self.person.startswith(GUEST)
+
+    def may_read(self, scope: str) -> bool:
+        """The one rule for what was said: one's own, and for an owner in private a group's."""
+        return scope == self.scope or (self.sees_host and scope.startswith("group:"))
+
+    @property
+    def sees_host(self) -> bool:
+        """Its paths and addresses, and the wording of its providers' errors."""
+        return self.is_owner and self.group is None
+
+    @property
     def sees_personal_skills(self) -> bool:
         return self.is_owner and self.group is None
 
     @property
     def unattached(self) -> "Actor":
         return replace(self, attached=None)
+
+    def require_name(self, kept: str) -> None:
+        if self.is_guest:
+            raise Forbidden(
+                f"Nothing can be {kept} for later, since this front end doesn't say who is "
+                "writing. Its admin can have it send `user` or X-OpenWebUI-User-Id."
+            )
 
     def require_owner(self, action: str) -> None:
         if not self.is_owner:

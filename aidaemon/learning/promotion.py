@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from aidaemon.config.schema import PromotionSettings
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, InvalidInput, ModelError, RequestRejected
 from aidaemon.core.text import one_line
 from aidaemon.learning.checks import SAME
 from aidaemon.learning.drafting import MAX_EXAMPLES, Drafter
 from aidaemon.learning.mining import Correction, Findings, Procedure
 from aidaemon.learning.outcomes import verdict, work
-from aidaemon.learning.placing import Placing
+from aidaemon.learning.placing import Placing, actor_for
 from aidaemon.learning.standing import given_up, lacks, lesson_of
 from aidaemon.learning.wording import is_correction, likeness, spells_out_steps, terms
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS
@@ -88,7 +89,8 @@ class Promotion:
                 text = await self.drafter.skill(lesson.turns)
             lesson = replace(lesson, state="drafted", text=text, reason="")
         except AidaemonError as error:
-            lesson = replace(lesson, reason=self.drafter.redactor.anything(str(error)))
+            reason = told(actor_for(lesson.scope), error)
+            lesson = replace(lesson, reason=self.drafter.redactor.anything(reason))
             if isinstance(error, ModelError) and not isinstance(error, RequestRejected):
                 lesson = replace(lesson, attempts=before.attempts, outages=before.outages + 1)
         return await self.db.write(lessons.put, lesson)

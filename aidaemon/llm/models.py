@@ -10,7 +10,7 @@ from typing import Protocol
 
 from aidaemon.config.load import Config
 from aidaemon.config.providers import Server
-from aidaemon.core.errors import ContextOverflow, ModelError
+from aidaemon.core.errors import ContextOverflow, LimitReached, ModelError
 from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
 from aidaemon.core.trace import ModelCall
 from aidaemon.llm.embedded import EmbeddedModel
@@ -148,7 +148,7 @@ class Models:
         counted_for = None if provider is self.providers[0] else server.name
         limit = server.settings.daily_token_limit
         if limit and self._meter.spent_today(counted_for) >= limit:
-            raise ModelError(
+            raise LimitReached(
                 f"The daily limit of {limit:,} tokens is used up. It resets at midnight; "
                 f"to go on now, raise {server.section}.daily_token_limit."
             )

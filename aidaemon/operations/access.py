@@ -1,8 +1,9 @@
 """Who is let in, in which role, and as which person."""
 
+import logging
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.config.load import Config
@@ -11,9 +12,11 @@ from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import OWNER, Actor, Role
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Address
-from aidaemon.store import accounts, notes
+from aidaemon.store import accounts, conversations, notes, schedules
 from aidaemon.store.accounts import Knock
 from aidaemon.store.database import Database
+
+log = logging.getLogger(__name__)
 
 TERMINAL = Address("terminal", "main")
 
@@ -52,8 +55,8 @@ class Access:
             here = {key: value for key, value in paired.items() if key.startswith(f"{channel}:")}
             roles = {account: role for account, (role, _) in here.items()} | listed
             owners = [account for account, role in roles.items() if role == "owner"]
-            # Whoever was the only owner keeps their facts when a second one comes.
-            first = owners[0] if len(owners) == 1 else notes.get(db, f"{channel}/first-owner")
+            # Only the first is taken for the terminal's person. A later one may be anybody.
+            first = notes.get(db, f"{channel}/first-owner") or (len(owners) == 1 and owners[0])
             for account, role in roles.items():
                 at_terminal = account == first and role == "owner"
                 person = links.get(account) or (OWNER.person if at_terminal else account)
@@ -64,8 +67,27 @@ class Access:
     def note_sole_owners(self, db: Connection) -> None:
         for channel in self._platforms:
             here = [a for a in self.accounts(db).values() if a.private_address.channel == channel]
-            if len(owners := [account for account in here if account.role == "owner"]) == 1:
-                notes.put(db, f"{channel}/first-owner", owners[0].account)
+            owners, key = [a for a in here if a.role == "owner"], f"{channel}/first-owner"
+            if len(owners) == 1 and not notes.get(db, key):
+                notes.put(db, key, owners[0].account)
+
+    def hints(self, db: Connection) -> list[str]:
+        """For a channel's only owner, where that is not the terminal's person."""
+        owners = [account for account in self.accounts(db).values() if account.role == "owner"]
+        channels, linked = [one.private_address.channel for one in owners], accounts.links(db)
+        return [
+            f"{one.account} has its own facts and history, apart from the terminal's. If it is "
+            f"your new account, run: aidaemon pair --link {one.account} owner"
+            for one, channel in zip(owners, channels, strict=True)
+            if channels.count(channel) == 1
+            and one.person != OWNER.person
+            and one.account not in linked
+        ]
+
+    def start(self, db: Connection) -> None:
+        self.note_sole_owners(db)
+        for hint in self.hints(db):
+            log.warning("%s", hint)
 
     def actor(self, db: Connection, account: str, group: str | None) -> Actor | None:
         """None for a stranger."""
@@ -99,7 +121,8 @@ class Access:
         actor.require_owner("see who is let in")
         known = await self._db.read(self.accounts)
         waiting = await self._db.read(accounts.knocks, self._clock() - DAY)
-        return {"accounts": list(known.values()), "waiting": waiting}
+        hints = await self._db.read(self.hints)
+        return {"accounts": list(known.values()), "waiting": waiting, "hints": hints}
 
     async def pair(self, actor: Actor, code: str, owner: bool = False) -> str:
         actor.require_owner("let people in")
@@ -109,12 +132,14 @@ class Access:
             raise NotFound("Nobody has that code. Codes last a day; writing again gives a new one.")
         await self._db.write(self.note_sole_owners)
         await self._db.write(accounts.pair, knock, "owner" if owner else "member")
+        await self._db.write(self.note_sole_owners)
         return f"{knock.name} ({knock.account}) is now {'an owner' if owner else 'a member'}."
 
     async def unpair(self, actor: Actor, account: str) -> str:
         actor.require_owner("remove people")
         if (await self._known(account)).in_config:
             raise Conflict(f"{account} is listed in the config. Take it out there.")
+        await self._db.write(self.note_sole_owners)
         await self._db.write(accounts.unpair, account)
         return f"{account} is no longer let in."
 
@@ -123,8 +148,17 @@ class Access:
         actor.require_owner("link accounts")
         await self._known(account)
         person = to if to in (OWNER.person, account) else (await self._known(to)).person
-        await self._db.write(accounts.link, account, person)
+        await self._db.write(self._link, account, person)
         return f"{account} is now the person {person}."
+
+    def _link(self, db: Connection, account: str, person: str) -> None:
+        """It takes over the schedules that the person made on an account which is gone."""
+        accounts.link(db, account, person)
+        known = self.accounts(db)
+        for old in schedules.in_scope(db, f"person:{person}"):
+            if old.account and old.account not in known:
+                here = conversations.ensure(db, known[account].private_address, self._clock())
+                schedules.put(db, replace(old, account=account, conversation_id=here))
 
     async def _known(self, account: str) -> Account:
         if known := (await self._db.read(self.accounts)).get(account):

@@ -8,7 +8,7 @@ from typing import Any
 from aidaemon.core.clock import Clock
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
-from aidaemon.core.people import Actor
+from aidaemon.core.people import PRIVATE, Actor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.operations.skills import SkillOperations
 from aidaemon.skills.amend import amended, difference
@@ -21,6 +21,8 @@ from aidaemon.store.database import Database
 
 MAX_TEXT_CHARS = 50_000
 MAX_PENDING = 500
+
+_SEALED = "Its text holds another person's private details, so it can only be rejected."
 
 
 class Candidates:
@@ -60,14 +62,14 @@ class Candidates:
 
     async def list(self, actor: Actor, decided: bool = False) -> tuple[dict[str, Any], ...]:
         found = await self._db.read(candidates.listed, None if decided else "pending")
-        return tuple(_row(candidate) for candidate in found if _may_see(actor, candidate))
+        return tuple(_row(_as_seen(actor, one)) for one in found if _may_see(actor, one))
 
     async def show(self, actor: Actor, candidate_id: int) -> dict[str, Any]:
-        return await self._described(await self._find(actor, candidate_id))
+        return await self._described(_as_seen(actor, await self._find(actor, candidate_id)))
 
     async def edit(self, actor: Actor, candidate_id: int, text: str) -> None:
         actor.require_owner("edit a candidate")
-        proposal = (await self._pending(actor, candidate_id)).proposal
+        proposal = (await self._open_to(actor, candidate_id)).proposal
         await self._db.write(
             candidates.revise, candidate_id, replace(proposal, text=_checked(text))
         )
@@ -75,7 +77,7 @@ class Candidates:
     async def accept(self, actor: Actor, candidate_id: int) -> str:
         actor.require_owner("change skills")
         async with self._deciding:
-            candidate = await self._pending(actor, candidate_id)
+            candidate = await self._open_to(actor, candidate_id)
             proposal = candidate.proposal
             if proposal.kind == "new-skill":
                 row = await self._skills.write(
@@ -90,7 +92,7 @@ class Candidates:
 
     async def reject(self, actor: Actor, candidate_id: int) -> str:
         async with self._deciding:
-            candidate = await self._pending(actor, candidate_id)
+            candidate = _as_seen(actor, await self._pending(actor, candidate_id))
             if candidate.scope != f"person:{actor.person}":
                 actor.require_owner("reject someone else's candidate")
             await self._db.write(candidates.decide, candidate_id, "rejected", actor.person)
@@ -136,6 +138,29 @@ class Candidates:
         if candidate.status != "pending":
             raise Conflict(f"Candidate {candidate_id} was {candidate.status} already.")
         return candidate
+
+    async def _open_to(self, actor: Actor, candidate_id: int) -> Candidate:
+        candidate = await self._pending(actor, candidate_id)
+        if _as_seen(actor, candidate).proposal.text != candidate.proposal.text:
+            raise Forbidden(_SEALED)
+        return candidate
+
+
+def _as_seen(actor: Actor, candidate: Candidate) -> Candidate:
+    """What a person proposes is meant for an owner. What learning quotes of them is not."""
+    proposal = candidate.proposal
+    if actor.may_read(candidate.scope) or not proposal.origin:
+        return candidate
+    sealed = bool(proposal.checks.get("privacy"))
+    seen = replace(
+        proposal,
+        title=f"Learnt from the private conversations of {candidate.scope.partition(':')[2]}",
+        text=PRIVATE if sealed else proposal.text,
+        reason=_SEALED if sealed else "",
+        evidence=(),
+        checks={name: found and PRIVATE for name, found in proposal.checks.items()},
+    )
+    return replace(candidate, proposal=seen)
 
 
 def _may_see(actor: Actor, candidate: Candidate) -> bool:

@@ -23,7 +23,7 @@ class EvalCases:
     async def save(self, actor: Actor, turn_id: str) -> SavedCase:
         actor.require_owner("save a test case")
         turn = await self.db.read(turns.get, turn_id)
-        if turn is None or turn.kind != "chat":
+        if turn is None or turn.kind != "chat" or not actor.may_read(turn.message.actor.scope):
             raise NotFound("There is no answer with that id.")
         if turn.status != "done":
             raise Conflict("That turn has no finished answer to expect.")

@@ -4,12 +4,12 @@ import asyncio
 import fcntl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, NotFound
-from aidaemon.core.people import Actor
+from aidaemon.core.people import PRIVATE, Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.learning.checks import Checks
 from aidaemon.learning.drafting import MAX_EXAMPLES, Drafter
@@ -97,7 +97,7 @@ class Learning:
     async def procedures(self, actor: Actor) -> list[ProcedureRow]:
         found, known = await mine(self._db, self._clock()), await self._db.read(lessons.listed)
         rows = []
-        for procedure in (p for p in found.procedures if _may_see(actor, p.scope)):
+        for procedure in (p for p in found.procedures if actor.may_read(p.scope)):
             lesson = lesson_of(procedure, known)
             decided = lesson if lesson and lesson.state != "undrafted" else None
             lacking = [] if decided else lacks(procedure, lesson, self._settings)
@@ -125,7 +125,7 @@ class Learning:
         watched = [
             await self._probation.record(lesson)
             for lesson in await self._db.read(lessons.listed)
-            if lesson.state == "probation" and _may_see(actor, lesson.scope)
+            if lesson.state == "probation" and _manages(actor, lesson.scope)
             if catalog.find(lesson.skill)
         ]
         return Overview(self._settings.mode, last, due, watched)
@@ -158,10 +158,11 @@ class Learning:
                     done.append(_outcome(await self._promotion.carry_out(task)))
             if not dry_run:
                 await self.note_run()
-        return [outcome for outcome in done if _may_see(actor, outcome.scope)]
+        return [_as_seen(actor, one) for one in done if _manages(actor, one.scope)]
 
     async def learn(self, actor: Actor, conversation_id: int) -> Lesson:
         """Draft from a conversation's latest turns, whatever the counts."""
+        actor.require_name("learnt")
         async with self._alone():
             start = (await self._db.read(conversations.get, conversation_id)).history_after
             past = await self._db.read(
@@ -193,13 +194,13 @@ class Learning:
             if lesson.candidate == candidate_id and lesson.kind != "correction":
                 await teach(self._examples, lesson)
 
-    async def evidence_for(self, skill_id: str) -> list[str]:
+    async def evidence_for(self, actor: Actor, skill_id: str) -> list[str]:
         """The requests that a skill was learnt from."""
         return [
             request
             for lesson in await self._db.read(lessons.listed)
             if lesson.kind != "correction" and id_of(lesson) == skill_id
-            if lesson.state in ("accepted", *_WENT_LIVE)
+            if lesson.state in ("accepted", *_WENT_LIVE) and actor.may_read(lesson.scope)
             for request in lesson.requests
         ]
 
@@ -207,7 +208,7 @@ class Learning:
         """By the skill's name or, since a button has no room for one, the lesson's id."""
         for lesson in await self._db.read(lessons.listed):
             named = slugify(which) in (str(lesson.id), lesson.skill)
-            if named and lesson.state in _WENT_LIVE and _may_see(actor, lesson.scope):
+            if named and lesson.state in _WENT_LIVE and _manages(actor, lesson.scope):
                 skill = (await self._library.catalog()).find(lesson.skill)
                 if lesson.state == "undone" and not (skill and skill.scope == lesson.scope):
                     raise Conflict(f"{lesson.skill} was undone. `skills rollback` brings it back.")
@@ -233,8 +234,17 @@ class Learning:
             yield
 
 
-def _may_see(actor: Actor, scope: str) -> bool:
+def _manages(actor: Actor, scope: str) -> bool:
+    """An owner decides on everyone's skills, without reading the words behind them."""
     return scope == actor.scope or actor.sees_personal_skills
+
+
+def _as_seen(actor: Actor, outcome: Outcome) -> Outcome:
+    if actor.may_read(outcome.scope):
+        return outcome
+    # What a check found quotes the person too.
+    note = f"It is candidate #{outcome.candidate}." if outcome.candidate else outcome.note
+    return replace(outcome, title=PRIVATE, note=note)
 
 
 def _outcome(lesson: Lesson, status: str = "") -> Outcome:

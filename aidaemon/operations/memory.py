@@ -26,6 +26,7 @@ class MemoryOperations:
         return await self._db.read(facts.newest, actor.scope)
 
     async def remember(self, actor: Actor, category: str, key: str, value: str) -> Fact:
+        actor.require_name("remembered")
         # One line each, so that a fact can't pose as a section of the prompt.
         category, key, value = (one_line(well_formed(part)) for part in (category, key, value))
         if not (category and key and value):

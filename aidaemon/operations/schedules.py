@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
-from aidaemon.core.people import OWNER, Actor
+from aidaemon.core.people import OWNER, PRIVATE, Actor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import Address
 from aidaemon.operations.timing import Once, Timing, local, read_when, zone_of
@@ -67,7 +67,8 @@ class ScheduleOperations:
         return read_when(schedule.timing, self.zone(schedule), schedule.set_at)
 
     async def list(self, actor: Actor, everyone: bool = False) -> list[ScheduleView]:
-        return [self._view(found) for found in await self._db.read(_visible, actor, everyone)]
+        found = await self._db.read(_visible, actor, everyone)
+        return [self._view(_as_seen(actor, schedule)) for schedule in found]
 
     async def create(
         self,
@@ -151,7 +152,7 @@ class ScheduleOperations:
             schedules.remove(db, found.id)
             return found
 
-        return self._view(await self._db.write(work))
+        return self._view(_as_seen(actor, await self._db.write(work)))
 
     async def _change(
         self, actor: Actor, reference: str, everyone: bool, change: Callable[[Schedule], Schedule]
@@ -159,7 +160,7 @@ class ScheduleOperations:
         def work(db: Connection) -> Schedule:
             return _save(db, change(_find(db, actor, reference, everyone)))
 
-        return self._view(await self._db.write(work))
+        return self._view(_as_seen(actor, await self._db.write(work)))
 
     def _add(self, db: Connection, draft: Schedule) -> Schedule:
         if len(schedules.in_scope(db, draft.scope)) >= MAX_SCHEDULES:
@@ -250,6 +251,13 @@ def _visible(db: Connection, actor: Actor, everyone: bool) -> list[Schedule]:
     return schedules.everyones(db)
 
 
+def _as_seen(actor: Actor, schedule: Schedule) -> Schedule:
+    """An owner can stop another person's schedule, which costs them money, but not read it."""
+    if actor.may_read(schedule.scope):
+        return schedule
+    return replace(schedule, name=f"#{schedule.id}", text=PRIVATE, note="")
+
+
 def _named(known: list[Schedule], name: str) -> list[Schedule]:
     return [schedule for schedule in known if schedule.name.casefold() == name.casefold()]
 
@@ -259,7 +267,7 @@ def _find(db: Connection, actor: Actor, reference: str, everyone: bool) -> Sched
     # "#7" is always an id, and "7" is one unless a schedule has that name.
     found = (
         [schedule for schedule in known if reference == f"#{schedule.id}"]
-        or _named(known, reference)
+        or _named([one for one in known if actor.may_read(one.scope)], reference)
         or [schedule for schedule in known if reference == str(schedule.id)]
     )
     if not found:

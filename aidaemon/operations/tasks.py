@@ -165,7 +165,7 @@ class Tasks:
         return task
 
     def _may_see(self, actor: Actor, task: Task) -> bool:
-        theirs = task.scope == actor.scope or actor.sees_personal_skills
+        theirs = actor.may_read(task.scope)
         return theirs and self._projects.admits(actor, task.plan.project)
 
 

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from aidaemon.core.errors import NotFound
+from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, Address, Turn
@@ -45,12 +45,10 @@ class Transcripts:
         return await self.db.read(transcripts.channels)
 
     async def turn(self, actor: Actor, turn_id: str) -> Turn:
-        if turn := await self.db.read(transcripts.one, _scope(actor), turn_id):
+        turn = await self.db.read(turns.get, turn_id)
+        if turn and actor.may_read(turn.message.actor.scope):
             return turn
         raise NotFound("There is no such turn in your own conversations, or in a group's.")
-
-    async def may_read(self, actor: Actor, turn_id: str) -> bool:
-        return await self.db.read(transcripts.one, _scope(actor), turn_id) is not None
 
     async def steps(self, turn: Turn) -> list[Message]:
         return await self.db.read(turns.steps, turn.seq)
@@ -68,7 +66,8 @@ class Transcripts:
 
 
 def _scope(actor: Actor) -> str:
-    actor.require_owner("read past conversations")
+    if not actor.sees_host:
+        raise Forbidden("Only an owner can read past conversations, and only in private.")
     return actor.scope
 
 

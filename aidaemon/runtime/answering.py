@@ -8,6 +8,7 @@ from sqlite3 import Connection
 
 from aidaemon.agent.loop import Agent, Brief
 from aidaemon.core.clock import Clock, Stopwatch
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, Forbidden, RequestRejected
 from aidaemon.core.events import ApprovalNeeded, Finished, LiveEvent, Started
 from aidaemon.core.people import Actor
@@ -117,7 +118,9 @@ class Answering:
             return Finished(f'I stopped at {reached}. Say "continue" to go on.', "limit")
         except AidaemonError as error:
             ending: Ending = "refused" if isinstance(error, RequestRejected) else "failed"
-            return Finished(f"I couldn't answer. {error}", ending)
+            if (said := told(turn.message.actor, error)) != str(error):
+                log.warning("Turn %s: %s", turn.id, error)
+            return Finished(f"I couldn't answer. {said}", ending)
         except Exception:  # The sender is owed a reply even when the fault is ours.
             log.exception("Turn %s failed", turn.id)
             return Finished("I couldn't answer, because of a bug. The log has details.", "failed")

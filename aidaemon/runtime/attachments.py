@@ -12,6 +12,7 @@ from pathlib import Path
 
 from aidaemon.core.channels import Platform, RetryLater
 from aidaemon.core.clock import Clock
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
@@ -51,7 +52,8 @@ class Attachments:
                     files.append(saved)
             except AidaemonError as error:
                 what = "Your voice note" if file.voice else file.name
-                turn.trace.warn(self.redactor.anything(f"{what} could not be used. {error}"))
+                why = told(message.actor, error)
+                turn.trace.warn(self.redactor.anything(f"{what} could not be used. {why}"))
         message = replace(message, text="\n\n".join(filter(None, texts)), files=tuple(files))
         turn = replace(turn, message=message)
         await self.db.write(turns.rewrite, turn)

@@ -57,12 +57,12 @@ class EvalRunner:
         operations = self.operations
         catalog = await operations.library.catalog(actor.project)
         skills = [catalog.get(name) for name in names] or catalog.enabled
-        saved = await operations.db.read(evals.by_skill)
+        saved = await operations.db.read(evals.by_skill, actor)
         await operations.routing.search.complete()
         for skill in skills:
             try:
                 own = saved.get(stored_key(skill.id, actor.project), [])
-                triggers, answers = await self._cases(skill, own)
+                triggers, answers = await self._cases(actor, skill, own)
             except AidaemonError as error:
                 yield Result(skill.name, "files", "evals", False, str(error))
                 continue
@@ -85,11 +85,11 @@ class EvalRunner:
             yield Result("(none)", "routing", one_line(prompt, 80), not picked, ", ".join(picked))
 
     async def _cases(
-        self, skill: Skill, saved: list[tuple[str, str]]
+        self, actor: Actor, skill: Skill, saved: list[tuple[str, str]]
     ) -> tuple[list[TriggerCase], list[AnswerCase]]:
         triggers = await asyncio.to_thread(trigger_cases, skill)
         answers = await asyncio.to_thread(answer_cases, skill)
-        evidence = await self.operations.learning.evidence_for(skill.key)
+        evidence = await self.operations.learning.evidence_for(actor, skill.key)
         # Words alone don't pick a skill that has a scope.
         prompts = [] if skill.header.applies_to else [prompt for prompt, _ in saved]
         requests = [text for text in (*evidence, *prompts) if text]

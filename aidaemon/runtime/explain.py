@@ -23,7 +23,8 @@ def explain(turn: Turn) -> str:
         "Left out": _skills(left_out),
         "Tools": [f"{u.name} {_OUTCOMES[u.outcome]} ({_time(u.ms)})" for u in trace.tool_calls],
         "Model calls": [_call(call) for call in trace.model_calls],
-        "Notes": trace.notes,
+        # The others quote providers and name files of the host.
+        "Notes": trace.notes if turn.message.actor.sees_host else trace.warnings,
     }
     parts = [f'About your message "{one_line(turn.message.text, 80)}":']
     for title, lines in sections.items():

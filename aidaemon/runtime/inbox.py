@@ -13,6 +13,7 @@ from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, one_line, well_formed
+from aidaemon.core.trace import Trace
 from aidaemon.core.turns import (
     MAX_MESSAGE_CHARS,
     MAX_UPLOAD_BYTES,
@@ -26,6 +27,7 @@ from aidaemon.core.turns import (
     Upload,
 )
 from aidaemon.runtime.answering import Answering
+from aidaemon.runtime.approvals import confirmation
 from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.feed import Report
 from aidaemon.runtime.workers import Workers
@@ -101,9 +103,16 @@ class Inbox:
     async def decide_and_wait(
         self, actor: Actor, approval_id: str, decision: Decision, report: Report | None = None
     ) -> Turn:
-        address = (await self._answering.approvals.turn_of(approval_id)).message.address
-        with self._answering.feed.watch(address) as watch:
-            return await watch.settled(await self.decide(actor, approval_id, decision), report)
+        """Of another person's private turn, the one who decides gets only how it stands."""
+        message = (await self._answering.approvals.turn_of(approval_id)).message
+        readable = actor.may_read(message.actor.scope)
+        with self._answering.feed.watch(message.address) as watch:
+            resumed = await self.decide(actor, approval_id, decision)
+            turn = await watch.settled(resumed, report if readable else None)
+        if readable:
+            return turn
+        reply = turn.reply if turn.approval else confirmation(resumed, decision)
+        return replace(turn, reply=reply, trace=Trace())
 
     async def resume(self, address: Address) -> Turn | None:
         """Take up one conversation's stored messages. Returns the first."""

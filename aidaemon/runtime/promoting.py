@@ -38,7 +38,7 @@ class Promoting:
         learning = self._operations.learning
         try:
             for outcome in await learning.promote(OWNER):
-                log.debug("Promotion: %s", outcome.note)
+                log.debug("Promotion: %s is %s", outcome.skill or "a draft", outcome.status)
         except Exception as error:  # Left unnoted, the run would be tried again every tick.
             log.error("Promotion failed: %s", error, exc_info=not isinstance(error, AidaemonError))
             await learning.note_run()

@@ -149,7 +149,7 @@ class Scheduler:
         return self.operations.access.actor(db, schedule.account, schedule.group)
 
     def _pause(self, db: Connection, schedule: Schedule, wakes: _Wakes) -> Schedule:
-        log.warning("Schedule %d is paused. %s", schedule.id, schedule.note)
+        log.warning("Schedule %d is paused", schedule.id)
         address = conversations.get(db, schedule.conversation_id).address
         if not self.delivery.carries(address):
             address = self.operations.access.private_address(db, schedule.person) or address

@@ -98,7 +98,7 @@ async def status_of(operations: Operations, actor: Actor, live: Live | None) -> 
         last_failure=redact(last_failure),
         problems=[redact(p) for p in (db.failure, live.reload_problem if live else "") if p],
     )
-    if actor.is_owner and not actor.group:
+    if actor.sees_host:
         return status
     # Hosts, paths and the wording of errors are for an owner's eyes only.
     return replace(

@@ -2,6 +2,7 @@
 
 from sqlite3 import Connection
 
+from aidaemon.core.people import Actor
 from aidaemon.core.turns import Turn
 
 
@@ -16,11 +17,12 @@ def add(db: Connection, turn: Turn, skill_ids: list[str]) -> None:
     )
 
 
-def by_skill(db: Connection) -> dict[str, list[tuple[str, str]]]:
+def by_skill(db: Connection, reader: Actor) -> dict[str, list[tuple[str, str]]]:
     """Each case's prompt and expected output."""
     found: dict[str, list[tuple[str, str]]] = {}
-    for row in db.execute("SELECT skill_id, prompt, expected_output FROM eval_cases"):
-        found.setdefault(row[0], []).append((row[1], row[2]))
+    for row in db.execute("SELECT skill_id, prompt, expected_output, scope FROM eval_cases"):
+        if reader.may_read(row["scope"]):
+            found.setdefault(row[0], []).append((row[1], row[2]))
     return found
 
 

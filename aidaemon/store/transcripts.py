@@ -7,6 +7,7 @@ from aidaemon.core.channels import Outgoing
 from aidaemon.core.turns import Address, Turn
 from aidaemon.store import codec, conversations, turns
 
+# `Actor.may_read`, for an owner in private.
 _SEEN = "(t.scope = :scope OR t.scope LIKE 'group:%')"
 _AT = "c.channel = :channel AND c.chat = :chat AND c.thread = :thread"
 
@@ -54,10 +55,6 @@ def threads(db: Connection, scope: str, channel: str, limit: int) -> list[Thread
 
 def latest_in(db: Connection, scope: str, address: Address, limit: int) -> list[Turn]:
     return _turns(db, _AT, {"scope": scope, **vars(address)}, limit)[::-1]
-
-
-def one(db: Connection, scope: str, turn_id: str) -> Turn | None:
-    return next(iter(_turns(db, "t.id = :id", {"scope": scope, "id": turn_id}, 1)), None)
 
 
 def matching(db: Connection, scope: str, wanted: Filter, limit: int) -> list[Turn]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import Field, StrictBool
 
-from aidaemon.core.errors import AidaemonError, NotFound
+from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Decision, Incoming, Turn
 from aidaemon.core.work import Assignment
@@ -19,7 +19,7 @@ from aidaemon.runtime.feed import Report
 from aidaemon.runtime.services import Services
 from aidaemon.store import turns
 from aidaemon.web.bodies import Body, Name, WithFiles, read_body
-from aidaemon.web.tokens import ACTOR
+from aidaemon.web.failures import ACTOR
 
 
 class _Assigned(WithFiles):
@@ -116,9 +116,7 @@ class Api:
 
     async def _turn(self, request: web.Request) -> web.Response:
         turn_id = well_formed(request.match_info["turn_id"])
-        turn = await self.services.operations.db.read(turns.get, turn_id)
-        if turn is None:
-            raise NotFound("There is no turn with that id.")
+        turn = await self.services.operations.transcripts.turn(request[ACTOR], turn_id)
         return web.json_response(turn.public() | {"trace": asdict(turn.trace)})
 
     async def _approval(self, request: web.Request) -> web.Response:

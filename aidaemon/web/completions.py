@@ -15,15 +15,18 @@ from pydantic import Field
 from aidaemon.core.errors import Busy, InvalidInput
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta
 from aidaemon.core.messages import Message
-from aidaemon.core.people import Actor
+from aidaemon.core.people import GUEST, Actor
+from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.runtime.services import Services
 from aidaemon.store import conversations
 from aidaemon.web.bodies import Body, read_body
-from aidaemon.web.tokens import ACTOR
+from aidaemon.web.failures import ACTOR
 
 MODEL = "aidaemon"
 _WORD = re.compile(r"\S")
+
+_USER_HEADER = "X-OpenWebUI-User-Id"
 
 
 class _Part(Body):
@@ -62,7 +65,7 @@ class Completions:
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         body = await read_body(request, _Completion)
-        message = await self._incoming(body, request[ACTOR])
+        message = await self._incoming(body, _caller(request, body))
         with self.services.feed.watch(message.address) as watch:
             turn = await self.services.inbox.accept(message)
             try:
@@ -82,8 +85,6 @@ class Completions:
         *earlier, last = body.messages
         if last.role != "user":
             raise InvalidInput("The last message must be the user's.")
-        if not actor.is_owner and body.user:
-            actor = replace(actor, person=f"{actor.person}:{body.user}")
         history = tuple(
             Message("system" if m.role == "developer" else m.role, m.text)
             for m in earlier
@@ -96,6 +97,8 @@ class Completions:
                 conversations.take_by_fingerprint, fingerprint
             )
         address = address or Address("completions", uuid.uuid4().hex)
+        if actor.is_guest:
+            actor = replace(actor, person=GUEST + address.chat)
         return Incoming(address, actor, last.text, history=history, one_shot=True)
 
     def _remember(self, body: _Completion, turn: Turn, shown: str) -> None:
@@ -169,6 +172,17 @@ class _Shown:
         return gap + text
 
 
+def _caller(request: web.Request, body: _Completion) -> Actor:
+    """One chat token serves all of a front end's users, so only a name tells them apart."""
+    actor = request[ACTOR]
+    if actor.is_owner:
+        return actor
+    name = well_formed(body.user or request.headers.get(_USER_HEADER, ""))
+    # A template that the front end did not fill in is the same for everyone.
+    named = name.strip() and "{{" not in name
+    return replace(actor, person=f"{actor.person}:{name}" if named else GUEST)
+
+
 def _content(turn: Turn) -> str:
     """The reply, with its files as links, and images shown."""
     links = [
@@ -184,9 +198,13 @@ async def _models(request: web.Request) -> web.Response:
 
 
 def _fingerprint(actor: Actor, messages: Sequence[_Message]) -> str:
-    """Leaves out system messages, in which front ends often put the time."""
-    said = [m.text.strip() for m in messages if m.role in ("user", "assistant")]
-    return hashlib.sha256(json.dumps([actor.person, said]).encode()).hexdigest()
+    """Leaves out system messages, in which front ends often put the time.
+
+    A guest's count, since they may be all that differs between two people.
+    """
+    said = [m.text.strip() for m in messages if actor.is_guest or m.role in ("user", "assistant")]
+    person = GUEST if actor.is_guest else actor.person
+    return hashlib.sha256(json.dumps([person, said]).encode()).hexdigest()
 
 
 def _envelope(turn: Turn, kind: str, choice: dict[str, Any]) -> dict[str, Any]:

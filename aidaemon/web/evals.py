@@ -8,7 +8,7 @@ from pydantic import Field
 
 from aidaemon.runtime.services import Services
 from aidaemon.web.bodies import Body, read_body
-from aidaemon.web.tokens import ACTOR
+from aidaemon.web.failures import ACTOR
 
 
 class _Run(Body):

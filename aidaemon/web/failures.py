@@ -7,10 +7,14 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from aidaemon.core import errors
+from aidaemon.core.disclosure import told
+from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.web.bodies import TOO_LARGE
 
 log = logging.getLogger(__name__)
+
+ACTOR = web.RequestKey("actor", Actor)
 
 # The first that fits counts, so a subclass comes before its base.
 _STATUSES: Mapping[type[errors.AidaemonError], int] = {
@@ -48,7 +52,8 @@ def explaining_errors(redactor: Redactor) -> Middleware:
         except errors.AidaemonError as error:
             status = status_for(error)
             headers = {"Retry-After": "5"} if status == 503 else None
-            return error_response(status, error.code, redactor.anything(str(error)), headers)
+            message = redactor.anything(told(request.get(ACTOR, OWNER), error))
+            return error_response(status, error.code, message, headers)
         except web.HTTPError as error:
             code, message = _HTTP_ERRORS.get(error.status, ("invalid_request", error.reason))
             allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None

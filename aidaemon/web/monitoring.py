@@ -13,7 +13,7 @@ from aidaemon.core.events import LiveEvent, Settled
 from aidaemon.core.turns import Turn
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.status import FAILURE_DAYS, Status, status_of
-from aidaemon.web.tokens import ACTOR
+from aidaemon.web.failures import ACTOR
 
 if TYPE_CHECKING:
     from prometheus_client import Metric

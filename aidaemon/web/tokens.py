@@ -11,9 +11,7 @@ from aiohttp.typedefs import Handler, Middleware
 from aidaemon.core.errors import Forbidden, StorageError
 from aidaemon.core.files import write_atomically
 from aidaemon.core.people import OWNER, Actor
-from aidaemon.web.failures import error_response
-
-ACTOR = web.RequestKey("actor", Actor)
+from aidaemon.web.failures import ACTOR, error_response
 
 _FILE_NAME = "http-token"
 

@@ -9,12 +9,13 @@ from playwright.async_api import expect
 async def sign_in(site, tab, page="chat"):
     """Without the sign-in page, which one test goes through."""
     url, code = (await site.operation("sign_ins.link")).split("#")
-    await tab.request.post(url, data={"code": code}, headers={"Origin": site.url})
+    answer = await tab.request.post(url, data={"code": code}, headers={"Origin": site.url})
+    site.console = (await answer.json())["then"].removesuffix("chat")
     await visit(site, tab, page)
 
 
 async def visit(site, tab, page):
-    return await tab.goto(f"{site.url}/console/{page}")
+    return await tab.goto(f"{site.url}{site.console}{page}")
 
 
 async def press(within, name):

@@ -84,6 +84,25 @@ async def test_the_overview_charts_the_cost_and_retries_a_delivery(site, tab):
     await eventually(lambda: pager.tries == 2)
 
 
+async def test_another_port_gets_no_cookie_and_a_plain_address_still_works(site, tab):
+    async def other(request):
+        received.append(dict(request.headers))
+        return web.Response(text="Another program", content_type="text/html")
+
+    app, received = web.Application(), []
+    app.router.add_get("/{rest:.*}", other)
+    await sign_in(await site.start(), tab, "facts")
+    async with LocalServer(app) as neighbour:
+        for path in ("/", "/console/", "/console/facts"):
+            async with tab.expect_navigation():
+                await tab.evaluate("url => location.assign(url)", str(neighbour.make_url(path)))
+            assert await tab.evaluate("[document.cookie, localStorage.length]") == ["", 0]
+    assert received and not [seen for seen in received if "Cookie" in seen]
+    assert site.console not in str(received)
+    await tab.goto(f"{site.url}/console/facts?q=tea", wait_until="commit")
+    await expect(tab.get_by_role("searchbox")).to_have_value("tea")
+
+
 async def test_it_works_under_a_proxys_prefix_until_signed_out(site, tab):
     async def forward(request):
         url = site.url + request.path_qs.removeprefix("/bot")
@@ -105,6 +124,6 @@ async def test_it_works_under_a_proxys_prefix_until_signed_out(site, tab):
         await send(tab, "hello")
         await expect(tab.locator(".reply .prose")).to_have_text("ok")
         await tab.get_by_role("link", name="Sign-ins").click()
-        assert tab.url == str(proxy.make_url("/bot/console/sessions"))
+        assert tab.url.startswith(str(proxy.make_url("/bot/console/s-")))
         await act(tab, "Sign out", "signed out")
         await shows(tab, "aidaemon console")

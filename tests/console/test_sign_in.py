@@ -18,11 +18,11 @@ FACT = {"category": "user", "key": "name", "value": "Ada"}
 
 class Client:
     def __init__(self, site):
-        self.site, self.cookie, self.csrf = site, "", ""
+        self.site, self.cookie, self.csrf, self.place = site, "", "", ""
 
     async def request(self, method, page, body=None, **headers):
         own = {"Cookie": self.cookie, "Origin": self.site.url, "X-CSRF-Token": self.csrf}
-        url = f"{self.site.url}/console/{page}"
+        url = f"{self.site.url}/console/{self.place}{page}"
         async with aiohttp.request(method, url, json=body, headers=own | headers) as response:
             self.text = await response.text()
             return response
@@ -35,6 +35,7 @@ class Client:
         response = await self.request("POST", "sign-in", {"code": link.split("#")[1]}, **headers)
         if response.ok:
             self.cookie = response.headers["Set-Cookie"].split(";")[0]
+            self.place = re.search(r"s-\w+/", self.text)[0]
             await self.request("GET", "facts")
             self.csrf = re.search(r'csrf-token" content="(\w+)', self.text)[1]
         return response
@@ -56,6 +57,19 @@ async def test_a_link_works_once_and_no_preview_uses_it_up(site):
     assert "aidaemon console" in client.text
 
 
+async def test_neither_the_cookie_nor_the_sessions_path_is_of_use_alone(site):
+    client, other = Client(await site.start()), Client(site)
+    cookie = (await client.sign_in()).headers["Set-Cookie"]
+    assert f"Path=/console/{client.place};" in cookie
+    assert await client.status("GET", "facts", Cookie="") == 401
+    await other.sign_in()
+    own = client.place
+    for client.place in ("", other.place):
+        assert await client.status("POST", "fact/save", FACT) == 401
+        assert await client.status("GET", "facts") == 401
+        assert own not in client.text and client.csrf not in client.text
+
+
 async def test_every_route_needs_the_cookie_and_every_change_the_csrf_token(site):
     from aidaemon.web.console.site import ROUTES
 
@@ -70,7 +84,7 @@ async def test_every_route_needs_the_cookie_and_every_change_the_csrf_token(site
         elif page != "events":
             assert await client.status(method, page) < 500, page
     await client.sign_in()
-    assert await client.status("GET", "../api/skills") == 401
+    assert await client.status("GET", "../../api/skills") == 401
 
 
 async def test_errors_have_the_same_security_headers_as_pages(site):

@@ -33,7 +33,7 @@ async def test_a_procedure_goes_live_once_for_its_person_alone_and_with_no_right
     await say(daemon, WORDINGS[5])
     assert "unpaid-invoices" not in model.requests[-1].system
     learning = daemon.services.operations.learning
-    assert await learning.evidence_for(skill_id("unpaid-invoices")) == WORDINGS[:5]
+    assert await learning.evidence_for(ANN, skill_id("unpaid-invoices")) == WORDINGS[:5]
 
     await repeat(daemon)
     assert (await promote(daemon, draft()))[0]["skill"] == "unpaid-invoices-2"
@@ -239,3 +239,18 @@ async def test_the_command_line_promotes_with_no_daemon(daemon, model):
     assert "would draft" in tried.out and len(model.script) == 1
     assert (await daemon.cli("skills", "promote", "--json")).json[0]["status"] == "probation"
     assert "is on probation" in (await daemon.cli("skills", "procedures")).out
+
+
+@pytest.mark.parametrize("body", ["", "Mail it to ann@initech.io."])
+async def test_an_owner_reviews_a_members_draft_without_their_words(daemon, body):
+    await repeat(daemon, who=ANN)
+    seen = [await procedures(daemon), await daemon.operation("learning.promote", dry_run=True)]
+    seen.append(await promote(daemon, draft(triggers="hello", body=body)))
+    seen.append(await daemon.operation("candidates.show", candidate_id=1))
+    seen.append(await daemon.operation("candidates.list"))
+    assert not [words for words in (*WORDINGS, "initech") if words in str(seen)]
+    assert ("Look up" in str(seen)) == (not body)
+    assert WORDINGS[4] in (await say(daemon, "/candidates show 1", ANN)).reply
+    assert ("Added" in await daemon.reply("/candidates accept 1")) == (not body)
+    tested = await daemon.request("POST", "/internal/evals", json={"names": ["unpaid-invoices"]})
+    assert WORDINGS[4] not in await tested.text()

@@ -132,7 +132,7 @@ async def test_a_question_finds_another_owner_and_a_removed_member_gets_nothing(
     question = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
     await site.stop()
     await site.start(telegram.toml(members=()))
-    assert "no longer" in (await site.approve(asdict(question.content)))["reply"]
+    assert (await site.approve(asdict(question.content)))["status"] == "failed"
     assert not list(site.state.glob("workspaces/*/ran"))
 
 

@@ -80,6 +80,34 @@ async def test_a_front_ends_users_see_neither_the_owners_things_nor_each_others(
     assert "Private diary" in for_owner
 
 
+async def test_open_webui_names_its_users_in_a_header(client, model):
+    model.will(call("remember_fact", category="user", key="pet", value="Axolotl"))
+    for user in ("a", "b", "a"):
+        await complete(client, said("hi"), extra_headers={"X-OpenWebUI-User-Id": user})
+    assert ["Axolotl" in seen.system for seen in model.requests[-2:]] == [False, True]
+
+
+@pytest.mark.parametrize("user", [openai.omit, " ", "{{USER_ID}}"])
+async def test_callers_with_no_name_share_nothing_between_conversations(client, model, user):
+    model.will(
+        call("remember_fact", category="user", key="pet", value="Axolotl"),
+        call("write_file", path="pet.txt", content="Axolotl"),
+    )
+    talk = [{"role": "system", "content": "Ann's notes"}, *said("my pet is an axolotl")]
+    talk.append({"role": "assistant", "content": await complete(client, talk, user=user)})
+    assert "who is writing" in model.requests[1].last
+
+    async def finds_it(before):
+        model.will(call("search_history", query="pet"), call("read_file", path="pet.txt"))
+        await complete(client, [*before, *said("which pet?")], user=user)
+        return ["axolotl" in seen.last.lower() for seen in model.requests[-2:]]
+
+    assert await finds_it([]) == [False, False]
+    assert "Axolotl" not in model.requests[-1].system
+    assert await finds_it(talk[1:]) == [False, False]
+    assert await finds_it(talk) == [True, True]
+
+
 async def test_the_last_message_must_be_the_users(client):
     with pytest.raises(openai.BadRequestError, match="last message"):
         await complete(client, said("one", "two"))

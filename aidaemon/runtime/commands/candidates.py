@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import clip, fenced
 from aidaemon.core.turns import Turn
@@ -35,11 +36,12 @@ class CandidateCommands:
             case [number] | ["show", number] if number.isdecimal():
                 row = await self.candidates.show(actor, int(number[:20]))
                 failed = [f"{check}: {found}" for check, found in row["checks"].items() if found]
-                notes = [f"- {line}" for line in (row["reason"], *failed, *row["evidence"]) if line]
+                found = [told(actor, line) for line in (row["reason"], *failed)]
+                notes = [f"- {line}" for line in (*found, *row["evidence"]) if line]
                 head = f"**{row['title']}** ({row['skill']}, {row['status']})"
                 return "\n".join([head, *notes, "", fenced(clip(row["diff"], 60_000))])
             case ["accept", number] if number.isdecimal():
-                return await self.candidates.accept(actor, int(number[:20]))
+                return told(actor, await self.candidates.accept(actor, int(number[:20])))
             case ["reject", number] if number.isdecimal():
                 return await self.candidates.reject(actor, int(number[:20]))
         raise InvalidInput(_USAGE)

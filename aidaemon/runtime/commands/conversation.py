@@ -96,6 +96,6 @@ class ConversationCommands:
             await self.db.write(conversations.set_model, turn.conversation_id, chosen)
         if chosen := (await self.db.read(conversations.get, turn.conversation_id)).model:
             return f"This conversation uses {chosen}. `/model default` goes back."
-        if not turn.message.actor.sees_personal_skills:
+        if not turn.message.actor.sees_host:
             return f"Model: {self.models.providers[0].endpoint.primary}."
         return f"Model: {self.models.describe()}."

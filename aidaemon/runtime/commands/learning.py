@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import Conflict
 from aidaemon.core.turns import Turn
 from aidaemon.operations.learning import Learning
@@ -24,7 +25,7 @@ class LearningCommands:
         if lesson.state == "undrafted":
             raise Conflict(f"Nothing was learnt. {lesson.reason} Say /learn to try again.")
         undo = f" `/undo {lesson.skill}` takes it away." * (lesson.state == "probation")
-        return lesson.reason + undo
+        return told(turn.message.actor, lesson.reason) + undo
 
     async def _keep(self, turn: Turn, which: str) -> str:
         return await self.learning.keep(turn.message.actor, which)

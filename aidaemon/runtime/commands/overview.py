@@ -30,7 +30,9 @@ class OverviewCommands:
         for title, days in (("Today", 1), ("Last 30 days", 30)):
             totals = await self.spending.totals(turn.message.actor, days)
             tokens = sum(total.prompt_tokens + total.completion_tokens for total in totals)
-            parts.append("\n".join([f"**{title}**: {tokens:,} tokens", *map(_total, totals)]))
+            # A provider's name may be its address.
+            each = map(_total, totals if turn.message.actor.sees_host else ())
+            parts.append("\n".join([f"**{title}**: {tokens:,} tokens", *each]))
         if limit := self.models.providers[0].server.settings.daily_token_limit:
             left = max(limit - self.spending.spent_today(None), 0)
             parts.append(f"{left:,} of the daily limit of {limit:,} are left.")

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import Forbidden, InvalidInput
 from aidaemon.core.text import counted, one_line
 from aidaemon.core.turns import Turn
@@ -42,7 +43,7 @@ class ProjectCommands:
             [
                 f"This conversation works in {row.name}, which has {counted(row.skills, 'skill')} "
                 f"of its own. Stacks: {', '.join(row.stacks) or 'none found'}.",
-                *(f"- {problem}" for problem in row.problems[:_MAX_LISTED]),
+                *(f"- {told(actor, problem)}" for problem in row.problems[:_MAX_LISTED]),
             ]
         )
 

@@ -30,7 +30,7 @@ class SkillCommands:
         rows = await self.operations.skills.list(turn.message.actor, query)
         if not query:
             rows = tuple(sorted(rows, key=lambda row: (row.status != "broken", row.name.lower())))
-        lines = [_line(row, turn.message.actor.is_owner) for row in rows[:_MAX_LISTED]]
+        lines = [_line(row, turn.message.actor.sees_host) for row in rows[:_MAX_LISTED]]
         if len(rows) > _MAX_LISTED:
             lines.append(f"\nAnd {len(rows) - _MAX_LISTED:,} more. Search with `/skills WORDS`.")
         return "\n".join(lines) or "No skill matches."

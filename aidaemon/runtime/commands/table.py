@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.core.turns import Kind, Turn
 from aidaemon.operations.projects import Projects
@@ -73,7 +74,8 @@ class Commands:
         try:
             result = await self._result(await self._in_project(turn))
         except AidaemonError as error:
-            await self._replies.settle(replace(turn, status="failed", reply=str(error)))
+            reply = told(turn.message.actor, error, turn.message.text)
+            await self._replies.settle(replace(turn, status="failed", reply=reply))
         except Exception:  # The sender is owed a reply even when the fault is ours.
             log.exception("The command in turn %s failed", turn.id)
             reply = "That failed, because of a bug. The log has details."

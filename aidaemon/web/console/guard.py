@@ -1,6 +1,11 @@
-"""Which requests the console takes: their host, origin, cookie and CSRF token."""
+"""Which requests the console takes: their host, origin, cookie and CSRF token.
+
+A browser sends a cookie to every port of its host, but only under the cookie's path. So each
+session has a path that can't be guessed, even from the cookie, and the cookie counts only there.
+"""
 
 import hmac
+import re
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -11,6 +16,14 @@ from aidaemon.operations.sign_ins import SESSION_SECS
 from aidaemon.runtime.services import Services
 from aidaemon.web.console.door import ROOT
 
+_COOKIE = "aidaemon-session"
+_PLACE = re.compile(r"^s-[0-9a-f]{32}/")
+
+
+def page_of(request: web.Request) -> str:
+    """Without the session's path."""
+    return _PLACE.sub("", request.match_info["page"])
+
 
 class Guard:
     def __init__(self, services: Services) -> None:
@@ -18,8 +31,6 @@ class Guard:
         self._public = URL(settings.public_url) if settings.public_url else None
         self._names = {"localhost", settings.host.lower(), self._public and self._public.raw_host}
         self._digest = services.operations.sign_ins.digest
-        # Browsers keep cookies by host and not by port, and a host may run several daemons.
-        self._cookie = f"aidaemon-{self._digest(f'cookie {services.config.state_dir}')[:8]}"
 
     def check(self, request: web.Request) -> None:
         """A name that we don't know may be a stranger's, pointed at this machine."""
@@ -43,7 +54,10 @@ class Guard:
                 )
 
     def secret(self, request: web.Request) -> str:
-        return request.cookies.get(self._cookie, "")
+        """Empty unless the cookie comes to its own session's path."""
+        secret = request.cookies.get(_COOKIE, "")
+        place = request.match_info["page"].removesuffix(page_of(request)).encode(errors="replace")
+        return secret if hmac.compare_digest(place, self._place(secret).encode()) else ""
 
     def csrf_token(self, request: web.Request) -> str:
         return self._digest(f"csrf {self.secret(request)}")
@@ -56,14 +70,24 @@ class Guard:
     def set_cookie(self, request: web.Request, response: web.Response, secret: str) -> None:
         public = self._public if self._proxied(request) else None
         response.set_cookie(
-            self._cookie,
+            _COOKIE,
             secret,
             max_age=SESSION_SECS,
-            path=(public.raw_path.rstrip("/") if public else "") + ROOT,
+            path=self.home(request, secret),
             secure=bool(public and public.scheme == "https"),
             httponly=True,
             samesite="Strict",
         )
+
+    def home(self, request: web.Request, secret: str) -> str:
+        """Where the session's pages lie, as the browser sees it."""
+        prefix = (
+            self._public.raw_path.rstrip("/") if self._public and self._proxied(request) else ""
+        )
+        return prefix + ROOT + self._place(secret)
+
+    def _place(self, secret: str) -> str:
+        return f"s-{self._digest(f'place {secret}')[:32]}/"
 
     def _proxied(self, request: web.Request) -> bool:
         origin = request.headers.get("Origin")

@@ -13,7 +13,7 @@ from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.runtime.services import Services
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.channel import ConsoleChannel
-from aidaemon.web.console.guard import Guard
+from aidaemon.web.console.guard import Guard, page_of
 from aidaemon.web.console.pages import (
     chat,
     editor,
@@ -54,7 +54,7 @@ class Console:
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         self._guard.check(request)
-        page = request.match_info["page"]
+        page = page_of(request)
         if page.startswith("static/") and request.method == "GET":
             return await _static(request, page.removeprefix("static/"))
         route = f"{request.method} {page}"

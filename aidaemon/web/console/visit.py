@@ -17,7 +17,7 @@ from aidaemon.operations.registry import Operations
 from aidaemon.runtime.services import Services
 from aidaemon.store.sign_ins import Session
 from aidaemon.web.console.channel import ConsoleChannel
-from aidaemon.web.console.guard import Guard
+from aidaemon.web.console.guard import Guard, page_of
 from aidaemon.web.console.rendering import TEMPLATES
 
 
@@ -53,7 +53,7 @@ class Visit:
     async def render(self, template: str, /, **values: Any) -> str:
         shared = {
             "visit": self,
-            "root": "../" * self.request.match_info["page"].count("/"),
+            "root": "../" * page_of(self.request).count("/"),
             "now": self.services.clock(),
             "zone": self.services.config.timezone,
         }
@@ -68,11 +68,6 @@ class Visit:
 
 Routes = dict[str, Callable[[Visit], Awaitable[web.StreamResponse]]]
 """By method and page, as in "GET skills"."""
-
-
-def may_read(scope: str) -> bool:
-    """The console is the owner's, but what others said in private is theirs."""
-    return scope == OWNER.scope or scope.startswith("group:")
 
 
 def done(message: str = "", then: str = "") -> web.Response:

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from aidaemon.core.people import OWNER
 from aidaemon.web.console.rendering import link
-from aidaemon.web.console.visit import Routes, Visit, done, may_read
+from aidaemon.web.console.visit import Routes, Visit, done
 
 _MOST_SHOWN = 30
 
@@ -14,8 +14,7 @@ _MOST_SHOWN = 30
 async def _learning(visit: Visit) -> web.Response:
     learning = visit.operations.learning
     candidates = (await visit.operations.candidates.list(OWNER, decided=True))[::-1]
-    # A procedure's title is what its person said.
-    procedures = [row for row in await learning.procedures(OWNER) if may_read(row.scope)]
+    procedures = await learning.procedures(OWNER)
     return await visit.page(
         "learning",
         pending=[one for one in candidates if one["status"] == "pending"],

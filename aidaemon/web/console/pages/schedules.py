@@ -5,12 +5,12 @@ from typing import Any
 from aiohttp import web
 
 from aidaemon.core.people import OWNER
-from aidaemon.web.console.visit import Routes, Visit, done, may_read
+from aidaemon.web.console.visit import Routes, Visit, done
 
 
 async def _list(visit: Visit) -> web.Response:
     everyones = await visit.operations.schedules.list(OWNER, everyone=True)
-    shown = [schedule for schedule in everyones if may_read(schedule.scope)]
+    shown = [schedule for schedule in everyones if OWNER.may_read(schedule.scope)]
     return await visit.page(
         "schedules", schedules=shown, others=len(everyones) - len(shown), owner=OWNER.person
     )

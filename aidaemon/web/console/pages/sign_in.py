@@ -28,8 +28,9 @@ async def _sign_in(visit: Visit) -> web.Response:
         raise TooLarge("That is no sign-in code. Run `aidaemon console` for a link.")
     code, agent = (await read_body(request, _Code)).code, request.headers.get("User-Agent", "")
     browser = f"{_named(agent, _BROWSERS, 'A browser')} on {_named(agent, _SYSTEMS, 'a device')}"
-    response = done(then="chat")
-    visit.guard.set_cookie(request, response, await visit.operations.sign_ins.redeem(code, browser))
+    secret = await visit.operations.sign_ins.redeem(code, browser)
+    response = done(then=f"{visit.guard.home(request, secret)}chat")
+    visit.guard.set_cookie(request, response, secret)
     return response
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from aiohttp import web
 
-from aidaemon.core.errors import AidaemonError, NotFound
+from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
 from aidaemon.operations.taskpages import TaskPage
 from aidaemon.projects.kinds import KINDS
@@ -15,7 +15,7 @@ from aidaemon.web.console.visit import Routes, Visit, done
 
 async def _list(visit: Visit) -> web.Response:
     operations = visit.operations
-    tasks = [task for task in await operations.tasks.list(OWNER) if await _is_ours(visit, task)]
+    tasks = await operations.tasks.list(OWNER)
     return await visit.page("tasks", tasks=tasks, projects=operations.projects.names(OWNER))
 
 
@@ -60,15 +60,7 @@ async def _resume(visit: Visit) -> web.Response:
 
 
 async def _task(visit: Visit) -> TaskPage:
-    task = await visit.operations.tasks.show(OWNER, visit.number("id"))
-    if not await _is_ours(visit, task):
-        raise NotFound("That task is from another person's private conversation.")
-    return task
-
-
-async def _is_ours(visit: Visit, task: TaskPage) -> bool:
-    """The owner's or a group's, as the turn of its first step tells."""
-    return await visit.operations.transcripts.may_read(OWNER, task.steps[0].turn_id or "")
+    return await visit.operations.tasks.show(OWNER, visit.number("id"))
 
 
 def _given(visit: Visit) -> dict[str, Any]:
