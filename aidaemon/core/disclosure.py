@@ -2,7 +2,7 @@
 
 import re
 
-from aidaemon.core.errors import AidaemonError
+from aidaemon.core.errors import HostError
 from aidaemon.core.people import Actor
 
 _PLACE = re.compile(
@@ -20,7 +20,7 @@ def told(actor: Actor, error: Exception | str, asked: str = "") -> str:
     """A path or an address that is in `asked` is the asker's own, and stays."""
     if actor.sees_host:
         return str(error)
-    if isinstance(error, AidaemonError) and error.in_public:
+    if isinstance(error, HostError):
         return error.in_public
 
     def hidden(place: re.Match[str]) -> str:

@@ -3,8 +3,12 @@
 
 class AidaemonError(Exception):
     code = "error"
-    # What members and groups are told instead, where the message itself is the host's business.
-    in_public = ""
+
+
+class HostError(AidaemonError):
+    """Its whole message is the business of whoever runs the daemon. Others are told this."""
+
+    in_public: str
 
 
 class ConfigError(AidaemonError):
@@ -45,12 +49,12 @@ class InstallFailed(AidaemonError):
     source = "install"
 
 
-class StorageError(AidaemonError):
+class StorageError(HostError):
     code = "storage_error"
     in_public = "The daemon can't use its storage. Try again later, or tell an owner."
 
 
-class ModelError(AidaemonError):
+class ModelError(HostError):
     code = "model_error"
     in_public = "The model did not answer. Try again later, or tell an owner."
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from aidaemon.core.disclosure import told
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
@@ -162,7 +163,7 @@ class ManageSkills(Tool[ManageArguments]):
             rows = (*map(SkillRow.of, found), *others[:_MAX_FOUND])
         lines = [
             f"- {row.name} ({row.source}, {row.status}): "
-            + one_line(row.description or " ".join(row.problems), 300)
+            + one_line(row.description or told(context.actor, " ".join(row.problems)), 300)
             for row in rows[:_MAX_LISTED]
         ]
         if len(rows) > _MAX_LISTED:

@@ -86,9 +86,11 @@ async def test_only_the_owners_own_tools_reach_across_scopes(schedules):
         await schedules.list(ANA, everyone=True)
     with pytest.raises(Forbidden, match="maker"):
         await schedules.update(OWNER, str(hers.id), prompt="y", everyone=True)
+    await schedules.create(replace(ANA, group="telegram:-5"), "pills", "1h", text="x")
     with pytest.raises(Conflict, match="Give the id"):
         await schedules.delete(OWNER, "pills", everyone=True)
-    assert await schedules.delete(OWNER, str(hers.id), everyone=True) == hers
+    assert (await schedules.delete(OWNER, str(hers.id), everyone=True)).name == f"#{hers.id}"
+    assert await schedules.list(ANA) == []
 
 
 async def test_in_a_group_a_member_changes_only_their_own(schedules):

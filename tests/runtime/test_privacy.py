@@ -109,6 +109,9 @@ async def test_paths_reach_neither_a_member_nor_a_group(site, telegram, model):
     for sender, chat in ((OWNER, GROUP), (MEMBER, None)):
         for command in ("/skills torn", "/skill torn", "/mode torn off"):
             assert str(site.state) not in await ask(telegram, command, sender, chat)
+    model.will(call("manage_skills", action="list"))
+    await ask(telegram, "which skills are there?", chat=GROUP)
+    assert "torn" in model.requests[-1].last and str(site.state) not in model.requests[-1].text
 
 
 @pytest.mark.parametrize(
