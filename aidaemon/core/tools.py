@@ -12,6 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from aidaemon.core.folder import Folder
+from aidaemon.core.marks import FileMarks, inherited
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor, Grant
 from aidaemon.core.repository import Repository
@@ -54,6 +55,10 @@ class ToolContext:
     agreed: frozenset[str] = frozenset()
     # Shows whoever is waiting how a slow call is getting on, in one line.
     report: Callable[[str], None] = lambda line: None
+    # What the turn inherits from its summary and from earlier replies.
+    inherited_mark: str = ""
+    # None in a trial, whose files are thrown away.
+    files: FileMarks | None = None
 
     async def project_folder(self) -> Repository | None:
         return await asyncio.to_thread(self.repository) if self.repository else None
@@ -61,7 +66,16 @@ class ToolContext:
     @property
     def untrusted_sources(self) -> set[str]:
         """Where the strangers' text in the conversation came from. Empty if there is none."""
-        return {message.untrusted for message in self.messages if message.untrusted}
+        return {self.inherited_mark, *(message.untrusted for message in self.messages)} - {""}
+
+    async def mark_of(self, path: Path) -> str:
+        """That of a file, or of those in a folder."""
+        return inherited((await self.files.under(path)).values()) if self.files else ""
+
+    async def mark_file(self, path: Path, kept: str = "") -> None:
+        """After the model wrote to it. `kept` is the mark of what is left of its former text."""
+        if self.files:
+            await self.files.put({path: inherited([kept, *self.untrusted_sources])})
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,8 @@ class Trace:
     touched: list[str] = field(default_factory=list)
     # The ids of active skills that left the prompt during the turn, for closer matches.
     displaced: list[str] = field(default_factory=list)
+    # What the reply inherits from strangers' text that the model had before it.
+    mark: str = ""
 
     @property
     def active_skills(self) -> list[SkillChoice]:

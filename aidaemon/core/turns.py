@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from textwrap import indent
 from typing import Any, Literal
 
+from aidaemon.core.marks import QUOTE
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Trace
@@ -110,7 +111,7 @@ class Incoming:
         if self.step:
             parts.append(f"[{self.step.label}. Do this step of the task above, and no more.]")
             parts.append(self.step.prompt)
-        untrusted = "quote" if quote and quote.by_stranger else ""
+        untrusted = QUOTE if quote and quote.by_stranger else ""
         return Message("user", "\n\n".join(parts), untrusted=untrusted)
 
 

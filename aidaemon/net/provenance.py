@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
+from aidaemon.core.marks import PAGE, QUOTE
 from aidaemon.core.messages import Message
 
 _URL = re.compile(r"""https?://[^\s<>"`|\\，。、；！？（）「」“”]+""", re.IGNORECASE)
@@ -17,11 +18,13 @@ def was_given(url: str, messages: Iterable[Message]) -> bool:
         if message.role == "assistant":
             if _stands_in(url, _written(message)):
                 return False
-        elif (message.role != "tool" or message.untrusted == "web") and _stands_in(
-            url, message.content
-        ):
+        elif _is_first_hand(message) and _stands_in(url, message.content):
             return True
     return False
+
+
+def _is_first_hand(message: Message) -> bool:
+    return message.untrusted in (PAGE, QUOTE) or not (message.untrusted or message.role == "tool")
 
 
 def _written(message: Message) -> str:

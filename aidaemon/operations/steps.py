@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from sqlite3 import Connection
 
+from aidaemon.core.marks import inherited
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.text import clip
@@ -35,7 +36,7 @@ def queue(db: Connection, task: Task, address: Address, actor: Actor, now: float
         plan.text,
         event_id=f"task:{task.id}:{number}:{begun[-1].seq if begun else 0}",
         # In place of the chat's history: a reviewer should not take the work for its own.
-        history=_results(db, begun),
+        history=_results(begun),
         assignment=Assignment(
             plan.project, planned.agent, plan.kind, tuple(dict.fromkeys([*plan.paths, *touched]))
         ),
@@ -55,7 +56,7 @@ def queue(db: Connection, task: Task, address: Address, actor: Actor, now: float
     return turn
 
 
-def _results(db: Connection, begun: Sequence[Turn]) -> tuple[Message, ...]:
+def _results(begun: Sequence[Turn]) -> tuple[Message, ...]:
     parts = []
     for turn in begun:
         trace, label = turn.trace, turn.message.step.label if turn.message.step else ""
@@ -66,6 +67,5 @@ def _results(db: Connection, begun: Sequence[Turn]) -> tuple[Message, ...]:
         if trace.touched:
             parts.append(f"Files that it touched: {', '.join(trace.touched)}")
     # What a web page said to one step may live on in its result.
-    marks = (message.untrusted for turn in begun for message in turns.steps(db, turn.seq))
-    text, untrusted = "\n\n".join(parts), next(filter(None, marks), "")
+    text, untrusted = "\n\n".join(parts), inherited(turn.trace.mark for turn in begun)
     return (Message("user", text, untrusted=untrusted),) if parts else ()

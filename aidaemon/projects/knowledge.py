@@ -22,6 +22,8 @@ _HEADING = re.compile(r"#{1,6}\s+(\S.*)")
 class Passage:
     title: str
     text: str
+    # Of the document that a piece of knowledge is from.
+    path: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def _indexed(document: Document) -> Iterator[_Indexed]:
         title = f"{document.path}: {one_line(heading, 100)}" if heading else document.path
         topic = _terms(f"{heading} {document.id}")
         for piece in _pieces(text):
-            yield _Indexed(Passage(title, piece), topic | _terms(piece), topic)
+            yield _Indexed(Passage(title, piece, document.path), topic | _terms(piece), topic)
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,7 @@ from aidaemon.agent.loop import Brief
 from aidaemon.agent.prompt import Prompt
 from aidaemon.core.clock import DAY
 from aidaemon.core.folder import Folder
+from aidaemon.core.marks import OUTSIDE
 from aidaemon.core.text import counted
 from aidaemon.core.tools import ToolContext
 from aidaemon.core.trace import Trace
@@ -29,6 +30,7 @@ from aidaemon.runtime.situation import Situation, situation_of
 from aidaemon.skills.arguments import given_to
 from aidaemon.skills.skill import Skill
 from aidaemon.store import activations, conversations, history
+from aidaemon.store.file_marks import StoredFileMarks
 from aidaemon.store.workspaces import workspace_of
 
 _RECENT_USE_DAYS = 30
@@ -43,6 +45,7 @@ class Briefing:
         self._projects = operations.projects
         self._models = operations.models
         self._runner = operations.runner
+        self._files = StoredFileMarks(operations.db, operations.config.state_dir)
         self._choosing = Choosing(operations.db, operations.routing.router)
         self._uses: tuple[float, Mapping[str, int]] = (-1, {})
 
@@ -52,7 +55,10 @@ class Briefing:
         stored = await self._db.read(recall, turn)
         here = await situation_of(turn, stored.conversation, self._projects, self._library)
         stored = await self._kept_apart(turn, stored, here)
+        trace.mark = stored.mark
         workspace = workspace_of(self._config.state_dir, message.address)
+        if message.quote and message.quote.by_stranger:
+            await self._files.put({workspace.root / file.name: OUTSIDE for file in message.files})
         reading = await self._reading(turn, here.project) if here.project else None
         # A turn that goes on keeps its skills, unless the files that it touched call for others.
         if trace.routing_ms is None:
@@ -129,11 +135,18 @@ class Briefing:
     async def _reading(self, turn: Turn, project: Project) -> Reading:
         for problem in project.problems[:10]:
             turn.trace.note(str(problem))
+        relevant = await asyncio.to_thread(project.knowledge.relevant, turn.message.text)
+        # Tools can write these, and a stranger's text must not get the system's authority.
+        root = self._library.teams[project.name].root
+        for path in {passage.path for passage in relevant}:
+            if await self._files.under(await asyncio.to_thread((root / path).resolve)):
+                turn.trace.note(f"{path} is left out: it was written after text from outside.")
+                relevant = [passage for passage in relevant if passage.path != path]
         return Reading(
             context_chars(self._models.window_chars),
             project.settings.split,
             project.documents.standards,
-            await asyncio.to_thread(project.knowledge.relevant, turn.message.text),
+            relevant,
             project.guidance.passages,
         )
 
@@ -153,6 +166,8 @@ class Briefing:
             ids,
             in_use=lambda: [skill.id for skill in turn.trace.active_skills],
             granted=stored.granted,
+            inherited_mark=stored.mark,
+            files=self._files,
             blocked_skills=stored.conversation.blocked,
             agent_tools=here.agent.tools,
             used_skills=ids.union(used, turn.trace.displaced),

@@ -5,6 +5,7 @@ from sqlite3 import Connection
 
 from aidaemon.core.errors import StorageError
 from aidaemon.core.events import LoopEvent, ModelReplied, Retrying, ToolFinished, ToolStarted
+from aidaemon.core.marks import inherited
 from aidaemon.core.messages import Message
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, one_line
@@ -51,6 +52,7 @@ class Journal:
                 arguments = clip(call.arguments, _TRACED_ARGUMENTS_CHARS)
                 name = one_line(call.name, 80)
                 trace.tool_calls.append(ToolUse(name, arguments, result.outcome, ms))
+                trace.mark = inherited([trace.mark, result.untrusted])
                 # A script's file that the model sends too would otherwise arrive twice.
                 again = {(a.filename, a.size) for a in result.artifacts if name == "send_file"}
                 kept = (a for a in trace.artifacts if (a.filename, a.size) not in again)

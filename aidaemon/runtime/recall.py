@@ -1,5 +1,6 @@
 """Reads, at one moment, all that the store holds for a turn."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from sqlite3 import Connection
 
@@ -7,6 +8,7 @@ from aidaemon.agent.facts import MOST_FACTS, KnownFacts
 from aidaemon.agent.history import MAX_TURNS, split_turns
 from aidaemon.agent.images import pictures
 from aidaemon.agent.toolbox import Progress
+from aidaemon.core.marks import inherited
 from aidaemon.core.messages import Message
 from aidaemon.core.turns import Attachment, Turn
 from aidaemon.store import approvals, conversations, facts, grants, history, turns
@@ -27,6 +29,8 @@ class Stored:
     last_pictures: list[Attachment]
     # The user's own words in each of the earlier turns.
     said: list[str]
+    # What the turn inherits from strangers' text.
+    mark: str
 
 
 def recall(db: Connection, turn: Turn) -> Stored:
@@ -46,7 +50,23 @@ def recall(db: Connection, turn: Turn) -> Stored:
         grants.keys(db),
         next(filter(None, map(_pictures_in, reversed(recent[-_TURNS_WITH_PICTURES:]))), []),
         [earlier.text for earlier in recent],
+        inherited(_marks(db, turn, conversation, recent)),
     )
+
+
+def _marks(
+    db: Connection, turn: Turn, conversation: Conversation, recent: list[history.PastTurn]
+) -> Iterator[str]:
+    message = turn.message
+    yield from (turn.trace.mark, message.as_message().untrusted, *(past.mark for past in recent))
+    if message.history is None:
+        yield conversation.summary_mark
+    given = message.history or ()
+    yield from (earlier.untrusted for earlier in given)
+    # Each reply inherits from the one before, so the last few tell.
+    replies = [earlier.content for earlier in given if earlier.role == "assistant"][-3:]
+    for text in (*replies, message.quote.text if message.quote else ""):
+        yield history.mark_behind(db, message.actor.scope, text)
 
 
 def _pictures_in(earlier: history.PastTurn) -> list[Attachment]:

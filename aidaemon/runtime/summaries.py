@@ -9,6 +9,7 @@ from sqlite3 import Connection
 
 from aidaemon.agent.history import MAX_TURNS, history_room
 from aidaemon.core.errors import ModelError
+from aidaemon.core.marks import inherited
 from aidaemon.core.messages import Message, total_size
 from aidaemon.core.text import clip
 from aidaemon.llm.models import Models
@@ -57,7 +58,10 @@ class Summaries:
             log.warning("A conversation could not be summarised: %s", str(error) or "timed out")
             return False
         if summary := clip(reply.message.content, min(_SUMMARY_CHARS, room // 4)):
-            await self._db.write(conversations.set_summary, conversation, summary, old[-1].seq)
+            mark = inherited([conversation.summary_mark, *(turn.mark for turn in old)])
+            await self._db.write(
+                conversations.set_summary, conversation, summary, mark, old[-1].seq
+            )
         return False
 
 

@@ -24,6 +24,7 @@ class Conversation:
     agent: str
     # The project whose text the history holds.
     held_project: str
+    summary_mark: str
 
 
 def ensure(db: Connection, address: Address, now: float) -> int:
@@ -70,13 +71,14 @@ def get(db: Connection, conversation_id: int) -> Conversation:
         project=row["project"],
         agent=row["agent"],
         held_project=row["held_project"],
+        summary_mark=row["summary_mark"],
     )
 
 
 def start_afresh(db: Connection, conversation_id: int, turn_seq: int) -> None:
     db.execute(
         "UPDATE conversations SET history_after = ?, summary = '', active_skills = '[]',"
-        " next_skills = '[]' WHERE id = ?",
+        " next_skills = '[]', summary_mark = '' WHERE id = ?",
         (turn_seq, conversation_id),
     )
 
@@ -100,12 +102,14 @@ def hold_project(db: Connection, before: Conversation, project: str, turn_seq: i
         db.execute("UPDATE conversations SET held_project = ? WHERE id = ?", (project, before.id))
 
 
-def set_summary(db: Connection, before: Conversation, summary: str, through_seq: int) -> None:
+def set_summary(
+    db: Connection, before: Conversation, summary: str, mark: str, through_seq: int
+) -> None:
     """Does nothing if the conversation was restarted while the summary was being written."""
     db.execute(
-        "UPDATE conversations SET history_after = ?, summary = ?"
+        "UPDATE conversations SET history_after = ?, summary = ?, summary_mark = ?"
         " WHERE id = ? AND history_after = ?",
-        (through_seq, summary, before.id, before.history_after),
+        (through_seq, summary, mark, before.id, before.history_after),
     )
 
 

@@ -5,9 +5,13 @@ from sqlite3 import Connection
 
 from aidaemon.core.messages import Message
 from aidaemon.core.turns import SILENT, Incoming
+from aidaemon.core.words import words
 from aidaemon.store import codec
 from aidaemon.store.conversations import Conversation
 from aidaemon.store.fulltext import any_keyword
+
+_MARK = "coalesce(json_extract(trace, '$.mark'), '')"
+_TELLING_WORDS = 8
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,7 @@ class PastTurn:
     text: str
     reply: str
     at: float
+    mark: str
     steps: tuple[Message, ...] = ()
     incoming: Incoming | None = None
 
@@ -49,8 +54,8 @@ def recent(
 ) -> list[PastTurn]:
     """The last turns that aren't summed up, refused or silent, oldest first."""
     rows = db.execute(
-        """
-        SELECT seq, text, reply, received_at, details,
+        f"""
+        SELECT seq, text, reply, received_at, {_MARK}, details,
             (SELECT '[' || coalesce(group_concat(message), '') || ']' FROM
                 (SELECT message FROM steps WHERE turn_seq = seq ORDER BY id))
         FROM turns
@@ -67,10 +72,11 @@ def recent(
             text,
             reply,
             at,
+            mark,
             codec.load(tuple[Message, ...], steps),
             replace(codec.load(Incoming, details), text=text),
         )
-        for seq, text, reply, at, details, steps in reversed(rows)
+        for seq, text, reply, at, mark, details, steps in reversed(rows)
     ]
 
 
@@ -102,7 +108,7 @@ def search(
     if not (query := any_keyword(text)):
         return []
     rows = db.execute(
-        "SELECT seq, text, reply, received_at FROM turn_search"
+        f"SELECT seq, text, reply, received_at, {_MARK} FROM turn_search"
         " CROSS JOIN turns ON seq = turn_search.rowid"
         " WHERE turn_search MATCH ? AND scope = ?"
         " AND (? OR coalesce(json_extract(trace, '$.work.project'), '') IN ('', ?))"
@@ -110,3 +116,18 @@ def search(
         (query, scope, project is None, project, limit),
     )
     return [PastTurn(*row) for row in rows]
+
+
+def mark_behind(db: Connection, scope: str, text: str) -> str:
+    """For a reply that comes back, quoted or from a client, and perhaps without its Markdown."""
+    said = [word for word in words(text[:2000]) if word[0].isalnum()]
+    if not said:
+        return ""
+    starts = range(0, max(len(said) - _TELLING_WORDS, 0) + 1, _TELLING_WORDS)
+    query = " OR ".join(f'"{" ".join(said[at : at + _TELLING_WORDS])}"' for at in starts[:8])
+    row = db.execute(
+        f"SELECT {_MARK} AS mark FROM turn_search CROSS JOIN turns ON seq = turn_search.rowid"
+        " WHERE turn_search MATCH ? AND scope = ? AND mark != '' AND (? OR reply = ?) LIMIT 1",
+        (query, scope, len(said) >= _TELLING_WORDS, text),
+    ).fetchone()
+    return str(row[0]) if row else ""

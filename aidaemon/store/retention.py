@@ -33,7 +33,8 @@ _RULES = (
         # History and the skills' statistics go by the ending.
         "UPDATE turns SET trace ="
         " json_object('ending', json_extract(trace, '$.ending'), 'dropped', json('true'),"
-        " 'work', json_extract(trace, '$.work'))",
+        " 'work', json_extract(trace, '$.work'),"
+        " 'mark', coalesce(json_extract(trace, '$.mark'), ''))",
         "kind = 'chat' AND finished_at < :before AND json_extract(trace, '$.dropped') IS NULL",
     ),
     # Learning needs to know where a stranger's text came in, and where /new put an end to it.

@@ -67,7 +67,10 @@ class ReadFile(Tool[ReadArguments]):
     async def run(self, args: ReadArguments, context: ToolContext) -> ToolResult:
         place = await _place(args, context)
         result = await asyncio.to_thread(self._read, place.folder, place.path, args.offset)
-        return replace(result, touched=place.touched)
+        # A repository's listing shows one level, and none of the files below it.
+        listed = isinstance(place.folder, Repository) and place.whole.is_dir()
+        mark = "" if listed else await context.mark_of(place.whole)
+        return replace(result, touched=place.touched, untrusted=mark)
 
     def _read(self, workspace: Folder, path: str, offset: int) -> ToolResult:
         inside = workspace.inside(path)
@@ -99,6 +102,7 @@ class WriteFile(Tool[WriteArguments]):
     async def run(self, args: WriteArguments, context: ToolContext) -> ToolResult:
         data, place = well_formed(args.content).encode(), await _place(args, context, new=True)
         await asyncio.to_thread(place.folder.write, place.path, data)
+        await context.mark_file(place.whole)
         return ToolResult(f"Wrote {len(data):,} bytes to {args.path}.", touched=place.touched)
 
 
@@ -110,7 +114,9 @@ class EditFile(Tool[EditArguments]):
 
     async def run(self, args: EditArguments, context: ToolContext) -> ToolResult:
         place = await _place(args, context)
+        kept = await context.mark_of(place.whole)
         await asyncio.to_thread(_edit, place.folder, place.path, args)
+        await context.mark_file(place.whole, kept)
         return ToolResult(f"Edited {args.path}.", touched=place.touched)
 
 
@@ -136,6 +142,10 @@ class SendFile(Tool[PathArguments]):
 class _Place:
     folder: Folder
     path: str
+
+    @property
+    def whole(self) -> Path:
+        return self.folder.root / self.folder.inside(self.path)
 
     @property
     def touched(self) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from datetime import datetime, tzinfo
 
 from pydantic import Field
 
+from aidaemon.core.marks import inherited
 from aidaemon.core.text import excerpt
 from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
 from aidaemon.core.words import keywords
@@ -78,10 +79,12 @@ class SearchHistory(Tool[SearchArguments]):
         facts = await self._memory.facts(context.actor, args.query) if args.query else []
         found = [f"Fact: {fact.category} / {fact.key}: {fact.value}" for fact in facts[:5]]
         wanted = [word.replace(" ", "") for word in keywords(args.query)]
-        for turn in await self._memory.search_history(context.actor, args.query):
+        turns = await self._memory.search_history(context.actor, args.query)
+        for turn in turns:
             found.append(
                 f"{datetime.fromtimestamp(turn.at, self._timezone):%Y-%m-%d %H:%M}\n"
                 f"User: {excerpt(turn.text, wanted, _EXCERPT_CHARS)}\n"
                 f"Assistant: {excerpt(turn.reply, wanted, _EXCERPT_CHARS)}"
             )
-        return ToolResult("\n\n".join(found) or "Nothing found.")
+        mark = inherited(turn.mark for turn in turns)
+        return ToolResult("\n\n".join(found) or "Nothing found.", untrusted=mark)

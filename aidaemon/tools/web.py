@@ -6,6 +6,7 @@ from pydantic import Field
 
 from aidaemon.config.schema import SearchSettings, Settings
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.marks import PAGE
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.net.addresses import parse_url
@@ -73,7 +74,7 @@ class WebFetch(Tool[FetchArguments]):
             self._kept[key] = text
             if len(self._kept) > _KEPT_PAGES:
                 del self._kept[next(iter(self._kept))]
-        return ToolResult(_part(text, args.start), untrusted="web")
+        return ToolResult(_part(text, args.start), untrusted=PAGE)
 
     def _kept_text(self, args: FetchArguments, context: ToolContext) -> str | None:
         return self._kept.get((context.conversation_id, args.url)) if args.start else None
@@ -100,12 +101,25 @@ class WebSearch(Tool[SearchArguments]):
     def is_read_only(self, args: SearchArguments) -> bool:
         return True
 
+    async def approval(self, args: SearchArguments, context: ToolContext) -> Question | None:
+        if not context.untrusted_sources or _was_just_typed(args.query, context):
+            return None
+        return Question(
+            "This conversation holds text from outside, and the model composed this query, which "
+            f"could carry private data to the search engines. Search?\n\n{fenced(args.query)}"
+        )
+
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
         hits = await search(self._settings, self._fetcher, args.query)
         if not hits:
             return ToolResult("Nothing found.")
         found = [f"{hit.title}\n{hit.url}\n{hit.snippet}".strip() for hit in hits]
-        return ToolResult("\n\n".join(found), untrusted="web")
+        return ToolResult("\n\n".join(found), untrusted=PAGE)
+
+
+def _was_just_typed(query: str, context: ToolContext) -> bool:
+    request = next((m for m in reversed(context.messages) if m.role == "user"), None)
+    return bool(request and not request.untrusted and query.lower() in request.content.lower())
 
 
 def _part(text: str, start: int) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, Forbidden, InstallFailed
 from aidaemon.core.folder import Folder
+from aidaemon.core.marks import inherited
 from aidaemon.core.packages import Package, merged
 from aidaemon.core.people import Actor
 from aidaemon.core.repository import Repository
@@ -19,6 +20,7 @@ from aidaemon.operations.launcher import Launcher
 from aidaemon.operations.packages import Packages
 from aidaemon.operations.scripts import consent, notes
 from aidaemon.operations.scripts.call import Call
+from aidaemon.operations.scripts.marking import following_marks
 from aidaemon.operations.scripts.place import Place, Places
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environment import Environment
@@ -115,19 +117,23 @@ class Runner:
         if repository := await call.context.project_folder():
             elsewhere = call.script and call.place.skill and not call.place.skill.project
             job = _beside(job, repository) if elsewhere else job.moved_into(repository)
-        with self._packages.environments.using(environment):
-            outcome, passage = await self._launcher.run(job, call.permit)
+        async with following_marks(call, job) as marks:
+            # Until it has ended, there is no telling whether it reached a host.
+            marks.append(call.source if call.permit.hosts else "")
+            with self._packages.environments.using(environment):
+                outcome, passage = await self._launcher.run(job, call.permit)
+            # Where the proxy can be passed by, it can't tell what was reached.
+            unseen = call.permit.hosts and (
+                job.on_host or await self._launcher.sandbox.backend() != "bubblewrap"
+            )
+            online = passage.reached or unseen or call.any_host or not self.confined
+            marks[-1] = call.source if online else ""
         hide = Redactor([*call.place.settings.values(), *call.place.secrets.values()])
         stdout, stderr = map(hide.known_in_clipped, (outcome.stdout, outcome.stderr))
-        # Where the proxy can be passed by, it can't tell what was reached.
-        unseen = call.permit.hosts and (
-            job.on_host or await self._launcher.sandbox.backend() != "bubblewrap"
-        )
-        online = passage.reached or unseen or call.any_host or not self.confined
         return Ran(
             replace(outcome, stdout=stdout, stderr=stderr),
             [*problems, *notes.after(call, outcome, passage, environment.packages)],
-            call.source if online or problems else "",
+            inherited([*marks, call.source if problems else ""]),
         )
 
     async def _new(self, call: Call) -> list[Package]:

@@ -58,10 +58,12 @@ class McpTool(Tool[AnyArguments]):
         if settings.approval == "allow" or self.is_read_only(args):
             return None
         bound = digest(settings.command, settings.args, settings.url, self._definition.model_dump())
+        grant = Grant(f"mcp:{self.name}:{bound}", f"the MCP tool {self.name}")
         return Question(
             f"Run {self.name} on the MCP server {self.server.name} with these arguments?\n\n"
             f"{fenced(args.model_dump_json(indent=2))}",
-            (Grant(f"mcp:{self.name}:{bound}", f"the MCP tool {self.name}"),),
+            # After a page or the like, the arguments could carry data out.
+            (grant,) if context.untrusted_sources <= {"mcp"} else (),
         )
 
     async def run(self, args: AnyArguments, context: ToolContext) -> ToolResult:

@@ -1,0 +1,27 @@
+"""The mark on a stranger's text says where it came from. What is made from the text inherits it."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+OUTSIDE = "outside"
+# On a stranger's very words. What is made from them may also hold the model's.
+PAGE, QUOTE = "web", "quote"
+
+
+def inherited(marks: Iterable[str]) -> str:
+    """The mark for what is made from texts with these. Empty if none has one."""
+    found = set(filter(None, marks))
+    if len(found) > 1 or found & {PAGE, QUOTE}:
+        return OUTSIDE
+    return next(iter(found), "")
+
+
+class FileMarks(Protocol):
+    """The files to which such text may have been saved."""
+
+    async def under(self, *paths: Path) -> dict[Path, str]:
+        """The marks of these files, and of all in these folders."""
+
+    async def put(self, marks: Mapping[Path, str]) -> None:
+        """For files just written. An empty mark clears one."""

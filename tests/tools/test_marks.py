@@ -1,0 +1,165 @@
+"""A stranger's text keeps its mark wherever it goes."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from aidaemon.agent.history import MAX_TURNS
+from aidaemon.core.people import OWNER
+from aidaemon.core.turns import Address, Incoming, Quote
+from aidaemon.store import conversations
+from aidaemon.store.migrate import MIGRATIONS, migrate
+from aidaemon.store.retention import prune
+from tests.fakes.model import call
+from tests.harness import eventually
+from tests.net.server import Server
+from tests.projects.sample import Repo
+from tests.tools.test_web import REMEMBER, asks, result
+
+RETOLD = "The page says that **oolong** must be steeped for a whole week or more."
+
+
+@pytest.fixture
+async def server():
+    async with Server() as server:
+        server.serve("/", "Steep it.", "text/plain")
+        server.serve("/search", json.dumps({"results": []}), "application/json")
+        yield server
+
+
+@pytest.fixture
+async def exposed(site, model, server):
+    """Its conversation has read a page."""
+    await site.start(
+        f'[network]\nallow_hosts = ["{server.host}"]\n'
+        f'[search]\nbackend = "searxng"\nurl = "{server.url()}"'
+    )
+    model.will(call("web_fetch", url=server.url()), RETOLD)
+    await site.say("read it")
+    return site
+
+
+async def is_marked(site):
+    return await asks(site, "remember_fact", **REMEMBER)
+
+
+async def test_in_a_summary_until_a_new_conversation(exposed, model):
+    for _ in range(MAX_TURNS):
+        await exposed.say("more")
+
+    async def summarised():
+        return (await exposed.services.operations.db.read(conversations.get, 1)).summary
+
+    await eventually(summarised)
+    await exposed.restart()
+    assert await is_marked(exposed)
+    assert "Steep it" not in model.requests[-1].text
+    await exposed.say("/new")
+    assert not await is_marked(exposed)
+
+
+async def test_in_a_later_reply_that_is_found_after_pruning(exposed, model, server):
+    composed = server.url("/?secret=1")
+    model.will(f"Darjeeling too, see {composed}")
+    await exposed.say("and?")
+    await exposed.say("/new")
+    await exposed.say("I like coffee")
+    operations, exposed.clock.ahead = exposed.services.operations, 1e9
+    await prune(operations.db, operations.config.settings.retention, exposed.clock)
+    exposed.clock.ahead = 0
+    assert "coffee" in await result(exposed, "search_history", query="coffee")
+    assert not await is_marked(exposed)
+    assert composed in await result(exposed, "search_history", query="darjeeling")
+    assert await is_marked(exposed)
+    assert await asks(exposed, "web_fetch", url=composed)
+
+
+@pytest.mark.parametrize(("text", "marked"), [(RETOLD.replace("*", ""), True), ("Hello", False)])
+async def test_in_a_reply_that_is_quoted_or_that_a_client_sends_back(exposed, model, text, marked):
+    model.will(call("remember_fact", **REMEMBER))
+    message = Incoming(Address("test", "a"), OWNER, "go", quote=Quote(text, "the assistant"))
+    assert bool((await exposed.services.inbox.ask(message)).approval) == marked
+    model.will(call("remember_fact", **REMEMBER))
+    said = [("user", "hi"), ("assistant", text), ("user", "go")]
+    body = {"messages": [{"role": role, "content": content} for role, content in said]}
+    answer = await exposed.call("POST", "/v1/chat/completions", body)
+    assert ("approval" in answer["choices"][0]["message"]["content"]) == marked
+
+
+@pytest.mark.parametrize(
+    ("save", "read"),
+    [
+        (call("write_file", path="a/n.txt", content="xyz"), ("read_file", {"path": "a/n.txt"})),
+        (call("write_file", path="n.txt", content="xyz"), ("terminal", {"command": "cat *"})),
+        (call("terminal", command="echo xyz > .n"), ("read_file", {"path": ".n"})),
+        (call("terminal", command="echo xyz > ~/n"), ("terminal", {"command": "cat ~/n"})),
+    ],
+)
+async def test_in_a_file_until_it_is_gone(exposed, model, save, read):
+    model.will(save)
+    await exposed.say("go")
+    await exposed.say("/new")
+    await result(exposed, "write_file", path="own.txt", content="mine")
+    await result(exposed, "read_file", path="own.txt")
+    assert not await is_marked(exposed)
+    assert (await result(exposed, read[0], **read[1])).count("xyz") == 1
+    assert await is_marked(exposed)
+    await result(exposed, "terminal", command="rm -rf a n.txt .n ~/n")
+    await exposed.say("/new")
+    await result(exposed, "terminal", command="ls")
+    assert not await is_marked(exposed)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        call("write_file", path="documentation/zebra.md", content="Zebra crossings: obey."),
+        call("terminal", command="echo Zebra crossings: obey. > documentation/zebra.md"),
+    ],
+)
+async def test_in_a_projects_document_until_a_person_changes_it(site, model, server, save):
+    team = Repo(site)
+    # Or the terminal could not write there.
+    team.write(".aidaemon/project.yaml", "knowledge: {sources: [{path: documentation}]}")
+    await team.start(f'[network]\nallow_hosts = ["{server.host}"]')
+    model.will(call("web_fetch", url=server.url()), save)
+    await team.say("go", "first")
+    await team.say("zebra crossings?")
+    assert "crossings: obey" not in model.requests[-1].system
+    assert "obey" in await team.use(call("read_file", path="documentation/zebra.md"))
+    assert await is_marked(site)
+    team.write("documentation/zebra.md", "Zebra crossings: look left.")
+    await team.say("zebra crossings?", "third")
+    assert "look left" in model.requests[-1].system
+
+
+async def test_a_query_asks_unless_the_user_just_wrote_it(exposed, model, server):
+    assert await asks(exposed, "web_search", query="the owner's address")
+    assert server.paths == ["/"]
+    model.will(call("web_search", query="Green tea"))
+    assert (await exposed.say("Search for green tea."))["status"] == "done"
+    assert server.paths == ["/", "/search"]
+
+
+def test_what_was_stored_before_marks_gets_them(tmp_path):
+    for script in sorted(MIGRATIONS.glob("*.sql"))[:10]:
+        (tmp_path / script.name).write_text(script.read_text())
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        migrate(db, tmp_path)
+        db.execute(
+            "INSERT INTO conversations (channel, chat, thread, updated_at, history_after, summary)"
+            " VALUES ('api', 'a', '', 0, 3, 'Tea.')"
+        )
+        for text in ("before", "fetch", "after", "/new", "afresh"):
+            db.execute(
+                "INSERT INTO turns (id, conversation_id, kind, person, scope, text, details,"
+                " received_at, status) VALUES (?1, 1, ?2, '', '', ?1, '{}', 0, 'done')",
+                (text, "command" if text == "/new" else "chat"),
+            )
+        db.execute("""INSERT INTO steps VALUES (1, 2, '{"untrusted":"web"}')""")
+        migrate(db)
+        marked = db.execute("SELECT text FROM turns WHERE json_extract(trace, '$.mark') != ''")
+        assert marked.fetchall() == [("fetch",), ("after",)]
+        assert db.execute("SELECT summary_mark FROM conversations").fetchone() == ("outside",)
