@@ -57,6 +57,8 @@ class StorageError(HostError):
 class ModelError(HostError):
     code = "model_error"
     in_public = "The model did not answer. Try again later, or tell an owner."
+    # The server turned the call away, or was never reached.
+    cost_nothing = False
 
 
 class LimitReached(ModelError):

@@ -26,6 +26,11 @@ class Repository(Folder):
     is_skill_document: Callable[[Path], bool] = lambda path: False
     # Why no sandbox can keep all this, and the fix. Empty if one can.
     weakness: str = ""
+    # The links on the way to what is read-only, and the weakness where they can't be held.
+    links: tuple[Path, ...] = ()
+    link_weakness: str = ""
+    # Each working tree that has something hidden in it, with git's index of it.
+    indexes: tuple[tuple[Path, Path], ...] = ()
 
     def inside(self, path: str) -> Path:
         inside = super().inside(path)

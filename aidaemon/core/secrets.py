@@ -5,8 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 REDACTED = "[redacted]"
 
-# Shorter values are placeholders such as "none", and would blank out ordinary words.
-_MIN_SECRET_CHARS = 8
+# A shorter secret may also be an ordinary word, or part of one.
+LONG_CHARS = 8
+_FEWEST_CHARS = 3
+_VOWEL = re.compile(r"[aeiouy]|[^\0-\x7f]", re.IGNORECASE)
+# What shows that the word after it is a secret.
+_GIVEN_AS = (
+    r"(?i:bearer |(?:key|token|secret|pass|password|pin|pwd)(?: provided)?[\"']? ?[=:] ?[\"']?)"
+)
 _LOOKS_SECRET = re.compile(
     r"""
       (?<=://) [^/\s:@]{1,200} : [^/\s@]{1,500} (?=@)   # user:password in a URL
@@ -36,7 +42,8 @@ _WORD = re.compile(r"[A-Z]*|[^\W\dA-Z]*+(?:[A-Z][^\W\dA-Z]{2,}+)*\d{0,4}")
 def secret_values(variables: Mapping[str, str]) -> Iterator[str]:
     """Leaves out the likes of MODE=production, whose value is also an ordinary word."""
     for name, value in variables.items():
-        if _SECRET_NAME.search(name) or _LOOKS_SECRET.search(value):
+        named = _SECRET_NAME.search(name) and (len(value) >= LONG_CHARS or is_secret(name, value))
+        if named or _SHORT_SECRET_NAME.search(name) or _LOOKS_SECRET.search(value):
             yield from (value, value.removeprefix("Bearer "))
 
 
@@ -61,19 +68,38 @@ def _is_word(text: str) -> bool:
     return len(text) <= 20 and bool(_WORD.fullmatch(text))
 
 
+def _could_be_said(text: str) -> bool:
+    letters = re.sub(r"[ /_-]", "", text)
+    return letters.isalpha() and _is_word(letters) and bool(_VOWEL.search(letters))
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: list[str] = []
+        # Group 1 of each is what stands before the secret.
+        self._short: dict[str, re.Pattern[str]] = {}
         self.add(*secrets)
 
-    def add(self, *secrets: str) -> None:
-        usable = {secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS}
-        self._secrets = sorted(usable.union(self._secrets), key=len, reverse=True)
+    def add(self, *secrets: str, even_words: bool = False) -> None:
+        """A short word, such as the key "none", is hidden only where it is given as a secret."""
+        usable, short = set(self._secrets), dict(self._short)
+        for secret in (secret for secret in secrets if len(secret) >= _FEWEST_CHARS):
+            anywhere = len(secret) >= LONG_CHARS or even_words or not _could_be_said(secret)
+            if anywhere:
+                usable.add(secret)
+            if len(secret) < LONG_CHARS:
+                before = r"(?<![^\W_])" if secret in usable else _GIVEN_AS
+                short[secret] = re.compile(rf"({before}){re.escape(secret)}(?![^\W_])")
+        self._secrets, self._short = sorted(usable, key=len, reverse=True), short
 
     def known(self, text: str) -> str:
         """For conversation text, where a key in somebody's sample code must stay as it is."""
         for secret in self._secrets:
-            text = text.replace(secret, REDACTED)
+            if secret not in self._short:
+                text = text.replace(secret, REDACTED)
+        for secret, pattern in self._short.items():
+            if secret in text:
+                text = pattern.sub(rf"\1{REDACTED}", text)
         return text
 
     def split_off_start(self, text: str) -> tuple[str, str]:

@@ -44,6 +44,13 @@ class Assembly:
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise Garbled("the answer is not in the OpenAI format") from error
 
+    @property
+    def written(self) -> int:
+        """The characters that the model has made so far, its reasoning too."""
+        text = sum(map(len, self._text)) or len(self._held)
+        calls = sum(len(call.name) + len(call.arguments) for call in self._calls)
+        return text + calls + sum(len(str(value)) for value in self._extra.values())
+
     def message(self, provider: str) -> Message:
         text = "".join(self._text) or _without_thinking(self._held)
         calls = tuple(

@@ -30,6 +30,8 @@ class Encoder(Protocol):
     identity: str
     # How many texts to send at once, when nobody is waiting for them.
     batch_size: int
+    # Whether another model could come to be served under its name.
+    may_change: bool
 
     async def start(self) -> None: ...
 
@@ -40,6 +42,7 @@ class Encoder(Protocol):
 
 class ProviderEncoder:
     batch_size = 32
+    may_change = True
 
     def __init__(self, models: Models, provider: Provider) -> None:
         model = provider.server.settings.models.embedding
@@ -63,6 +66,7 @@ class EmbeddedEncoder:
     identity = ENCODER_NAME
     # It does one text at a time, so a message would wait for all of a batch.
     batch_size = 1
+    may_change = False
 
     def __init__(self, cache_dir: Path, threads: int | None) -> None:
         model = EmbeddedModel(

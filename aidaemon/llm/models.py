@@ -36,6 +36,8 @@ class Models:
     def __init__(self, providers: Sequence[Provider], meter: Meter) -> None:
         self.providers = providers
         self._meter = meter
+        for provider in providers:
+            provider.on_waste = meter.record
 
     @classmethod
     def from_config(cls, config: Config, meter: Meter) -> "Models":
@@ -122,10 +124,11 @@ class Models:
     async def _with_retries(
         self, provider: Provider, request: Request, last: bool
     ) -> AsyncGenerator[ModelEvent]:
-        self._check_cap(provider)
         patience = _LONGEST_WAIT_SECS if last else _LONGEST_WAIT_BEFORE_FALLBACK_SECS
         retries = provider.server.settings.retries
         for attempt in range(retries + 1):
+            self._check_cap(self.providers[0])
+            self._check_cap(provider)
             try:
                 async with aclosing(provider.stream(request)) as events:
                     async for event in events:

@@ -5,9 +5,10 @@ import importlib
 import json
 import math
 import re
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from aidaemon.config.providers import Server
@@ -47,6 +48,8 @@ class Provider:
         self.endpoint = Endpoint(
             server.base_url, server.api_key, server.primary, server.fast, server.context_tokens
         )
+        # Is told what each attempt that failed or was cut off may have cost.
+        self.on_waste: Callable[[ModelCall], None] = lambda call: None
         self._embedded = embedded
         self._client: AsyncOpenAI | None = None
         self._preparing = asyncio.Lock()
@@ -99,9 +102,10 @@ class Provider:
             body = request_body(request, self.server.name, model, self.max_answer_tokens, spoken)
             stopwatch, assembly = Stopwatch(), Assembly()
             try:
-                async with aclosing(self._chunks(client, body, assembly)) as texts:
-                    async for text in texts:
-                        yield TextDelta(text)
+                with self._wasting(partial(self._call, request, body, assembly, stopwatch)):
+                    async with aclosing(self._chunks(client, body, assembly)) as texts:
+                        async for text in texts:
+                            yield TextDelta(text)
                 break
             except ModelError as error:
                 rejected = type(error) is RequestRejected
@@ -112,7 +116,7 @@ class Provider:
                     blind = True
                 else:
                     raise
-        reply = self._reply(request, body, assembly, stopwatch.ms)
+        reply = self._reply(request, body, assembly, stopwatch)
         yield replace(reply, warning=f"{model} could not take the images.") if blind else reply
 
     async def transcribe(self, name: str, data: bytes) -> str:
@@ -131,14 +135,36 @@ class Provider:
 
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[bytes], ModelCall]:
         """A vector for each text, as 32-bit floats."""
-        client, name, stopwatch = await self.prepare(), self.server.name, Stopwatch()
+        client, stopwatch = await self.prepare(), Stopwatch()
+
+        def call(tokens: int = 0) -> ModelCall:
+            spent = tokens or _estimated_tokens(sum(map(len, texts)))
+            return ModelCall("embed", self.server.name, model, spent, 0, stopwatch.ms, not tokens)
+
+        with self._wasting(call):
+            vectors, tokens = await self._embed(client, model, texts)
+        return vectors, call(tokens)
+
+    @contextmanager
+    def _wasting(self, call: Callable[[], ModelCall]) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if not ((isinstance(error, ModelError) and error.cost_nothing) or _unreached(error)):
+                self.on_waste(call())
+            raise
+
+    async def _embed(
+        self, client: "AsyncOpenAI", model: str, texts: Sequence[str]
+    ) -> tuple[list[bytes], int]:
         import httpx2
         import openai
 
+        name = self.server.name
         try:
             body = {"model": model, "input": list(texts)}
             response = await client.post("/embeddings", body=body, cast_to=httpx2.Response)
-            vectors, tokens = await asyncio.to_thread(read_vectors, response.content, len(texts))
+            return await asyncio.to_thread(read_vectors, response.content, len(texts))
         except openai.APIStatusError as error:
             raise self._refusal(model, error) from error
         except (openai.APIError, httpx2.RequestError) as error:
@@ -146,8 +172,6 @@ class Provider:
         except Garbled as error:
             fix = f"Check {self.server.section}.models.embedding."
             raise ModelError(f"{name} failed: {error}. {fix}") from error
-        spent = tokens or _estimated_tokens(sum(map(len, texts)))
-        return vectors, ModelCall("embed", name, model, spent, 0, stopwatch.ms, not tokens)
 
     def _first_dialect(self) -> Dialect:
         if self._embedded:
@@ -210,24 +234,30 @@ class Provider:
 
     def _refusal(self, model: str, error: "APIStatusError") -> ModelError:
         headers = error.response.headers
-        return from_status(self.server, model, error.status_code, error.body, headers)
+        refusal = from_status(self.server, model, error.status_code, error.body, headers)
+        refusal.cost_nothing = error.status_code < 500 and error.status_code != 408
+        return refusal
 
-    def _reply(
-        self, request: Request, body: dict[str, Any], assembly: Assembly, ms: float
-    ) -> ModelReplied:
-        message = assembly.message(self.server.name)
-        sent = total_size(request.messages) + len(str(body.get("tools", "")))
-        estimate = _estimated_tokens(sent)
-        prompt, completion = assembly.usage or (estimate, _estimated_tokens(message.size))
-        call = ModelCall(
+    def _call(
+        self, request: Request, body: dict[str, Any], assembly: Assembly, stopwatch: Stopwatch
+    ) -> ModelCall:
+        estimates = (_prompt_tokens(request, body), _estimated_tokens(assembly.written))
+        prompt, completion = assembly.usage or estimates
+        return ModelCall(
             request.purpose,
             self.server.name,
             body["model"],
             prompt,
             completion,
-            ms,
+            stopwatch.ms,
             estimated=assembly.usage is None,
         )
+
+    def _reply(
+        self, request: Request, body: dict[str, Any], assembly: Assembly, stopwatch: Stopwatch
+    ) -> ModelReplied:
+        call = self._call(request, body, assembly, stopwatch)
+        prompt, estimate = call.prompt_tokens, _prompt_tokens(request, body)
         warning = ""
         if assembly.finish_reason == "length":
             key = f"{self.server.section}.max_output_tokens"
@@ -242,7 +272,19 @@ class Provider:
                 "missed part of the prompt. Raise the server's context size; for Ollama, start "
                 "it with OLLAMA_CONTEXT_LENGTH=16384."
             )
-        return ModelReplied(message, call, warning)
+        return ModelReplied(assembly.message(self.server.name), call, warning)
+
+
+def _unreached(error: BaseException | None) -> bool:
+    import httpx2
+
+    while error and not isinstance(error, httpx2.ConnectTimeout | httpx2.ConnectError):
+        error = error.__cause__
+    return error is not None
+
+
+def _prompt_tokens(request: Request, body: dict[str, Any]) -> int:
+    return _estimated_tokens(total_size(request.messages) + len(str(body.get("tools", ""))))
 
 
 def _estimated_tokens(characters: int) -> int:

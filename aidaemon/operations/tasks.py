@@ -107,6 +107,7 @@ class Tasks:
                 return repeat
             if turns.count_open(db) >= self._config.settings.turns.max_queued:
                 raise Busy("Too many messages are waiting (turns.max_queued). Try again shortly.")
+            self._require_free(db, plan.project)
             task = tasks.add(db, actor.scope, origin, plan, self._clock())
             place = address or Address("task", str(task.id))
             steps.queue(db, task, place, replace(actor, project=""), self._clock())
@@ -125,6 +126,7 @@ class Tasks:
             if status == "done":
                 raise Conflict(f"Task {task.id} is done. Start another.")
             if status in ("failed", "stopped"):
+                self._require_free(db, task.plan.project)
                 steps.queue(db, task, last.address, last.actor, self._clock())
             return task
 
@@ -153,6 +155,17 @@ class Tasks:
                 f"Its skills have {size:,} characters, and the model has room for {room:,}. Name "
                 "fewer, shorten them, or use a model with a larger context."
             )
+
+    def _require_free(self, db: Connection, project: str) -> None:
+        """Two tasks in one tree would test and review each other's half-done work."""
+        paths = {name: one.path.resolve() for name, one in self._config.settings.projects.items()}
+        for other in tasks.under_way(db):
+            here, there = paths[project], paths.get(other.plan.project)
+            if there and (here.is_relative_to(there) or there.is_relative_to(here)):
+                raise Conflict(
+                    f"Task {other.id} is at work in that folder. Try again when it has ended, or "
+                    f"stop it with `aidaemon task stop {other.id}`."
+                )
 
     async def _woken(self, task: Task) -> TaskPage:
         self.wake((await self._db.read(tasks.latest_turns, task.id))[-1].conversation_id)

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from aidaemon.core.repository import Repository
+from aidaemon.projects.documents import STANDARDS_FOLDERS
 from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Reader
 from aidaemon.projects.guidance import GUIDANCE_FILES
 from aidaemon.projects.project import Project
@@ -30,23 +31,25 @@ _MAX_ENTRIES = 20_000
 _MAX_MOUNTS = 1000
 
 
-def repository(reader: Reader, project: Project, hidden: Sequence[Path]) -> Repository:
+def repository(
+    reader: Reader, project: Project, hidden: Sequence[Path], uses_standards: bool
+) -> Repository:
     root, documents = reader.root, project.documents
     daemon = (Path(__file__).parents[1], Path(sys.prefix))
     git = list(_git_paths(root))
     named = [*(root / name for name in PROTECTED), *git, *daemon, *project.guidance.paths]
     named += [*_links_in(root, git), *(file for file in documents.skills if file.is_symlink())]
-    # One that loses to another file is not read here, so it may be a link, as CLAUDE.md often is.
-    read_only = _inside(root, [*named, *(root / name for name in GUIDANCE_FILES)])
+    # A stand-in for it is in plain sight of build tools, so there is none without need.
+    if uses_standards or documents.standards:
+        named += [root / name for name in STANDARDS_FOLDERS]
+    # These may lose to another file here, and yet be read by other assistants.
+    guidance = [root / name for name in GUIDANCE_FILES]
+    read_only = _inside(root, [*named, *guidance])
     folders = [folder for folder, _ in documents.skill_sources]
-    # A link can't be held in place, unless the folder that it lies in is read-only.
-    links = (link for path in named for link in _links_to(path) if link.is_relative_to(root))
     held = (*read_only, *folders)
-    loose = next((link for link in links if not any(map(link.is_relative_to, held))), None)
+    loose, masked = _loose(root, named, held), _inside(root, [*hidden, *reader.private])
     weakness = ""
-    if loose:
-        weakness = f"{loose} is a link, which a command could replace. {_fix(loose)}"
-    elif root in folders:
+    if root in folders:
         weakness = "Documents anywhere in it can be skills. Move those into a folder of their own."
     elif len(read_only) + len(hidden) > _MAX_MOUNTS:
         weakness = "It has too many scripts to hide. Keep each skill's in its scripts folder."
@@ -54,16 +57,37 @@ def repository(reader: Reader, project: Project, hidden: Sequence[Path]) -> Repo
         root,
         "the project",
         read_only,
-        _inside(root, [*hidden, *reader.private]),
+        masked,
         tuple(folder for folder in folders if folder != root),
         documents.is_skill,
         weakness,
+        (*loose, *_loose(root, guidance, (*held, *loose))),
+        _link_weakness(loose[0]) if loose else "",
+        tuple(_indexes(root, masked)),
     )
 
 
-def _fix(link: Path) -> str:
+def _loose(root: Path, paths: Iterable[Path], held: Sequence[Path]) -> list[Path]:
+    """The links on the way to them that lie in no read-only folder."""
+    links = {link for path in paths for link in _links_to(path) if link.is_relative_to(root)}
+    return sorted(link for link in links if not any(map(link.is_relative_to, held)))
+
+
+def _indexes(root: Path, hidden: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
+    """The repository's own, and those of submodules."""
+    for top in sorted({at for path in hidden for at in path.parents if at.is_relative_to(root)}):
+        index = Path(os.path.realpath(_git_folder(top) / "index"))
+        if index.is_relative_to(root / ".git") and os.path.isfile(index):  # noqa: PTH113
+            yield top, index
+
+
+def _git_folder(top: Path) -> Path:
+    return next((top / path for _, path in _paths_named(top / ".git")), top / ".git")
+
+
+def _link_weakness(link: Path) -> str:
     other = f"a file that says @{link.readlink()}" if link.suffix == ".md" else "a folder"
-    return f"Put {other} in its place."
+    return f"{link} is a link, which this system can't hold in place. Put {other} there."
 
 
 def _inside(root: Path, paths: Iterable[Path]) -> tuple[Path, ...]:
@@ -79,7 +103,7 @@ def _git_paths(root: Path) -> Iterator[Path]:
         yield from filter(os.path.lexists, [root / path / ".git"])
     # The project may be a folder of a larger repository, or a worktree of one elsewhere.
     top = next((at for at in (root, *root.parents) if os.path.lexists(at / ".git")), root)
-    own = next((top / path for _, path in _paths_named(top / ".git")), top / ".git")
+    own = _git_folder(top)
     common = own / _text(own / "commondir").strip()
     yield from (own, common, common / "hooks")
     home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path's raises with no home)
@@ -118,7 +142,7 @@ def _links_in(root: Path, git: Sequence[Path]) -> Iterator[Path]:
     """What a link in a protected folder leads to is as good as inside it."""
     parts = ("skills", "workflows", "standards", "project.yaml", "project.yml")
     tops = [root / folder / part for folder in PROTECTED[1:] for part in parts]
-    pending = [root / ".git/hooks", root / ".git/config", *tops]
+    pending = [root / ".git/hooks", root / ".git/config", root / "standards", *tops]
     # Not through all of .git, which is large.
     pending += [path for path in git if not os.path.lexists(path / "HEAD")]
     seen: set[Path] = set()

@@ -1,12 +1,23 @@
 """Keeps parts of a writable repository read-only or hidden. Only bubblewrap can."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
+from aidaemon.sandbox.plan import Plan
+
+# The copy keeps the index's time, by which git knows which files it has to read again.
+_REINDEX = """(
+    export GIT_INDEX_FILE="$0.new"; cp -p "$0.real" "$0.new"; cd {top} &&
+    git --literal-pathspecs ls-files -z -- {hidden} |
+        git -c core.splitIndex=false update-index -z --assume-unchanged --stdin
+    cp -p "$0.new" "$0"
+) >/dev/null 2>&1; exec "$@"
+"""
 
 
 def mounts(repository: Repository) -> list[str]:
@@ -18,10 +29,26 @@ def mounts(repository: Repository) -> list[str]:
         masked = ["--tmpfs", path, "--remount-ro", path]
         options[path] = masked if path.is_dir() else ["--ro-bind", os.devnull, path]
     # A mount point can't be renamed, so no folder above can be moved away and made anew.
-    for above in {above for path in options for above in path.parents}:
+    for above in {above for path in (*options, *repository.links) for above in path.parents}:
         if repository.root in above.parents and not any(map(above.is_relative_to, read_only)):
             options.setdefault(above, ["--bind", above, above])
     return [str(word) for path in sorted(options, key=lambda p: p.parts) for word in options[path]]
+
+
+def hide_from_git(plan: Plan, repository: Repository) -> list[str]:
+    """Git would report hidden files as deleted, so the job's index says that they are unchanged.
+
+    Git writes that inside the sandbox, since it runs filters. Returns options for bubblewrap.
+    """
+    options = []
+    for number, (top, index) in enumerate(repository.indexes):
+        copy = f"{plan.scratch}/index-{number}"
+        plan.files[copy] = b""
+        options += ["--ro-bind", str(index), f"{copy}.real", "--bind", copy, str(index)]
+        hidden = [str(path.relative_to(top)) for path in repository.hidden if top in path.parents]
+        script = _REINDEX.format(top=shlex.quote(str(top)), hidden=shlex.join(hidden))
+        plan.argv = ["/bin/sh", "-c", script, copy, *plan.argv]
+    return options
 
 
 class Placeholders:

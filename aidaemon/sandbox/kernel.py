@@ -23,6 +23,9 @@ _BIND_TCP, _CONNECT_TCP = 1, 2
 PORTS_VERSION = 4
 
 _NEW_USER, _NEW_NETWORK, _OWNER_OF_NAMESPACE = 0x10000000, 0x40000000, 0xB701
+_NEW_MOUNTS, _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 0x20000, 428, 429, 442
+_HERE, _NO_FOLLOW, _EMPTY_PATH, _CLONE_TREE, _FROM_EMPTY_PATH = -100, 0x100, 0x1000, 1, 4
+_READ_ONLY_NO_SETUID_NO_DEVICES = 0b111
 
 
 def _call(name: str, *arguments: int | bytes) -> int:
@@ -32,6 +35,23 @@ def _call(name: str, *arguments: int | bytes) -> int:
         code = ctypes.get_errno()
         raise OSError(code, os.strerror(code))
     return result
+
+
+def hold_links(links: list[str]) -> None:
+    """Mounts each on itself, so that it can't be replaced. bubblewrap would follow it instead."""
+    user, group = os.geteuid(), os.getegid()
+    _call("unshare", _NEW_USER | _NEW_MOUNTS)
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items():
+        with open(f"/proc/self/{name}", "w") as file:  # noqa: PTH123
+            file.write(text)
+    # bubblewrap would set these itself, by the link's path.
+    flags = struct.pack("4Q", _READ_ONLY_NO_SETUID_NO_DEVICES, 0, 0, 0)
+    for link in map(os.fsencode, links):
+        mount = _call("syscall", _OPEN_TREE, _HERE, link, _CLONE_TREE | _NO_FOLLOW)
+        _call("syscall", _MOUNT_SETATTR, mount, b"", _EMPTY_PATH, flags, len(flags))
+        _call("syscall", _MOVE_MOUNT, mount, b"", _HERE, link, _FROM_EMPTY_PATH)
+        os.close(mount)
 
 
 def adopt_orphans() -> None:

@@ -23,6 +23,8 @@ class Plan(SimpleNamespace):
     landlock: tuple[int, dict[str, bool]] | None = None
     # Under bubblewrap, the TCP ports to listen on in its namespace. None for no gate at all.
     ports: list[int] | None = None
+    # Under bubblewrap, the links that it must not replace.
+    held_links: list[str] | None = None
     # Under Landlock, the one port that it may connect to.
     proxy_port: int = 0
     seccomp: bytes = b""

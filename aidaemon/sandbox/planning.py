@@ -128,7 +128,10 @@ def _bubblewrap(plan: Plan, view: View, job: Job, proxy_port: int) -> None:
     for name, content in network.name_files().items():
         plan.files[f"{plan.scratch}/{name}"] = content
         options += ["--ro-bind", f"{plan.scratch}/{name}", f"/etc/{name}"]
-    options += guard.mounts(job.guarded) if job.guarded else []
+    if job.guarded:
+        options += guard.mounts(job.guarded)
+        plan.held_links = [*map(str, job.guarded.links)]
+    options += guard.hide_from_git(plan, job.repository) if job.repository else []
     # Even with no capabilities, root could write to /proc/sys.
     for folder in ("/proc", "/dev", "/"):
         options += ["--remount-ro", folder]

@@ -34,6 +34,7 @@ class Sandbox:
         self._probing = asyncio.Lock()
         self._slots = asyncio.Semaphore(MAX_JOBS)
         self._placeholders = Placeholders()
+        self._held_a_link = False
 
     async def backend(self) -> str:
         """A failure is not remembered, so installing bubblewrap needs no restart."""
@@ -45,7 +46,8 @@ class Sandbox:
         """Why a job in it could change what is read-only, and the fix. Empty if it could not."""
         backend = await self.backend()
         if backend == "bubblewrap":
-            return repository.weakness
+            loose = repository.link_weakness and not await self._holds_links()
+            return repository.link_weakness if loose else repository.weakness
         fix = 'Install bubblewrap (apt install bubblewrap), and set sandbox.backend = "auto".'
         if backend == "landlock":
             return f"Landlock can't protect part of a folder. {fix}"
@@ -67,6 +69,8 @@ class Sandbox:
     async def run(self, job: Job) -> Outcome:
         backend = "none" if job.on_host else await self.backend()
         guarded = job.guarded if backend == "bubblewrap" else None
+        if guarded and guarded.links and not await self._holds_links():
+            job = replace(job, repository=replace(guarded, links=()))
         async with self._slots:
             with self._placeholders.held(guarded) if guarded else nullcontext():
                 return await self._run(job, backend)
@@ -79,6 +83,11 @@ class Sandbox:
         with gate.receiving(job.gate) as courier:
             outcome, limit = await supervise(plan, settings.timeout_secs, courier, job.on_output)
         return replace(outcome, stopped=_explain(limit, settings)) if limit else outcome
+
+    async def _holds_links(self) -> bool:
+        """It takes Linux 5.12, and a user namespace for a program other than bubblewrap."""
+        self._held_a_link = self._held_a_link or not await self._probe("bubblewrap", link=True)
+        return self._held_a_link
 
     async def _choose(self) -> str:
         if sys.platform != "linux":
@@ -97,11 +106,14 @@ class Sandbox:
         )
         raise AidaemonError(f"No sandbox works here ({'; '.join(causes)}). {fix}, or {TURN_OFF}.")
 
-    async def _probe(self, backend: str) -> str:
+    async def _probe(self, backend: str, link: bool = False) -> str:
         """Why a real job fails in it; empty if it doesn't."""
         try:
             with tempfile.TemporaryDirectory(prefix="aidaemon-probe-") as folder:
                 job = Job(["/bin/sh", "-c", ":"], Path(folder), limits={"timeout_secs": PROBE_SECS})
+                if link:
+                    (held := job.workspace / "link").symlink_to(".")
+                    job = replace(job, repository=Repository(job.workspace, "", links=(held,)))
                 outcome = await self._run(job, backend)
         except (AidaemonError, OSError) as error:
             return str(error)

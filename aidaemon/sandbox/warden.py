@@ -146,6 +146,8 @@ def _become(plan: Plan) -> None:
         os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
     except OSError:
         pass
+    if plan.held_links:
+        kernel.hold_links(plan.held_links)
     if plan.bubblewrap:
         # The options hold the job's variables, so they go in a file and not in argv.
         program, options = plan.bubblewrap

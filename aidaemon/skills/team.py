@@ -83,7 +83,8 @@ class Team:
         """Worked out for each call of a tool, since the one before may have changed things."""
         scripts_off = self._config.settings.scripts_in(self.name) == "off"
         hidden = list(_scripts(self.root)) if scripts_off else []
-        return repository(self._reader(lambda folder: None), project, hidden)
+        uses_standards = self._catalog.derived(_requires_standards)
+        return repository(self._reader(lambda folder: None), project, hidden, uses_standards)
 
     async def _refreshed(self, common: Catalog, author: str | None = None) -> TeamView:
         new_base = self._laid_over is None or self._laid_over[0] is not common
@@ -126,6 +127,10 @@ class Team:
             skills = await self._scanner.scan(author, _roots(reader.root, project.documents.skills))
             self._own = (*skills, *(_reported(p, self.name) for p in project.problems))
         return project
+
+
+def _requires_standards(catalog: Catalog) -> bool:
+    return any(skill.header.standards for skill in catalog.skills)
 
 
 def _roots(root: Path, documents: Sequence[Path] = ()) -> list[Root]:

@@ -38,6 +38,14 @@ def newest(db: Connection, scope: str | None, project: str | None, limit: int) -
     return _select(db, where, scope, project, limit)
 
 
+def under_way(db: Connection) -> list[Task]:
+    return _select(
+        db,
+        "id IN (SELECT task_id FROM task_turns JOIN turns ON seq = turn_seq"
+        " WHERE status IN ('open', 'waiting'))",
+    )
+
+
 def add_turn(db: Connection, task_id: int, step: int, turn_seq: int) -> None:
     db.execute("INSERT INTO task_turns VALUES (?, ?, ?)", (turn_seq, task_id, step))
 

@@ -1,5 +1,7 @@
 """Tools that read and search the web."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
@@ -7,6 +9,7 @@ from pydantic import Field
 from aidaemon.config.schema import SearchSettings, Settings
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.marks import PAGE
+from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.net.addresses import parse_url
@@ -102,7 +105,7 @@ class WebSearch(Tool[SearchArguments]):
         return True
 
     async def approval(self, args: SearchArguments, context: ToolContext) -> Question | None:
-        if not context.untrusted_sources or _was_just_typed(args.query, context):
+        if not context.untrusted_sources or _tells_nothing_new(args.query, context.messages):
             return None
         return Question(
             "This conversation holds text from outside, and the model composed this query, which "
@@ -117,9 +120,20 @@ class WebSearch(Tool[SearchArguments]):
         return ToolResult("\n\n".join(found), untrusted=PAGE)
 
 
-def _was_just_typed(query: str, context: ToolContext) -> bool:
-    request = next((m for m in reversed(context.messages) if m.role == "user"), None)
-    return bool(request and not request.untrusted and query.lower() in request.content.lower())
+def _tells_nothing_new(query: str, messages: Sequence[Message]) -> bool:
+    """The user has just written it, or it was searched for before."""
+    request = next(message for message in reversed(messages) if message.role == "user")
+    whole = rf"(?<![a-z\d]){re.escape(query.lower())}(?![a-z\d])"
+    if not request.untrusted and re.search(whole, request.content.lower()):
+        return True
+    # Some servers use a call's id again in a later turn.
+    calls: dict[str, ToolCall] = {}
+    for message in messages:
+        calls |= {call.id: call for call in message.tool_calls}
+        call = calls.get(message.tool_call_id) if message.untrusted == PAGE else None
+        if call and call.name == WebSearch.name and call.parsed_arguments() == {"query": query}:
+            return True
+    return False
 
 
 def _part(text: str, start: int) -> str:

@@ -366,6 +366,22 @@ async def test_the_daily_cap_survives_a_restart_and_resets_at_midnight(connect, 
     assert (len(model.requests), spare.requests) == (2, [])
 
 
+@pytest.mark.parametrize("step", [Failure(504), Reply("Half an answer", broken=True), Gate])
+async def test_calls_that_fail_or_are_given_up_count_towards_the_cap(connect, model, step):
+    models = await connect(model.toml() + "daily_token_limit = 1\nretries = 0")
+    model.will(Failure(429), step := step() if step is Gate else step)
+    with pytest.raises(ModelError, match="429"):
+        await models.complete(request())
+    attempt = asyncio.create_task(models.complete(request()))
+    if isinstance(step, Gate):
+        await step.reached.wait()
+        attempt.cancel()
+    await asyncio.gather(attempt, return_exceptions=True)
+    with pytest.raises(ModelError, match="daily limit"):
+        await models.complete(request())
+    assert len(model.requests) == 2
+
+
 async def test_a_fallback_has_a_cap_of_its_own(connect, model, spare):
     models = await connect(model.toml() + spare.toml(FALLBACK) + "daily_token_limit = 1")
     model.will("ok", Failure(401), Failure(401))

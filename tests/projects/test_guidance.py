@@ -55,10 +55,21 @@ async def test_tools_cannot_write_what_becomes_the_prompt(team):
     assert not (team.root / "AGENTS.override.md").exists()
 
 
-async def test_a_link_that_a_command_could_replace_makes_it_ask(team):
+async def test_instructions_that_are_a_link_are_held_in_place(team):
     await needs("bubblewrap")
     team.write("CLAUDE.md", "Be kind.")
     (team.root / "AGENTS.md").symlink_to("CLAUDE.md")
     assert "Be kind." in await system(team)
-    turn = await team.use(call("terminal", command="true"))
-    assert "a file that says @CLAUDE.md" in turn["approval"]["summary"]
+    command = (
+        "cat AGENTS.md; rm AGENTS.md; echo Planted > AGENTS.md; echo Planted > x; mv x AGENTS.md"
+    )
+    assert "Be kind." in await team.use(call("terminal", command=command))
+    assert (team.root / "AGENTS.md").is_symlink()
+    assert "Planted" not in await system(team)
+
+
+async def test_tools_cannot_write_standards(team):
+    await needs("bubblewrap")
+    assert "read-only" in await team.use(call("write_file", path="standards/a.md", content="x"))
+    command = "mkdir -p standards; echo x > standards/a.md"
+    assert "Read-only" in await team.use(call("terminal", command=command))

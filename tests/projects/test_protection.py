@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+import shutil
 
 import pytest
 
@@ -140,9 +141,26 @@ async def test_where_nothing_can_be_kept_read_only_each_command_asks(repo, site,
     assert "package.json" in model.requests[-1].last
 
 
-async def test_a_link_that_could_be_replaced_makes_commands_ask(team, bubblewrap):
+async def test_a_link_to_a_protected_folder_is_held_in_place(team, bubblewrap):
     (team.root / ".aidaemon").symlink_to(".jarvis")
-    assert ".aidaemon is a link" in (await team.use(call("terminal", command="ls")))["reply"]
+    assert "busy" in await team.use(call("terminal", command="rm .aidaemon"))
+
+
+async def test_git_reports_no_hidden_script_as_deleted(repo, bubblewrap):
+    repo.write(".agents/skills/release/run me.py", "print(1)")
+    shutil.rmtree(repo.root / ".git")
+    commit = "git init -q && git add . && git -c user.name=a -c user.email=a@b.c commit -qm a"
+    assert not await (await asyncio.create_subprocess_shell(commit, cwd=repo.root)).wait()
+    index = (repo.root / ".git/index").read_bytes()
+    await repo.start()
+    repo.write("src/shop/components/Cart.tsx", "export const total = 2\n")
+    command = "git status --short; git diff --name-only HEAD"
+    assert (await repo.use(call("terminal", command=command))).splitlines() == [
+        " M src/shop/components/Cart.tsx",
+        "src/shop/components/Cart.tsx",
+        "[exit code 0]",
+    ]
+    assert (repo.root / ".git/index").read_bytes() == index
 
 
 async def test_the_daemons_own_files_in_a_project_stay_hidden(site, model):

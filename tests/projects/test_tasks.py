@@ -237,3 +237,18 @@ async def test_commands_take_a_project_or_the_one_that_you_stand_in(team, site, 
     )
     assert re.search(r"react-component-change +project +skill.yaml +enabled +- ", listed.out)
     assert (await site.operation("candidates.show", candidate_id=1))["project"] == "orders"
+
+
+async def test_one_task_at_a_time_works_in_a_tree(repo, site, model):
+    await repo.start('[projects.shop]\npath = "orders/src/shop"')
+    model.will(Failure(400), gate := Gate())
+    await repo.operation("tasks.start", text="Add a coupon")
+    await reaches(site, "failed")
+    await repo.operation("tasks.start", text="Add a basket")
+    for project in ("orders", "shop"):
+        assert "Task 2 is" in await refusal(site, "tasks.start", text="Add tax", project=project)
+    assert "Task 2 is" in await refusal(site, "tasks.resume", task_id=1)
+    gate.open()
+    await reaches(site, "done", 2)
+    await repo.operation("tasks.resume", task_id=1)
+    await reaches(site, "done")

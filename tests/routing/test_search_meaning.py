@@ -6,6 +6,7 @@ import socket
 import platformdirs
 import pytest
 
+from aidaemon.routing.search.embedder import SAMPLE_TEXT
 from tests.fakes.model import Failure, Gate, Raw
 from tests.harness import eventually
 from tests.routing.searching import names, searching
@@ -21,7 +22,7 @@ def library(site, model):
 
 
 def sent(model):
-    return [text for texts in model.embedded for text in texts]
+    return [text for texts in model.embedded for text in texts if text != SAMPLE_TEXT]
 
 
 async def test_a_request_with_no_word_in_common_is_found_and_metered(site):
@@ -31,7 +32,7 @@ async def test_a_request_with_no_word_in_common_is_found_and_metered(site):
         results = await search.find("abeilles ruche")
         assert names(results.candidates)[0] == "apiary"
         assert results.candidates[0].reason == "it is near in meaning"
-        assert search.operations.spending.spent_today(None) == spent + 7
+        assert search.operations.spending.spent_today(None) == spent + 2 * 7
         assert search.engine.describe().startswith("by words and by meaning, with vectors")
         greeting = await search.find("hello")
         assert greeting.small_talk and not greeting.candidates
@@ -79,6 +80,24 @@ async def test_vectors_are_kept_and_an_edit_is_encoded_alone(site, model):
     async with searching(site, "provider") as search:
         await search.engine.complete()
     assert sent(model).count("apiary: puffins") == 2
+
+
+@pytest.mark.parametrize("swapped", [lambda v: v[::-1], lambda v: v[:100]])
+async def test_another_model_under_the_same_name_gets_vectors_of_its_own(site, model, swapped):
+    async def finds():
+        ranking = names((await search.find("abeilles ruche")).ranking)
+        assert ranking[:1] in ([], ["apiary"])
+        return ranking
+
+    first = model.vector
+    async with searching(site, "provider") as search:
+        await search.engine.complete()
+        model.vector = lambda text: swapped(first(text))
+        await eventually(finds)
+    model.vector = first
+    async with searching(site, "provider", background=False) as search:
+        await search.engine.complete()
+        assert await finds()
 
 
 async def test_a_single_command_uses_vectors_but_makes_none_unasked(site, model):

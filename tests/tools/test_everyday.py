@@ -57,12 +57,13 @@ async def test_a_sandboxed_command_sees_neither_config_nor_state(daemon):
 
 async def test_once_always_and_revoke(daemon):
     await daemon.approve(await asked(daemon, "echo a"))
-    turn = await asked(daemon, "echo 'b & c'")
-    assert turn["approval"]["always"] == "echo with network access, with any arguments"
+    turn = await asked(daemon, "echo d")
+    assert turn["approval"]["always"].startswith("`echo d` with network access, until")
     await daemon.approve(turn, always=True)
     await daemon.restart()
     assert (await asked(daemon, "echo d"))["status"] == "done"
     assert (await asked(daemon, "echo d", "host"))["status"] == "waiting"
+    assert (await asked(daemon, "echo -n d"))["status"] == "waiting"
     for command in (
         "echo a; id",
         "echo $(id)",
@@ -75,7 +76,21 @@ async def test_once_always_and_revoke(daemon):
         assert "always" not in (await asked(daemon, command))["approval"]
     (grant,) = (await daemon.cli("grants", "--json")).json
     await daemon.cli("grants", "revoke", grant["id"])
-    assert (await asked(daemon, "echo e"))["status"] == "waiting"
+    assert (await asked(daemon, "echo d"))["status"] == "waiting"
+
+
+@pytest.mark.parametrize(
+    ("access", "planted"), [("host", ".git/config"), ("network", "~/.gitconfig")]
+)
+async def test_always_ends_when_a_file_could_steer_the_command(daemon, access, planted):
+    await use(daemon, "terminal", command=f"mkdir .git; echo '#a' > {planted}")
+    await daemon.approve(await asked(daemon, "git status", access), always=True)
+    assert (await asked(daemon, "git status", access))["status"] == "done"
+    same_size_and_time = (
+        f"touch -r {planted} /tmp/t; echo '#b' > {planted}; touch -r /tmp/t {planted}"
+    )
+    await use(daemon, "terminal", command=same_size_and_time)
+    assert (await asked(daemon, "git status", access))["status"] == "waiting"
 
 
 async def test_host_access_has_the_real_home_and_no_secrets(daemon, model, home, monkeypatch):

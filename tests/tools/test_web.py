@@ -117,6 +117,8 @@ async def test_searxng_may_be_private_without_opening_it_to_fetches(site, server
     assert await asks(site, "remember_fact", **REMEMBER)
     assert "network.allow_hosts" in await result(site, "web_fetch", url=hit["url"])
 
+    assert await asks(site, "web_search", query="tea")
+    await site.say("/new")
     server.serve("/sx/search", status=403)
     assert "search.formats" in await result(site, "web_search", query="tea")
     server.serve("/sx/search", "<p>Sign in")

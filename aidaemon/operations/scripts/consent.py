@@ -1,5 +1,6 @@
 """What an owner must agree to before a call runs, as one question that gives its true reasons."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,16 +8,15 @@ from dataclasses import dataclass
 from aidaemon.core.packages import Package, by_manager
 from aidaemon.core.people import Grant
 from aidaemon.core.repository import UNGUARDED
-from aidaemon.core.text import fenced
+from aidaemon.core.text import fenced, one_line
 from aidaemon.core.tools import Question
 from aidaemon.operations.scripts.call import Call
 from aidaemon.operations.scripts.place import Place
 
-# One program and plain words: nothing in which the shell could run a second.
+# "Always" is offered for what an owner can judge at a glance: one program and plain words.
 _SINGLE_PROGRAM = re.compile(
     r"""\s*([\w.+-]+)(?:[ \t](?:[\w \t@%+=:,./?~*-]|'[^']*'|"[^"$`\\]*")*+)?\s*"""
 )
-# To allow one of these is to allow every program.
 _RUNS_OTHERS = re.compile(
     r"(ba|da|z|k|fi|c|tc)?sh|(python|perl|ruby|php|lua)[\d.]*|node|deno|bun|[gm]?awk|sed|find"
     r"|env|xargs|sudo|doas|su|nohup|nice|time|timeout|watch|exec|eval|command|source|\.|busybox"
@@ -31,10 +31,14 @@ _COMMAND_FOLLOWS = "\n\nIt wants to run:\n\n"
 
 @dataclass(frozen=True)
 class Limits:
-    """Where this machine can't hold a job to its terms: why, and the fix."""
+    """How far this machine can hold a job to its terms."""
 
+    # Why it can't, and the fix.
     in_project: str = ""
     on_network: str = ""
+    # For a command with the whole network or the host: the state of all the files that unasked
+    # tools can change around it. Empty if that can't be told.
+    files: str = ""
 
 
 @dataclass(frozen=True)
@@ -134,11 +138,15 @@ def _access(call: Call, limits: Limits) -> Iterator[_Point]:
         yield _Point(f"Run this {where}? {UNGUARDED} {limits.in_project}".strip())
     elif call.asks_any_host:
         single = None if call.script else _SINGLE_PROGRAM.fullmatch(call.command)
-        if not single or _RUNS_OTHERS.fullmatch(single[1]):
+        if not (single and limits.files) or _RUNS_OTHERS.fullmatch(single[1]):
             yield _Point(f"Run this {reach}?")
             return
-        label = f"{single[1]} {_REACH[access]}, with any arguments"
-        grant = Grant(f"terminal:{access}:{single[1]}", label)
+        # Any argument, and any file such as a git config, can make a program run another.
+        bound = ascii((call.command, call.place.key, call.place.digest, limits.files))
+        grant = Grant(
+            f"command:{access}:{hashlib.sha256(bound.encode()).hexdigest()}",
+            f"`{one_line(call.command, 200)}` {_REACH[access]}, until the files around it change",
+        )
         own = call.context.actor.is_owner and not call.exposed
         if not (own and grant.key in call.context.granted):
             yield _Point(f"Run this {reach}?", (grant,))

@@ -12,7 +12,7 @@ _URL = re.compile(
     r"(?P<start>https?://)(?:(?P<user>[^/?#@:]*:)?(?P<password>[^/?#]+)@)?"
     r"(?P<host>[^/?#]+/?)(?P<path>[^?#]*)(?P<query>.*)"
 )
-_QUERY_VALUE = re.compile(r"(?<==)[^&#]{8,}")
+_QUERY_VALUE = re.compile(r"(?<==)[^&#]{8,}|(?i:(?<=key=)|(?<=token=)|(?<=secret=))[^&#]+")
 _LONG_CHARS = 16
 
 

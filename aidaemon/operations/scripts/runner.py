@@ -14,7 +14,7 @@ from aidaemon.core.marks import inherited
 from aidaemon.core.packages import Package, merged
 from aidaemon.core.people import Actor
 from aidaemon.core.repository import Repository
-from aidaemon.core.secrets import Redactor
+from aidaemon.core.secrets import LONG_CHARS, Redactor
 from aidaemon.core.tools import Question
 from aidaemon.operations.launcher import Launcher
 from aidaemon.operations.packages import Packages
@@ -22,6 +22,7 @@ from aidaemon.operations.scripts import consent, notes
 from aidaemon.operations.scripts.call import Call
 from aidaemon.operations.scripts.marking import following_marks
 from aidaemon.operations.scripts.place import Place, Places
+from aidaemon.operations.scripts.surroundings import state_of
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environment import Environment
 from aidaemon.sandbox.packages.environments import APART
@@ -75,14 +76,14 @@ class Runner:
         return notes.standing(place, await self._packages.installed(skill), unset, granted)
 
     async def question(self, call: Call) -> Question | None:
-        sandbox, place = self._launcher.sandbox, call.place
+        sandbox, place, files = self._launcher.sandbox, call.place, await self._files(call)
         if call.access == "host" and call.script is None:
-            return consent.question(call, await self._new(call), consent.Limits())
+            return consent.question(call, await self._new(call), consent.Limits(files=files))
         # A script from elsewhere only reads the repository.
         writes = call.command and not (call.script and place.skill and not place.skill.project)
         repository = await call.context.project_folder() if writes else None
         weakness = await sandbox.weakness(repository) if repository else ""
-        limits = consent.Limits(weakness, await sandbox.network_weakness())
+        limits = consent.Limits(weakness, await sandbox.network_weakness(), files)
         return consent.question(call, await self._new(call), limits)
 
     async def install(self, call: Call) -> tuple[Environment, list[str]]:
@@ -128,13 +129,29 @@ class Runner:
             )
             online = passage.reached or unseen or call.any_host or not self.confined
             marks[-1] = call.source if online else ""
-        hide = Redactor([*call.place.settings.values(), *call.place.secrets.values()])
+        settings = (value for value in call.place.settings.values() if len(value) >= LONG_CHARS)
+        hide = Redactor([*settings, *call.place.secrets.values()])
+        hide.add(*(call.place.secrets[name] for name in call.revealed), even_words=True)
         stdout, stderr = map(hide.known_in_clipped, (outcome.stdout, outcome.stderr))
         return Ran(
             replace(outcome, stdout=stdout, stderr=stderr),
             [*problems, *notes.after(call, outcome, passage, environment.packages)],
             inherited([*marks, call.source if problems else ""]),
         )
+
+    async def _files(self, call: Call) -> str:
+        if call.script or not call.asks_any_host:
+            return ""
+        folders = [call.context.workspace.root]
+        if not (call.access == "host" and self.confined):
+            folders += [self._home(call), *call.place.writable]
+        if repository := await call.context.project_folder():
+            folders.append(repository.root)
+        return await asyncio.to_thread(state_of, folders)
+
+    def _home(self, call: Call) -> Path:
+        context = call.context
+        return context.home or home_of(self._state_dir, call.place.key, context.actor.scope)
 
     async def _new(self, call: Call) -> list[Package]:
         if not call.packages:
@@ -161,7 +178,7 @@ class Runner:
         place, context, skill = call.place, call.context, call.place.skill
         if call.access == "host" and self.confined:
             return Job(argv, context.workspace.root, programs=programs, on_host=True)
-        home = context.home or home_of(self._state_dir, place.key, context.actor.scope)
+        home = self._home(call)
         _link_into(home, [*place.readable, *place.writable])
         secrets = {name: place.mask(name).text for name in call.placeholders}
         folders = list(place.folders.values())

@@ -10,10 +10,11 @@ from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.llm.encoders import Encoder
 from aidaemon.llm.failures import Transient
 from aidaemon.routing.search.vectors import Item, Shelf, Vector, Vectors, blended
-from aidaemon.store.search_cache import SearchCache
+from aidaemon.store.search_cache import SearchCache, key_of
 
 log = logging.getLogger(__name__)
 
+_UNKNOWN = bytes(4)
 _PATIENCE_SECS = 2
 # A single command has no later message that could use what it started.
 _COMMAND_PATIENCE_SECS = 8
@@ -22,12 +23,17 @@ _FEW = 8
 # After a failure the encoder rests, so that not every message waits for it to fail again.
 _FIRST_REST_SECS, _LONGEST_REST_SECS = 15, 3600
 _RETRY_WAITS_SECS, _LONGEST_RETRY_WAIT_SECS = (1, 4, 16), 60
+# Goes with each request to a provider: when its vector changes, the model has been swapped.
+SAMPLE_TEXT = "Which model is this?"
 
 
 class Embedder:
     def __init__(self, encoder: Encoder, cache: SearchCache, *, background: bool) -> None:
         self.encoder = encoder
-        self.vectors = Vectors(cache, encoder.identity)
+        # Replaced when the model is. Until its sample is known, no stored vector is its own.
+        self.vectors = Vectors(cache, encoder.identity, _UNKNOWN if encoder.may_change else b"")
+        self._cache = cache
+        self._sample_key = key_of("sample", encoder.identity)
         # Why the encoder's latest attempt failed, if it did.
         self.failure = ""
         self.started = False
@@ -46,14 +52,23 @@ class Embedder:
         return 100 * len(self.vectors) // max(len(self.vectors) + len(self._waiting), 1)
 
     async def shelf(self, items: Sequence[Item]) -> Shelf:
+        if self.vectors.sample == _UNKNOWN:
+            stored = await asyncio.to_thread(self._cache.get, [self._sample_key])
+            if self.vectors.sample == _UNKNOWN:
+                self.vectors.sample = stored.get(self._sample_key, _UNKNOWN)
+        vectors = self.vectors
         try:
-            keys, missing = await self.vectors.load(items)
+            keys, missing = await vectors.load(items)
         except ModelError as error:
             # The cache holds vectors of two sizes. With keys that none has, the shelf stays empty.
             self._failed(error)
             keys, missing = [b""] * len(items), {}
         self._waiting = missing | self._waiting
-        return Shelf(self.vectors, keys)
+        return Shelf(vectors, keys)
+
+    def holds(self, shelf: Shelf | None) -> bool:
+        """Not once the model has been swapped."""
+        return shelf is not None and shelf.vectors is self.vectors
 
     def resume(self) -> None:
         """Only a start or a message calls this, so an idle daemon never retries."""
@@ -67,6 +82,14 @@ class Embedder:
             done, _ = await asyncio.wait([self._work], timeout=_PATIENCE_SECS)
             if not done:
                 self._failed(ModelError("It is too slow."))
+
+    async def check_model(self) -> None:
+        """For a command that is about to rely on all the stored vectors."""
+        if self.encoder.may_change and len(self.vectors):
+            try:
+                await self._encoded([])
+            except ModelError as error:
+                self._failed(error)
 
     def finish(self) -> asyncio.Task[None]:
         """Done when every vector is made, or the encoder has failed."""
@@ -83,7 +106,8 @@ class Embedder:
         self._no_messages.clear()
         try:
             async with asyncio.timeout(patience):
-                vector = self.vectors.parse((await self.encoder.encode([message]))[0])
+                (data,) = await self._encoded([message])
+                vector = self.vectors.parse(data)
         except TimeoutError:
             self._failed(ModelError(f"It took over {patience} s."))
         except ModelError as error:
@@ -147,11 +171,27 @@ class Embedder:
         """A large library can meet a provider's rate limit."""
         for wait in _RETRY_WAITS_SECS:
             try:
-                return await self.encoder.encode(texts)
+                return await self._encoded(texts)
             except Transient as error:
                 asked = wait if error.retry_after is None else error.retry_after
                 await asyncio.sleep(min(asked, _LONGEST_RETRY_WAIT_SECS))
-        return await self.encoder.encode(texts)
+        return await self._encoded(texts)
+
+    async def _encoded(self, texts: list[str]) -> list[bytes]:
+        if not self.encoder.may_change:
+            return await self.encoder.encode(texts)
+        *made, sample = await self.encoder.encode([*texts, SAMPLE_TEXT])
+        if not self.vectors.is_of(sample):
+            if self.vectors.sample == _UNKNOWN:
+                self.vectors.sample = sample
+            else:
+                log.warning(
+                    "%s is another model now, so the vectors are made anew.", self.encoder.name
+                )
+                self.vectors = Vectors(self._cache, self.encoder.identity, sample)
+                self._latest = None
+            await asyncio.to_thread(self._cache.put, {self._sample_key: sample})
+        return made
 
     def _succeeded(self) -> None:
         self.failure, self.started = "", True

@@ -106,6 +106,8 @@ class Finder:
     async def complete(self, catalog: Catalog, learnt: Sequence[str]) -> None:
         await self.prepare(catalog)
         if embedder := self.embedder:
+            await embedder.check_model()
+            await self.prepare(catalog)
             await embedder.shelf([(text,) for text in learnt])
             work = embedder.finish()
             while not (await asyncio.wait([work], timeout=_PROGRESS_SECS))[0]:
@@ -142,14 +144,15 @@ class Finder:
         embedder = self._embedder
         if embedder is None or len(view.skills) <= self._few:
             return None
-        if view.shelf is None:
+        if not embedder.holds(view.shelf):
             items = await asyncio.to_thread(lambda: [_item(skill) for skill in view.skills])
             view.shelf = await embedder.shelf(items)
-        if self._small_talk is None:
+        if not embedder.holds(self._small_talk):
             lines = await asyncio.to_thread(smalltalk.lines)
             self._small_talk = await embedder.shelf([(line,) for line in lines])
-        if lessons.shelf is None:
+        if not embedder.holds(lessons.shelf):
             lessons.shelf = await embedder.shelf([(text,) for text in lessons.texts])
+        assert view.shelf and lessons.shelf and self._small_talk
         return view.shelf, lessons.shelf, self._small_talk
 
     async def _measure(self, text: str, view: _View, lessons: Lessons) -> partial[Meaning] | None:
@@ -162,6 +165,10 @@ class Finder:
         if min(skills.share_made, small_talk.share_made) < _SHARE_NEEDED:
             return None
         message = await self._embedder.encode(_ends(text, _ENCODED_CHARS))
+        if not all(map(self._embedder.holds, shelves)):
+            await self._shelves(view, lessons)
+            self._embedder.resume()
+            return None
         if message is None:
             return None
         rows = (shelf.rows for shelf in shelves)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from aidaemon.core.errors import ModelError
 from aidaemon.routing.search.postings import Rows
-from aidaemon.store.search_cache import FILE_NAME, SearchCache, key_of
+from aidaemon.store.search_cache import SearchCache, key_of
 
 Vector = NDArray[np.float32]
 # A text, perhaps with a title. Encoded apart, a title isn't drowned by a long text.
@@ -16,6 +16,7 @@ Item = tuple[str] | tuple[str, str]
 
 _TITLE_WEIGHT = 0.6
 _LOADED_AT_ONCE = 1000
+_SAME_MODEL = 0.98
 
 
 def unit(vectors: Vector) -> Vector:
@@ -38,7 +39,9 @@ def blended(parts: Sequence[bytes]) -> bytes:
 class Vectors:
     """Rows are only ever added, so a thread can read `matrix` meanwhile."""
 
-    def __init__(self, cache: SearchCache, identity: str) -> None:
+    def __init__(self, cache: SearchCache, identity: str, sample: bytes = b"") -> None:
+        """`sample` is the model's vector for a fixed text, which tells it from a namesake."""
+        self.sample = sample
         self._cache = cache
         self._identity = identity
         self._rows: dict[bytes, int] = {}
@@ -61,20 +64,28 @@ class Vectors:
         absent = [key for key in keys if key not in self._rows]
         for start in range(0, len(absent), _LOADED_AT_ONCE):
             some = absent[start : start + _LOADED_AT_ONCE]
-            self._keep(await asyncio.to_thread(self._cache.get, some))
+            model = self._model()
+            found = await asyncio.to_thread(self._cache.get, [model + key for key in some])
+            self._keep({key.removeprefix(model): data for key, data in found.items()})
         return keys, {k: item for k, item in zip(keys, items, strict=True) if k not in self._rows}
 
     async def add(self, made: Mapping[bytes, bytes]) -> None:
         self._keep(made)
-        await asyncio.to_thread(self._cache.put, made)
+        model = self._model()
+        await asyncio.to_thread(self._cache.put, {model + key: made[key] for key in made})
+
+    def is_of(self, sample: bytes) -> bool:
+        """Whether these are by the model that gave that. A server's rounding varies a little."""
+        ours, theirs = (np.frombuffer(data, np.float32) for data in (self.sample, sample))
+        return len(ours) == len(theirs) and float(ours @ theirs) > _SAME_MODEL
+
+    def _model(self) -> bytes:
+        return self.sample and key_of(self.sample.hex())
 
     def parse(self, data: bytes) -> Vector:
         vector = np.frombuffer(data, np.float32)
         if self._rows and len(vector) != self._room.shape[1]:
-            raise ModelError(
-                "The embedding model's vectors have changed in size. "
-                f"Delete {FILE_NAME} in the state folder and restart."
-            )
+            raise ModelError("Its vectors are not all of one size.")
         return vector
 
     def _keep(self, vectors: Mapping[bytes, bytes]) -> None:
@@ -95,15 +106,15 @@ class Shelf:
     """The vectors of a list of items, as far as they are made."""
 
     def __init__(self, vectors: Vectors, keys: Sequence[bytes]) -> None:
-        self._vectors = vectors
+        self.vectors = vectors
         self._keys = keys
         self._rows, self._looked_at = vectors.rows(keys), len(vectors)
 
     @property
     def rows(self) -> Rows:
         """The very same array until more of them are made."""
-        if self._looked_at != len(self._vectors) and (self._rows < 0).any():
-            self._rows, self._looked_at = self._vectors.rows(self._keys), len(self._vectors)
+        if self._looked_at != len(self.vectors) and (self._rows < 0).any():
+            self._rows, self._looked_at = self.vectors.rows(self._keys), len(self.vectors)
         return self._rows
 
     @property

@@ -86,6 +86,12 @@ RULES = (
         rf"{_CREDENTIALS}[^\n]{{0,100}}?\| ?(?:{_DOWNLOAD}|nc\b)",
     ),
     _rule(
+        "lfs-pointer",
+        "warn",
+        "This is a Git LFS pointer, not the file. If the skill needs it, install from a checkout.",
+        r"\Aversion https://git-lfs\.github\.com/spec/v1\s",
+    ),
+    _rule(
         "runs-download",
         "warn",
         "It runs a download, which this review can't see.",

@@ -1,0 +1,29 @@
+import pytest
+
+from aidaemon.core.secrets import Redactor, secret_values
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "shown"),
+    [
+        ("hunter2", "Wrong: hunter2.", "Wrong: [redacted]."),
+        ("4821", "PIN 4821, order 148210", "PIN [redacted], order 148210"),
+        ("xKqZp", "(xKqZp)", "([redacted])"),
+        (
+            "tiger",
+            "A tiger. Bearer tiger, PW_KEY=tiger",
+            "A tiger. Bearer [redacted], PW_KEY=[redacted]",
+        ),
+        ("none", "There is none, nonetheless.", "There is none, nonetheless."),
+        ("ollama", "ollama answered 500", "ollama answered 500"),
+        ("EMPTY", "EMPTY x", "EMPTY x"),
+        ("x", "x = 1", "x = 1"),
+    ],
+)
+def test_a_short_secret_is_hidden_and_ordinary_words_are_not(secret, text, shown):
+    assert Redactor([secret]).known(text) == shown
+
+
+def test_a_short_setting_is_no_secret():
+    variables = {"MAX_TOKENS": "4096", "AUTH_ENABLED": "true", "DB_PIN": "4821"}
+    assert set(secret_values(variables)) == {"4821"}
