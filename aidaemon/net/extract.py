@@ -22,7 +22,7 @@ _CPU_SECS = 60
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE)
 _DECLARATION = re.compile(r"<(?:meta|\?xml)\s[^>]*", re.IGNORECASE)
 _HTML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)", re.IGNORECASE)
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Pages that declare the first are written in the second, and browsers read them so.
 _SUPERSETS = {
     "iso8859-1": "cp1252",
@@ -47,7 +47,11 @@ def extract(body: bytes, content_type: str, url: str) -> str:
     declarations = [content_type]
     if is_html or kind.endswith("xml"):
         declarations += _DECLARATION.findall(body[:4096].decode("latin-1"))
-    text = _decode(body, declarations)
+    try:
+        # As in a browser: a byte-order mark counts first, then what the page declares.
+        text = decode_text(body, None if body.startswith(_MARKS) else _declared(declarations))
+    except InvalidInput:
+        raise InvalidInput(_BINARY) from None
     if not is_html:
         return text
     from aidaemon.net.markup import html_text
@@ -55,19 +59,13 @@ def extract(body: bytes, content_type: str, url: str) -> str:
     return html_text(text, url)
 
 
-def _decode(body: bytes, declarations: list[str]) -> str:
-    if not body.startswith(_BYTE_ORDER_MARKS):
-        for label in _CHARSET.findall(" ".join(declarations)):
-            with suppress(LookupError, UnicodeError):
-                codec = codecs.lookup(label).name
-                text = body.decode(_SUPERSETS.get(codec, codec), "replace")
-                # Past a few bad bytes, the label is wrong and a guess does better.
-                if text.count("\ufffd") + text.count("\0") <= len(text) / 1000:
-                    return text
-    try:
-        return decode_text(body)
-    except InvalidInput:
-        raise InvalidInput(_BINARY) from None
+def _declared(declarations: list[str]) -> str | None:
+    for label in _CHARSET.findall(" ".join(declarations)):
+        with suppress(LookupError, UnicodeError):
+            codec = codecs.lookup(label).name
+            b"a".decode(codec, "replace")  # Python also has codecs, such as base64, for no text.
+            return _SUPERSETS.get(codec, codec)
+    return None
 
 
 def _pdf_text(body: bytes) -> str:

@@ -4,21 +4,18 @@ import difflib
 import re
 from contextlib import suppress
 
-from aidaemon.core.encoding import decode_text
-
-_CODECS = ("utf-8", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+from aidaemon.core.encoding import decode_text, encoding_of
 
 
 def amended(content: bytes, addition: str, version: str) -> bytes:
     """`version` is what the header gives, if anything."""
-    plain = decode_text(content)
-    for codec in _CODECS:
-        with suppress(UnicodeError):
-            text = content.decode(codec)
-            if decode_text(text.encode()) == plain:
-                return _appended(_with_next_version(text, version), addition).encode(codec)
-    # Its own encoding can't hold the new text.
-    return _appended(_with_next_version(plain, version), addition).encode()
+    codec = encoding_of(content)
+    with suppress(UnicodeError):
+        text = _appended(_with_next_version(content.decode(codec), version), addition)
+        # A code page is only guessed, and the longer file must be guessed right too.
+        if decode_text(written := text.encode(codec)) == decode_text(text.encode()):
+            return written
+    return _appended(_with_next_version(decode_text(content), version), addition).encode()
 
 
 def _with_next_version(text: str, version: str) -> str:

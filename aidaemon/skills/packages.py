@@ -1,6 +1,5 @@
 """The Python and Node packages that a skill declares. An import is no declaration."""
 
-import codecs
 import json
 import posixpath
 import re
@@ -13,6 +12,7 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
+from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound, TooLarge
 from aidaemon.core.packages import Manager, Package
 from aidaemon.core.text import one_line, well_formed
@@ -247,9 +247,7 @@ def _own(paths: Iterable[str]) -> list[str]:
 def _text(data: bytes) -> str:
     if len(data) > _MAX_FILE_BYTES:
         raise TooLarge(f"It is over the limit of {_MAX_FILE_BYTES // 10**6} MB. Shorten it.")
-    # PowerShell's `pip freeze > requirements.txt` writes UTF-16.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    return decode_text(data)
 
 
 def _clashing(

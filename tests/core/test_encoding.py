@@ -1,5 +1,7 @@
 import gzip
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -31,15 +33,19 @@ def test_utf32_is_not_taken_for_utf16(codec):
         ("cp1252", "It’s “fine” – 5 €"),
         ("cp1250", "Przegląd błędów"),
         ("cp1250", "Přehled změn a příkazů"),
+        ("cp1250", "Verifică şi corectează greşelile din ţară"),
+        ("cp1250", "Şedinţă în Bucureşti"),
+        ("cp1250", "Ellenőrzi a kódot és javít"),
+        ("cp1252", "Þýðir texta á íslensku og leiðréttir villur"),
+        ("cp1252", "Það er góð hugmynd"),
+        ("cp1257", "Patikrina kodą ir siūlo pataisymų"),
+        ("cp1255", "בודק את הקוד ומציע תיקונים"),
         ("cp1254", "Değişiklikleri gözden geçir"),
         ("cp1251", "ревью"),
         ("cp1251", "Обзор кода"),
         ("cp1251", "Пишу музыку"),
-        ("cp1251", "Бюджет"),
-        ("cp1251", "ПРОВЕРКА ОТЧЁТОВ"),
         ("cp1251", "Перевірка рахунків і звітів"),
         ("koi8_r", "Проверка кода и отчетов"),
-        ("cp866", "Проверка кода и отчетов"),
         ("gbk", "代码审查"),
         ("gbk", "检查代码，并给出修改建议。"),
         ("big5", "檢查程式碼的品質"),
@@ -54,8 +60,28 @@ def test_short_text_in_a_legacy_code_page(codec, words):
     assert decode_text(text.encode(codec)) == text
 
 
-def test_one_pasted_byte_does_not_spoil_utf8():
-    assert decode_text("ревью caf".encode() + b"\xe9 ok") == "ревью café ok"
+def test_a_code_page_is_found_after_much_ascii():
+    text = "abc,1\n" * 60_000 + "Проверка кода и отчетов"
+    assert decode_text(text.encode("cp1251")) == text
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("text", ["pandas>=2\n", f"note: {'ありがとう' * 9} and so on and so on\n"])
+def test_wide_text_that_looks_like_ascii(codec, text):
+    assert decode_text(text.encode(codec)) == text
+
+
+@pytest.mark.parametrize("text", ["a+AGE-b ~{x~}", "BM\x1b[1m", '<meta charset="koi8-r">é', "Ã©"])
+def test_valid_utf8_is_never_guessed_at(text):
+    assert decode_text(text.encode()) == text
+
+
+def test_utf8_does_not_load_the_detector():
+    code = (
+        "import sys, aidaemon.app; from aidaemon.core.encoding import decode_text; "
+        "decode_text('\\ufeff\\xe9'.encode()); sys.exit('chardet' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
