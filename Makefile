@@ -8,7 +8,7 @@ COMPILE := $(BIN)/python -m compileall -q aidaemon
 # Whoever runs this file trusts its folder already.
 CONFIG := $(if $(AIDAEMON_CONFIG),,$(addprefix --config ,$(wildcard config.toml)))
 
-.PHONY: run test lint installed bench
+.PHONY: run test test-all lint installed bench
 
 run: $(VENV)/.run
 	@$(COMPILE)
@@ -17,6 +17,10 @@ run: $(VENV)/.run
 test: $(VENV)/.dev
 	@$(COMPILE)
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+test-all: $(VENV)/.dev
+	@$(COMPILE)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m 'not installed'
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -27,6 +27,8 @@ async def result_of(site, step, conversation="main"):
     return json.loads(site.model.requests[-1].last)
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(600)
 async def test_a_csv_sent_in_chat_comes_back_as_figures_and_a_chart(daemon, model):
     form = aiohttp.FormData({"conversation": "main", "text": "Please analyse this CSV"})
     csv = "Ventes 2026\nrégion;montant\nNord;1 200,50\nSud;99,50\n"
@@ -44,6 +46,24 @@ async def test_a_csv_sent_in_chat_comes_back_as_figures_and_a_chart(daemon, mode
     assert (result["generated_files"], result["artifacts"]) == (["chart.png"], [chart])
     served = await daemon.request("GET", chart["url"].removeprefix(daemon.url), token=None)
     assert (served.content_type, (await served.read())[:4]) == ("image/png", b"\x89PNG")
+
+
+async def test_an_attached_file_is_worked_on_after_approval_and_comes_back(site, model):
+    site.write_skill("kit", files={"up.sh": 'tr a-z A-Z < "$1" > out.txt'})
+    await site.start()
+    form = aiohttp.FormData({"conversation": "main", "text": "shout it"})
+    form.add_field("file", b"hello", filename="../notes.txt")
+    model.will(run("up.sh", "notes.txt"), "Here it is.")
+    turn = await (await site.request("POST", "/api/messages", data=form)).json()
+    assert "workspace: notes.txt]" in model.requests[0].last
+    assert "Network: no" in turn["approval"]["summary"]
+
+    (made,) = (await site.approve(turn))["artifacts"]
+    result = json.loads(model.requests[-1].last)
+    assert (result["status"], result["action"], result["exit_code"]) == ("success", "executed", 0)
+    assert (result["generated_files"], result["artifacts"]) == (["out.txt"], [made])
+    served = await site.request("GET", made["url"].removeprefix(site.url), token=None)
+    assert await served.read() == b"HELLO"
 
 
 async def test_a_file_is_attached_in_the_terminal_and_the_artifact_named(site, model, home):

@@ -1,91 +1,80 @@
-"""Reads numbers and dates as people and spreadsheets write them."""
+"""Reads one cell as people and spreadsheets write it, in each way that it can be read."""
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cache
+from time import strptime
+from typing import NamedTuple
 
-_MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "\\n"}
-_UNIT = (
-    r"[A-Z]{0,2}\$|[€£¥₹₽₩₺₪₴฿円元%]|zł|Kč|kr\.?|Ft|Fr\.|руб\.?"
-    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|RUB|ZAR"
+MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "\\n"}
+UNIT = (
+    r"[A-Z]{0,2}\$|[€£¥₹₽₩₺₪₴฿円元%]|zł|Kč|kr\.?|Ft|Fr\.|Rs\.?|lei|руб\.?|kg|km|kWh|pcs"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BRL|MXN|RUB|ZAR"
 )
+SIDE = "(?i:credit|debit|haben|soll|cr|dr)|D[Bb]"
+# Flat 12C and ticket CR-1042 stay text.
+_SIDE = re.compile(rf"^({SIDE})(?:\. ?| |(?=\d+[.,]))|\(?({SIDE})\.?\)?$|(?<=[.,]\d\d) ?([CDHS])$")
 _NUMBER = re.compile(
-    rf"[-+(]? ?(?P<before>{_UNIT})? ?[-+(]? ?(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)\.?"
-    rf"(?P<power>[eE][-+]?\d{{1,2}})?\)? ?(?P<after>{_UNIT})? ?[-)]?"
+    rf"[-+(]? ?({UNIT})? ?[-+(]? ?([.,]?\d(?:[\d.,' ]*\d)?|(?<=[$€£] )-$)(?:[.,]-|\.)?"
+    rf"([eE][-+]?\d\d?)?\)? ?({UNIT})? ?[-+)]?"
 )
 # By decimal mark. Groups of two are the Indian way.
 _DIGITS = {
-    ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[,' ]\d{2,3})*[,' ]\d{3})(?:\.\d+)?"),
-    ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?"),
+    "point": (".", r"(?:\d*|[1-9]\d{0,2}(?:[,' ]\d{2,3})*[,' ]\d{3})(?:\.\d+)?"),
+    "comma": (",", r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?"),
 }
-_LOOKALIKES = str.maketrans("−–－’，．％￥０１２３４５６７８９", "---',.%¥0123456789")
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
-_MONTHS = {name[:n]: at for at, name in enumerate(_MONTH_NAMES, 1) for n in (3, 4, 9)}
-_TIME = re.compile(r"(?:T|,? +)\d\d?:\d\d.*")
-_DATE = re.compile(r"(\w+?)(?:st|nd|rd|th)?[-/., ]+(\w+?)(?:st|nd|rd|th)?(?:[-/., ]+(\d+))?")
+_LOOKALIKES = str.maketrans("−–－▲△’，．％￥（）０１２３４５６７８９", "-----',.%¥()0123456789")
+_EITHER = "Y m d", "Y m", "d b Y", "d B Y", "d b y", "b d Y", "B d Y", "b Y", "B Y"
+_DATES = {"dmy": ("d m Y", "d m y", *_EITHER), "mdy": ("m d Y", "m d y", *_EITHER)}
 
 
-@dataclass(frozen=True, slots=True)
-class Number:
-    # Its value under each decimal mark with which it can be read.
-    readings: dict[str, Decimal]
-    unit: str
-
-
-def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+class Value(NamedTuple):
+    # By decimal mark, or by the order of day and month.
+    ways: dict[str, Decimal] | dict[str, date]
+    unit: str = ""
+    side: str = ""
 
 
 def is_value(cell: str) -> bool:
     return bool(read_number(cell) or read_date(cell))
 
 
-def read_number(cell: str) -> Number | None:
-    cell = cell.translate(_LOOKALIKES)
+def read_number(cell: str) -> Value | None:
+    cell, side = cell.translate(_LOOKALIKES), ""
+    if marked := _SIDE.search(cell[:50]):
+        side = "cr" if "".join(marked.groups(""))[0] in "CcHh" else "dr"
+        cell = cell.replace(marked[0], "", 1).strip()
     match = _NUMBER.fullmatch(cell) if len(cell) < 50 else None
     if not match or cell.count("(") != cell.count(")"):
         return None
-    digits, power = match["digits"], match["power"] or ""
-    sign = "-" if re.search("(?<![eE])[-(]", cell) else ""
-    readings = {
-        mark: Decimal(sign + re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".") + power)
-        for mark, pattern in _DIGITS.items()
-        if pattern.fullmatch(digits)
+    before, digits, power, after = match.groups("")
+    # Accounts write zero as "$ -", and "12,-" has no cents.
+    sign = "-" if re.search("(?<![eE.,])[-(]|[a-z][.]-", cell) and digits != "-" else ""
+    digits = digits.replace("-", "0")
+    ways = {
+        way: Decimal(sign + re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".") + power)
+        for way, (mark, pattern) in _DIGITS.items()
+        if re.fullmatch(pattern, digits)
     }
-    return Number(readings, match["before"] or match["after"] or "") if readings else None
+    return Value(ways, before or after, side) if ways else None
 
 
-def read_date(cell: str) -> dict[str, date]:
-    """The date under each order, "dmy" or "mdy", in which it can be read."""
-    match = _DATE.fullmatch(_TIME.sub("", cell).lower()) if len(cell) < 50 else None
-    if not match:
-        return {}
-    first, second, third = match.groups()
-    if third is None:
-        if first in _MONTHS and len(second) == 4:
-            return _valid(dmy=(second, first, "1"), mdy=(second, first, "1"))
-        if not re.fullmatch(r"(?:19|20)\d\d[-/]\d\d", cell):
-            return {}
-        third = "1"
-    if len(first) == 4 and first.isdecimal():
-        return _valid(dmy=(first, second, third), mdy=(first, second, third))
-    day_first, month_first = (third, second, first), (third, first, second)
-    if first in _MONTHS or second in _MONTHS:
-        named = month_first if first in _MONTHS else day_first
-        return _valid(dmy=named, mdy=named)
-    return _valid(dmy=day_first, mdy=month_first)
+def read_date(cell: str) -> Value | None:
+    day = re.sub(r"(?:t|,? )\d\d?:\d\d.*|(?<=\d)(?:st|nd|rd|th)|(?<=sep)t\b", "", cell[:50].lower())
+    parts = " ".join(re.split("[-/., 年月日]+", day)).strip()
+    return _day(parts) if re.fullmatch(r"(\d{1,4} |[a-z]{3,9} ){1,2}\d{1,4}", parts) else None
 
 
-def _valid(**orders: tuple[str, str, str]) -> dict[str, date]:
-    found = {}
-    for order, (year, month, day) in orders.items():
-        with suppress(ValueError, OverflowError):
-            century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-            if len(year) in (2, 4):
-                found[order] = date(century + int(year), int(_MONTHS.get(month, month)), int(day))
-    return found
+@cache
+def _day(parts: str) -> Value | None:
+    ways = {}
+    for way, forms in _DATES.items():
+        for form in forms:
+            with suppress(ValueError):
+                day = date(*strptime(parts, "%" + form.replace(" ", " %"))[:3])
+                if 1800 <= day.year < 2200:
+                    ways[way] = day
+                    break
+    return Value(ways) if ways else None
