@@ -1,6 +1,7 @@
 """Prints figures for each column of a CSV file or a workbook, and draws chart.png."""
 
 import argparse
+import gc
 import re
 import statistics
 import sys
@@ -201,5 +202,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # It would search millions of cells, again and again, for nothing.
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     main()

@@ -16,6 +16,8 @@ UNIT = (
 SIDE = "(?i:credit|debit|haben|soll|cr|dr)|D[Bb]"
 # Flat 12C and ticket CR-1042 stay text.
 _SIDE = re.compile(rf"^({SIDE})(?:\. ?| |(?=\d+[.,]))|\(?({SIDE})\.?\)?$|(?<=[.,]\d\d) ?([CDHS])$")
+# Most cells are like this, and need no closer look.
+_PLAIN = re.compile(r"-?\d+(?:\.\d\d?)?")
 _NUMBER = re.compile(
     rf"[-+(]? ?({UNIT})? ?[-+(]? ?([.,]?\d(?:[\d.,' ]*\d)?|(?<=[$€£] )-$)(?:[.,]-|\.)?"
     rf"([eE][-+]?\d\d?)?\)? ?({UNIT})? ?[-+)]?"
@@ -42,6 +44,9 @@ def is_value(cell: str) -> bool:
 
 
 def read_number(cell: str) -> Value | None:
+    if len(cell) < 50 and _PLAIN.fullmatch(cell):
+        number = Decimal(cell)
+        return Value({"point": number} if "." in cell else dict.fromkeys(_DIGITS, number))
     cell, side = cell.translate(_LOOKALIKES), ""
     if marked := _SIDE.search(cell[:50]):
         side = "cr" if "".join(marked.groups(""))[0] in "CcHh" else "dr"
