@@ -27,6 +27,11 @@ class EvalCases:
             raise NotFound("There is no answer with that id.")
         if turn.status != "done":
             raise Conflict("That turn has no finished answer to expect.")
+        if turn.message.files:
+            raise Conflict(
+                "That turn had attached files, and a saved case would be run without them. "
+                "Put them in the skill's folder, and write the case in its evals/evals.json."
+            )
         used = turn.trace.active_skills
         # Whatever its skills' source, it holds the project's text and means nothing elsewhere.
         project = turn.trace.work.project if turn.trace.work else ""

@@ -47,3 +47,10 @@ async def test_a_saved_turn_is_a_case_and_a_personal_skill_is_warned_of(daemon, 
     assert "pass  mine, should trigger: make oolong" in out
     assert "grading could not be read" in out
     assert "evals/evals.json, case 1: prompt: Field required" in out
+
+
+async def test_a_turn_with_files_is_not_saved_as_a_case_that_lacks_them(daemon):
+    files = [{"name": "hours.csv", "base64": "YSwx"}]
+    body = {"conversation": "main", "text": "Add these up", "files": files}
+    await daemon.request("POST", "/api/messages", json=body)
+    assert "had attached files" in await daemon.reply("/case")
