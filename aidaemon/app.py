@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self, TypeVar
 
 from aidaemon.config.load import Config, load_config
@@ -19,19 +18,19 @@ from aidaemon.core.tools import Tool
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.llm.models import Models
 from aidaemon.operations.registry import Operations, open_operations
+from aidaemon.runtime import housekeeping
 from aidaemon.runtime.inbox import Inbox
 from aidaemon.runtime.restoring import settle_restore
 from aidaemon.runtime.scheduler import TICK_SECS
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.supervision import supervised
-from aidaemon.store import lock, retention
+from aidaemon.store import lock
 from aidaemon.tools.function import FunctionTool
 from aidaemon.web.server import serve_http
 
 log = logging.getLogger(__name__)
 
 _LAST_SENDS_SECS = 2
-_PRUNE_SECS = 3600
 
 
 @dataclass(frozen=True)
@@ -87,12 +86,8 @@ async def serve(
         stack.push_async_callback(services.inbox.close, options.drain_secs)
         stack.enter_context(services.timers.running())
         if not options.transient:
-            prune = partial(asyncio.to_thread, operations.artifacts.prune)
-            services.timers.every(_PRUNE_SECS, prune, now=True)
-            prune_records = partial(
-                retention.prune, operations.db, config.settings.retention, options.clock
-            )
-            services.timers.every(_PRUNE_SECS, prune_records, now=True)
+            services.timers.every(housekeeping.EVERY_SECS, services.housekeeping.run, now=True)
+            stack.push_async_callback(services.housekeeping.count_time)
             operations.db.write_soon(operations.access.start)
             await services.inbox.recover()
             await services.delivery.recover()

@@ -19,6 +19,7 @@ from aidaemon.operations.skills import SkillOperations
 from aidaemon.operations.spending import Spending
 from aidaemon.skills.library import Library
 from aidaemon.store.database import Database, open_database
+from aidaemon.store.sure_clock import SureClock
 
 if TYPE_CHECKING:
     from aidaemon.llm.models import Models
@@ -192,7 +193,13 @@ class Operations:
     def artifacts(self) -> "Artifacts":
         from aidaemon.store.artifacts import Artifacts
 
-        return Artifacts(self.config.state_dir, self.config.settings.artifacts, self.clock)
+        return Artifacts(
+            self.config.state_dir, self.config.settings.artifacts, self.clock, self.sure_clock
+        )
+
+    @cached_property
+    def sure_clock(self) -> SureClock:
+        return SureClock(self.db, self.clock)
 
     @cached_property
     def access(self) -> "Access":

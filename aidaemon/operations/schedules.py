@@ -142,7 +142,9 @@ class ScheduleOperations:
             if not old.paused:
                 return old
             new = replace(old, paused=False, failures=0, note="")
-            return new if isinstance(self.timing(new), Once) else self._planned(new)
+            if not isinstance(self.timing(new), Once):
+                return self._planned(new)
+            return new if new.is_spent else replace(new, next_at=max(new.next_at, self._clock()))
 
         return await self._change(actor, reference, everyone, go_on)
 

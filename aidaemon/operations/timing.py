@@ -70,7 +70,8 @@ class Every:
 
     def after(self, moment: float) -> float | None:
         times = int((moment - self.start.timestamp()) // self.span.usual_secs)
-        while (run := self.span.added_to(self.start, times)) <= moment:
+        # The start is no run, even for a clock that has been set back to before it.
+        while (run := self.span.added_to(self.start, times)) <= moment or not times:
             times += 1
         return run
 

@@ -15,17 +15,19 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Address, Firing, Incoming, Turn
 from aidaemon.operations.registry import Operations
-from aidaemon.operations.timing import local
+from aidaemon.operations.timing import Once, local
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.inbox import Inbox
 from aidaemon.store import conversations, schedules, turns
-from aidaemon.store.schedules import Schedule
+from aidaemon.store.schedules import SET_BACK_SECS, Schedule
 
 log = logging.getLogger(__name__)
 
 TICK_SECS = 1
 GRACE_SECS = 60
 MAX_FAILURES = 3
+# For a one-off, which has no next run to fall back on.
+RETRY_SECS = (60, 900)
 
 # What to wake once the transaction is committed.
 _Wakes = list[Callable[[], None]]
@@ -53,75 +55,108 @@ class Scheduler:
         wakes: _Wakes = []
         # Read again, since it may have been changed or deleted meanwhile.
         schedule = schedules.get(db, schedule_id)
-        if schedule is None:
-            return wakes
-        if schedule.turn_id:
+        if schedule and schedule.turn_id:
             schedule = self._count_outcome(db, schedule, schedule.turn_id, wakes)
         # While a run is under way, those that fall due wait, and become one.
-        held = schedule.paused or schedule.turn_id
-        try:
-            left = schedule if held else self._advance(db, schedule, wakes)
-        except InvalidInput as error:
-            left = self._pause(db, replace(schedule, note=str(error)), wakes)
-        if left:
-            schedules.put(db, left)
+        if schedule and not (schedule.paused or schedule.turn_id):
+            try:
+                once = isinstance(self.operations.schedules.timing(schedule), Once)
+                schedule = (self._run_once if once else self._advance)(db, schedule, wakes)
+            except InvalidInput as error:
+                schedule = schedule and self._pause(db, replace(schedule, note=str(error)), wakes)
+        if schedule:
+            schedules.put(db, schedule)
         else:
             schedules.remove(db, schedule_id)
         return wakes
 
     def _count_outcome(
         self, db: Connection, schedule: Schedule, turn_id: str, wakes: _Wakes
-    ) -> Schedule:
+    ) -> Schedule | None:
         turn = turns.get(db, turn_id)
         if turn and turn.status in ("open", "waiting"):
             return schedule
         if turn is None or turn.trace.ending == "answered":
             note = "" if schedule.failures else schedule.note
-            return replace(schedule, turn_id=None, failures=0, note=note)
+            done = replace(schedule, turn_id=None, failures=0, note=note)
+            return None if schedule.is_spent else done
         # An approval that nobody answers counts too: each run would pay for the question again.
         failures = schedule.failures + 1
         runs = "run" if failures == 1 else f"{failures} runs"
-        note = f"The last {runs} failed: {one_line(turn.reply, 300)}"
+        cause = turn.reply.partition("\n\nNote: ")[0].rpartition("\n\n")[2]
+        note = f"The last {runs} failed: {one_line(cause, 300)}"
         schedule = replace(schedule, turn_id=None, failures=failures, note=note)
-        return self._pause(db, schedule, wakes) if failures >= MAX_FAILURES else schedule
+        goes_on = failures < MAX_FAILURES
+        if schedule.is_spent:
+            # Only its maker can say whether what was stopped, or half done, is to be done again.
+            goes_on &= turn.trace.ending == "failed" and not turn.trace.tool_calls
+            again_at = self.clock() + RETRY_SECS[failures - 1] if goes_on else 0
+            schedule = replace(schedule, next_at=max(again_at, schedule.planned_at + 1))
+        return schedule if goes_on else self._pause(db, schedule, wakes)
+
+    def _run_once(self, db: Connection, schedule: Schedule, wakes: _Wakes) -> Schedule | None:
+        now = self.clock()
+        schedule = replace(schedule, planned_at=now)
+        if schedule.next_at > now:
+            return schedule
+        if schedule.next_at < now - GRACE_SECS and not schedule.failures:
+            schedule = self._missed(schedule)
+            if schedule.catch_up == "skip":
+                return None
+        promised = self.operations.schedules.timing(schedule).after(0) or schedule.next_at
+        schedule = self._fire(db, schedule, schedule.next_at, promised, wakes)
+        if not schedule.turn_id:
+            return replace(schedule, next_at=now + RETRY_SECS[-1])
+        # A text needs no model, so its run can't fail.
+        return None if schedule.verbatim else schedule
 
     def _advance(self, db: Connection, schedule: Schedule, wakes: _Wakes) -> Schedule | None:
         """None when it has no run left."""
         now, timing = self.clock(), self.operations.schedules.timing(schedule)
         due: float | None = schedule.next_at
-        if schedule.next_at < now - GRACE_SECS:
-            missed = f"Missed the run due {self._local(schedule, schedule.next_at)}."
-            log.warning("Schedule %d: %s", schedule.id, missed)
-            schedule = replace(schedule, note=missed)
+        if schedule.planned_at > now + SET_BACK_SECS:
+            schedule = replace(schedule, reached_at=max(schedule.reached_at, schedule.planned_at))
+        elif schedule.next_at < now - GRACE_SECS and schedule.next_at <= schedule.reached_at <= now:
+            # It was planned by a clock that had been set back, and has now been put right.
+            due = timing.after(schedule.reached_at)
+        if due is not None and due < now - GRACE_SECS:
+            schedule = self._missed(replace(schedule, next_at=due))
             if schedule.catch_up == "skip":
                 due = timing.after(now - GRACE_SECS)
-        elif schedule.next_at <= now and not schedule.failures:
+        elif due is not None and due <= now and not schedule.failures:
             schedule = replace(schedule, note="")
         if due is not None and due <= now:
-            schedule = self._fire(db, schedule, due, now, wakes)
+            schedule = self._fire(db, schedule, due, due, wakes)
         next_at = timing.after(now)
         return None if next_at is None else replace(schedule, next_at=next_at, planned_at=now)
 
+    def _missed(self, schedule: Schedule) -> Schedule:
+        note = f"Missed the run due {self._local(schedule, schedule.next_at)}."
+        log.warning("Schedule %d: %s", schedule.id, note)
+        return replace(schedule, note=note)
+
     def _fire(
-        self, db: Connection, schedule: Schedule, due: float, now: float, wakes: _Wakes
+        self, db: Connection, schedule: Schedule, due: float, promised: float, wakes: _Wakes
     ) -> Schedule:
-        actor = self._maker(db, schedule)
+        now, actor = self.clock(), self._maker(db, schedule)
         if actor is None:
             # Not paused: a slip in the config must not silence it for good.
             note = f"Not run, since {schedule.account} is no longer let in."
             log.warning("Schedule %d: %s", schedule.id, note)
             return replace(schedule, note=note)
-        late = due < now - GRACE_SECS
-        label = f"Late: {schedule.name} was due {self._local(schedule, due)}." if late else ""
-        message = Incoming(
+        late = promised < now - GRACE_SECS
+        label = f"Late: {schedule.name} was due {self._local(schedule, promised)}." if late else ""
+        on_time = Incoming(
             conversations.get(db, schedule.conversation_id).address,
             actor,
             self.redactor.known(schedule.text),
             event_id=f"schedule:{schedule.id}:{due:.0f}",
             firing=Firing(schedule.name, label, bool(schedule.verbatim)),
         )
+        # It may only seem late, by a clock that jumped. The true due time then gets its run too.
+        message = replace(on_time, event_id=f"{on_time.event_id}:late") if late else on_time
         # A clock that was set back passes the same due time twice.
-        if turns.find_repeat(db, message):
+        if turns.find_repeat(db, on_time) or turns.find_repeat(db, message):
             return schedule
         turn = turns.accept(db, message, "chat", now)
         wakes.append(partial(self.inbox.wake, turn.conversation_id))

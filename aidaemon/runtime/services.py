@@ -29,6 +29,7 @@ from aidaemon.runtime.commands.skills import SkillCommands
 from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.delivery import Delivery
 from aidaemon.runtime.feed import Feed
+from aidaemon.runtime.housekeeping import Housekeeping
 from aidaemon.runtime.inbox import Inbox
 from aidaemon.runtime.promoting import Promoting
 from aidaemon.runtime.replies import Replies
@@ -119,6 +120,7 @@ class Services:
         self.scheduler = Scheduler(operations, clock, redactor, self.inbox, self.delivery)
         operations.access.is_down = self._is_down
         self.delivery.on_failure += [replies.ask_another_owner, self.scheduler.pause_unheard]
+        self.housekeeping = Housekeeping(operations, steady_clock)
         self.promoting = Promoting(operations, self.delivery)
         stack.push_async_callback(self.promoting.close)
         for family in (

@@ -20,10 +20,17 @@ MAX_BYTES = 50_000_000
 
 
 class Artifacts:
-    def __init__(self, state_dir: Path, settings: ArtifactSettings, clock: Clock) -> None:
+    def __init__(
+        self,
+        state_dir: Path,
+        settings: ArtifactSettings,
+        clock: Clock,
+        sure_clock: Clock | None = None,
+    ) -> None:
         self._root = state_dir / "artifacts"
         self._settings = settings
         self._clock = clock
+        self._sure_clock = sure_clock or clock
         self._base_url = ""
         self._key = b""
 
@@ -68,7 +75,7 @@ class Artifacts:
 
     def prune(self) -> None:
         """Delete what is too old, and then the oldest while there is too much."""
-        oldest = self._clock() - self._settings.keep_days * DAY
+        oldest = self._sure_clock() - self._settings.keep_days * DAY
         room = self._settings.max_total_mb * 1e6
         runs = [(run.stat().st_mtime, run) for run in self._root.glob("*/*") if run.is_dir()]
         for made_at, run in sorted(runs, reverse=True):

@@ -7,7 +7,7 @@ from typing import Literal
 CatchUp = Literal["once", "skip"]
 
 # Small corrections of the clock are no reason to plan again.
-_SET_BACK_SECS = 60
+SET_BACK_SECS = 60
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,18 @@ class Schedule:
     catch_up: CatchUp
     next_at: float = 0
     planned_at: float = 0
+    reached_at: float = 0
     paused: bool = False
     turn_id: str | None = None
     failures: int = 0
     note: str = ""
     # 0 until it is stored.
     id: int = 0
+
+    @property
+    def is_spent(self) -> bool:
+        """A one-off that has fired, and is kept until its run has answered."""
+        return self.next_at <= self.planned_at
 
     @property
     def group(self) -> str | None:
@@ -71,7 +77,7 @@ def needing_attention(db: Connection, now: float) -> list[int]:
         " ELSE NOT EXISTS (SELECT 1 FROM turns t"
         "  WHERE t.id = s.turn_id AND t.status IN ('open', 'waiting')) END"
         " ORDER BY next_at, s.id",
-        (now, now + _SET_BACK_SECS),
+        (now, now + SET_BACK_SECS),
     )
     return [row[0] for row in rows]
 

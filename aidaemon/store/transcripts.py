@@ -1,6 +1,6 @@
 """Past conversations and turns, for reading. A query sees one scope's, and those of groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.core.channels import Outgoing
@@ -50,7 +50,20 @@ def threads(db: Connection, scope: str, channel: str, limit: int) -> list[Thread
         """,
         {"scope": scope, "channel": channel, "limit": limit},
     )
-    return [Thread(Address(*r[:3]), r["title"], r[3], r["status"] == "waiting") for r in rows]
+    found = {
+        (at := Address(*r[:3])): Thread(at, r["title"], r[3], r["status"] == "waiting")
+        for r in rows
+    }
+    # A post brings its conversation to the top, and may be all that there is in it.
+    for *place, text, posted_at, _ in db.execute(
+        "SELECT channel, chat, thread, substr(json_extract(outgoing, '$.text'), 1, 200), at,"
+        " max(p.id) last FROM console_posts p JOIN conversations c ON c.id = conversation_id"
+        " WHERE ? IN ('', channel) GROUP BY c.id ORDER BY last DESC LIMIT ?",
+        (channel, limit),
+    ):
+        thread = found.get(at := Address(*place)) or Thread(at, text, posted_at, False)
+        found[at] = replace(thread, at=max(thread.at, posted_at))
+    return sorted(found.values(), key=lambda thread: -thread.at)[:limit]
 
 
 def latest_in(db: Connection, scope: str, address: Address, limit: int) -> list[Turn]:

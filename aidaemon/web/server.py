@@ -35,7 +35,8 @@ class Site:
 
     def __init__(self, services: Services, token: str, chat_token: str) -> None:
         self.assets, self.console = Assets(services.operations.artifacts), Door(services)
-        self.terminal, self.monitoring = TerminalChannel(services), Monitoring(services)
+        self.terminal = TerminalChannel(services, self.console.channel)
+        self.monitoring = Monitoring(services)
         checks = checking_tokens(token, chat_token, self.assets.admits, self.console.admits)
         self.app = web.Application(
             client_max_size=MAX_BODY_BYTES,

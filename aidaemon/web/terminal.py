@@ -1,10 +1,12 @@
 """The daemon's end of the terminal chat: a channel whose addresses are open WebSockets.
 
-A reply leaves the outbox only when a terminal says that it has shown it.
+A reply leaves the outbox only when a terminal says that it has shown it. The main address
+is also where an owner with no chat platform is written to, so an open console takes those too.
 """
 
 import asyncio
 import itertools
+import json
 from dataclasses import asdict
 from typing import Any
 
@@ -15,9 +17,11 @@ from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Turn
+from aidaemon.operations.access import TERMINAL
 from aidaemon.runtime.services import Services
-from aidaemon.store import conversations
+from aidaemon.store import approvals, codec, conversations, turns
 from aidaemon.web.bodies import MAX_BODY_BYTES, WithFiles, parse
+from aidaemon.web.console.channel import ConsoleChannel
 
 
 class _Frame(WithFiles):
@@ -54,8 +58,9 @@ class _Terminal:
 class TerminalChannel:
     name = "terminal"
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, console: ConsoleChannel) -> None:
         self._services = services
+        self._console = console
         self._open: dict[_Terminal, Address] = {}
         self._receipts: dict[int, tuple[Address, asyncio.Future[bool]]] = {}
         self._numbers = itertools.count()
@@ -64,12 +69,14 @@ class TerminalChannel:
         return [web.get("/internal/terminal", self._serve)]
 
     def is_reachable(self, address: Address) -> bool:
-        return address in self._open.values()
+        return address in self._open.values() or bool(self._console_for(address))
 
     def split(self, outgoing: Outgoing) -> list[Chunk]:
         return [asdict(outgoing)]
 
     async def send(self, address: Address, chunk: Chunk) -> None:
+        if await self._show_in_console(address, chunk) and address not in self._open.values():
+            return
         terminals = [terminal for terminal, at in self._open.items() if at == address]
         number, receipt = next(self._numbers), asyncio.get_running_loop().create_future()
         self._receipts[number] = (address, receipt)
@@ -83,6 +90,24 @@ class TerminalChannel:
 
     async def close(self, app: web.Application) -> None:
         await asyncio.gather(*(terminal.socket.close() for terminal in self._open))
+
+    def _console_for(self, address: Address) -> Address | None:
+        return self._console.open_chat if address == TERMINAL else None
+
+    async def _show_in_console(self, address: Address, chunk: Chunk) -> bool:
+        if not (chat := self._console_for(address)):
+            return False
+        db, outgoing = self._services.operations.db, codec.load(Outgoing, json.dumps(chunk))
+        turn = await db.read(turns.get, outgoing.turn_id or "")
+        typed_there = turn and turn.message.address == address and not turn.message.firing
+        if address not in self._open.values():
+            if outgoing.approval:
+                asked_in = await db.write(conversations.ensure, chat, self._services.clock())
+                await db.write(approvals.asked_in, outgoing.approval.id, asked_in)
+        elif typed_there:
+            return False
+        await self._console.post(chat, outgoing)
+        return True
 
     async def _serve(self, request: web.Request) -> web.WebSocketResponse:
         address = Address(self.name, request.query.get("conversation", "main")[:200])
@@ -103,7 +128,7 @@ class TerminalChannel:
             writing.cancel()
             del self._open[terminal]
             for number, (at, _) in self._receipts.items():
-                if not self.is_reachable(at):
+                if at not in self._open.values():
                     self._settle_receipt(number, False)
         return socket
 

@@ -5,8 +5,11 @@ from aidaemon.core.channels import Outgoing
 from aidaemon.core.events import TextDelta, ToolProgress
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.turns import Address, Incoming
+from aidaemon.operations.access import TERMINAL
+from aidaemon.store import outbox, turns
 from tests.console.driving import follow, keep_port, png, press, send, shows, sign_in, visit
-from tests.fakes.model import Gate, call
+from tests.fakes.model import Gate, Reply, call
+from tests.harness import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -113,6 +116,45 @@ async def test_what_comes_unasked_shows_up(site, model, tab):
     await shows(tab, "Tea time")
     await site.services.delivery.post(Address("console", "home"), Outgoing("News."))
     await expect(tab.locator(".reply .prose")).to_have_text(["Set.", "Tea time", "News."])
+
+
+async def test_with_no_chat_platform_what_is_for_the_owner_comes_here(site, model, tab):
+    site.add_tool(water_plants, needs_approval=True)
+    await site.start('[access]\nmember_tools = ["water_plants"]')
+    db = site.services.operations.db
+    await site.operation("schedules.create", name="tea", when="1h", text="Tea time")
+    await site.operation("schedules.create", name="fern", when="2h", prompt="Water it")
+    site.clock.ahead = 3601
+    await eventually(lambda: db.read(outbox.first, TERMINAL))
+    await sign_in(site, tab)
+    await expect(tab.locator(".reply .prose")).to_have_text(["Tea time"])
+    await visit(site, tab, "chat")
+    await expect(tab.locator("#thread-list")).to_contain_text("Tea time")
+
+    model.will(call("water_plants", room="hall"), "Watered.", call("water_plants", room="attic"))
+    site.clock.ahead = 7201
+    await press(tab, "Approve")
+    await shows(tab, "Watered.")
+    ann = Incoming(Address("http", "ann"), Actor("ann", "member"), "water", speaker="Ann")
+    turn = await site.services.inbox.ask(ann)
+    await shows(tab, "attic")
+    await send(tab, "/deny")
+    await shows(tab, "Denied.")
+    assert (await db.read(turns.get, turn.id)).approval is None
+    assert await db.read(outbox.first, TERMINAL) is None
+
+
+async def test_text_beside_a_tool_call_and_before_a_stop_stays(site, model, tab):
+    site.add_tool(water_plants, needs_approval=True)
+    await sign_in(await site.start(), tab)
+    model.will(Reply("It is dry.", call("water_plants", room="hall").calls))
+    model.will(Reply("Now it is", stalls=True))
+    await send(tab, "how is it?")
+    await expect(tab.locator(".reply:has(.approval) > .prose")).to_have_text("It is dry.")
+    await press(tab, "Approve")
+    await expect(tab.locator(".prose p")).to_have_text(["It is dry.", "Now it is"])
+    await press(tab, "Stop")
+    await expect(tab.locator(".prose p")).to_contain_text(["It is dry.", "Now it is", "Stopped."])
 
 
 async def test_other_peoples_private_conversations_are_not_shown(site, tab):

@@ -64,6 +64,31 @@ async def test_the_daily_cap_counts_each_day_by_itself(site, jump):
     assert site.services.spending.spent_today(None) == 220
 
 
+async def test_a_jump_forward_drops_nothing_until_it_has_stood_for_long(site, model):
+    async def left():
+        await site.services.housekeeping.run()
+        return [bool((await site.turn(turn))["trace"]["model_calls"]), kept.exists()]
+
+    turn = await (await site.start()).say("hello")
+    kept = site.services.operations.artifacts.set_aside("tool", b"chart")
+    await site.stop()
+    site.clock.ahead = YEAR
+    await site.start()
+    assert await left() == [True, True]
+    await site.stop()
+    site.clock.ahead = 0
+    await site.start()
+    # While it runs, the tests' steady clock moves with the other, so this is time that passes.
+    site.clock.ahead = 8 * DAY
+    assert await left() == [True, False]
+    await site.stop()
+    site.clock.ahead = YEAR
+    await site.start()
+    for traced in (True, False):
+        site.clock.ahead += 8 * DAY
+        assert await left() == [traced, False]
+
+
 TIMERS = """
 import asyncio, os, time
 from aidaemon.runtime.timers import Timers

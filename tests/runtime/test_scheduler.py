@@ -146,6 +146,52 @@ async def test_a_clock_set_back_neither_repeats_nor_stalls_a_job(chat):
     assert await chat.after(HOUR / 2) == [(OWNERS, "Stretch")]
 
 
+@pytest.mark.parametrize("when", ["0 9 1 * *", "every 4 weeks", "4 weeks"])
+async def test_a_clock_set_back_and_corrected_leaves_a_job_as_it_was(chat, when):
+    await chat.make(when, text="Rent")
+    before = await chat.job()
+    assert await chat.after(-90 * DAY) + await chat.after(-DAY) == []
+    await chat.start()
+    assert await chat.after(91 * DAY) == []
+    assert await chat.job() == before
+
+
+async def test_a_run_brought_forward_by_a_wrong_clock_still_comes_on_time(chat):
+    await chat.make(text="Stretch")
+    assert len(await chat.after(DAY)) == 1
+    assert await chat.after(-DAY) == []
+    assert await chat.after(HOUR + 1) == [(OWNERS, "Stretch")]
+
+
+async def test_a_one_off_is_tried_again_and_kept_until_it_has_answered(chat, model):
+    await chat.make("1h", prompt="Report", catch_up="skip")
+    model.will(*[Failure(401, "bad key")] * 3, "The report")
+    assert [len(await chat.after(secs)) for secs in (HOUR + 1, 0, HOUR, HOUR)] == [1, 0, 1, 2]
+    assert await chat.after(DAY) == []
+    job = await chat.job()
+    assert (job["status"], "bad key" in job["note"]) == ("paused", True)
+    sent = await chat.say("/schedules resume job") + await chat.after(0)
+    assert re.fullmatch(r"Late: job was due .*\n\nThe report", sent[-1][1])
+    assert await chat.jobs() == []
+
+
+async def test_a_one_off_that_has_done_something_waits_for_its_maker(chat, model):
+    await chat.make("1h", prompt="Report")
+    model.will(call("remember_fact", category="a", key="b", value="c"), Failure(401))
+    await chat.after(HOUR + 1)
+    assert await chat.after(DAY) == []
+    assert (await chat.job())["status"] == "paused"
+
+
+async def test_a_one_off_waits_while_its_maker_is_not_let_in(chat):
+    await chat.make("1h", ANAS, text="Pills")
+    await chat.start(members=())
+    assert await chat.after(HOUR + 1) == []
+    await chat.start()
+    ((where, text),) = await chat.after(HOUR)
+    assert (where, text[:5], text[-5:]) == (ANAS, "Late:", "Pills")
+
+
 async def test_runs_do_not_pile_up_behind_a_slow_one(chat, site, model):
     await chat.make(prompt="Report")
     model.will(gate := Gate("slow"), "caught up")

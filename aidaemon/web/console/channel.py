@@ -10,6 +10,7 @@ from aiohttp import web
 from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.turns import Address, Turn
+from aidaemon.operations.access import TERMINAL
 from aidaemon.runtime.services import Services
 from aidaemon.store import codec, transcripts
 
@@ -40,6 +41,11 @@ class ConsoleChannel:
         self.drafts: dict[str, Draft] = {}
         self.closed = False
 
+    @property
+    def open_chat(self) -> Address | None:
+        """Of the console's own conversations that a page is showing, the one opened last."""
+        return next((at for at in reversed(self._watchers) if at.channel == self.name), None)
+
     def is_reachable(self, address: Address) -> bool:
         return True
 
@@ -47,7 +53,10 @@ class ConsoleChannel:
         return [{"outgoing": codec.dump(Outgoing, outgoing)}]
 
     async def send(self, address: Address, chunk: Chunk) -> None:
-        outgoing, now = codec.load(Outgoing, chunk["outgoing"]), self._services.clock()
+        await self.post(address, codec.load(Outgoing, chunk["outgoing"]))
+
+    async def post(self, address: Address, outgoing: Outgoing) -> None:
+        now = self._services.clock()
         await self._services.operations.db.write(transcripts.add_post, address, outgoing, now)
         self.wake(address)
 
@@ -67,6 +76,7 @@ class ConsoleChannel:
     def watch(self, address: Address) -> Iterator[Watcher]:
         watcher = Watcher()
         self._watchers.setdefault(address, set()).add(watcher)
+        self._services.delivery.wake(TERMINAL)
         try:
             yield watcher
         finally:
