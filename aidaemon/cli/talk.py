@@ -135,9 +135,9 @@ def _answered(current: Session, body: dict[str, Any], yes: bool, attempt: int = 
 
 
 def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
+    said = ""
     try:
         turn = _awaited(endpoint, "/internal/ask", body)
-        said = ""
         while approval := turn["approval"]:
             # What the model said before the question is part of the answer, and comes only once.
             said += turn["reply"].rpartition(approval["summary"])[0]
@@ -145,6 +145,8 @@ def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
             turn = _awaited(endpoint, f"/internal/approvals/{approval['id']}", answer)
         return turn | {"reply": said + turn["reply"]}
     except (KeyboardInterrupt, typer.Abort, InvalidInput):
+        if said:
+            remark(said.strip())
         # Left alone, the question would go on running with nobody to see it.
         stop = {"text": "/stop", "id": uuid.uuid4().hex, "about": body["id"], "files": []}
         with suppress(Unreachable):

@@ -113,6 +113,12 @@ async def test_the_command_line_shows_it_once(site, model, command):
     assert [out.count(text) for text in (WHISK, "Fry.", "Paid.")] == [1, 1, 1]
 
 
+async def test_ask_shows_it_even_when_nobody_can_approve(site, model):
+    site.add_tool(pay, needs_approval=True)
+    model.will(saying(WHISK, "pay"))
+    assert WHISK in (await (await site.start()).cli("ask", "how?")).err
+
+
 async def test_it_survives_a_restart_in_mid_turn(daemon, model):
     model.will(saying(WHISK), gate := Gate(), "Noted.")
     asking = asyncio.create_task(daemon.say("how?", id="1"))
