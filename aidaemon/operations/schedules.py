@@ -144,7 +144,7 @@ class ScheduleOperations:
             new = replace(old, paused=False, failures=0, note="")
             if not isinstance(self.timing(new), Once):
                 return self._planned(new)
-            return new if new.is_spent else replace(new, next_at=max(new.next_at, self._clock()))
+            return new if new.turn_id else replace(new, next_at=max(new.next_at, self._clock()))
 
         return await self._change(actor, reference, everyone, go_on)
 
