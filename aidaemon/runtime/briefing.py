@@ -138,8 +138,11 @@ class Briefing:
         relevant = await asyncio.to_thread(project.knowledge.relevant, turn.message.text)
         # Tools can write these, and a stranger's text must not get the system's authority.
         root = self._library.teams[project.name].root
-        for path in {passage.path for passage in relevant}:
-            if await self._files.under(await asyncio.to_thread((root / path).resolve)):
+        paths = [passage.path for passage in relevant]
+        real = await asyncio.to_thread(lambda: {path: (root / path).resolve() for path in paths})
+        marked = await self._files.under(*real.values())
+        for path, file in real.items():
+            if file in marked:
                 turn.trace.note(f"{path} is left out: it was written after text from outside.")
                 relevant = [passage for passage in relevant if passage.path != path]
         return Reading(

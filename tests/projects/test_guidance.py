@@ -1,4 +1,5 @@
 from tests.fakes.model import call
+from tests.net.server import Server
 from tests.projects.sample import section
 from tests.projects.test_protection import needs
 
@@ -66,6 +67,16 @@ async def test_instructions_that_are_a_link_are_held_in_place(team):
     assert "Be kind." in await team.use(call("terminal", command=command))
     assert (team.root / "AGENTS.md").is_symlink()
     assert "Planted" not in await system(team)
+
+
+async def test_a_job_beside_a_held_link_still_has_the_network(repo, site, model):
+    await needs("bubblewrap")
+    (repo.root / "AGENTS.md").symlink_to(repo.write("CLAUDE.md", "Be kind.").name)
+    async with Server() as server:
+        url = server.serve("/", "From the server", "text/plain")
+        await repo.start(f'[network]\nallow_hosts = ["{server.host}"]')
+        await site.approve(await repo.use(call("terminal", command=f"curl -s {url}", hosts=[url])))
+    assert "From the server" in model.requests[-1].last
 
 
 async def test_tools_cannot_write_standards(team):
