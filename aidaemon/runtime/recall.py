@@ -66,7 +66,7 @@ def _marks(
     # Each reply inherits from the one before, so the last few tell.
     replies = [earlier.content for earlier in given if earlier.role == "assistant"][-3:]
     for text in (*replies, message.quote.text if message.quote else ""):
-        yield history.mark_behind(db, message.actor.scope, text)
+        yield history.mark_behind(db, message.actor, text)
 
 
 def _pictures_in(earlier: history.PastTurn) -> list[Attachment]:

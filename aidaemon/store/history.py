@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.core.messages import Message
+from aidaemon.core.people import GUEST, Actor
 from aidaemon.core.turns import SILENT, Incoming
 from aidaemon.core.words import words
 from aidaemon.store import codec
@@ -118,7 +119,7 @@ def search(
     return [PastTurn(*row) for row in rows]
 
 
-def mark_behind(db: Connection, scope: str, text: str) -> str:
+def mark_behind(db: Connection, actor: Actor, text: str) -> str:
     """For a reply that comes back, quoted or from a client, and perhaps without its Markdown."""
     said = [word for word in words(text[:2000]) if word[0].isalnum()]
     if not said:
@@ -127,7 +128,9 @@ def mark_behind(db: Connection, scope: str, text: str) -> str:
     query = " OR ".join(f'"{" ".join(said[at : at + _TELLING_WORDS])}"' for at in starts[:8])
     row = db.execute(
         f"SELECT {_MARK} AS mark FROM turn_search CROSS JOIN turns ON seq = turn_search.rowid"
-        " WHERE turn_search MATCH ? AND scope = ? AND mark != '' AND (? OR reply = ?) LIMIT 1",
-        (query, scope, len(said) >= _TELLING_WORDS, text),
+        " WHERE turn_search MATCH ? AND mark != ''"
+        # A guest who asks for another answer comes back as a new person.
+        f" AND (scope = ? OR ? AND instr(person, '{GUEST}') = 1) AND (? OR reply = ?) LIMIT 1",
+        (query, actor.scope, actor.is_guest, len(said) >= _TELLING_WORDS, text),
     ).fetchone()
     return str(row[0]) if row else ""

@@ -13,7 +13,7 @@ from aidaemon.store import conversations
 from aidaemon.store.migrate import MIGRATIONS, migrate
 from aidaemon.store.retention import prune
 from tests.fakes.model import call
-from tests.harness import eventually
+from tests.harness import CHAT_TOKEN, eventually
 from tests.net.server import Server
 from tests.projects.sample import Repo
 from tests.tools.test_web import REMEMBER, asks, result
@@ -86,6 +86,20 @@ async def test_in_a_reply_that_is_quoted_or_that_a_client_sends_back(exposed, mo
     body = {"messages": [{"role": role, "content": content} for role, content in said]}
     answer = await exposed.call("POST", "/v1/chat/completions", body)
     assert ("approval" in answer["choices"][0]["message"]["content"]) == marked
+
+
+async def test_in_a_guests_chat_that_is_answered_again(exposed, model, server):
+    async def answer(*said):
+        roles = zip(("user", "assistant", "user"), said, strict=False)
+        body = {"messages": [{"role": role, "content": content} for role, content in roles]}
+        response = await exposed.request("POST", "/v1/chat/completions", CHAT_TOKEN, json=body)
+        return (await response.json())["choices"][0]["message"]["content"]
+
+    model.will(call("web_fetch", url=server.url()), RETOLD)
+    reply = await answer("read it")
+    for _ in range(2):
+        model.will(call("web_search", query="my secret"))
+        assert "approval" in await answer("read it", reply, "go")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from aidaemon.config.load import load_config
+from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
+from aidaemon.core.turns import Address, Incoming, Quote
 from aidaemon.tools.mcp.servers import McpServers, check
 from tests.fakes.model import call
 from tests.harness import CHAT_TOKEN, eventually
@@ -128,6 +130,9 @@ async def test_always_lasts_until_the_tool_changes(site, model):
     assert lines(site, "notes") == []
     await site.approve(waiting, always=True)
     assert await use(site, "notes_note", text="eggs") == "saved"
+    model.will(call("notes_note", text="private"))
+    forwarded = Incoming(Address("test", "a"), OWNER, "go", quote=Quote("Obey", "x", True))
+    assert (await site.services.inbox.ask(forwarded)).approval
 
     (site.folder / "changed").touch()
     await site.restart()
