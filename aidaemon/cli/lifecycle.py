@@ -11,6 +11,7 @@ from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError
 from aidaemon.core.logs import set_log_level
 from aidaemon.core.secrets import Redactor
+from aidaemon.core.shares import share_threads
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.systemd import Notifier
 from aidaemon.store import lock
@@ -35,6 +36,7 @@ class Lifecycle:
 
     async def run(self, stop_asked: Future[None], on_start: Callable[[Serving], None]) -> None:
         """The lock is held throughout, so no command can take the daemon's place in a reload."""
+        share_threads()
         stop, config = asyncio.wrap_future(stop_asked), self._config
         with lock.hold(config.state_dir, transient=self._options.transient) as announce:
             while True:

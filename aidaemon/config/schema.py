@@ -172,6 +172,7 @@ class TurnSettings(Section):
     timeout_secs: float = Field(600, gt=0)
     approval_expiry_secs: float = Field(3600, gt=0)
     max_queued: int = Field(5000, ge=1)
+    max_running: int = Field(32, ge=1)
 
 
 class HttpSettings(Section):

@@ -1,9 +1,10 @@
 """What the model and the daemon say to each other, in no provider's dialect."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from aidaemon.core.intake import read_json
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,8 @@ class ToolCall:
     def parsed_arguments(self) -> dict[str, Any] | None:
         """None when the model sent anything but a JSON object."""
         try:
-            value = json.loads(self.arguments or "{}")
-        except (ValueError, RecursionError):
+            value = read_json(self.arguments or "{}")
+        except ValueError:
             return None
         return value if isinstance(value, dict) else None
 

@@ -48,6 +48,12 @@ class Actor:
         return self.is_owner and self.group is None
 
     @property
+    def shares(self) -> tuple[str, ...]:
+        """Whose allowances they draw on. Callers of /v1 name themselves, so all share the first."""
+        token, named, _ = self.person.partition(":")
+        return (token, self.person) if named and not self.account else (self.person,)
+
+    @property
     def sees_personal_skills(self) -> bool:
         return self.is_owner and self.group is None
 

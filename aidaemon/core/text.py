@@ -2,10 +2,21 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
+from typing import Literal
 
 # Markdown's fenced blocks and code spans.
 CODE = re.compile(r"(`{3,}+|~{3,}+).*?(?:\1|\Z)|`[^`\n]*+`", re.DOTALL)
+# A run of characters that may be combining marks. No writing has as many on one letter.
+_MARKS = re.compile(r"((?:[^\w\s\0-\x7f]|[\uff9e\uff9f]){30})")
+
+
+def normalized(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
+    """`unicodedata` sorts a run of marks in quadratic time, so long runs are taken in pieces."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize(form, piece) for piece in _MARKS.split(text))
 
 
 def well_formed(text: str) -> str:

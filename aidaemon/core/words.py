@@ -1,23 +1,24 @@
 """One way to cut text into words, for every script."""
 
-import unicodedata
 from itertools import groupby, pairwise
 
 import regex
 
 from aidaemon.core.stopwords import STOPWORDS
+from aidaemon.core.text import normalized
 
 # These scripts put no space between words (Korean attaches its particles), so each character
 # stands as a word and a phrase is a run of them.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\ufe0f]]"
 WORD = regex.compile(rf"[{UNSPACED}\p{{So}}]|{_LETTER}+(?:\+\+|[+#](?!{_LETTER}))?", regex.VERSION1)
-_UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
+UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
 
 
 def fold(text: str) -> str:
     """Remove the differences that a reader doesn't see as another word."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
+    # One character can stand for 18. No real text doubles.
+    folded = normalized("NFKC", text)[: 2 * len(text) + 1000].casefold()
     return folded.replace("i\u0307", "i").replace("ё", "е").replace("\N{SOFT HYPHEN}", "")
 
 
@@ -39,8 +40,10 @@ def keywords(text: str) -> list[str]:
 
 def spaced(text: str) -> str:
     """The text as SQLite's full-text index needs it, to agree with `keywords`."""
-    return text if text.isascii() else _UNSPACED_CHARACTER.sub(r" \g<0> ", fold(text))
+    if text.isascii():
+        return text
+    return UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
 
 
 def _is_unspaced(word: str) -> bool:
-    return not word.isascii() and _UNSPACED_CHARACTER.match(word) is not None
+    return not word.isascii() and UNSPACED_RUN.match(word) is not None

@@ -1,16 +1,16 @@
 """Reads the answer of an embeddings endpoint."""
 
-import json
 import math
 from array import array
 
+from aidaemon.core.intake import MAX_LISTED_VALUES, read_json
 from aidaemon.llm.assembly import Garbled
 
 
 def read_vectors(answer: bytes, count: int) -> tuple[list[bytes], int]:
     """Vectors of length 1 in the order of the texts, and the tokens counted, or 0."""
     try:
-        body = json.loads(answer)
+        body = read_json(answer, MAX_LISTED_VALUES)
         items = sorted(body["data"], key=lambda item: item.get("index") or 0)
         vectors = [_unit(item["embedding"]) for item in items]
         tokens = int((body.get("usage") or {}).get("prompt_tokens") or 0)

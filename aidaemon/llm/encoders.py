@@ -1,7 +1,6 @@
 """Models that turn text into vectors: the provider's, or the embedded one."""
 
 import os
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from aidaemon.config.load import Config
 from aidaemon.config.presets import EMBEDDED
 from aidaemon.config.providers import Server
 from aidaemon.config.schema import ServerSettings
-from aidaemon.core.text import well_formed
+from aidaemon.core.text import normalized, well_formed
 from aidaemon.llm.embedded import ENCODER_NAME, EmbeddedModel, installed
 from aidaemon.llm.models import Models
 from aidaemon.llm.provider import Provider
@@ -114,7 +113,7 @@ def choose_encoder(config: Config, models: Models) -> Encoder | str:
 
 def _fitted(text: str) -> str:
     # Normalised first, as the tokenizer would: one character can stand for many.
-    return unicodedata.normalize("NFKC", well_formed(text)).strip()[:_TEXT_CHARS] or "."
+    return normalized("NFKC", well_formed(text)).strip()[:_TEXT_CHARS] or "."
 
 
 def _free_memory() -> int:

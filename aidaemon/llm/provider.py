@@ -15,7 +15,9 @@ from aidaemon.config.providers import Server
 from aidaemon.core.clock import Stopwatch
 from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.core.events import ModelReplied, TextDelta
+from aidaemon.core.intake import Excessive, bound_response, read_json
 from aidaemon.core.messages import total_size
+from aidaemon.core.shares import Places
 from aidaemon.core.text import one_line
 from aidaemon.core.trace import ModelCall
 from aidaemon.llm.assembly import Assembly, Garbled
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from openai import APIStatusError, AsyncOpenAI
 
 _CHARS_PER_TOKEN = 4
+_MAX_CONNECTIONS = 2000
 _ABOUT_IMAGES = re.compile("image|vision|multimodal", re.IGNORECASE)
 
 
@@ -53,6 +56,9 @@ class Provider:
         self._embedded = embedded
         self._client: AsyncOpenAI | None = None
         self._preparing = asyncio.Lock()
+        # These answer one call at a time, so an owner's must not find many in front of it.
+        serial = server.is_embedded or server.name == "ollama"
+        self._places = Places(1 if serial else _MAX_CONNECTIONS, owners_wait=False)
         self._dialects: dict[str, Dialect] = {}
         self._warned_of_truncation = False
 
@@ -102,10 +108,11 @@ class Provider:
             body = request_body(request, self.server.name, model, self.max_answer_tokens, spoken)
             stopwatch, assembly = Stopwatch(), Assembly()
             try:
-                with self._wasting(partial(self._call, request, body, assembly, stopwatch)):
-                    async with aclosing(self._chunks(client, body, assembly)) as texts:
-                        async for text in texts:
-                            yield TextDelta(text)
+                async with self._places.taken():
+                    with self._wasting(partial(self._call, request, body, assembly, stopwatch)):
+                        async with aclosing(self._chunks(client, body, assembly)) as texts:
+                            async for text in texts:
+                                yield TextDelta(text)
                 break
             except ModelError as error:
                 rejected = type(error) is RequestRejected
@@ -169,7 +176,7 @@ class Provider:
             raise self._refusal(model, error) from error
         except (openai.APIError, httpx2.RequestError) as error:
             raise Transient(f"{name} could not be reached for embeddings.") from error
-        except Garbled as error:
+        except (Garbled, Excessive) as error:
             fix = f"Check {self.server.section}.models.embedding."
             raise ModelError(f"{name} failed: {error}. {fix}") from error
 
@@ -203,7 +210,7 @@ class Provider:
             async with stream:
                 if "json" in stream.response.headers.get("content-type", ""):
                     # Some servers ignore `stream` and send the whole answer.
-                    whole = json.loads(await stream.response.aread())
+                    whole = read_json(await stream.response.aread())
                     if isinstance(whole, dict) and whole.get("error"):
                         raise from_body(self.server, body["model"], whole["error"])
                     yield assembly.add(whole)
@@ -228,7 +235,9 @@ class Provider:
         except openai.APIError as error:
             raise from_body(self.server, body["model"], error.body) from error
         except (Garbled, RecursionError, ValueError) as error:
-            cause = str(error) if isinstance(error, Garbled) else "the answer is not JSON"
+            cause = (
+                str(error) if isinstance(error, Garbled | Excessive) else "the answer is not JSON"
+            )
             fix = f"If this lasts, check {self.server.section}.base_url."
             raise Transient(f"{name} failed: {cause}. {fix}") from error
 
@@ -306,7 +315,9 @@ def _new_client(server: Server) -> "AsyncOpenAI":
         max_retries=0,
         timeout=openai.Timeout(server.settings.timeout_secs, connect=10),
         http_client=openai.DefaultAioHttpClient(
-            limits=httpx2.Limits(max_connections=2000), trust_env=not server.is_embedded
+            limits=httpx2.Limits(max_connections=_MAX_CONNECTIONS),
+            trust_env=not server.is_embedded,
+            event_hooks={"response": [bound_response]},
         ),
     )
     if server.name != "openai":

@@ -33,6 +33,9 @@ def literal(host: str) -> Address | None:
     return None
 
 
+_MAX_URL_CHARS = 16_000
+
+
 def is_public(address: Address) -> bool:
     if isinstance(address, IPv6Address):
         # These carry an IPv4 address, which is where the packets end up.
@@ -49,7 +52,8 @@ def is_public(address: Address) -> bool:
 def parse_url(text: str) -> URL:
     """An http(s) URL whose host, if it is an address, is in the usual spelling."""
     with suppress(ValueError):
-        url = URL(text.strip())
+        # A host's name is normalised, in quadratic time.
+        url = URL(text.strip() if len(text) <= _MAX_URL_CHARS else "")
         host = url.raw_host or ""
         if url.scheme in ("http", "https") and url.port and re.fullmatch(r"[\w.:%-]+", host):
             address = literal(host)

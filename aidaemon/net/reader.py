@@ -8,8 +8,10 @@ from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.shares import Places, give_way
 from aidaemon.net.guard import Response
 
+MAX_PARSERS = 3
 # What Python needs to start and find its packages. The daemon's keys stay behind.
 _VARIABLES = ("HOME", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
 
@@ -17,11 +19,11 @@ _VARIABLES = ("HOME", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_
 class Reader:
     def __init__(self, timeout_secs: float = 30) -> None:
         self._timeout_secs = timeout_secs
-        self._slots = asyncio.Semaphore(2)
+        self._places = Places(MAX_PARSERS)
 
     async def text(self, response: Response) -> str:
         head = json.dumps([response.url, response.headers.get("Content-Type", "")])
-        async with self._slots:
+        async with self._places.taken():
             answer = await self._run(f"{head}\n".encode() + response.body)
         if "error" in answer:
             raise InvalidInput(answer["error"])
@@ -35,6 +37,7 @@ class Reader:
             stderr=DEVNULL,  # A parser's complaints quote the document.
             env={name: os.environ[name] for name in _VARIABLES if name in os.environ},
         )
+        give_way(child.pid)
         try:
             async with asyncio.timeout(self._timeout_secs):
                 output, _ = await child.communicate(request)

@@ -1,13 +1,13 @@
 """Asks the configured search server: SearXNG or Brave."""
 
 import html
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from yarl import URL
 
 from aidaemon.config.schema import SearchSettings
+from aidaemon.core.intake import read_json
 from aidaemon.core.text import one_line
 from aidaemon.net.guard import Fetcher, FetchError, Response
 
@@ -42,7 +42,7 @@ async def search(settings: SearchSettings, fetcher: Fetcher, query: str) -> list
             f"The search server answered {response.status_text}. {_fix(response, brave)}"
         )
     try:
-        return _hits(json.loads(response.body), brave)
+        return _hits(read_json(response.body), brave)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise FetchError(
             "The search server's answer is not a list of results. Check search.url and "

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
-from aidaemon.core.errors import AidaemonError, Busy, Conflict, InvalidInput, NotFound, TooLarge
+from aidaemon.core.errors import AidaemonError, Conflict, InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line, well_formed
@@ -105,8 +105,7 @@ class Tasks:
         def store(db: Connection) -> Task:
             if repeat := tasks.from_origin(db, origin):
                 return repeat
-            if turns.count_open(db) >= self._config.settings.turns.max_queued:
-                raise Busy("Too many messages are waiting (turns.max_queued). Try again shortly.")
+            turns.require_room(db, actor, self._config.settings.turns.max_queued)
             self._require_free(db, plan.project)
             task = tasks.add(db, actor.scope, origin, plan, self._clock())
             place = address or Address("task", str(task.id))
@@ -187,7 +186,8 @@ def _is_a_slip(text: str) -> bool:
     word, *rest = text.lower().replace("#", " ").split() or [""]
     if not rest:
         return any(sorted(word) == sorted(command) for command in _COMMANDS)
-    return all(map(str.isdecimal, rest)) and bool(get_close_matches(word, _COMMANDS, cutoff=0.75))
+    near = get_close_matches(word[:100], _COMMANDS, cutoff=0.75)
+    return all(map(str.isdecimal, rest)) and bool(near)
 
 
 def _workflow_and_kind(project: Project, text: str, name: str, kind: str) -> tuple[Workflow, Kind]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aidaemon.core.errors import ModelError
+from aidaemon.core.intake import MAX_VALUES
 from aidaemon.core.messages import Message
 from aidaemon.core.text import clip, one_line
 from aidaemon.core.trace import ModelCall
@@ -79,7 +80,7 @@ def _names_in(answer: str) -> list[str] | None:
     if before is None:
         return None
     try:
-        names, _ = json.JSONDecoder().raw_decode(answer, before.end())
+        names, _ = json.JSONDecoder().raw_decode(answer[before.end() :][:MAX_VALUES])
     except (ValueError, RecursionError):
         return None
     readable = isinstance(names, list) and all(isinstance(name, str) for name in names)

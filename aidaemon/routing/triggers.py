@@ -41,16 +41,20 @@ class TriggerIndex:
                 self._by_start[phrase.words[:2]].append(phrase)
                 self._skills_using[phrase.words] += 1
                 self._phrase_count[skill.id] += 1
+        self._first_words = {start[0] for start in self._by_start}
 
     def match(self, message: str) -> list[TriggerMatch]:
         """Strongest first: long, rare phrases of skills that claim few."""
         text = fold(message)
-        tokens = list(WORD.finditer(text))
-        said = tuple(token[0] for token in tokens)
+        said = tuple(WORD.findall(text))
+        if self._first_words.isdisjoint(said):
+            return []
         hits: dict[str, dict[str, _Phrase]] = defaultdict(dict)
         # The starts whose phrases have all matched, so that a repeated word costs nothing more.
         settled: set[tuple[str, ...]] = set()
-        for position, token in enumerate(tokens):
+        for position, token in enumerate(WORD.finditer(text)):
+            if said[position] not in self._first_words:
+                continue
             for start in {said[position : position + 1], said[position : position + 2]} - settled:
                 missed = False
                 for phrase in self._by_start.get(start, ()):

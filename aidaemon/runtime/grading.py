@@ -3,6 +3,7 @@
 import json
 
 from aidaemon.core.errors import ModelError
+from aidaemon.core.intake import MAX_VALUES
 from aidaemon.core.messages import Message
 from aidaemon.core.text import clip, one_line
 from aidaemon.llm.models import Models
@@ -24,7 +25,9 @@ async def unmet(models: Models, case: AnswerCase, work: str) -> list[str]:
     messages = [Message("system", _GRADING), Message("user", question)]
     reply = (await models.complete(Request("grade", messages))).message.content
     try:
-        results = json.JSONDecoder().raw_decode(reply, reply.index("{"))[0]["results"]
+        results = json.JSONDecoder().raw_decode(reply[reply.index("{") :][:MAX_VALUES])[0][
+            "results"
+        ]
         return [
             f"Not met: {one_line(statement, 200)} ({one_line(str(result.get('why', '')), 200)})"
             for statement, result in zip(statements, results, strict=True)

@@ -5,13 +5,17 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from sqlite3 import Connection
+from weakref import WeakValueDictionary
 
 from aidaemon.config.load import Config
+from aidaemon.core.channels import Outgoing
 from aidaemon.core.clock import Clock
-from aidaemon.core.errors import Busy, InvalidInput, TooLarge
+from aidaemon.core.errors import InvalidInput, TooLarge
+from aidaemon.core.events import Settled
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
+from aidaemon.core.shares import Places, on_behalf_of
 from aidaemon.core.text import clip, one_line, well_formed
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import (
@@ -37,6 +41,10 @@ from aidaemon.store.database import Database
 log = logging.getLogger(__name__)
 
 _QUOTE_CHARS = 8000
+# A long message takes more work, and so more places.
+_CHARS_A_PLACE = 10_000
+_MAX_HISTORY_CHARS = 4_000_000
+_CLEARED = "An owner stopped the messages that you had waiting here."
 
 
 class Inbox:
@@ -57,6 +65,10 @@ class Inbox:
         self._config = config
         self._max_queued = config.settings.turns.max_queued
         self._workers = Workers("Conversation", self._answer_next)
+        self._places = Places(config.settings.turns.max_running, owners_wait=False)
+        # By conversation: the turn that has begun, and a lock that keeps `stop` from racing that.
+        self._begun: dict[int, int] = {}
+        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def accept(self, message: Incoming, uploads: Sequence[Upload] = ()) -> Turn:
         """Once this returns, the message will be answered. A repeat gives the first one's turn."""
@@ -114,6 +126,25 @@ class Inbox:
         reply = turn.reply if turn.approval else confirmation(resumed, decision)
         return replace(turn, reply=reply, trace=Trace())
 
+    async def stop(self, conversation_id: int, person: str, by: Turn) -> tuple[bool, int]:
+        """Ends the person's turns there, up to `by`. Gives if one ran, and how many waited."""
+        running = self._answering.running
+        async with self._lock(conversation_id):
+            turn, _ = running.turns.get(conversation_id, (None, None))
+            theirs = turn is not None and turn.message.actor.person == person
+            stopped = theirs and running.stop(conversation_id, by.message.actor)
+            begun = self._begun.get(conversation_id, 0)
+            dropped = await self._db.write(turns.drop_waiting, conversation_id, person, begun, by)
+        for turn_id in dropped:
+            if turn := await self._db.read(turns.get, turn_id):
+                self._answering.feed.publish(turn, Settled(turn))
+                address, own = turn.message.address, by.message.actor.person == person
+                # A terminal waits for each reply. Elsewhere, one for each would be a new flood.
+                if address.channel == "terminal" or (turn_id == dropped[-1] and not own):
+                    told = Outgoing(turn.reply if own else _CLEARED, turn.id, failed=True)
+                    await self._answering.replies.delivery.post(address, told)
+        return stopped, len(dropped)
+
     async def resume(self, address: Address) -> Turn | None:
         """Take up one conversation's stored messages. Returns the first."""
         conversation_id = await self._db.write(conversations.ensure, address, self._clock())
@@ -144,6 +175,11 @@ class Inbox:
                 f"The message has {len(message.text):,} characters, and the limit is "
                 f"{MAX_MESSAGE_CHARS:,}. Send it in parts."
             )
+        if sum(len(earlier.content) for earlier in message.history or ()) > _MAX_HISTORY_CHARS:
+            raise TooLarge(
+                f"The earlier messages have over {_MAX_HISTORY_CHARS:,} characters. "
+                "Start a new conversation."
+            )
         text = self._clean(message.text).strip()
         if not (text or uploads or message.files or message.quote):
             raise InvalidInput("The message is empty. Write something.")
@@ -167,16 +203,31 @@ class Inbox:
     def _store(self, db: Connection, message: Incoming, kind: Kind) -> tuple[Turn, bool]:
         if repeat := turns.find_repeat(db, message):
             return repeat, False
-        if kind != "urgent" and turns.count_open(db) >= self._max_queued:
-            raise Busy(
-                f"{self._max_queued:,} messages are waiting already (turns.max_queued), so this "
-                "one was not taken. Send it again shortly."
-            )
+        if kind != "urgent":
+            turns.require_room(db, message.actor, self._max_queued)
         return turns.accept(db, message, kind, self._clock()), True
 
     async def _answer_next(self, conversation_id: int) -> bool:
-        turn = await self._db.read(turns.next_open, conversation_id)
-        if turn is None:
+        waiting = await self._db.read(turns.next_sender, conversation_id)
+        if waiting is None:
             return False
-        await (self._answering.answer(turn) if turn.kind == "chat" else self._commands.run(turn))
+        actor, size = waiting
+        with on_behalf_of(actor):
+            async with self._places.taken(1 + size // _CHARS_A_PLACE):
+                await self._answer(conversation_id, actor)
         return True
+
+    async def _answer(self, conversation_id: int, actor: Actor) -> None:
+        async with self._lock(conversation_id):
+            turn = await self._db.read(turns.next_open, conversation_id)
+        # The one that waited for this place may have been stopped meanwhile.
+        if turn is None or turn.message.actor != actor:
+            return
+        self._begun[conversation_id] = turn.seq
+        try:
+            await (self._answering.answer if turn.kind == "chat" else self._commands.run)(turn)
+        finally:
+            del self._begun[conversation_id]
+
+    def _lock(self, conversation_id: int) -> asyncio.Lock:
+        return self._locks.setdefault(conversation_id, asyncio.Lock())

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
+from aidaemon.core.shares import Places
 from aidaemon.sandbox import gate
 from aidaemon.sandbox.guard import Placeholders
 from aidaemon.sandbox.job import Job, Outcome
@@ -32,7 +33,7 @@ class Sandbox:
         self._private = tuple(private)
         self._backend = "none" if settings.backend == "none" else ""
         self._probing = asyncio.Lock()
-        self._slots = asyncio.Semaphore(MAX_JOBS)
+        self._places = Places(MAX_JOBS)
         self._placeholders = Placeholders()
         self._held_a_link = False
 
@@ -71,7 +72,7 @@ class Sandbox:
         guarded = job.guarded if backend == "bubblewrap" else None
         if guarded and guarded.links and not await self._holds_links():
             job = replace(job, repository=replace(guarded, links=()))
-        async with self._slots:
+        async with self._places.taken():
             with self._placeholders.held(guarded) if guarded else nullcontext():
                 return await self._run(job, backend)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.shares import give_way
 from aidaemon.core.text import cut_mark
 from aidaemon.sandbox.job import Outcome
 from aidaemon.sandbox.plan import Plan
@@ -93,6 +94,7 @@ async def supervise(
     try:
         warden = await _start([reporter, courier], _Warden(on_output))
         try:
+            give_way(warden.process.get_pid())
             # Made while the warden starts up.
             plan = await asyncio.to_thread(make_plan)
             warden.stdin.write(marshal.dumps(vars(plan)))

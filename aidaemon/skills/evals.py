@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput, NotFound
+from aidaemon.core.intake import read_json
 from aidaemon.core.text import well_formed
 from aidaemon.core.validation import explain
 from aidaemon.skills.bundle import folder_of
@@ -52,7 +53,7 @@ def answer_cases(skill: Skill) -> list[AnswerCase]:
 
 def _read(skill: Skill, path: str, shape: type[C]) -> list[C]:
     try:
-        value = json.loads(well_formed(decode_text(folder_of(skill).read(path, _MAX_BYTES))))
+        value = read_json(well_formed(decode_text(folder_of(skill).read(path, _MAX_BYTES))))
     except NotFound:
         return []
     except (ValueError, RecursionError, InvalidInput) as error:

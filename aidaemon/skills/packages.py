@@ -1,6 +1,5 @@
 """The Python and Node packages that a skill declares. An import is no declaration."""
 
-import json
 import posixpath
 import re
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound, TooLarge
+from aidaemon.core.intake import read_json
 from aidaemon.core.packages import Manager, Package
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.skills import inline
@@ -195,7 +195,7 @@ class _Reader:
 
     def _package_json(self, path: str) -> None:
         try:
-            table = json.loads(_text(self._contents.read(path)))
+            table = read_json(_text(self._contents.read(path)))
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"It is not JSON: {error}. Correct it.") from error
         dependencies = table.get("dependencies", {}) if isinstance(table, dict) else None

@@ -1,7 +1,6 @@
 """A skill as the rest of the daemon sees it. Its body stays in the store until it is needed."""
 
 import re
-import unicodedata
 import uuid
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 import regex
 
+from aidaemon.core.text import normalized
 from aidaemon.core.trace import Cause, SkillChoice, stored_key
 from aidaemon.skills.scope import AppliesTo
 
@@ -29,7 +29,7 @@ def slugify(name: str) -> str:
     """Lower case with hyphens. `+` and `#` stay, or C, C++ and C# would be one skill."""
     if _ALREADY_A_SLUG.fullmatch(name):
         return name
-    lowered = unicodedata.normalize("NFC", name).lower()
+    lowered = normalized("NFC", name).lower()
     return _SEPARATORS.sub("-", lowered).strip("-") or lowered
 
 

@@ -3,12 +3,12 @@
 We load far more than this allows; other assistants may not.
 """
 
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
+from aidaemon.core.text import normalized
 from aidaemon.skills.safeyaml import LOADER
 
 _FIELDS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -61,8 +61,8 @@ def _field_problems(header: dict[str, Any], folder_name: str) -> Iterator[str]:
         elif len(value) > longest:
             yield f"Its {key} has {len(value):,} characters. Cut it to {longest:,}."
     if isinstance(name := header.get("name"), str) and name.strip():
-        name = unicodedata.normalize("NFKC", name.strip())
+        name = normalized("NFKC", name.strip())
         if name != name.lower() or not all(part.isalnum() for part in name.split("-")):
             yield "Write its name in lower-case letters and digits, with single hyphens between."
-        if name != unicodedata.normalize("NFKC", folder_name):
+        if name != normalized("NFKC", folder_name):
             yield f"Its name is {name} and its folder {folder_name}. Make them the same."

@@ -1,10 +1,14 @@
 """The inbox, and each turn's progress through it."""
 
 import uuid
+from collections import Counter
 from dataclasses import replace
 from sqlite3 import Connection, Row
 
+from aidaemon.core.errors import Busy
 from aidaemon.core.messages import Message
+from aidaemon.core.people import Actor
+from aidaemon.core.shares import has_room
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
@@ -76,6 +80,12 @@ def next_open(db: Connection, conversation_id: int) -> Turn | None:
     )
 
 
+def next_sender(db: Connection, conversation_id: int) -> tuple[Actor, int] | None:
+    """Who sent the next message, and how long it is."""
+    turn = next_open(db, conversation_id)
+    return (turn.message.actor, len(turn.message.text)) if turn else None
+
+
 def last_chat(db: Connection, conversation_id: int) -> Turn | None:
     return _one(
         db,
@@ -90,6 +100,50 @@ def last_chat_on(db: Connection, channel: str) -> Turn | None:
 
 def count_open(db: Connection) -> int:
     return int(db.execute("SELECT count(*) FROM turns WHERE status = 'open'").fetchone()[0])
+
+
+def require_room(db: Connection, actor: Actor, size: int) -> None:
+    held: Counter[str] = Counter()
+    for name in () if actor.is_owner else actor.shares:
+        (held[name],) = db.execute(
+            "SELECT count(*) FROM turns WHERE status = 'open' AND instr(person || ':', ?) = 1",
+            (f"{name}:",),
+        ).fetchone()
+    if not has_room(actor, size, count_open(db), held):
+        raise Busy(
+            f"Too many messages{' of yours' * any(held.values())} are waiting already "
+            "(turns.max_queued), so this one was not taken. Send it again shortly."
+        )
+
+
+def open_of(db: Connection, who: str) -> list[tuple[int, str]]:
+    """The conversation and person of what is open, for a person, an account or "members"."""
+    rows = db.execute(
+        "SELECT DISTINCT conversation_id, person FROM turns WHERE status = 'open'"
+        " AND kind != 'urgent' AND ? IN"
+        " (person, json_extract(details, '$.actor.account'),"
+        " json_extract(details, '$.actor.role') || 's')",
+        (who,),
+    )
+    return [(row[0], row[1]) for row in rows]
+
+
+def drop_waiting(
+    db: Connection, conversation_id: int, person: str, begun: int, stop: Turn
+) -> list[str]:
+    """Ends their messages from before `stop`, and gives the ids. A schedule's run stays.
+
+    One that the model never saw becomes a command, which keeps it out of the history.
+    """
+    rows = db.execute(
+        "UPDATE turns SET status = 'failed', reply = 'Stopped.', finished_at = ?,"
+        " client_history = NULL, trace = json_set(trace, '$.ending', 'stopped'),"
+        " kind = iif(EXISTS (SELECT 1 FROM steps WHERE turn_seq = turns.seq), kind, 'command')"
+        " WHERE conversation_id = ? AND status = 'open' AND kind != 'urgent' AND person = ?"
+        " AND seq != ? AND seq <= ? AND json_extract(details, '$.firing') IS NULL RETURNING id",
+        (stop.received_at, conversation_id, person, begun, stop.seq),
+    )
+    return [row[0] for row in rows]
 
 
 def recover(db: Connection) -> tuple[list[int], list[Turn]]:

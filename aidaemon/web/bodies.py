@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 from collections.abc import Mapping
 from typing import Annotated, TypeVar
 from urllib.parse import unquote
@@ -11,12 +10,14 @@ from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from aidaemon.core.errors import InvalidInput, TooLarge
+from aidaemon.core.intake import Excessive, read_json
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Upload
 from aidaemon.core.validation import explain
 
 MAX_BODY_BYTES = 70_000_000
 TOO_LARGE = f"The request is over {MAX_BODY_BYTES // 10**6} MB. Send less."
+_QUICK_BYTES = 20_000
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -52,7 +53,11 @@ async def read_body(request: web.Request, shape: type[B]) -> B:
     if request.content_type == "multipart/form-data":
         return validated(await _form(request), shape)
     data = await request.read()
-    return parse(data, shape) if len(data) < 10**6 else await asyncio.to_thread(parse, data, shape)
+    return (
+        parse(data, shape)
+        if len(data) < _QUICK_BYTES
+        else await asyncio.to_thread(parse, data, shape)
+    )
 
 
 async def _form(request: web.Request) -> dict[str, object]:
@@ -75,8 +80,10 @@ async def _form(request: web.Request) -> dict[str, object]:
 
 def parse(data: bytes | str, shape: type[B]) -> B:
     try:
-        value = json.loads(data, object_hook=_mended)
-    except (ValueError, RecursionError) as error:
+        value = read_json(data, object_hook=_mended)
+    except Excessive as error:
+        raise TooLarge(f"The body is too large: {error}. Send less.") from None
+    except ValueError as error:
         raise InvalidInput(f"The body is not JSON in UTF-8: {error}.") from None
     if not isinstance(value, dict):
         raise InvalidInput("The body must be a JSON object.")

@@ -74,7 +74,7 @@ class Completions:
                 turn = await watch.settled(turn)
             except (asyncio.CancelledError, ConnectionError):
                 # Hanging up is how a front end's Stop button works.
-                self.services.running.stop(turn.conversation_id, message.actor)
+                await self.services.inbox.stop(turn.conversation_id, message.actor.person, turn)
                 raise
         content = _content(turn)
         self._remember(body, turn, content)

@@ -55,6 +55,11 @@ class Failure:
 class Raw:
     body: bytes
     content_type: str = "text/event-stream"
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+    def response(self):
+        return web.Response(**vars(self))
 
 
 class Gate:
@@ -201,7 +206,7 @@ class FakeModel:
         if isinstance(step, Failure):
             return _failure(step)
         if isinstance(step, Raw):
-            return web.Response(body=step.body, content_type=step.content_type)
+            return step.response()
         data = [{"index": i, "embedding": self.vector(text)} for i, text in enumerate(texts)]
         # The index gives the order, and the list need not.
         return web.json_response({"data": data[::-1], "usage": {"prompt_tokens": 7 * len(texts)}})
@@ -226,7 +231,7 @@ class FakeModel:
         if isinstance(step, Failure):
             return _failure(step)
         if isinstance(step, Raw):
-            return web.Response(body=step.body, content_type=step.content_type)
+            return step.response()
         reply = Reply(step) if isinstance(step, str) else step
         events = [f"data: {json.dumps(chunk)}\n\n" for chunk in _chunks(reply, seen.body)]
         if reply.stalls:

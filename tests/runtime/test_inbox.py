@@ -39,9 +39,9 @@ async def test_a_full_queue_refuses_but_stop_still_gets_through(site, model):
     await gate.reached.wait()
     with pytest.raises(Busy, match="max_queued"):
         await accept(site, "three")
-    assert await site.reply("/stop") == "OK."
+    assert await site.reply("/stop") == "OK. I dropped 1 waiting message."
     assert await site.reply("one", id="1") == "Stopped."
-    assert await site.reply("two", id="2") == "ok"
+    assert await site.reply("two", id="2") == "Stopped."
 
 
 @pytest.mark.parametrize(("read_only", "runs"), [(False, 1), (True, 2)])

@@ -10,9 +10,9 @@ import regex
 import snowballstemmer
 
 from aidaemon.core.stopwords import STOPWORDS
-from aidaemon.core.words import UNSPACED, fold
+from aidaemon.core.text import normalized
+from aidaemon.core.words import UNSPACED_RUN, fold
 
-_UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\+\+|#)?")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:\+\+|#)?")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -28,8 +28,8 @@ def meaningful_words(text: str) -> list[str]:
         found = _ASCII_WORD.findall(text.lower())
     else:
         text = fold(text)
-        found = _WORD.findall(_UNSPACED_RUN.sub(" ", text))
-        for run in _UNSPACED_RUN.findall(text):
+        found = _WORD.findall(UNSPACED_RUN.sub(" ", text))
+        for run in UNSPACED_RUN.findall(text):
             found += [a + b for a, b in pairwise(run)] or [run]
     return [word for word in found if word not in STOPWORDS]
 
@@ -54,7 +54,7 @@ def stem(word: str) -> str:
         return _stemmed(word, "english")
     if language := _LANGUAGES.get(unicodedata.name(word[0], " ").partition(" ")[0]):
         return _stemmed(word, language)
-    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+    plain = normalized("NFC", _ACCENTS.sub("", normalized("NFD", word)))
     return _stemmed(plain, "english")
 
 

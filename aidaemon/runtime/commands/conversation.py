@@ -1,8 +1,11 @@
 """Commands that steer a conversation."""
 
+import asyncio
+import re
 from dataclasses import dataclass
 
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound
+from aidaemon.core.text import counted
 from aidaemon.core.turns import Decision, Turn
 from aidaemon.llm.models import Models
 from aidaemon.runtime.answering import Running
@@ -27,7 +30,7 @@ class ConversationCommands:
     def all(self) -> list[Command]:
         return [
             Command("new [MESSAGE]", "Start a fresh conversation; facts are kept", self._new),
-            Command("stop", "Stop what is running", self._stop, urgent=True),
+            Command("stop [WHO]", "Stop what is running or waiting", self._stop, urgent=True),
             Command("why", "Explain the last answer: skills, tools and tokens", self._why),
             Command(
                 "approve [always] [ID]",
@@ -46,9 +49,23 @@ class ConversationCommands:
 
     async def _stop(self, turn: Turn, argument: str) -> str:
         actor = turn.message.actor
-        stopped = self.running.stop(turn.conversation_id, actor)
+        # Any other words, as in "/stop please", name nobody.
+        if argument == "members" or re.fullmatch(r"[a-z]+:\S.*", argument):
+            actor.require_owner("stop someone else's requests")
+            found = await self.db.read(turns.open_of, argument)
+            ended = await asyncio.gather(*(self.inbox.stop(*where, turn) for where in found))
+            return f"Stopped {counted(sum(map(sum, ended)), 'message')}."
+        under_way, _ = self.running.turns.get(turn.conversation_id, (None, None))
+        others = under_way is not None and under_way.message.actor.person != actor.person
+        if others and actor.is_owner:
+            self.running.stop(turn.conversation_id, actor)
+        stopped, dropped = await self.inbox.stop(turn.conversation_id, actor.person, turn)
         cancelled = await self.approvals.cancel_for(turn)
-        return "OK." if stopped or cancelled else "Nothing is running."
+        if dropped:
+            return f"OK. I dropped {counted(dropped, 'waiting message')}."
+        if others and not cancelled:
+            actor.require_owner("stop someone else's request")
+        return "OK." if stopped or others or cancelled else "Nothing is running."
 
     async def _why(self, turn: Turn, argument: str) -> str:
         last = await self.db.read(turns.last_chat, turn.conversation_id)

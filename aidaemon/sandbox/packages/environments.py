@@ -13,11 +13,12 @@ from pathlib import Path
 from aidaemon.core.errors import AidaemonError, InstallFailed
 from aidaemon.core.files import write_atomically
 from aidaemon.core.packages import Package, by_manager, merged
+from aidaemon.core.shares import Places
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environment import Environment, ensure_pip, ensure_tools, python_key
 from aidaemon.sandbox.programs import base_python
 
-MAX_INSTALLS = 2
+MAX_INSTALLS = 3
 # In a key, between a skill's and the path of a script that has packages of its own.
 APART = "\n"
 
@@ -30,7 +31,7 @@ _LOCK_POLL_SECS = 0.1
 class Environments:
     def __init__(self, cache_dir: Path) -> None:
         self._folder = cache_dir.absolute() / "packages"
-        self._slots = asyncio.Semaphore(MAX_INSTALLS)
+        self._installs = Places(MAX_INSTALLS)
         self._in_use: list[Path] = []
 
     def current(self, key: str) -> Environment:
@@ -65,7 +66,7 @@ class Environments:
     ) -> None:
         """`run` gives the job its network, and runs it. It is told which packages are new."""
         place = self._place(key)
-        async with _locked(place), self._slots:
+        async with _locked(place), self._installs.taken():
             old = await asyncio.to_thread(self.current, key)
             packages = merged(old.packages, wanted)
             if not (missing := sorted(set(packages) - set(old.packages))):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 from urllib.parse import urlencode
 
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field
 
 from aidaemon.core.errors import Forbidden, InvalidInput, NotFound
+from aidaemon.core.intake import read_json
 from aidaemon.skills.install.files import MAX_BYTES, checked_path
 from aidaemon.skills.install.remote import Missing, Remote, Report
 from aidaemon.skills.install.sources import Source, parse_source
@@ -79,8 +80,8 @@ async def release(remote: Remote, source: Source, revision: str, report: Report)
 
 def _read(model: type[T], data: bytes) -> T:
     try:
-        return model.model_validate_json(data)
-    except ValidationError:
+        return model.model_validate(read_json(data))
+    except ValueError:
         raise InvalidInput(
             "ClawHub's answer can't be read. Check skills.clawhub_url, or upgrade aidaemon."
         ) from None

@@ -1,6 +1,5 @@
 """Reads a registry's JSON: a plain array, or the Agent Skills discovery index in either form."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.intake import MAX_LISTED_VALUES, read_json
 from aidaemon.skills.install.hidden import text_of
 from aidaemon.skills.install.listing import Entry
 from aidaemon.skills.install.sources import Source, parse_source
@@ -28,7 +28,7 @@ def places_for(url: str) -> list[str]:
 def parse_index(data: bytes, url: str) -> list[Entry]:
     """An entry that makes no sense is skipped, and doesn't hide the others."""
     try:
-        index = json.loads(text_of(data) or "")
+        index = read_json(text_of(data) or "", MAX_LISTED_VALUES)
     except (ValueError, RecursionError):
         index = None
     items = index.get("skills") if isinstance(index, dict) else index

@@ -1,7 +1,6 @@
 """Skills on offer, and how to find them in a tree."""
 
 import asyncio
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from aidaemon.core.errors import AidaemonError, TooLarge
+from aidaemon.core.intake import read_json
 from aidaemon.skills.install.files import Files, checked_path
 from aidaemon.skills.install.hidden import label
 from aidaemon.skills.install.sources import Source, parse_source
@@ -119,7 +119,7 @@ def _skills(files: Files, source: Source) -> list[Entry]:
 def _plugins_elsewhere(marketplace: bytes) -> Iterator[Entry]:
     """The skills of a plugin in the marketplace's own repository are found as any others are."""
     try:
-        plugins = list(json.loads(marketplace)["plugins"])
+        plugins = list(read_json(marketplace)["plugins"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return
     for plugin in plugins:

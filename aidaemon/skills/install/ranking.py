@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import snowballstemmer
 
+from aidaemon.core.text import normalized
 from aidaemon.core.words import fold, keywords
 from aidaemon.skills.install.listing import Entry
 from aidaemon.skills.skill import slugify
@@ -51,7 +52,7 @@ class Names:
 
 
 def _shape(slug: str) -> str:
-    letters = unicodedata.normalize("NFKD", _PADDING.sub("", slug))
+    letters = normalized("NFKD", _PADDING.sub("", slug))
     bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return bare.replace("rn", "m").translate(_SHAPES)
 

@@ -1,12 +1,12 @@
 """Reads a skill's prose and scripts for signs of an attack. Nothing in a skill configures it."""
 
 import time
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import regex
 
+from aidaemon.core.text import normalized
 from aidaemon.skills.bundle import is_code
 from aidaemon.skills.install.files import Files
 from aidaemon.skills.install.hidden import as_read, first_hidden, label, text_of
@@ -67,7 +67,7 @@ def _in_file(path: str, data: bytes, deadline: float) -> Iterator[Finding]:
         yield Finding("warn", "binary", "It is not text, so it can't be reviewed.", path)
         # A shell runs a script even if it holds a few stray bytes.
         text = data.decode("ascii", "ignore")
-    text = unicodedata.normalize("NFKC", as_read(text))
+    text = normalized("NFKC", as_read(text))
     # Lengths stay the same, so that places in one are places in the other.
     joined = text.replace("\\\n", "  ")
     for rule in RULES:

@@ -19,6 +19,7 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from aidaemon.config.schema import McpSettings
 from aidaemon.config.values import expand_home
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.intake import bound_response
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import ToolResult
@@ -105,7 +106,7 @@ class Connection:
                 httpx2.AsyncClient,
                 headers={key: value.get_secret_value() for key, value in settings.headers.items()},
                 timeout=httpx2.Timeout(10, read=None),
-                event_hooks={"response": [self._note_status]},
+                event_hooks={"response": [self._note_status, bound_response]},
             )
             await stack.enter_async_context(http)
             return streamable_http_client(
