@@ -33,7 +33,7 @@ _WITH_VALUE = (
     *("--python", "-p", "--loglevel", "--group", "--cache-dir", "--progress-bar"),
 )
 _PACKAGE_OPTIONS = ("--with", "--from", "--spec", "--package")
-_BETWEEN_COMMAS = re.compile(r"(?:\[[^\]]*\]|[^,\[]|,(?=[<>=!~]))+")
+_BETWEEN_COMMAS = re.compile(r"(?:\[[^\[\]]*\]|[^,\[]|,(?=[<>=!~]))+")
 _ELSEWHERE = ("-t", "--target", "--prefix", "--root", "-e", "--editable")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from aidaemon.core.secrets import REDACTED, Redactor
 from aidaemon.core.words import words
 
-_PLACEHOLDER = re.compile(r"\$?\{+[\w .-]{1,30}\}+|<[\w .-]{1,30}>|\$[A-Z_]{2,30}\b")
+_PLACEHOLDER = re.compile(r"\$?\{{1,3}[\w .-]{1,30}\}+|<[\w .-]{1,30}>|\$[A-Z_]{2,30}\b")
 _SECRET = re.compile(
     r"""
       -----BEGIN\ [A-Z ]*PRIVATE\ KEY (?s:.*?)(?:END\ [A-Z ]*PRIVATE\ KEY|\Z)

@@ -63,7 +63,7 @@ class Packages:
 
             def show(output: str) -> None:
                 if steps := [*filter(None, map(_STEP.match, output.splitlines()))]:
-                    report(f"{title}: {one_line(re.sub(r'[^ ]*/', '', steps[-1][1]), 80)}")
+                    report(f"{title}: {one_line(re.sub(r'(?<![^ ])[^ ]*/', '', steps[-1][1]), 80)}")
 
             return await self._run(replace(job, on_output=show), {p.manager for p in missing})
 

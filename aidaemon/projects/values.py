@@ -9,7 +9,7 @@ from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line, well_formed
 
 _MAX_YAML_CHARS = 100_000
-_COMMAS_OUTSIDE_BRACES = re.compile(r"[,\n](?![^{}]*\})")
+_COMMAS_OUTSIDE_BRACES = re.compile(r"[,\n](?![^{}]{0,300}+\})")
 _NOTHING = ("", "~", "null")
 
 

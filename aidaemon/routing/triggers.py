@@ -12,7 +12,8 @@ from aidaemon.skills.skill import Skill
 # Marks that make another word of the one they precede: .env, /deploy, @here, #ops, --force.
 _SIGIL = re.compile(r"[./@#$!-]+(?=\w)")
 _QUOTED = re.compile(
-    r"""["“«「]\s*([^"“”«»「」\n]{2,80}?)\s*["”»」]|(?<!\w)['‘](\w[^'‘’\n]{1,79})['’](?!\w)"""
+    r"""["“«「]\s*+([^"“”«»「」\n]{2,80}?)\s{0,9}+["”»」]"""
+    r"""|(?<!\w)['‘](\w[^'‘’\n]{1,79})['’](?!\w)"""
 )
 
 

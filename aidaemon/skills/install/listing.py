@@ -71,7 +71,7 @@ def name_from(source: Source) -> str:
     """For a skill whose header gives none."""
     parts = f"{urlsplit(source.url).path}/{source.path}".split("/")
     name = next((part for part in reversed(parts) if part and not is_main(part)), "skill")
-    return re.sub(r"(\.(md|markdown|txt|git|zip|skill|tar|gz|tgz))+$", "", name, flags=re.I)
+    return re.sub(r"(\.(md|markdown|txt|git|zip|skill|tar|gz|tgz)){1,3}$", "", name, flags=re.I)
 
 
 def readings_of(reference: str) -> list[tuple[str, str]]:
