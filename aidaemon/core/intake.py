@@ -10,7 +10,7 @@ from typing import Any
 MAX_VALUES = 100_000
 # For what is a long list by nature: embeddings, and a registry's index.
 MAX_LISTED_VALUES = 1_000_000
-MAX_MESSAGE_BYTES = 32_000_000
+MAX_MESSAGE_BYTES = 16_000_000
 MAX_STREAM_BYTES = 100_000_000
 
 # Something that each value has. A long number counts as several, since it is slow to convert.
@@ -22,7 +22,7 @@ class Excessive(ValueError):
     """It was refused for its size, before it was parsed."""
 
 
-def read_json(data: bytes | str, most: int = MAX_VALUES, **options: Any) -> Any:
+def read_json(data: bytes | bytearray | str, most: int = MAX_VALUES, **options: Any) -> Any:
     """As `json.loads`, but whatever is wrong with the data is a ValueError."""
     text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
     if len(text) > most and any(islice(_VALUE.finditer(text), most, None)):

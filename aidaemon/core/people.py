@@ -7,7 +7,8 @@ from aidaemon.core.errors import Forbidden
 
 Role = Literal["owner", "member"]
 
-GUEST = "guest:"
+# Whoever holds the chat token, and those for whom they give no name.
+CHAT, GUEST = "chat", "guest:"
 PRIVATE = "(private)"
 """Stands for words that the asker may not read."""
 
@@ -50,8 +51,9 @@ class Actor:
     @property
     def shares(self) -> tuple[str, ...]:
         """Whose allowances they draw on. Callers of /v1 name themselves, so all share the first."""
-        token, named, _ = self.person.partition(":")
-        return (token, self.person) if named and not self.account else (self.person,)
+        if self.person.startswith(f"{CHAT}:"):
+            return CHAT, self.person
+        return (CHAT if self.is_guest else self.person,)
 
     @property
     def sees_personal_skills(self) -> bool:

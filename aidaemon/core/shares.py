@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from aidaemon.core.people import OWNER, Actor
 
 T = TypeVar("T")
+_Line = deque[tuple[asyncio.Future[None], int]]
 
 _MEMBER_THREADS = 3
 _MEMBER_NICENESS = 10
@@ -48,7 +49,8 @@ class Places:
         self._owners_wait = owners_wait
         self._taken = self._by_owners = 0
         self._held: Counter[str] = Counter()
-        self._waiting: dict[Actor, deque[tuple[asyncio.Future[None], int]]] = {}
+        # By the first of their shares, so that thousands of names on one token cost one look.
+        self._waiting: dict[Actor, dict[Actor, _Line]] = {}
 
     @asynccontextmanager
     async def taken(self, count: int = 1) -> AsyncIterator[Callable[[int], None]]:
@@ -65,8 +67,11 @@ class Places:
             self._admit()
 
         admitted = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(actor, deque()).append((admitted, count))
-        self._serve(actor)
+        lines = self._waiting.setdefault(
+            Actor(actor.shares[0], actor.role, account=actor.account), {}
+        )
+        lines.setdefault(actor, deque()).append((admitted, count))
+        self._admit()
         try:
             await admitted
             yield keep
@@ -75,22 +80,19 @@ class Places:
                 keep(0)
 
     def _admit(self) -> None:
-        held = self._held
-        for actor in sorted(self._waiting, key=lambda a: (held[a.shares[0]], not a.is_owner)):
-            self._serve(actor)
-
-    def _serve(self, actor: Actor) -> None:
-        if not self._has_room(actor):
-            return
-        # Whoever is served goes to the back.
-        line = self._waiting.pop(actor)
-        while line and self._has_room(actor):
-            admitted, count = line.popleft()
-            if not admitted.cancelled():
-                admitted.set_result(None)
-                self._count(actor, count)
-        if line:
-            self._waiting[actor] = line
+        for party in sorted(self._waiting, key=lambda p: (self._held[p.person], not p.is_owner)):
+            lines = self._waiting[party]
+            while self._has_room(party) and (actor := next(filter(self._has_room, lines), None)):
+                # Whoever is served goes to the back.
+                line = lines.pop(actor)
+                admitted, count = line.popleft()
+                if line:
+                    lines[actor] = line
+                if not admitted.cancelled():
+                    admitted.set_result(None)
+                    self._count(actor, count)
+            if not lines:
+                del self._waiting[party]
 
     def _has_room(self, actor: Actor) -> bool:
         return has_room(actor, self._size, self._taken, self._held, self._by_owners)

@@ -41,6 +41,7 @@ from aidaemon.store.database import Database
 log = logging.getLogger(__name__)
 
 _QUOTE_CHARS = 8000
+_STORED_AT_ONCE = 3
 # A long message takes more work, and so more places.
 _CHARS_A_PLACE = 10_000
 _MAX_HISTORY_CHARS = 4_000_000
@@ -66,6 +67,7 @@ class Inbox:
         self._max_queued = config.settings.turns.max_queued
         self._workers = Workers("Conversation", self._answer_next)
         self._places = Places(config.settings.turns.max_running, owners_wait=False)
+        self._door = Places(_STORED_AT_ONCE, owners_wait=False)
         # By conversation: the turn that has begun, and a lock that keeps `stop` from racing that.
         self._begun: dict[int, int] = {}
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
@@ -80,7 +82,10 @@ class Inbox:
 
     async def _take(self, message: Incoming) -> Turn:
         kind = "chat" if message.files else self._commands.kind_of(message.text)
-        turn, new = await self._db.write(self._store, message, kind)
+        # Owners' writes share each commit with these, so a flood must not come all at once.
+        with on_behalf_of(message.actor):
+            async with self._door.taken():
+                turn, new = await self._db.write(self._store, message, kind)
         if turn.kind != "urgent":
             self._workers.wake(turn.conversation_id)
         elif new:

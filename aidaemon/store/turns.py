@@ -7,7 +7,7 @@ from sqlite3 import Connection, Row
 
 from aidaemon.core.errors import Busy
 from aidaemon.core.messages import Message
-from aidaemon.core.people import Actor
+from aidaemon.core.people import CHAT, GUEST, Actor
 from aidaemon.core.shares import has_room
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
@@ -106,8 +106,9 @@ def require_room(db: Connection, actor: Actor, size: int) -> None:
     held: Counter[str] = Counter()
     for name in () if actor.is_owner else actor.shares:
         (held[name],) = db.execute(
-            "SELECT count(*) FROM turns WHERE status = 'open' AND instr(person || ':', ?) = 1",
-            (f"{name}:",),
+            "SELECT count(*) FROM turns WHERE status = 'open'"
+            " AND (person = ? OR ? AND (person GLOB ? OR person GLOB ?))",
+            (name, name == CHAT, f"{CHAT}:*", f"{GUEST}*"),
         ).fetchone()
     if not has_room(actor, size, count_open(db), held):
         raise Busy(

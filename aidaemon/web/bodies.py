@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, TypeVar
 from urllib.parse import unquote
 
@@ -18,6 +18,8 @@ from aidaemon.core.validation import explain
 MAX_BODY_BYTES = 70_000_000
 TOO_LARGE = f"The request is over {MAX_BODY_BYTES // 10**6} MB. Send less."
 _QUICK_BYTES = 20_000
+# Is told the size of the body.
+ON_READ = web.RequestKey[Callable[[int], None]]("on_read")
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -52,12 +54,24 @@ async def read_body(request: web.Request, shape: type[B]) -> B:
         raise TooLarge(TOO_LARGE)
     if request.content_type == "multipart/form-data":
         return validated(await _form(request), shape)
-    data = await request.read()
+    data = await _content(request)
     return (
         parse(data, shape)
         if len(data) < _QUICK_BYTES
         else await asyncio.to_thread(parse, data, shape)
     )
+
+
+async def _content(request: web.Request) -> bytearray:
+    """`request.read` would keep a copy for as long as the connection stays open."""
+    data = bytearray()
+    async for chunk in request.content.iter_any():
+        data += chunk
+        if len(data) > request.client_max_size:
+            raise TooLarge(TOO_LARGE)
+    if on_read := request.get(ON_READ):
+        on_read(len(data))
+    return data
 
 
 async def _form(request: web.Request) -> dict[str, object]:
@@ -78,7 +92,7 @@ async def _form(request: web.Request) -> dict[str, object]:
     return _mended({key: v for key, v in form.items() if isinstance(v, str)}) | {"files": files}
 
 
-def parse(data: bytes | str, shape: type[B]) -> B:
+def parse(data: bytearray | str, shape: type[B]) -> B:
     try:
         value = read_json(data, object_hook=_mended)
     except Excessive as error:

@@ -1,6 +1,7 @@
 """Every failure as a response in the documented form, with the fitting status."""
 
 import logging
+import traceback
 from collections.abc import Mapping
 
 from aiohttp import web
@@ -50,6 +51,8 @@ def explaining_errors(redactor: Redactor) -> Middleware:
         try:
             return await handler(request)
         except errors.AidaemonError as error:
+            # Its frames hold the body, in a cycle that might not be collected for long.
+            traceback.clear_frames(error.__traceback__)
             status = status_for(error)
             headers = {"Retry-After": "5"} if status == 503 else None
             message = redactor.anything(told(request.get(ACTOR, OWNER), error))

@@ -4,7 +4,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from aidaemon.core.shares import Places, on_behalf_of
-from aidaemon.web.bodies import MAX_BODY_BYTES
+from aidaemon.web.bodies import MAX_BODY_BYTES, ON_READ
 from aidaemon.web.tokens import ACTOR
 
 
@@ -20,8 +20,7 @@ def sharing_memory() -> Middleware:
         declared = None if "Content-Encoding" in request.headers else request.content_length
         with on_behalf_of(actor):
             async with places.taken(declared or MAX_BODY_BYTES) as keep:
-                if not declared:
-                    keep(len(await request.read()))
+                request[ON_READ] = keep
                 return await handler(request)
 
     return middleware

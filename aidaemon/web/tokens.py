@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from aidaemon.core.errors import Forbidden, StorageError
 from aidaemon.core.files import write_atomically
-from aidaemon.core.people import OWNER, Actor
+from aidaemon.core.people import CHAT, OWNER, Actor
 from aidaemon.web.failures import ACTOR, error_response
 
 _FILE_NAME = "http-token"
@@ -44,7 +44,7 @@ def checking_tokens(
             )
             return error_response(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
         elif request.path.startswith("/v1/"):
-            request[ACTOR] = Actor("chat", "member")
+            request[ACTOR] = Actor(CHAT, "member")
         else:
             raise Forbidden("The chat token is for the /v1 routes. Use the owner's token.")
         return await handler(request)

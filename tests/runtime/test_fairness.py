@@ -81,7 +81,8 @@ async def test_invented_names_fill_one_share_and_an_owner_clears_it(site, model)
     taken = []
     for number in range(16):
         with suppress(Busy):
-            taken.append(await accept(site, caller(number), f"c{number}", "flood"))
+            actor = caller(number) if number % 2 else Actor(f"guest:{number}", "member")
+            taken.append(await accept(site, actor, f"c{number}", "flood"))
     await eventually(lambda: len(model.requests) == 2)
     assert len(taken) == 6
     assert (await complete(site, "flood", user="new")).status == 503
