@@ -5,7 +5,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from aidaemon.core.shares import Places, on_behalf_of
 from aidaemon.web.bodies import MAX_BODY_BYTES, ON_READ
-from aidaemon.web.tokens import ACTOR
+from aidaemon.web.failures import ACTOR
 
 
 def sharing_memory() -> Middleware:
