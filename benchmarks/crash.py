@@ -23,21 +23,23 @@ import aiohttp
 
 from aidaemon.store import lock
 from aidaemon.store.database import FILE_NAME
-from benchmarks.crash_checks import Message, Verdict, judge
-from benchmarks.crash_fakes import MODEL_PATIENCE_SECS, TOOL, Slack, Telegram, Weather
+from benchmarks.crash_checks import Verdict, judge
+from benchmarks.crash_fakes import GATED_TOOL, MODEL_PATIENCE_SECS, TOOL, Weather
+from benchmarks.crash_people import People
 from tests.fakes.model import FakeModel
 from tests.harness import Site
 
 T = TypeVar("T")
 
-CHATS = {
-    "telegram": ("1001", "1002", "1003", "1004"),
-    "slack": ("UANN", "UBOB", "UCAT", "UDAN"),
-    "http": ("one", "two", "three", "four"),
-}
-_EVERY_CHAT = [(channel, chat) for channel, chats in CHATS.items() for chat in chats]
 _LONGEST_LIFE_SECS = 2
 _PATIENCE_SECS = 90
+# How many of people's messages have ended, and how much is still to be done.
+_PROGRESS = """
+    SELECT total(kind = 'chat' AND event_id NOT LIKE 'schedule:%'),
+        total(status IN ('open', 'waiting')) + (SELECT count(*) FROM outbox)
+            + (SELECT count(*) FROM schedules WHERE NOT paused)
+    FROM turns
+"""
 _PLUGIN = f'''
 import asyncio, pathlib
 
@@ -48,6 +50,13 @@ async def {TOOL}(order: str) -> str:
         print(order, file=charges)
     await asyncio.sleep(0.03)
     return "Charged."
+
+async def {GATED_TOOL}(order: str) -> str:
+    """Refund an order."""
+    await {TOOL}(order)
+    return "Refunded."
+
+{GATED_TOOL}.needs_approval = True
 '''
 
 
@@ -57,25 +66,24 @@ class Run:
         self._weather = weather
         self._evidence = weather.evidence
         self._random = random.Random(seed)
-        self._http: dict[str, asyncio.Queue[Message]] = {c: asyncio.Queue() for c in CHATS["http"]}
-        self.telegram, self.slack = Telegram(weather), Slack(weather)
+        self.people = People(weather, seed)
 
     async def go(self, messages: int, kills: int) -> None:
         self._set_up()
         async with asyncio.TaskGroup() as tasks:
-            clients = [tasks.create_task(self._http_client(chat)) for chat in self._http]
+            clients = [tasks.create_task(self._http_client(chat)) for chat in self.people.http]
+            clients.append(tasks.create_task(self.people.press_buttons()))
             # Slack tells of nothing from before an app's first connection, so that one is calm.
             began = time.monotonic()
             await self._start()
-            await self._until(lambda: self.slack.sockets)
+            await self._until(lambda: self.people.slack.sockets)
             startup_secs = time.monotonic() - began
-            for channel, chat in _EVERY_CHAT:
-                self._send(channel, chat)
+            self.people.greet()
             await self._settle()
             self._weather.stormy = True
             for left in range(kills, 0, -1):
-                share = (messages - len(self._evidence.sent)) // left
-                await self._live_and_die(share, startup_secs)
+                written = sum(message.kind != "run" for message in self._evidence.sent)
+                await self._live_and_die((messages - written) // left, startup_secs)
             self._weather.stormy = False
             await self._start()
             await self._settle()
@@ -90,12 +98,9 @@ class Run:
         (folder / "shop.py").write_text(_PLUGIN)
         (package := folder / "shop-1.dist-info").mkdir()
         (package / "METADATA").write_text("Name: shop\nVersion: 1\n")
-        (package / "entry_points.txt").write_text(f"[aidaemon.tools]\n{TOOL} = shop:{TOOL}\n")
-        self._site.configure(
-            self.telegram.toml(list(map(int, CHATS["telegram"])), ())
-            + self.slack.toml(CHATS["slack"], ()),
-            provider=f"timeout_secs = {MODEL_PATIENCE_SECS}",
-        )
+        entries = "".join(f"{tool} = shop:{tool}\n" for tool in (TOOL, GATED_TOOL))
+        (package / "entry_points.txt").write_text(f"[aidaemon.tools]\n{entries}")
+        self._site.configure(self.people.toml(), provider=f"timeout_secs = {MODEL_PATIENCE_SECS}")
 
     async def _spawn(self) -> None:
         folder = self._site.folder
@@ -148,13 +153,13 @@ class Run:
         life = chance.random() * (startup_secs if in_startup else _LONGEST_LIFE_SECS)
         moments = sorted(life * (1 - chance.random() ** 2) for _ in range(messages * 3 // 4))
         for _ in range(messages - len(moments)):
-            self._send(*chance.choice(_EVERY_CHAT))
+            self.people.write()
         if self._site.process.returncode is not None:
             await (self._spawn() if in_startup else self._start_working())
         born = time.monotonic()
         for moment in moments:
             await asyncio.sleep(born + moment - time.monotonic())
-            self._send(*chance.choice(_EVERY_CHAT))
+            self.people.write()
         await asyncio.sleep(born + life - time.monotonic())
         self._check_alive()
         await self._site.kill()
@@ -163,20 +168,9 @@ class Run:
         await asyncio.sleep(0.1)
         self._weather.life += 1
 
-    def _send(self, channel: str, chat: str) -> None:
-        uses_tool, is_long = self._random.random() < 0.3, self._random.random() < 0.08
-        message = Message(len(self._evidence.sent), channel, chat, uses_tool, 5 if is_long else 1)
-        self._evidence.sent.append(message)
-        if channel == "telegram":
-            self.telegram.say(message.text, int(chat))
-        elif channel == "slack":
-            self.slack.say(message.text, chat)
-        else:
-            self._http[chat].put_nowait(message)
-
     async def _http_client(self, chat: str) -> None:
         """As docs/api.md advises: the same id again, until there is an answer."""
-        while message := await self._http[chat].get():
+        while message := await self.people.http[chat].get():
             body, turn = {"conversation": chat, "text": message.text, "id": message.text}, None
             while turn is None:
                 if self._site.url:
@@ -190,12 +184,11 @@ class Run:
         arrived, since = 0, time.monotonic()
         while time.monotonic() - since < _PATIENCE_SECS:
             self._check_alive()
-            ((closed, unsent),) = self._query(
-                "SELECT count(*), (SELECT count(*) FROM outbox) FROM turns WHERE status != 'open'"
-            )
-            fetched = sum(len(self._evidence.arrived[chat]) for chat in self._http)
+            ((ended, under_way),) = self._query(_PROGRESS)
+            fetched = sum(len(self._evidence.arrived[chat]) for chat in self.people.http)
             asked = sum(message.channel == "http" for message in self._evidence.sent)
-            if closed >= len(self._evidence.sent) and not unsent and fetched == asked:
+            written = sum(message.kind != "run" for message in self._evidence.sent)
+            if ended >= written and not under_way and fetched == asked:
                 return
             if arrived < (arrived := sum(map(len, self._evidence.arrived.values()))):
                 since = time.monotonic()
@@ -208,7 +201,7 @@ class Run:
     def _collect(self) -> None:
         evidence, charges = self._evidence, self._site.folder / "charges"
         evidence.tool_runs = Counter(charges.read_text().split() if charges.exists() else ())
-        evidence.turns = self._query("SELECT text, status, reply FROM turns")
+        evidence.turns = self._query("SELECT text, status, reply FROM turns WHERE kind = 'chat'")
         evidence.damage = damage_in(self._site.state / FILE_NAME)
 
 
@@ -230,15 +223,15 @@ async def crash_run(folder: Path, messages: int, kills: int, seed: int) -> Verdi
         model.default = weather.answer
         site = Site(folder, model)  # type: ignore[no-untyped-call]
         run = Run(site, weather, seed)
-        await stack.enter_async_context(run.telegram)
-        await stack.enter_async_context(run.slack)
+        await stack.enter_async_context(run.people.telegram)
+        await stack.enter_async_context(run.people.slack)
         stack.push_async_callback(site.close)
         await run.go(messages, kills)
     verdict = judge(weather.evidence)
     verdict.problems["no request malformed"] = [
         *model.violations,
-        *run.telegram.violations,
-        *run.slack.violations,
+        *run.people.telegram.violations,
+        *run.people.slack.violations,
     ]
     verdict.counts |= {"kills": weather.life} | dict(sorted(weather.faults.items()))
     return verdict

@@ -4,8 +4,12 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Literal
 
 _PART = re.compile(r"\bm(\d+)p(\d+)\b")
+
+Kind = Literal["plain", "long", "tool", "file", "approve", "deny", "schedule", "run"]
+"""A run is no person's message: it is the prompt of the schedule that the one before asks for."""
 
 
 @dataclass(frozen=True)
@@ -13,9 +17,13 @@ class Message:
     number: int
     channel: str
     chat: str
-    uses_tool: bool = False
-    # The paragraphs of its reply. Several make several chunks.
-    parts: int = 1
+    kind: Kind = "plain"
+    in_group: bool = False
+
+    @property
+    def parts(self) -> int:
+        """The paragraphs of its reply, or its text and its file. Each is a chunk."""
+        return {"long": 5, "file": 2}.get(self.kind, 1)
 
     @property
     def text(self) -> str:
@@ -41,6 +49,13 @@ class Evidence:
     sent: list[Message] = field(default_factory=list)
     arrived: defaultdict[str, list[Chunk]] = field(default_factory=lambda: defaultdict(list))
     tool_runs: Counter[str] = field(default_factory=Counter)
+    # Messages whose Approve button has been pressed, and those whose tool ran before that.
+    approved: set[str] = field(default_factory=set)
+    unasked: set[str] = field(default_factory=set)
+    # Runs whose schedule the daemon said it had made. After a kill, others may exist too.
+    scheduled: set[str] = field(default_factory=set)
+    # Each message that the model was shown, with the one that it was answering.
+    shown: set[tuple[int, int]] = field(default_factory=set)
     # Each turn in the database at the end: its text, status and reply.
     turns: list[tuple[str, str, str]] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
@@ -61,13 +76,21 @@ def judge(evidence: Evidence) -> Verdict:
     stored = Counter(text for text, _, _ in evidence.turns)
     failed = {text: reply for text, status, reply in evidence.turns if status == "failed"}
     doubted = {text for text, _, reply in evidence.turns if "outcome is unknown" in reply}
-    lost = [f"{m.text} is not stored" for m in evidence.sent if not stored[m.text]]
-    stray = [f"{text} is stored {times} times" for text, times in stored.items() if times > 1]
+    sent = [m for m in evidence.sent if m.kind != "run" or m.text in {*evidence.scheduled, *stored}]
+    runs = {m.number for m in sent if m.kind == "run"}
+    lost = [f"{m.text} is not stored" for m in sent if not stored[m.text]]
+    # A run that failed is tried again.
+    retried = Counter(
+        t for t, status, _ in evidence.turns if status == "failed" and int(t[1:]) in runs
+    )
+    stray = [
+        f"{text} is stored {times} times" for text, times in (stored - retried).items() if times > 1
+    ]
     disorder: list[str] = []
     repeated: list[Chunk] = []
 
-    for chat in sorted({message.chat for message in evidence.sent}):
-        messages = [message for message in evidence.sent if message.chat == chat]
+    for chat in sorted({message.chat for message in sent}):
+        messages = [message for message in sent if message.chat == chat]
         chunks = evidence.arrived[chat]
         repeats = {
             position + 1: before
@@ -78,7 +101,7 @@ def judge(evidence: Evidence) -> Verdict:
         due = [(m.number, p) for m in messages if m.text not in failed for p in range(m.parts)]
         lost += [f"part {p} of m{n} never arrived" for n, p in due if (n, p) not in seen]
         stray += [f"part {p} of m{n} came again" for (n, p), k in Counter(seen).items() if k > 1]
-        firsts = dict.fromkeys(seen)
+        firsts = dict.fromkeys(part for part in seen if part[0] not in runs)
         disorder += [f"m{a[0]} came before m{b[0]} in {chat}" for a, b in pairwise(firsts) if a > b]
         repeated += [before for before in repeats.values() if before.parts]
 
@@ -91,23 +114,35 @@ def judge(evidence: Evidence) -> Verdict:
             stray.append(f"{spare} notices too many in {chat}")
         repeated += excused[: max(spare, 0)]
 
+    lost += [
+        f"{m.text} made no schedule"
+        for m in sent
+        if m.kind == "schedule" and m.number + 1 not in runs and m.text not in {*doubted, *failed}
+    ]
     excused_tools = doubted | failed.keys() | evidence.tool_runs.keys()
     lost += [
         f"the tool of {m.text} never ran"
-        for m in evidence.sent
-        if m.uses_tool and m.text not in excused_tools
+        for m in sent
+        if m.kind in ("tool", "approve", "run") and m.text not in excused_tools
     ]
     given_up = sum("so I gave up" in reply for reply in failed.values())
     return Verdict(
         problems={
             "none lost": lost,
             "order kept": disorder,
-            "no tool run twice": [text for text, runs in evidence.tool_runs.items() if runs > 1],
+            "no tool run twice": [text for text, n in evidence.tool_runs.items() if n > 1],
+            "no tool run unapproved": _unapproved(evidence),
+            "nothing in the wrong chat": _misplaced(evidence),
             "repeats only in the window": stray,
             "integrity check clean": evidence.damage,
         },
         counts={
-            "messages": len(evidence.sent),
+            "messages": len(sent) - len(runs),
+            "messages in groups": sum(m.in_group and m.kind != "run" for m in sent),
+            "files, each in and out": sum(m.kind == "file" for m in sent),
+            "approvals given": sum(m.kind == "approve" for m in sent),
+            "approvals denied": sum(m.kind == "deny" for m in sent),
+            "scheduled runs": len(runs),
             "answered": sum(status == "done" for _, status, _ in evidence.turns),
             "given up after many interruptions, and told": given_up,
             "failed otherwise, and told": len(failed) - given_up,
@@ -118,3 +153,25 @@ def judge(evidence: Evidence) -> Verdict:
             "repeated after a lost confirmation": sum(not chunk.confirmed for chunk in repeated),
         },
     )
+
+
+def _unapproved(evidence: Evidence) -> list[str]:
+    gated = {m.text for m in evidence.sent if m.kind in ("approve", "deny")}
+    return sorted((gated & evidence.tool_runs.keys()) - evidence.approved | evidence.unasked)
+
+
+def _misplaced(evidence: Evidence) -> list[str]:
+    """A group's threads share its facts and history; no other chat's words belong there."""
+    sent = evidence.sent
+    return [
+        f"m{number} arrived in {chat}"
+        for chat, chunks in evidence.arrived.items()
+        for chunk in chunks
+        for number, _ in chunk.parts
+        if sent[number].chat != chat
+    ] + [
+        f"m{other} was in the prompt for m{number}"
+        for other, number in sorted(evidence.shown)
+        if sent[number].in_group
+        and sent[other].chat.partition("/")[0] != sent[number].chat.partition("/")[0]
+    ]

@@ -4,17 +4,19 @@ import asyncio
 import random
 import re
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp import web
 
-from benchmarks.crash_checks import Chunk, Evidence
+from benchmarks.crash_checks import Chunk, Evidence, Message
 from tests.fakes import model, slack, telegram
 
-TOOL = "charge"
+TOOL, GATED_TOOL = "charge", "refund"
 MODEL_PATIENCE_SECS = 2
 _FAULTS = ("429", "500", "stall", "broken")
 _FAULT_RATE = 0.12
+_ABOUT_A_PRESS = ("Approved.", "Denied.", "That approval is closed")
 _PARAGRAPH = " word" * 600
 
 
@@ -27,6 +29,8 @@ class Weather:
         self.stormy = False
         self.life = 0
         self.faults: Counter[str] = Counter()
+        # By chat, the message that has the buttons of an approval.
+        self.questions: dict[str, object] = {}
 
     def fault(self, server: str) -> str | None:
         if not self.stormy or self.random.random() > _FAULT_RATE:
@@ -38,23 +42,60 @@ class Weather:
     async def delay(self, longest_secs: float) -> None:
         await asyncio.sleep(self.random.uniform(0, longest_secs))
 
+    async def transfer(
+        self,
+        server: str,
+        handle: Callable[[web.Request], Awaitable[web.Response]],
+        request: web.Request,
+    ) -> web.Response:
+        """A file's own bytes, on their way up or down."""
+        await self.delay(0.1)
+        return web.Response(status=502) if self.fault(server) else await handle(request)
+
     def arrive(self, chat: str, text: str, *, confirmed: bool = True) -> None:
-        self.evidence.arrived[chat].append(Chunk(text, self.life, confirmed))
+        if not text.startswith(_ABOUT_A_PRESS):
+            self.evidence.arrived[chat].append(Chunk(text, self.life, confirmed))
 
     async def answer(self, seen: model.Seen) -> object:
         """The model: it calls the tool once if the message is meant to, and names each part."""
         asked = [m["content"] for m in seen.messages if m["role"] == "user"][-1]
-        message = self.evidence.sent[int(re.findall(r"^m(\d+)$", asked, re.MULTILINE)[-1])]
+        message = self.evidence.sent[int(re.findall(r"(?:^|: )m(\d+)$", asked, re.MULTILINE)[-1])]
+        words = re.findall(r"\bm(\d+)(?:p\d)?\b", seen.text)
+        self.evidence.shown |= {(int(other), message.number) for other in words}
+        result = seen.messages[-1]["content"] if seen.messages[-1]["role"] == "tool" else None
+        if result and result.startswith("Scheduled"):
+            self.evidence.scheduled.add(f"m{message.number + 1}")
+        if result == "Refunded." and message.text not in self.evidence.approved:
+            self.evidence.unasked.add(message.text)
         fault = self.fault("model")
         await (asyncio.sleep(2 * MODEL_PATIENCE_SECS) if fault == "stall" else self.delay(0.1))
         if fault in ("429", "500"):
             return model.Failure(int(fault))
         if fault == "broken":
             return model.Reply("Half an ans", broken=True)
-        if message.uses_tool and seen.messages[-1]["role"] != "tool":
-            return model.Reply(calls=[_tool_call(TOOL, {"order": message.text})])
-        filler = _PARAGRAPH if message.parts > 1 else ""
-        return "\n\n".join(f"{message.text}p{part}{filler}" for part in range(message.parts))
+        if result is None and (call := _call_for(message, asked)):
+            return model.Reply(calls=[call])
+        if message.kind == "long":
+            return "\n\n".join(f"{message.text}p{n}{_PARAGRAPH}" for n in range(message.parts))
+        return f"{message.text}p0"
+
+
+def _call_for(message: Message, asked: str) -> object:
+    match message.kind:
+        case "tool" | "run":
+            return _tool_call(TOOL, {"order": message.text})
+        case "approve" | "deny":
+            return _tool_call(GATED_TOOL, {"order": message.text})
+        case "file":
+            # By the name that it was saved under. If it wasn't, its part of the reply is missed.
+            names = re.findall(r"now in the workspace: (.*)\]", asked)
+            return names and _tool_call("send_file", {"path": names[-1]})
+        case "schedule":
+            run = f"m{message.number + 1}"
+            return _tool_call(
+                "schedule", {"action": "create", "name": run, "when": "in 2s", "prompt": run}
+            )
+    return None
 
 
 # The fakes have no annotations.
@@ -77,21 +118,33 @@ class Telegram(_Telegram):  # type: ignore[misc]
         if fault == "stall":
             await self._weather.delay(3)
         result = await super()._answer(method, fields)
-        if method == "sendMessage":
-            self._weather.arrive(
-                str(fields["chat_id"]), fields["text"], confirmed=fault != "broken"
-            )
+        if method in ("sendMessage", "sendDocument"):
+            chat = "/".join(str(fields[k]) for k in ("chat_id", "message_thread_id") if k in fields)
+            if "/approve" in str(fields.get("reply_markup")):
+                self._weather.questions[chat] = self.sent[-1]
+            else:
+                text = fields.get("text") or fields["document"][1].decode()
+                self._weather.arrive(chat, text, confirmed=fault != "broken")
         # The way back takes time too, which is when a kill makes a repeat.
         await self._weather.delay(0.05)
         if fault == "broken":
             raise telegram.Refusal(502, "Bad Gateway")
         return result
 
+    async def _download(self, request: web.Request) -> web.Response:
+        return await self._weather.transfer("telegram", super()._download, request)
+
 
 class Slack(_Slack):  # type: ignore[misc]
     def __init__(self, weather: Weather) -> None:
         super().__init__()
         self._weather = weather
+
+    async def _download(self, request: web.Request) -> web.Response:
+        return await self._weather.transfer("slack", super()._download, request)
+
+    async def _upload(self, request: web.Request) -> web.Response:
+        return await self._weather.transfer("slack", super()._upload, request)
 
     async def _api(self, request: web.Request) -> web.Response:
         fault = self._weather.fault("slack")
@@ -105,11 +158,15 @@ class Slack(_Slack):  # type: ignore[misc]
         # Read first, so that no other request can come between this one and its message.
         await request.read()
         response: web.Response = await super()._api(request)
-        if request.match_info["method"] == "chat.postMessage":
+        if request.match_info["method"] in ("chat.postMessage", "files.completeUploadExternal"):
             message = self.messages[-1]
+            chat = f"{message.channel}/{message.thread}" if message.thread else message.channel[1:]
+            text = message.body or self.content(message).decode()
+            if "Approve" in message.buttons:
+                self._weather.questions[chat] = message
             # A draft is no reply, and is taken away again.
-            if not message.body.endswith("…"):
-                self._weather.arrive(message.channel[1:], message.body, confirmed=fault != "broken")
+            elif not text.endswith("…"):
+                self._weather.arrive(chat, text, confirmed=fault != "broken")
         await self._weather.delay(0.05)
         if fault == "broken":
             self.drop()

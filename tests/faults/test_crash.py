@@ -14,10 +14,14 @@ async def test_nothing_is_lost_to_kills_and_failing_servers(tmp_path):
     verdict = await crash_run(tmp_path, messages=36, kills=2, seed=1)
     assert verdict.failed == [], verdict.problems
     assert (verdict.counts["messages"], verdict.counts["kills"]) == (36, 2)
-    assert verdict.counts["tool runs"] > 0
+    for kind in ("tool runs", "messages in groups", "files, each in and out", "approvals given"):
+        assert verdict.counts[kind] > 0
 
 
 FIRST, SECOND, NOTICE = Chunk("m0p0", 0), Chunk("m1p0", 0), Chunk("I couldn't answer.", 0)
+ONCE, DONE = Counter(["m1"]), [("m0", "done", ""), ("m1", "done", "")]
+AGAIN, ASTRAY = "repeats only in the window", "nothing in the wrong chat"
+UNAPPROVED = "no tool run unapproved"
 
 
 @pytest.mark.parametrize(
@@ -39,11 +43,38 @@ FIRST, SECOND, NOTICE = Chunk("m0p0", 0), Chunk("m1p0", 0), Chunk("I couldn't an
 )
 def test_each_check_fails_when_it_should(chunks, status, runs, failed):
     evidence = Evidence(
-        sent=[Message(0, "slack", "chat", uses_tool=True), Message(1, "slack", "chat")],
+        sent=[Message(0, "slack", "chat", "tool"), Message(1, "slack", "chat")],
         arrived={"chat": chunks},
         tool_runs=Counter(["m0"] * runs),
         turns=[("m0", "done", ""), ("m1", status, "")],
     )
+    assert judge(evidence).failed == failed
+
+
+@pytest.mark.parametrize(
+    ("kind", "seen", "failed"),
+    [
+        ("file", {"arrived": {"here": [SECOND, Chunk("m1p1", 0)]}}, []),
+        ("file", {}, ["none lost"]),
+        ("file", {"arrived": {"here": [SECOND, Chunk("other bytes", 0)]}}, ["none lost", AGAIN]),
+        ("plain", {"arrived": {"here": [SECOND], "third": [SECOND]}}, [ASTRAY]),
+        ("plain", {"shown": {(0, 1)}}, [ASTRAY]),
+        ("approve", {"tool_runs": ONCE, "approved": {"m1"}}, []),
+        ("approve", {"approved": {"m1"}}, ["none lost"]),
+        ("approve", {"tool_runs": ONCE, "approved": {"m1"}, "unasked": {"m1"}}, [UNAPPROVED]),
+        ("deny", {}, []),
+        ("deny", {"tool_runs": ONCE}, [UNAPPROVED]),
+        ("schedule", {}, ["none lost"]),
+        ("run", {"tool_runs": ONCE}, []),
+        ("run", {"turns": DONE[:1], "arrived": {"here": []}}, []),
+        ("run", {"turns": DONE[:1], "arrived": {"here": []}, "scheduled": {"m1"}}, ["none lost"]),
+        ("run", {"tool_runs": ONCE, "turns": [*DONE, DONE[1]]}, [AGAIN]),
+    ],
+)
+def test_the_checks_of_groups_files_approvals_and_schedules(kind, seen, failed):
+    sent = [Message(0, "slack", "private"), Message(1, "slack", "here", kind, in_group=True)]
+    arrived = {"private": [FIRST], "here": [SECOND]} | seen.get("arrived", {})
+    evidence = Evidence(sent, **{"turns": DONE} | seen | {"arrived": arrived})
     assert judge(evidence).failed == failed
 
 
