@@ -5,6 +5,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from copy import copy
 from typing import Any
 
 from aiohttp import web
@@ -163,7 +164,7 @@ class Slack(_Slack):  # type: ignore[misc]
             chat = f"{message.channel}/{message.thread}" if message.thread else message.channel[1:]
             text = message.body or self.content(message).decode()
             if "Approve" in message.buttons:
-                self._weather.questions[chat] = message
+                self._weather.questions[chat] = copy(message)
             # A draft is no reply, and is taken away again.
             elif not text.endswith("…"):
                 self._weather.arrive(chat, text, confirmed=fault != "broken")
