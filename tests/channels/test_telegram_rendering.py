@@ -70,3 +70,16 @@ def test_a_very_long_reply_fills_its_messages():
     chunks = render("x" + "😀" * 125_000)
     assert len(chunks) == 62
     assert [problem for chunk in chunks for problem in text_problems(**chunk)] == []
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "- " * 1000 + "deep",
+        "|a" * 300 + "|\n" + "|-" * 300 + "|\n" + "|a\n" * 300,
+        f"|{'wide' * 200}|b|\n|-|-|\n" + "|a|\n" * 300,
+    ],
+    ids=["nested", "ragged", "padded"],
+)
+def test_what_would_grow_out_of_proportion_goes_as_it_was_written(markdown):
+    assert render(markdown) == [{"text": markdown.rstrip(), "entities": []}]

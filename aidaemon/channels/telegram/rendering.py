@@ -21,7 +21,9 @@ _HIDE = str.maketrans("<|:", "\ufdd0\ufdd1\ufdd2")
 _REVEAL = {hidden: shown for shown, hidden in _HIDE.items()}
 # It also drops the definition of a link, whose use may be in another part of a long reply.
 _DEFINITION = re.compile(r"^ {0,3}(\[[^\[\]\n]+\]):", re.MULTILINE)
-# One wide cell pads every row of its table.
+# It indents each level of a list, and fills out each row of a table, so these grow quadratically.
+_TOO_DEEP = re.compile(r"^(?:[ \t]*+(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])){30}", re.MULTILINE)
+_MOST_CELLS = 50_000
 _MOST_GROWTH = 10
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _BLANK_LINES = re.compile(r"(?:[^\S\n]*\n)*")
@@ -43,6 +45,10 @@ def plain(chunk: Chunk) -> str:
 def _convert(markdown: str) -> tuple[str, list[Entity]]:
     from telegramify_markdown import convert
 
+    lines = markdown.splitlines() or [""]
+    cells = len(lines) * max(line.count("|") for line in lines)
+    if cells > _MOST_CELLS or _TOO_DEEP.search(markdown):
+        return markdown, []
     hidden = _FRAGILE.sub(lambda match: match[0].translate(_HIDE), markdown)
     hidden = _DEFINITION.sub(
         lambda match: match[0] if markdown.count(match[1]) > 1 else match[0].translate(_HIDE),
