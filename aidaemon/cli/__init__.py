@@ -11,6 +11,7 @@ from aidaemon.cli import (
     backup,
     candidates,
     console,
+    disk,
     doctor,
     facts,
     footprint,
@@ -50,6 +51,7 @@ app.add_typer(candidates.app)
 app.add_typer(facts.app)
 app.add_typer(schedules.app)
 app.add_typer(grants.app)
+app.add_typer(disk.app)
 app.add_typer(secrets.app)
 
 

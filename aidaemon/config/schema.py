@@ -101,6 +101,8 @@ class SandboxSettings(Section):
     memory_mb: int = Field(2048, ge=64)
     max_processes: int = Field(128, ge=4)
     max_file_mb: int = Field(1024, ge=1)
+    max_folder_mb: int = Field(2048, ge=1)
+    max_member_mb: int = Field(4096, ge=1)
 
 
 class ArtifactSettings(Section):

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves the old one or the new one."""
+"""Writing a file so that a crash or a full disk leaves the old one or the new one."""
 
 import os
 import secrets
@@ -11,18 +11,29 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
     """A file that exists keeps its permissions, and a link keeps pointing at it."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    folder = os.open(path.parent, os.O_RDONLY)
     try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        replace_in(folder, path.name, data, mode)
+    finally:
+        os.close(folder)
+
+
+def replace_in(folder: int, name: str, data: bytes, mode: int = 0o644) -> None:
+    """By the folder's descriptor. A write that fails leaves nothing of itself."""
+    partial = f".{secrets.token_hex(6)}.partial"
+    handle = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
+    try:
+        with os.fdopen(handle, "wb") as file:
             with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+                os.fchmod(handle, stat.S_IMODE(os.lstat(name, dir_fd=folder).st_mode))
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-        sync(path.parent)
+            os.fsync(handle)
+        os.rename(partial, name, src_dir_fd=folder, dst_dir_fd=folder)
+        os.fsync(folder)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(partial, dir_fd=folder)
 
 
 def sync(path: Path) -> None:

@@ -1,5 +1,6 @@
 """A folder that no path can lead out of, by `..` or by a link."""
 
+import errno
 import io
 import os
 import stat
@@ -7,12 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
-from aidaemon.core.errors import Forbidden, InvalidInput, NotFound, TooLarge
+from aidaemon.core import trees
+from aidaemon.core.errors import Forbidden, InvalidInput, NotFound, StorageError, TooLarge
+from aidaemon.core.files import replace_in
+from aidaemon.core.reserve import spare
 from aidaemon.core.text import one_line
 
-_FLAGS = {"rb": os.O_RDONLY, "wb": os.O_WRONLY | os.O_CREAT | os.O_TRUNC}
+# Without O_NONBLOCK, a named pipe would hang the open.
+_CAREFULLY = os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,10 @@ class Folder:
     def inside(self, path: str) -> Path:
         """The path from the root, with links followed."""
         root = Path(os.path.realpath(self.root))
-        target = Path(os.path.realpath(root / path.replace("\0", "")))
+        try:
+            target = Path(os.path.realpath(root / path.replace("\0", "")))
+        except RecursionError:
+            raise InvalidInput(f"{one_line(path, 200)} leads through too many links.") from None
         if not target.is_relative_to(root):
             raise Forbidden(f"{one_line(path, 200)} is outside {self.title}.")
         return target.relative_to(root)
@@ -37,28 +45,35 @@ class Folder:
         return data
 
     def write(self, path: str, data: bytes) -> None:
-        with self.open(path, "wb") as file:
-            file.write(data)
+        """All of it or nothing, and not into the disk's reserve."""
+        inside = self.inside(path)
+        self._check_writable(inside)
+        with self._explained(path), self._parent(inside, make=True) as folder:
+            size = 0
+            with suppress(FileNotFoundError), _regular(folder, inside, os.O_WRONLY) as old:
+                size = os.fstat(old).st_size
+            if len(data) > max(size, spare(folder)):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            replace_in(folder, inside.name, data)
 
     @contextmanager
-    def open(self, path: str, mode: Literal["rb", "wb"]) -> Iterator[io.BufferedIOBase]:
-        shown = one_line(path, 200)
-        try:
-            descriptor = self._descriptor(self.inside(path), mode)
-            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-                os.close(descriptor)
-                raise InvalidInput(f"{shown} is not a regular file.")
-            with open(descriptor, mode) as file:  # noqa: PTH123
-                yield cast(io.BufferedIOBase, file)
-        except FileNotFoundError:
-            raise NotFound(f"There is no file {shown} in {self.title}.") from None
-        except OSError as error:
-            raise InvalidInput(f"{shown} can't be used: {error.strerror}.") from None
+    def open(self, path: str, mode: Literal["rb"]) -> Iterator[io.BufferedIOBase]:
+        inside = self.inside(path)
+        with (
+            self._explained(path),
+            self._parent(inside, make=False) as folder,
+            _regular(folder, inside, os.O_RDONLY) as descriptor,
+            os.fdopen(descriptor, mode, closefd=False) as file,
+        ):
+            yield file
 
-    def files(self, skipped: tuple[str, ...] = (".",)) -> Iterator[tuple[str, os.stat_result]]:
+    def files(
+        self, skipped: tuple[str, ...] = (".",), depth: int = trees.ANY_DEPTH
+    ) -> Iterator[tuple[str, os.stat_result]]:
         """Files and links, in order, without the names that start like one of `skipped`."""
-        for folder, subfolders, names in os.walk(self.root):
-            links = [name for name in subfolders if Path(folder, name).is_symlink()]
+        for folder, subfolders, names in trees.walk(self.root, depth=depth):
+            # Path.is_symlink raises for a path that is too long.
+            links = [n for n in subfolders if os.path.islink(f"{folder}/{n}")]  # noqa: PTH114
             subfolders[:] = sorted(name for name in subfolders if not name.startswith(skipped))
             for name in sorted([*names, *links]):
                 if not name.startswith(skipped):
@@ -71,11 +86,23 @@ class Folder:
         with suppress(OSError), self._parent(path, make=True) as folder:
             os.symlink(target, path.name, dir_fd=folder)
 
-    def _descriptor(self, path: Path, mode: Literal["rb", "wb"]) -> int:
-        with self._parent(path, make=mode == "wb") as folder:
-            # Without O_NONBLOCK, a named pipe would hang the open.
-            flags = _FLAGS[mode] | os.O_NOFOLLOW | os.O_NONBLOCK
-            return os.open(path.name or ".", flags, 0o644, dir_fd=folder)
+    def _check_writable(self, path: Path) -> None:
+        """For a kind of folder that has read-only parts."""
+
+    @contextmanager
+    def _explained(self, path: str) -> Iterator[None]:
+        shown = one_line(path, 200)
+        try:
+            yield
+        except FileNotFoundError:
+            raise NotFound(f"There is no file {shown} in {self.title}.") from None
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise StorageError(
+                    f"The disk has no room for {shown}, so it was not written. Delete some files: "
+                    "`/disk` and `aidaemon disk` show what takes the space."
+                ) from None
+            raise InvalidInput(f"{shown} can't be used: {error.strerror}.") from None
 
     @contextmanager
     def _parent(self, path: Path, make: bool) -> Iterator[int]:
@@ -94,3 +121,14 @@ class Folder:
             yield folder
         finally:
             os.close(folder)
+
+
+@contextmanager
+def _regular(folder: int, path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path.name or ".", flags | _CAREFULLY, dir_fd=folder)
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise InvalidInput(f"{one_line(str(path), 200)} is not a regular file.")
+        yield descriptor
+    finally:
+        os.close(descriptor)

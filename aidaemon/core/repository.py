@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from aidaemon.core.errors import Forbidden
 from aidaemon.core.folder import Folder
@@ -44,13 +43,12 @@ class Repository(Folder):
                 if entry.name != ".git" and not _under(Path(entry.path), self.hidden):
                     yield entry
 
-    def _descriptor(self, path: Path, mode: Literal["rb", "wb"]) -> int:
-        if mode == "wb" and self._is_protected(path):
+    def _check_writable(self, path: Path) -> None:
+        if self._is_protected(path):
             raise Forbidden(
                 f"{path} is read-only to tools, as are all of a project's git data, skills, "
                 "instructions and settings. Tell the user what to change there."
             )
-        return super()._descriptor(path, mode)
 
     def _is_protected(self, path: Path) -> bool:
         whole = self.root / path

@@ -61,6 +61,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def in_mb(count: int) -> str:
+    return f"{count / 2**20:,.1f} MB".replace(".0 ", " ")
+
+
 def excerpt(text: str, words: Iterable[str], limit: int) -> str:
     """The part of the text around the first of the words that occurs in it."""
     lowered = text.lower()

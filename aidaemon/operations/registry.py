@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from aidaemon.operations.access import Access
     from aidaemon.operations.activity import Activity
     from aidaemon.operations.candidates import Candidates
+    from aidaemon.operations.disk import Disk
     from aidaemon.operations.editing import Editing
     from aidaemon.operations.evals import EvalCases
     from aidaemon.operations.feedback import Feedback
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from aidaemon.operations.secrets import Secrets
     from aidaemon.operations.setup import Setup
     from aidaemon.operations.sign_ins import SignIns
+    from aidaemon.operations.space import Space
     from aidaemon.operations.tasks import Tasks
     from aidaemon.operations.transcripts import Transcripts
     from aidaemon.operations.versions import Versions
@@ -66,6 +68,7 @@ CALLABLE = {
     *("projects.list", "projects.show", "projects.agents", "projects.choose_for_terminal"),
     *("tasks.plan", "tasks.start", "tasks.resume", "tasks.show", "tasks.list"),
     *("grants.list", "grants.revoke"),
+    *("disk.usage", "disk.clear"),
     *("secrets.list", "secrets.check", "secrets.set", "secrets.remove"),
     *("setup.check", "setup.plan", "setup.start", "setup.follow"),
     *("sign_ins.link", "sign_ins.end"),
@@ -274,7 +277,19 @@ class Operations:
     def runner(self) -> "Runner":
         from aidaemon.operations.scripts.runner import Runner
 
-        return Runner(self.config, self.library.machine, self.launcher, self.packages)
+        return Runner(self.config, self.library.machine, self.launcher, self.packages, self.space)
+
+    @cached_property
+    def space(self) -> "Space":
+        from aidaemon.operations.space import Space
+
+        return Space(self.config, self.db)
+
+    @cached_property
+    def disk(self) -> "Disk":
+        from aidaemon.operations.disk import Disk
+
+        return Disk(self.config, self.db, self.space)
 
     @cached_property
     def lint(self) -> "Lint":

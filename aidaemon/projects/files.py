@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from aidaemon.core import trees
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
@@ -70,7 +71,7 @@ class Reader:
         """The files under it, from the root. Links to folders are not followed."""
         if top.is_file():
             yield top.relative_to(self.root)
-        for folder, subfolders, names in os.walk(top):
+        for folder, subfolders, names in trees.walk(top, depth=trees.LISTED_DEPTH):
             subfolders[:] = sorted(n for n in subfolders if n[0] != "." and n not in NOT_SOURCE)
             subfolders[:] = [n for n in subfolders if Path(folder, n) not in self.private]
             if (most_entries := most_entries - len(names) - len(subfolders)) < 0:

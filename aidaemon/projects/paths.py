@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from aidaemon.core import trees
 from aidaemon.projects.files import NOT_SOURCE
 
 MAX_PATHS = 100
@@ -72,7 +73,7 @@ class Paths:
     def _list(self) -> None:
         by_name: dict[str, list[str]] = {}
         room = _MOST_FILES
-        for folder, subfolders, names in os.walk(self._root):
+        for folder, subfolders, names in trees.walk(self._root, depth=trees.LISTED_DEPTH):
             subfolders[:] = sorted(n for n in subfolders if n[0] != "." and n not in NOT_SOURCE)
             relative = folder.removeprefix(self._root)
             for name in names:

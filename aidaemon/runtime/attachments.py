@@ -8,7 +8,6 @@ import asyncio
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from aidaemon.core.channels import Platform, RetryLater
 from aidaemon.core.clock import Clock
@@ -18,7 +17,8 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, Attachment, Turn, Upload
 from aidaemon.llm.models import Models
-from aidaemon.store import turns, workspaces
+from aidaemon.operations.space import Space
+from aidaemon.store import turns
 from aidaemon.store.database import Database
 
 # For all of a message's files. The conversation waits too, so there has to be an end.
@@ -29,7 +29,7 @@ _LONGEST_PAUSE_SECS = 30
 @dataclass(frozen=True)
 class Attachments:
     db: Database
-    state_dir: Path
+    space: Space
     platforms: Mapping[str, Platform]
     models: Models
     redactor: Redactor
@@ -74,5 +74,5 @@ class Attachments:
                 if self.steady_clock() + wait > deadline:
                     raise AidaemonError(f"{error} Send it again later.") from None
                 await asyncio.sleep(wait)
-        workspace = workspaces.workspace_of(self.state_dir, address)
-        return await asyncio.to_thread(workspaces.save, workspace, Upload(file.name, data)), data
+        (saved,) = await self.space.save(turn.message, [Upload(file.name, data)])
+        return saved, data

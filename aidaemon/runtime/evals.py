@@ -1,7 +1,6 @@
 """Runs a skill's tests: is it picked when it should be, and are the answers good with it."""
 
 import asyncio
-import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from aidaemon.agent.loop import Agent, Brief
 from aidaemon.agent.prompt import Prompt
+from aidaemon.core import trees
 from aidaemon.core.errors import AidaemonError, Forbidden
 from aidaemon.core.events import ApprovalNeeded, Finished, ModelReplied, ToolFinished
 from aidaemon.core.folder import Folder
@@ -121,7 +121,7 @@ class EvalRunner:
     async def _attempt(self, skill: Skill, case: AnswerCase, with_skill: bool, yes: bool) -> str:
         """What was done, for the grader to read."""
         library, config = self.operations.library, self.operations.config
-        with tempfile.TemporaryDirectory(prefix="test-", dir=config.state_dir) as scratch:
+        with trees.Temporary(config.state_dir, "test-") as scratch:
             workspace = Folder(Path(scratch), "the workspace")
             given = await asyncio.to_thread(_copy_in, skill, case.files, workspace)
             before = await asyncio.to_thread(workspaces.snapshot, workspace)

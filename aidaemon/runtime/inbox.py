@@ -23,19 +23,19 @@ from aidaemon.core.turns import (
     MAX_UPLOAD_BYTES,
     MAX_UPLOADS,
     Address,
-    Attachment,
     Decision,
     Incoming,
     Kind,
     Turn,
     Upload,
 )
+from aidaemon.operations.space import Space
 from aidaemon.runtime.answering import Answering
 from aidaemon.runtime.approvals import confirmation
 from aidaemon.runtime.commands.table import Commands
 from aidaemon.runtime.feed import Report
 from aidaemon.runtime.workers import Workers
-from aidaemon.store import conversations, turns, workspaces
+from aidaemon.store import conversations, turns
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -57,13 +57,14 @@ class Inbox:
         answering: Answering,
         commands: Commands,
         config: Config,
+        space: Space,
     ) -> None:
         self._db = db
         self._clock = clock
         self._redactor = redactor
         self._answering = answering
         self._commands = commands
-        self._config = config
+        self._space = space
         self._max_queued = config.settings.turns.max_queued
         self._workers = Workers("Conversation", self._answer_next)
         self._places = Places(config.settings.turns.max_running, owners_wait=False)
@@ -76,7 +77,7 @@ class Inbox:
         """Once this returns, the message will be answered. A repeat gives the first one's turn."""
         message = self._checked(message, uploads)
         if uploads:
-            message = replace(message, files=await asyncio.to_thread(self._save, message, uploads))
+            message = replace(message, files=await self._space.save(message, uploads))
         # A caller who leaves now must not strand a stored message.
         return await asyncio.shield(self._take(message))
 
@@ -197,10 +198,6 @@ class Inbox:
             author=one_line(self._clean(message.quote.author), 80),
         )
         return replace(message, text=text, history=history, quote=quote)
-
-    def _save(self, message: Incoming, uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
-        workspace = workspaces.workspace_of(self._config.state_dir, message.address)
-        return tuple(workspaces.save(workspace, upload) for upload in uploads)
 
     def _clean(self, text: str) -> str:
         return self._redactor.known(well_formed(text))

@@ -19,6 +19,7 @@ from aidaemon.runtime.attachments import Attachments
 from aidaemon.runtime.briefing import Briefing
 from aidaemon.runtime.commands.candidates import CandidateCommands
 from aidaemon.runtime.commands.conversation import ConversationCommands
+from aidaemon.runtime.commands.disk import DiskCommands
 from aidaemon.runtime.commands.learning import LearningCommands
 from aidaemon.runtime.commands.memory import MemoryCommands
 from aidaemon.runtime.commands.overview import OverviewCommands
@@ -102,7 +103,7 @@ class Services:
             models=models,
             agent=Agent(models, toolbox, redactor, settings.turns.max_steps),
             attachments=Attachments(
-                db, config.state_dir, self.platforms, models, redactor, steady_clock
+                db, operations.space, self.platforms, models, redactor, steady_clock
             ),
             briefing=self.briefing,
             approvals=approvals,
@@ -114,7 +115,7 @@ class Services:
             timeout_secs=settings.turns.timeout_secs,
         )
         self.commands = Commands(db, library, operations.projects, replies)
-        self.inbox = Inbox(db, clock, redactor, answering, self.commands, config)
+        self.inbox = Inbox(db, clock, redactor, answering, self.commands, config, operations.space)
         operations.tasks.wake = self.inbox.wake
         self.tasks = TaskControl(operations, self.running, approvals)
         self.scheduler = Scheduler(operations, clock, redactor, self.inbox, self.delivery)
@@ -130,6 +131,7 @@ class Services:
             RoutingCommands(operations),
             CandidateCommands(operations.candidates),
             LearningCommands(operations.learning),
+            DiskCommands(operations.disk),
             MemoryCommands(operations.memory),
             ScheduleCommands(operations.schedules),
             OverviewCommands(operations, models, self.spending, self.live),

@@ -1,7 +1,7 @@
 """Finds and measures the processes that descend from this one."""
 
 # pathlib is too slow to import in the warden.
-# ruff: noqa: PTH112, PTH123, PTH208
+# ruff: noqa: PTH116, PTH123, PTH208
 
 import os
 
@@ -31,6 +31,28 @@ def threads(pid: int) -> int:
     return sum(_numbers(pid, "status", b"Threads"))
 
 
+def process_of(thread: int) -> int:
+    return sum(_numbers(thread, "status", b"Tgid"))
+
+
+def group(pid: int) -> int:
+    return sum(_numbers(pid, "status", b"NSpgid"))
+
+
+def deleted_files(pids: set[int]) -> int:
+    """The bytes in files that are open and have no name."""
+    found = {}
+    for pid in pids:
+        for number in _names(f"/proc/{pid}/fd"):
+            try:
+                info = os.stat(f"/proc/{pid}/fd/{number}")
+            except OSError:
+                continue
+            if not info.st_nlink:
+                found[info.st_dev, info.st_ino] = 512 * info.st_blocks
+    return sum(found.values())
+
+
 def memory(pid: int) -> int:
     """Cheap, but counts the pages that a fork shares once for each process."""
     return 1024 * sum(_numbers(pid, "status", b"RssAnon", b"RssShmem", b"VmSwap"))
@@ -42,8 +64,14 @@ def memory_share(pid: int) -> int:
 
 
 def _everyone() -> set[int]:
-    names = os.listdir("/proc") if os.path.isdir("/proc") else []
-    return {int(name) for name in names if name.isdigit()}
+    return {int(name) for name in _names("/proc") if name.isdigit()}
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
 
 
 def _numbers(pid: int, file: str, *keys: bytes) -> list[int]:

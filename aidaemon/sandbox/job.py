@@ -9,6 +9,23 @@ from aidaemon.sandbox.gate import Gate
 
 
 @dataclass(frozen=True)
+class Share:
+    """The folders that count against whoever a job runs for."""
+
+    # Those that it writes to, each as "workspace", "home" or "packages".
+    own: Mapping[Path, str] = field(default_factory=dict)
+    # In bytes, as the job starts. For a member, of their other folders too.
+    sizes: Mapping[Path, int] = field(default_factory=dict)
+    # The most that a member's may take together.
+    total: int | None = None
+
+    @property
+    def reserves(self) -> int:
+        """Members leave a second one, for the owners."""
+        return 1 if self.total is None else 2
+
+
+@dataclass(frozen=True)
 class Job:
     argv: Sequence[str]
     # The working folder. Paths are the same inside.
@@ -36,6 +53,7 @@ class Job:
     certificates: bytes = b""
     # In place of those under [sandbox], by their names there.
     limits: Mapping[str, float] = field(default_factory=dict)
+    share: Share = field(default_factory=Share)
     # Is given its output as it comes.
     on_output: Callable[[str], None] | None = None
     # No confinement and the user's own HOME, but the same limits.

@@ -17,6 +17,15 @@ class Plan(SimpleNamespace):
     memory_bytes: int
     processes: int
     file_bytes: int
+    # The short name of the limit that `file_bytes` comes from.
+    file_limit: str
+    # Folders with their sizes; and limits by name, each on the sum of some of them.
+    sizes: dict[str, int]
+    ceilings: list[tuple[str, list[str], int]]
+    # A path on each disk that it writes to, how many reserves it leaves, and give or take what.
+    disks: list[str]
+    reserves: int
+    slack: int
     # At most one of the two is set: bubblewrap's path and options, or Landlock's version
     # and the paths that it lets through, each with whether it is writable.
     bubblewrap: tuple[str, list[str]] | None = None
@@ -28,3 +37,5 @@ class Plan(SimpleNamespace):
     # Under Landlock, the one port that it may connect to.
     proxy_port: int = 0
     seccomp: bytes = b""
+    # The names of the calls that the filter holds back for the warden, by number.
+    held_calls: dict[int, str]

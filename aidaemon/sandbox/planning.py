@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.core.errors import AidaemonError, Forbidden, InvalidInput
 from aidaemon.core.repository import FILES_DIR
-from aidaemon.sandbox import guard, network, seccomp
+from aidaemon.sandbox import allowance, guard, network, seccomp
 from aidaemon.sandbox.job import Job
 from aidaemon.sandbox.plan import Plan
 from aidaemon.sandbox.programs import SYSTEM_PATH, Programs
@@ -61,6 +61,7 @@ def plan_for(
         processes=settings.max_processes,
         file_bytes=settings.max_file_mb * MB,
     )
+    allowance.allow(plan, job, settings)
     if not confined:
         return plan
     if job.gate and job.network:
@@ -72,6 +73,7 @@ def plan_for(
     if backend == "bubblewrap":
         _bubblewrap(plan, view, job, proxy_port)
     else:
+        _check_read_only(job, view)
         _landlock(plan, view, proxy_port if job.gate and job.network else 0)
     return plan
 
@@ -91,6 +93,16 @@ def _check(job: Job) -> None:
         if not sound:
             raise InvalidInput(
                 "An argument, variable or path holds a NUL or a broken character. Remove it."
+            )
+
+
+def _check_read_only(job: Job, view: View) -> None:
+    """In a project, the owner is told and asked instead."""
+    for path in () if job.guarded else job.readable:
+        if around := view.writable_around(path):
+            raise Forbidden(
+                f"Landlock can't keep {path} read-only inside {around}, which is writable. Grant "
+                "folders that lie apart, or install bubblewrap (apt install bubblewrap)."
             )
 
 
@@ -132,6 +144,9 @@ def _bubblewrap(plan: Plan, view: View, job: Job, proxy_port: int) -> None:
         options += guard.mounts(job.guarded)
         plan.held_links = [*map(str, job.guarded.links)]
     options += guard.hide_from_git(plan, job.repository) if job.repository else []
+    # Being read-only doesn't keep a socket from being used.
+    for socket in view.sockets(job.guarded.hidden if job.guarded else ()):
+        options += ["--ro-bind", os.devnull, socket]
     # Even with no capabilities, root could write to /proc/sys.
     for folder in ("/proc", "/dev", "/"):
         options += ["--remount-ro", folder]
@@ -163,3 +178,4 @@ def _landlock(plan: Plan, view: View, proxy_port: int) -> None:
         plan.env["NODE_USE_ENV_PROXY"] = "1"
     plan.landlock, plan.proxy_port = (version, view.paths() | own), proxy_port
     plan.seccomp = seccomp.program(seccomp.INTERNET if proxy_port else (), version)
+    plan.held_calls = seccomp.held_calls(version)

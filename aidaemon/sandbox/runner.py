@@ -54,19 +54,6 @@ class Sandbox:
             return f"Landlock can't protect part of a folder. {fix}"
         return f"The sandbox is off. {fix}"
 
-    async def network_weakness(self) -> str:
-        """How a job could get past the hosts that it was given. Empty if it could not."""
-        if await self.backend() != "landlock":
-            return ""
-        from aidaemon.sandbox import kernel
-
-        ports = kernel.landlock_version() >= kernel.PORTS_VERSION
-        return (
-            "Landlock can't hold it to that: a program that goes round the proxy can connect to "
-            f"any address, local ones too, on {'one random port' if ports else 'any TCP port'}. "
-            "It gets no secret that way. Install bubblewrap to close this."
-        )
-
     async def run(self, job: Job) -> Outcome:
         backend = "none" if job.on_host else await self.backend()
         guarded = job.guarded if backend == "bubblewrap" else None
@@ -124,7 +111,15 @@ class Sandbox:
 
 
 def _explain(limit: str, settings: "SandboxSettings") -> str:
+    folder = f"allowance of {settings.max_folder_mb} MB"
+    free = "Until files are deleted, a job can only read and delete. `/disk` shows what is stored"
     reached = {
+        "workspace": f"workspace's {folder} (sandbox.max_folder_mb). {free}",
+        "home": f"{folder} for HOME (sandbox.max_folder_mb). {free}",
+        "tmp": f"{folder} for temporary files (sandbox.max_folder_mb)",
+        "packages": f"{folder} for an install",
+        "member": f"allowance for all of one member's files (sandbox.max_member_mb). {free}",
+        "reserve": f"last of the disk's free space, which is kept for the database. {free}",
         "time": f"time limit of {settings.timeout_secs:g} s (sandbox.timeout_secs)",
         "memory": f"memory limit of {settings.memory_mb} MB (sandbox.memory_mb)",
         "processes": f"limit of {settings.max_processes} processes (sandbox.max_processes)",

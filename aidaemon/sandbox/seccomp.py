@@ -13,8 +13,15 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "add_key": (248, 217),
     "clone": (56, 220),
     "clone3": (435, 435),
+    "connect": (42, 203),
+    "fallocate": (285, 47),
+    "fanotify_init": (300, 262),
+    "fcntl": (72, 25),
+    "inotify_add_watch": (254, 27),
     "io_uring_setup": (425, 425),
+    "ioctl": (16, 29),
     "keyctl": (250, 219),
+    "listen": (50, 201),
     "mq_open": (240, 180),
     "mq_unlink": (241, 181),
     "msgctl": (71, 187),
@@ -24,6 +31,7 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "open": (2, None),
     "openat": (257, 56),
     "openat2": (437, 437),
+    "pidfd_send_signal": (424, 424),
     "prlimit64": (302, 261),
     "request_key": (249, 218),
     "semctl": (66, 191),
@@ -41,11 +49,61 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "truncate": (76, 45),
     "unshare": (272, 97),
 }
+# These three kinds wait for the warden's answer under Landlock.
+_ON_FILES = {
+    "chmod": (90, None),
+    "chown": (92, None),
+    "fchmod": (91, 52),
+    "fchmodat": (268, 53),
+    "fchmodat2": (452, 452),
+    "fchown": (93, 55),
+    "fchownat": (260, 54),
+    "futimesat": (261, None),
+    "lchown": (94, None),
+    "utime": (132, None),
+    "utimensat": (280, 88),
+    "utimes": (235, None),
+}
+_PRIORITIES = {
+    "ioprio_set": (251, 30),
+    "sched_setaffinity": (203, 122),
+    "sched_setattr": (314, 274),
+    "sched_setparam": (142, 118),
+    "sched_setscheduler": (144, 119),
+    "setpriority": (141, 140),
+}
+_SIGNALS = {
+    "kill": (62, 129),
+    "rt_sigqueueinfo": (129, 138),
+    "rt_tgsigqueueinfo": (297, 240),
+    "tgkill": (234, 131),
+    "tkill": (200, 130),
+}
+# Programs do without these, as on a file system that has none.
+_ATTRIBUTES = {
+    "file_setattr": (469, 469),
+    "fremovexattr": (199, 16),
+    "fsetxattr": (190, 7),
+    "getxattr": (191, 8),
+    "getxattrat": (464, 464),
+    "lgetxattr": (192, 9),
+    "lremovexattr": (198, 15),
+    "lsetxattr": (189, 6),
+    "removexattr": (197, 14),
+    "removexattrat": (466, 466),
+    "setxattr": (188, 5),
+    "setxattrat": (463, 463),
+}
+_CALLS |= {**_ON_FILES, **_PRIORITIES, **_SIGNALS, **_ATTRIBUTES}
 _SHARED_IPC = [name for name in _CALLS if name.startswith(("mq_", "msg", "sem", "shm"))]
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _X32_CALLS = 0x40000000
 _NEW_USER, _UNTRACED = 0x10000000, 0x00800000
 _STREAM, _SEQPACKET, _TCP, _FAST_OPEN = 1, 5, 6, 0x20000000
+_PUNCH_HOLE = 3
+_TERMINAL_REQUESTS, _SOCKET_REQUESTS = 0x5400, 0x8900
+# Each names a process that is to get a file's signals.
+_SET_OWNER, _SET_OWNER_REQUESTS = (8, 15), (0x8901, 0x8902)
 
 
 def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
@@ -56,10 +114,19 @@ _ALLOW = _step(_RETURN, 0x7FFF0000)
 _DENY = _step(_RETURN, 0x50000 | errno.EACCES)
 # Libraries fall back to an older call, which the filter can look into.
 _ABSENT = _step(_RETURN, 0x50000 | errno.ENOSYS)
+_UNSUPPORTED = _step(_RETURN, 0x50000 | errno.EOPNOTSUPP)
+_UNKNOWN_REQUEST = _step(_RETURN, 0x50000 | errno.ENOTTY)
+_HOLD = _step(_RETURN, 0x7FC00000)
 
 
 def supported() -> bool:
     return os.uname().machine in _MACHINES and struct.calcsize("P") == 8
+
+
+def held_calls(landlock: int) -> dict[int, str]:
+    names = ("connect", *_ON_FILES, *_PRIORITIES, *(_SIGNALS if landlock < 6 else ()))
+    column = _MACHINES[os.uname().machine][1]
+    return {number: name for name in names if (number := _CALLS[name][column]) is not None}
 
 
 def program(families: Sequence[int], landlock: int = 0) -> bytes:
@@ -69,16 +136,31 @@ def program(families: Sequence[int], landlock: int = 0) -> bytes:
         "clone": _only(0, [0], mask=_NEW_USER | _UNTRACED),
         "unshare": _only(0, [0], mask=_NEW_USER),
         **dict.fromkeys(("clone3", "io_uring_setup", "add_key", "keyctl", "request_key"), _ABSENT),
+        # It would take a whole disk in one step. The C library then writes the blocks instead.
+        "fallocate": _only(1, [_PUNCH_HOLE], otherwise=_UNSUPPORTED),
+        # File systems have requests that do the same, and that change a file opened for reading.
+        "ioctl": _only(
+            1, [_TERMINAL_REQUESTS, _SOCKET_REQUESTS], 0xFF00, otherwise=_UNKNOWN_REQUEST
+        ),
     }
     if UNIX[0] not in families:
         # One of a datagram pair could be pointed at any other socket.
         rules["socketpair"] = _only(1, [_STREAM, _SEQPACKET], mask=0xF)
     if landlock:
         rules |= dict.fromkeys(_SHARED_IPC, _DENY) | {"prlimit64": _only(0, [0])}
-        # Its rule on ports covers plain TCP alone, and only through connect().
+        rules |= dict.fromkeys(held_calls(landlock).values(), _HOLD)
+        rules |= dict.fromkeys(_ATTRIBUTES, _UNSUPPORTED)
+        # A watch would tell the names of files in any folder.
+        rules |= dict.fromkeys(("inotify_add_watch", "fanotify_init"), _ABSENT)
+        # That leaves plain TCP, and connect() as the only way to a peer.
+        rules["listen"] = _DENY
         rules["socket"] = _only(0, families, then=_only(1, [_STREAM], 0xF, _only(2, [0, _TCP])))
         for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
             rules[name] = _only(flags, [0], mask=_FAST_OPEN)
+    if 0 < landlock < 6:
+        rules["pidfd_send_signal"] = _ABSENT
+        rules["fcntl"] = _only(1, _SET_OWNER, then=_DENY, otherwise=_ALLOW)
+        rules["ioctl"] = _only(1, _SET_OWNER_REQUESTS, then=_DENY, otherwise=rules["ioctl"])
     if landlock in (1, 2):
         # These let a file be emptied without the right to write it.
         harmless = [0, 1, 2, 3, os.O_TRUNC | os.O_WRONLY, os.O_TRUNC | os.O_RDWR]
@@ -96,8 +178,13 @@ def program(families: Sequence[int], landlock: int = 0) -> bytes:
 
 
 def _only(
-    argument: int, values: Sequence[int], mask: int = 0xFFFFFFFF, then: bytes = _ALLOW
+    argument: int,
+    values: Sequence[int],
+    mask: int = 0xFFFFFFFF,
+    then: bytes = _ALLOW,
+    otherwise: bytes = _DENY,
 ) -> bytes:
-    # A match jumps over the tests that are left, and over the refusal.
-    tests = (_step(_IF_EQUAL, value, if_true=len(values) - n) for n, value in enumerate(values))
-    return b"".join([_step(_LOAD, 16 + 8 * argument), _step(_AND, mask), *tests, _DENY, then])
+    # A match jumps over the tests that are left, and over `otherwise`.
+    last = len(values) - 1 + len(otherwise) // 8
+    tests = (_step(_IF_EQUAL, value, if_true=last - n) for n, value in enumerate(values))
+    return b"".join([_step(_LOAD, 16 + 8 * argument), _step(_AND, mask), *tests, otherwise, then])

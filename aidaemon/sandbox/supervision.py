@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
+from aidaemon.core import trees
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.shares import give_way
 from aidaemon.core.text import cut_mark
@@ -110,16 +111,14 @@ async def supervise(
     code = warden.process.get_returncode()
     if code is None or code < 0:
         # The warden was killed, and could not tidy up.
-        from aidaemon.sandbox.warden import remove
-
-        await asyncio.to_thread(remove, plan.scratch)
+        await asyncio.to_thread(trees.remove, plan.scratch)
         code = 128 + signal.SIGKILL
     outcome = Outcome(code, warden.output[1].text(), warden.output[2].text())
     if warden.received > FLOOD_BYTES:
         return outcome, "output"
     if not in_time:
         return outcome, "time"
-    return outcome, limit or ("file" if _hit_file_limit(outcome) else "")
+    return outcome, limit or (plan.file_limit if _hit_file_limit(outcome) else "")
 
 
 async def _start(descriptors: list[int], warden: _Warden) -> _Warden:

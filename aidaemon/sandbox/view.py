@@ -1,6 +1,8 @@
 """Works out which files a job sees."""
 
 import os
+import re
+import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +27,8 @@ SYSTEM = (
     *map(str, Path("/etc").glob("java*")),
 )
 MAX_LINKS = 40
+# The last column of /proc/net/unix, unless it is an abstract name.
+_BOUND = re.compile(rb"^\w+:(?: +\w+){6} ([^@\n].*)", re.MULTILINE)
 
 
 class View:
@@ -51,6 +55,23 @@ class View:
     def links(self) -> dict[str, str]:
         """Those that have to be made anew, as they lie in no visible folder."""
         return {str(at): str(to) for at, to in self._links.items() if self._around(at) is None}
+
+    def writable_around(self, path: Path) -> Path | None:
+        return next((above for above in _real(path).parents if self._paths.get(above)), None)
+
+    def sockets(self, hidden: Sequence[Path]) -> list[str]:
+        """Those in view on which the machine's programs listen now."""
+        found, names = set(), set()
+        with suppress(OSError):
+            names = set(map(os.fsdecode, _BOUND.findall(Path("/proc/net/unix").read_bytes())))
+        for name in names:
+            # One that was bound by a relative path is looked for in each folder.
+            for path in [Path(name)] if name[0] == "/" else [top / name for top in self._paths]:
+                with suppress(OSError):
+                    if stat.S_ISSOCK(path.stat().st_mode):
+                        found.add(_real(path))
+        seen = (path for path in found if path in self._paths or self._around(path) is not None)
+        return [str(path) for path in seen if not any(_within(path, top) for top in hidden)]
 
     def _around(self, path: Path) -> bool | None:
         return next((self._paths[p] for p in path.parents if p in self._paths), None)

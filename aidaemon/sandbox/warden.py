@@ -5,8 +5,9 @@ Every import here is paid for at each start.
 """
 
 # pathlib and contextlib are too slow to import.
-# ruff: noqa: PTH102, PTH106, PTH108, PTH123, PTH211, SIM105
+# ruff: noqa: PTH102, PTH123, PTH211, SIM105
 
+import _socket
 import marshal
 import os
 import resource
@@ -14,7 +15,9 @@ import select
 import sys
 import time
 
+from aidaemon.core import trees
 from aidaemon.sandbox import census, kernel
+from aidaemon.sandbox.meter import Meter
 from aidaemon.sandbox.plan import Plan
 
 TYPE_CHECKING = False
@@ -47,33 +50,15 @@ def main() -> None:
                 file.write(data)
         if plan.bubblewrap and plan.ports is not None:
             plan.bubblewrap[1].extend(_open_gate(plan.ports, courier))
-        child = _start(plan)
+        child, listener = _start(plan)
         try:
-            code, limit = _watch(plan, child, family, alarm)
+            code, limit = _watch(plan, child, family, alarm, listener)
         finally:
             _kill(child, family)
     finally:
-        remove(plan.scratch)
+        trees.remove(plan.scratch)
     os.write(report, limit.encode())
     os._exit(code)
-
-
-def remove(folder: str) -> None:
-    try:
-        _remove_tree(folder)
-    except (OSError, RecursionError):
-        # Slower, but copes with any depth and with folders that the job has locked.
-        argv = ["sh", "-c", 'exec 2>/dev/null; chmod -R u+rwx "$0"; rm -rf "$0"', folder]
-        os.waitpid(os.posix_spawn("/bin/sh", argv, {"PATH": os.defpath}), 0)
-
-
-def _remove_tree(folder: str) -> None:
-    for entry in list(os.scandir(folder)):
-        if entry.is_dir(follow_symlinks=False):
-            _remove_tree(entry.path)
-        else:
-            os.unlink(entry.path)
-    os.rmdir(folder)
 
 
 def _wake_on_signals() -> int:
@@ -105,16 +90,17 @@ def _open_gate(ports: list[int], courier: int) -> list[str]:
     return ["--info-fd", str(informer), "--block-fd", str(hold)]
 
 
-def _start(plan: Plan) -> int:
+def _start(plan: Plan) -> tuple[int, int | None]:
+    """The child, and under Landlock the descriptor on which its held calls arrive."""
     if sys.platform == "linux":
         kernel.adopt_orphans()
-    gate, opener = os.pipe()
+    gate, opener = _socket.socketpair()
     child = os.fork()
     if child == 0:
         try:
-            os.close(opener)
-            if os.read(gate, 1):
-                _become(plan)
+            opener.close()
+            if gate.recv(1):
+                _become(plan, gate)
         except OSError as error:
             os.write(2, os.fsencode(f"Cannot start {plan.argv[0]}: {error}\n"))
             os._exit(127 if isinstance(error, FileNotFoundError) else 126)
@@ -127,20 +113,22 @@ def _start(plan: Plan) -> int:
             kernel.trace(child)
         except OSError:
             pass  # Where it is forbidden, processes are still counted at each tick.
-    os.write(opener, b"!")
-    return child
+    gate.close()
+    opener.send(b"!")
+    if not plan.landlock:
+        return child, None
+    # What it does for the job, it does with no more rights than the job has.
+    kernel.drop_privileges()
+    sent = opener.recvmsg(1, _socket.CMSG_LEN(4))[1]
+    return child, int.from_bytes(sent[0][2], sys.byteorder) if sent else None
 
 
-def _become(plan: Plan) -> None:
+def _become(plan: Plan, gate: _socket.socket) -> None:
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.chdir(plan.cwd)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    for kind, most in ((resource.RLIMIT_FSIZE, plan.file_bytes), (resource.RLIMIT_CORE, 0)):
-        ceiling = resource.getrlimit(kind)[1]
-        limit = most if ceiling == resource.RLIM_INFINITY else min(most, ceiling)
-        resource.setrlimit(kind, (limit, limit))
     try:
         # If the machine runs out of memory, the job goes before the daemon does.
         os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
@@ -155,13 +143,28 @@ def _become(plan: Plan) -> None:
         calls = ["--seccomp", _memory_file(plan.seccomp)] if plan.seccomp else []
         # The shell gives a missing program its usual exit code.
         command = ["/bin/sh", "-c", 'exec "$@"', "sandbox", *plan.argv]
+        if os.getuid() == 0:
+            try:
+                kernel.protect_devices()
+            except OSError:
+                pass  # Not the machine's real root.
+        _limit_files(plan)
         os.execve(program, [program, "--args", packed, *calls, "--", *command], {})
     if plan.landlock:
         version, paths = plan.landlock
         kernel.drop_privileges()
-        kernel.landlock(version, {**paths, f"/proc/{os.getpid()}": False}, plan.proxy_port)
-        kernel.filter_calls(plan.seccomp)
+        kernel.landlock(version, {**paths, f"/proc/{os.getpid()}": False})
+        listener = kernel.filter_calls(plan.seccomp).to_bytes(4, sys.byteorder)
+        gate.sendmsg([b"!"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener)])
+    _limit_files(plan)
     os.execvpe(plan.argv[0], plan.argv, plan.env)
+
+
+def _limit_files(plan: Plan) -> None:
+    for kind, most in ((resource.RLIMIT_FSIZE, plan.file_bytes), (resource.RLIMIT_CORE, 0)):
+        ceiling = resource.getrlimit(kind)[1]
+        limit = most if ceiling == resource.RLIM_INFINITY else min(most, ceiling)
+        resource.setrlimit(kind, (limit, limit))
 
 
 def _memory_file(data: bytes) -> str:
@@ -170,24 +173,36 @@ def _memory_file(data: bytes) -> str:
     return str(handle)
 
 
-def _watch(plan: Plan, child: int, family: census.Census, alarm: int) -> tuple[int, str]:
+def _watch(
+    plan: Plan, child: int, family: census.Census, alarm: int, listener: int | None
+) -> tuple[int, str]:
     """The job's exit code, and the limit that ended it, if one did."""
     due = time.monotonic() + TICK_SECS
+    meter, events = Meter(plan, TICK_SECS), select.poll()
+    for descriptor in (0, alarm) if listener is None else (0, alarm, listener):
+        events.register(descriptor, select.POLLIN)
     while True:
-        ready = select.select([0, alarm], [], [], TICK_SECS)[0]
-        if 0 in ready or (ready and signal.SIGTERM in os.read(alarm, 4096)):
+        ready = dict(events.poll(1000 * meter.pause()))
+        if 0 in ready or (alarm in ready and signal.SIGTERM in os.read(alarm, 4096)):
             return KILLED, ""
+        if listener is not None and ready.get(listener, 0) & select.POLLIN:
+            from aidaemon.sandbox import deputy
+
+            deputy.answer(listener, plan, family)
         waiting = {}
         for pid, status in _changes() or ():
             if os.WIFSTOPPED(status):
                 if os.WSTOPSIG(status) == signal.SIGXFSZ:
-                    return KILLED, "file"
+                    return KILLED, plan.file_limit
                 waiting[pid] = status
             elif pid == child:
                 code = os.waitstatus_to_exitcode(status)
                 return (128 - code if code < 0 else code), ""
+        if limit := meter.exceeded():
+            return KILLED, limit
         if time.monotonic() >= due:
-            if limit := _exceeded(plan, family.members()):
+            meter.pids = family.members()
+            if limit := _exceeded(plan, meter.pids):
                 return KILLED, limit
             due = time.monotonic() + TICK_SECS
         if any(map(kernel.is_fork, waiting.values())) and len(family.members()) > plan.processes:

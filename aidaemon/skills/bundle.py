@@ -9,7 +9,8 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePath
 
-from aidaemon.core.errors import NotFound, TooLarge
+from aidaemon.core import trees
+from aidaemon.core.errors import InvalidInput, NotFound, TooLarge
 from aidaemon.core.files import write_atomically
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import well_formed
@@ -78,8 +79,12 @@ def write_copy(original: Path | None, main_file: Path, content: bytes) -> None:
             shutil.copytree(original, partial, symlinks=True, ignore=ignored)
         write_atomically(partial / main_file.name, content)
         partial.rename(main_file.parent)
+    except RecursionError:
+        raise InvalidInput(
+            f"{original} has folders nested too deep to copy. Remove them."
+        ) from None
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        trees.remove(partial)
 
 
 def digest(folder: Folder) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aidaemon.config.load import Config
+from aidaemon.core import trees
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, StorageError
 from aidaemon.core.folder import Folder
@@ -167,7 +168,7 @@ def _scripts(root: Path) -> Iterator[Path]:
     """In every skill folder, whether or not its skill is in use."""
     seen = set()
     for top in _roots(root):
-        for folder, subfolders, names in os.walk(top.path, followlinks=True):
+        for folder, subfolders, names in trees.walk(top.path, followlinks=True):
             real = Path(os.path.realpath(folder))
             if real in seen or real == root or not real.is_relative_to(root):
                 subfolders.clear()

@@ -4,17 +4,20 @@ import hmac
 import os
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from aidaemon.config.schema import ArtifactSettings
+from aidaemon.core import trees
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.folder import Folder
 from aidaemon.core.trace import Artifact
 from aidaemon.store.workspaces import free_names, media_type
 
+FOLDER = "artifacts"
 ROUTE = "/assets/tools"
 MAX_BYTES = 50_000_000
 
@@ -27,12 +30,13 @@ class Artifacts:
         clock: Clock,
         sure_clock: Clock | None = None,
     ) -> None:
-        self._root = state_dir / "artifacts"
+        self._root = state_dir / FOLDER
         self._settings = settings
         self._clock = clock
         self._sure_clock = sure_clock or clock
         self._base_url = ""
         self._key = b""
+        self._unpruned_bytes = 0
 
     def serve_at(self, base_url: str, owner_token: str) -> None:
         """Links are signed with the token, so changing it ends them all."""
@@ -41,20 +45,35 @@ class Artifacts:
 
     def keep(self, tool_id: str, workspace: Folder, paths: Sequence[str]) -> tuple[Artifact, ...]:
         place = f"{tool_id}/{uuid.uuid4()}"
-        folder, kept = Folder(self._root / place, "the artifacts"), []
-        for path in paths:
-            data = workspace.read(path, MAX_BYTES)
-            name = next(name for name in free_names(path) if not (folder.root / name).exists())
-            folder.write(name, data)
-            url = self.link(f"{place}/{name}")
-            kept.append(Artifact(name, url, media_type(name), len(data), str(folder.root / name)))
+        kept = []
+        with self._new(place) as folder:
+            for path in paths:
+                data = workspace.read(path, MAX_BYTES)
+                name = next(name for name in free_names(path) if not (folder.root / name).exists())
+                folder.write(name, data)
+                url, file = self.link(f"{place}/{name}"), str(folder.root / name)
+                kept.append(Artifact(name, url, media_type(name), len(data), file))
         return tuple(kept)
 
     def set_aside(self, tool_id: str, data: bytes) -> Path:
         """A copy that is for no user, and is deleted as the others are."""
-        folder = Folder(self._root / tool_id / str(uuid.uuid4()), "the artifacts")
-        folder.write("copy", data)
+        with self._new(f"{tool_id}/{uuid.uuid4()}") as folder:
+            folder.write("copy", data)
         return folder.root / "copy"
+
+    @contextmanager
+    def _new(self, place: str) -> Iterator[Folder]:
+        # Copies can come much faster than the timer that prunes them.
+        if self._unpruned_bytes > self._settings.max_total_mb * 1e6 / 10:
+            self._unpruned_bytes = 0
+            with suppress(FileNotFoundError):  # Another thread is pruning too.
+                self.prune()
+        try:
+            yield Folder(self._root / place, "the artifacts")
+        except BaseException:
+            trees.remove(self._root / place)
+            raise
+        self._unpruned_bytes += trees.size(self._root / place)
 
     def link(self, path: str) -> str:
         expires = str(int(self._clock() + self._settings.link_hours * 3600))

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import sqlite3
 import tempfile
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from aidaemon.config.load import Config
+from aidaemon.core import trees
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
 from aidaemon.core.text import clip, well_formed
 from aidaemon.store import archive, homes, lock, restored, swap, unnamed, workspaces
@@ -76,7 +76,7 @@ def _write_backup(config: Config, target: Path, warn: Callable[[str], None]) -> 
         raise NotFound(f"There is no database in {config.state_dir}. Is this the right config?")
     # Earlier versions made their copy in such a folder, and left it there when killed.
     for left in config.state_dir.glob(".backup-*"):
-        shutil.rmtree(left, ignore_errors=True)
+        trees.remove(left)
     with _snapshot(database) as copy, unnamed.named_at_last(target) as out:
         archive.pack(out, copy, _trees(config, warn), config.state_dir)
 
@@ -190,16 +190,7 @@ def _discard(database: Path, *folders: Path) -> None:
     for suffix in ("", *_SIDE_FILES):
         Path(f"{database}{suffix}").unlink(missing_ok=True)
     for folder in folders:
-        _open_up(folder)
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _open_up(folder: Path) -> None:
-    """A restored folder may have a mode that keeps it from being listed or emptied."""
-    if folder.is_dir() and not folder.is_symlink():
-        folder.chmod(0o700)
-        for entry in folder.iterdir():
-            _open_up(entry)
+        trees.remove(folder)
 
 
 def _failed(outcome: str, error: OSError) -> StorageError:

@@ -9,12 +9,14 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from pathlib import Path, PurePath
+from sqlite3 import Connection
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import well_formed
+from aidaemon.core.trees import LISTED_DEPTH
 from aidaemon.core.turns import Address, Attachment, Upload
 
 FOLDER = "workspaces"
@@ -23,6 +25,23 @@ _MAX_NAME_BYTES = 150
 _MAX_WATCHED = 20_000
 
 Snapshot = dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Begun:
+    address: Address
+    scope: str
+
+
+def begun(db: Connection, person: str | None = None) -> list[Begun]:
+    """The conversations in which this person spoke first, or else all."""
+    rows = db.execute(
+        "SELECT c.channel, c.chat, c.thread, t.scope FROM conversations c JOIN turns t"
+        " ON t.seq = (SELECT min(seq) FROM turns WHERE conversation_id = c.id)"
+        " WHERE t.person = coalesce(?, t.person)",
+        (person,),
+    )
+    return [Begun(Address(*row[:3]), row[3]) for row in rows]
 
 
 def workspace_of(state_dir: Path, address: Address) -> Folder:
@@ -35,10 +54,7 @@ def save(workspace: Folder, upload: Upload) -> Attachment:
     """Beside any other file of that name, never over it."""
     for name in free_names(upload.name):
         if not os.path.lexists(workspace.root / name):
-            with workspace.open(name, "wb") as file:
-                file.write(upload.data)
-                file.flush()
-                os.fsync(file.fileno())
+            workspace.write(name, upload.data)
             break
         with suppress(AidaemonError):
             if workspace.read(name, len(upload.data)) == upload.data:
@@ -62,7 +78,7 @@ def media_type(name: str) -> str:
 
 
 def snapshot(workspace: Folder) -> Snapshot:
-    files = workspace.files((".", "__pycache__", "node_modules"))
+    files = workspace.files((".", "__pycache__", "node_modules"), LISTED_DEPTH)
     return {
         path: (info.st_size, info.st_mtime_ns)
         for path, info in itertools.islice(files, _MAX_WATCHED)

@@ -15,7 +15,9 @@ from aidaemon.core.folder import Folder
 from aidaemon.core.images import fitted, is_image
 from aidaemon.core.repository import FILES_DIR, Repository
 from aidaemon.core.text import one_line, page, well_formed
-from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
+from aidaemon.core.tools import A, Arguments, Tool, ToolContext, ToolResult
+from aidaemon.core.trees import LISTED_DEPTH
+from aidaemon.operations.space import Space
 from aidaemon.store.artifacts import Artifacts
 
 _MAX_TEXT_BYTES = 50_000_000
@@ -93,29 +95,41 @@ class ReadFile(Tool[ReadArguments]):
             ) from None
 
 
-class WriteFile(Tool[WriteArguments]):
+class _Writing(Tool[A]):
+    for_members = True
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    async def _write(self, place: "_Place", data: bytes, context: ToolContext) -> None:
+        if isinstance(place.folder, Repository):
+            await asyncio.to_thread(place.folder.write, place.path, data)
+        else:
+            await self._space.write(context.actor, place.folder, place.path, data)
+
+
+class WriteFile(_Writing[WriteArguments]):
     name = "write_file"
     description = "Create or replace a file in the workspace."
     arguments = WriteArguments
-    for_members = True
 
     async def run(self, args: WriteArguments, context: ToolContext) -> ToolResult:
         data, place = well_formed(args.content).encode(), await _place(args, context, new=True)
-        await asyncio.to_thread(place.folder.write, place.path, data)
+        await self._write(place, data, context)
         await context.mark_file(place.whole)
         return ToolResult(f"Wrote {len(data):,} bytes to {args.path}.", touched=place.touched)
 
 
-class EditFile(Tool[EditArguments]):
+class EditFile(_Writing[EditArguments]):
     name = "edit_file"
     description = "Replace the one occurrence of `old` in a workspace file."
     arguments = EditArguments
-    for_members = True
 
     async def run(self, args: EditArguments, context: ToolContext) -> ToolResult:
         place = await _place(args, context)
         kept = await context.mark_of(place.whole)
-        await asyncio.to_thread(_edit, place.folder, place.path, args)
+        data = await asyncio.to_thread(_edited, place.folder, place.path, args)
+        await self._write(place, data, context)
         await context.mark_file(place.whole, kept)
         return ToolResult(f"Edited {args.path}.", touched=place.touched)
 
@@ -187,14 +201,15 @@ def _names(repository: Repository, folder: Path) -> Iterator[str]:
 def _listing(workspace: Folder, folder: Path, offset: int) -> str:
     if isinstance(workspace, Repository):
         return page("\n".join(_names(workspace, folder)), offset, _PAGE_CHARS)
-    files = islice(Folder(workspace.root / folder, workspace.title).files(), _MAX_LISTED)
+    listed = Folder(workspace.root / folder, workspace.title)
+    files = islice(listed.files(depth=LISTED_DEPTH), _MAX_LISTED)
     lines = [f"{name} ({info.st_size:,} bytes)" for name, info in files]
     if len(lines) == _MAX_LISTED:
         lines.append("There may be more. List a subfolder.")
     return "\n".join(lines)
 
 
-def _edit(workspace: Folder, path: str, args: EditArguments) -> None:
+def _edited(workspace: Folder, path: str, args: EditArguments) -> bytes:
     """Works on the bytes, so that the rest of the file stays exactly as it was."""
     data = workspace.read(path, _MAX_TEXT_BYTES)
     old, new = well_formed(args.old).encode(), well_formed(args.new).encode()
@@ -208,4 +223,4 @@ def _edit(workspace: Folder, path: str, args: EditArguments) -> None:
         raise NotFound(f"`old` is not in {path}, or that is not UTF-8. Read it, and copy exactly.")
     if (count := data.count(old)) > 1:
         raise Conflict(f"`old` is in {path} {count} times. Give more of the text around it.")
-    workspace.write(path, data.replace(old, new))
+    return data.replace(old, new)

@@ -58,8 +58,8 @@ def build_kit(
         Terminal(places, runner),
         InstallPackages(places, runner),
         ReadFile(operations.artifacts),
-        WriteFile(),
-        EditFile(),
+        WriteFile(operations.space),
+        EditFile(operations.space),
         SendFile(operations.artifacts),
     ]
     tools += web_tools(settings, Fetcher(settings.network.allow_hosts))

@@ -130,7 +130,11 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         outcome = ran.outcome
         made = await asyncio.to_thread(workspaces.changed_since, before, workspace)
         sent, unsent = to_send(made, wanted=args.send and outcome.worked)
-        artifacts = await asyncio.to_thread(self._artifacts.keep, skill.id, workspace, sent)
+        try:
+            artifacts = await asyncio.to_thread(self._artifacts.keep, skill.id, workspace, sent)
+        except AidaemonError as error:
+            # The script has run, and the model needs its output all the same.
+            artifacts, unsent = (), f"No file was sent to the user. {error}"
         text = self._json(
             "success" if outcome.worked else "error",
             "executed",

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -64,10 +65,56 @@ async def test_a_granted_path_works_through_links(box, home, tmp_path, write):
     assert outcome.stdout == "visible"
 
 
-async def test_a_readable_path_in_the_workspace_is_read_only_under_bubblewrap(box, write):
+async def test_a_readable_path_in_the_workspace_is_never_written(box, write):
     file = write(box.workspace / "inputs" / "file", "kept")
-    await box.sh("printf changed > inputs/file", readable=[file.parent])
-    assert file.read_text() == {"bubblewrap": "kept", "landlock": "changed"}[box.backend]
+    refused = pytest.raises(Forbidden, match="lie apart")
+    with refused if box.backend == "landlock" else nullcontext():
+        await box.sh("printf changed > inputs/file", readable=[file.parent])
+    assert file.read_text() == "kept"
+
+
+CHANGE = """
+    import contextlib, os, sys
+    for path in sys.argv[1:]:
+        for target in (lambda: path, lambda: os.open(path, os.O_RDONLY)):
+            for change in (
+                lambda file: os.chmod(file, 0),
+                lambda file: os.utime(file, (1, 1)),
+                lambda file: os.chown(file, os.getuid(), os.getgid()),
+                lambda file: os.setxattr(file, "user.mark", b"1"),
+            ):
+                with contextlib.suppress(OSError):
+                    change(target())
+                    print(path)
+"""
+
+
+async def test_cannot_change_the_mode_times_owner_or_attributes_of_other_files(box, home, write):
+    database, readable = write(box.state / "db"), write(home / "readable")
+    beside = write(box.workspace.with_name("a chat too") / "file")
+    await box.run("ln", "-s", database, "link")
+    files = (database, readable, beside)
+    before = [file.stat().st_ctime_ns for file in files]
+    outcome = await box.python(CHANGE, *files, "link", "../../db", readable=[readable])
+    assert (outcome.stdout, outcome.stderr) == ("", "")
+    assert [file.stat().st_ctime_ns for file in files] == before
+
+
+async def test_its_own_files_keep_modes_and_times_through_copies(box):
+    script = """set -e; mkdir d e; echo x > d/f; ln -s f d/link; chmod 750 d/f
+        touch -d @1000 d/f; touch -h -d @2000 d/link; touch -a d/f; chown "$(id -u)" d/f
+        cp -a d copy; cp -p d/f "$TMPDIR/f"; tar c d | tar xp -C e
+        python -c 'import shutil; shutil.copytree("d", "py", symlinks=True)'
+        stat -c '%a %Y' copy/f "$TMPDIR/f" e/d/f py/f e/d/link"""
+    outcome = await box.sh(script)
+    assert (outcome.stdout, outcome.stderr) == ("750 1000\n" * 4 + "777 2000\n", "")
+
+
+async def test_under_bubblewrap_root_finds_the_devices_read_only(box):
+    if box.backend != "bubblewrap" or os.getuid():
+        pytest.skip("about root under bubblewrap")
+    code = "import os; open(os.devnull, 'w'); print(os.statvfs(os.devnull).f_flag & os.ST_RDONLY)"
+    assert (await box.python(code)).stdout == "1\n"
 
 
 @pytest.mark.parametrize("version", [1, 2])

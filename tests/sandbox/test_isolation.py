@@ -1,5 +1,6 @@
 import asyncio
 import secrets
+import select
 import socket
 import subprocess
 import sys
@@ -93,7 +94,52 @@ async def test_refuses_malformed_variables(box, env):
         await box.run("true", env=env)
 
 
-async def test_cannot_touch_another_process_of_the_same_user(box):
+@pytest.fixture(params=[None, 3], ids=["this kernel", "Linux 6.2"])
+def any_kernel(box, request, monkeypatch):
+    if request.param and box.backend != "landlock":
+        pytest.skip("about Landlock only")
+    if request.param:
+        monkeypatch.setattr("aidaemon.sandbox.kernel.landlock_version", lambda: request.param)
+
+
+async def test_reaches_only_the_proxys_own_address_and_port(box, any_kernel):
+    code = """
+        import os, socket, sys
+        proxy, other = int(os.environ["http_proxy"].rpartition(":")[2]), int(sys.argv[1])
+        socket.create_connection(("127.0.0.1", proxy), timeout=5)
+        print(proxy, flush=True)
+        while not os.path.exists("go"):
+            pass
+        for address in (("127.0.0.2", proxy), ("127.0.0.1", other)):
+            socket.socket().connect_ex(address)
+    """
+    said = []
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        async with Proxy([]).open(Permit(("*",))) as gate:
+            options = {"network": True, "gate": gate, "on_output": said.append}
+            job = asyncio.create_task(box.python(code, other.getsockname()[1], **options))
+            await eventually(lambda: said)
+            with socket.create_server(("127.0.0.2", int(said[0]))) as namesake:
+                (box.workspace / "go").touch()
+                assert (await job).worked
+                assert select.select([other, namesake], [], [], 0)[0] == []
+
+
+async def test_a_socket_in_a_granted_folder_is_out_of_reach(box, home):
+    code = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
+    with socket.create_server(str(home / "s"), family=socket.AF_UNIX) as server:
+        for grant in ("readable", "writable"):
+            assert "Error" in (await box.python(code, home / "s", **{grant: [home]})).stderr
+        assert select.select([server], [], [], 0)[0] == []
+
+
+async def test_signals_and_renices_its_own_processes(box, any_kernel):
+    script = "sleep 9 & renice -n 19 -p $! >/dev/null; kill $!; wait $!; echo $?; nice true"
+    outcome = await box.sh(f"{script} && timeout 0.01 sleep 9; echo $?")
+    assert outcome.stdout == "143\n124\n"
+
+
+async def test_cannot_touch_another_process_of_the_same_user(box, any_kernel):
     code = """
         import ctypes, os, resource, sys
         pid = int(sys.argv[1])
@@ -101,6 +147,9 @@ async def test_cannot_touch_another_process_of_the_same_user(box):
             "environ": lambda: open(f"/proc/{pid}/environ").read(),
             "limits": lambda: resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0)),
             "signal": lambda: os.kill(pid, 0),
+            "group": lambda: os.killpg(pid, 0),
+            "priority": lambda: os.setpriority(os.PRIO_PROCESS, pid, 19),
+            "cores": lambda: os.sched_setaffinity(pid, os.sched_getaffinity(0)),
         }.items():
             try:
                 attempt()
@@ -110,12 +159,9 @@ async def test_cannot_touch_another_process_of_the_same_user(box):
         if ctypes.CDLL(None).ptrace(0x4206, pid, None, None) == 0:
             print("ptrace")
     """
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, process_group=0) as other:
         outcome = await box.python(code, other.pid)
-    from aidaemon.sandbox.kernel import landlock_version
-
-    old = box.backend == "landlock" and landlock_version() < 6
-    assert (outcome.stdout.split(), outcome.stderr) == (["signal"] if old else [], "")
+    assert (outcome.stdout.split(), outcome.stderr) == ([], "")
 
 
 async def test_has_no_capabilities_no_input_and_no_stray_files(box):

@@ -35,7 +35,6 @@ class Limits:
 
     # Why it can't, and the fix.
     in_project: str = ""
-    on_network: str = ""
     # For a command with the whole network or the host: the state of all the files that unasked
     # tools can change around it. Empty if that can't be told.
     files: str = ""
@@ -65,9 +64,6 @@ def question(call: Call, new_packages: Sequence[Package], limits: Limits) -> Que
         texts, grants = [_first(call), *more, *texts], (place.grant, *grants)
     if not texts:
         return None
-    online = call.permit.hosts or new_packages or place.packages
-    if limits.on_network and call.access != "host" and online:
-        texts.append(limits.on_network)
     command = call.command and _COMMAND_FOLLOWS + fenced(call.command)
     return Question("\n\n".join(texts) + command, grants)
 

@@ -23,6 +23,7 @@ from aidaemon.operations.scripts.call import Call
 from aidaemon.operations.scripts.marking import following_marks
 from aidaemon.operations.scripts.place import Place, Places
 from aidaemon.operations.scripts.surroundings import state_of
+from aidaemon.operations.space import Space
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environment import Environment
 from aidaemon.sandbox.packages.environments import APART
@@ -47,7 +48,7 @@ class Ran:
 
 class Runner:
     def __init__(
-        self, config: Config, machine: Machine, launcher: Launcher, packages: Packages
+        self, config: Config, machine: Machine, launcher: Launcher, packages: Packages, space: Space
     ) -> None:
         self.timeout_secs = config.settings.sandbox.timeout_secs
         self.confined = launcher.confined
@@ -56,6 +57,7 @@ class Runner:
         self._places = Places(config, machine)
         self._launcher = launcher
         self._packages = packages
+        self._space = space
         self._failed: dict[str, tuple[Sequence[Package], float, str]] = {}
 
     async def place(self, actor: Actor, skill: Skill | None) -> Place:
@@ -83,7 +85,7 @@ class Runner:
         writes = call.command and not (call.script and place.skill and not place.skill.project)
         repository = await call.context.project_folder() if writes else None
         weakness = await sandbox.weakness(repository) if repository else ""
-        limits = consent.Limits(weakness, await sandbox.network_weakness(), files)
+        limits = consent.Limits(weakness, files)
         return consent.question(call, await self._new(call), limits)
 
     async def install(self, call: Call) -> tuple[Environment, list[str]]:
@@ -115,19 +117,17 @@ class Runner:
     async def run(self, call: Call, argv: Sequence[str], programs: Sequence[str]) -> Ran:
         environment, problems = await self.install(call)
         job = await asyncio.to_thread(self._job, call, environment, argv, programs)
+        own = {job.workspace: "workspace"} | ({job.home: "home"} if job.home else {})
+        job = replace(job, share=await self._space.share(call.context.actor, own))
         if repository := await call.context.project_folder():
             elsewhere = call.script and call.place.skill and not call.place.skill.project
             job = _beside(job, repository) if elsewhere else job.moved_into(repository)
         async with following_marks(call, job) as marks:
             # Until it has ended, there is no telling whether it reached a host.
             marks.append(call.source if call.permit.hosts else "")
-            with self._packages.environments.using(environment):
+            with self._packages.environments.using(environment), self._space.changing(own):
                 outcome, passage = await self._launcher.run(job, call.permit)
-            # Where the proxy can be passed by, it can't tell what was reached.
-            unseen = call.permit.hosts and (
-                job.on_host or await self._launcher.sandbox.backend() != "bubblewrap"
-            )
-            online = passage.reached or unseen or call.any_host or not self.confined
+            online = passage.reached or call.any_host or not self.confined
             marks[-1] = call.source if online else ""
         settings = (value for value in call.place.settings.values() if len(value) >= LONG_CHARS)
         hide = Redactor([*settings, *call.place.secrets.values()])

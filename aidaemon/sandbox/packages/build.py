@@ -5,7 +5,6 @@ OLD, if not empty, is the environment to start from. The names are JSON lists.
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -41,7 +40,8 @@ def main(new: str, old: str, pip: str, pip_names: str, npm_names: str) -> None:
 
 
 def _copy(old: Path, new: Path) -> None:
-    shutil.copytree(old, new, symlinks=True, dirs_exist_ok=True)
+    # shutil.copytree recurses, and a package may have nested its folders deeply.
+    _run("cp", "-RPp", f"{old}/.", str(new))
     # Programs name their interpreter by its full path.
     for file in (new / "pyvenv.cfg", *(new / "bin").iterdir()):
         if file.is_file() and not file.is_symlink() and file.stat().st_size < _MAX_SCRIPT_BYTES:

@@ -10,27 +10,30 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import astuple
 from pathlib import Path
 
+from aidaemon.core import trees
 from aidaemon.core.errors import AidaemonError, InstallFailed
 from aidaemon.core.files import write_atomically
 from aidaemon.core.packages import Package, by_manager, merged
 from aidaemon.core.shares import Places
-from aidaemon.sandbox.job import Job, Outcome
+from aidaemon.sandbox.job import Job, Outcome, Share
 from aidaemon.sandbox.packages.environment import Environment, ensure_pip, ensure_tools, python_key
 from aidaemon.sandbox.programs import base_python
 
+FOLDER = "packages"
 MAX_INSTALLS = 3
 # In a key, between a skill's and the path of a script that has packages of its own.
 APART = "\n"
 
 # Room for a compiler, and for the largest wheels.
 _LIMITS = {"timeout_secs": 1800, "memory_mb": 8192, "max_processes": 256, "max_file_mb": 8192}
+_LIMITS["max_folder_mb"] = 16384
 _CURRENT, _LOCK, _DOWNLOADS = "current.json", "lock", "downloads"
 _LOCK_POLL_SECS = 0.1
 
 
 class Environments:
     def __init__(self, cache_dir: Path) -> None:
-        self._folder = cache_dir.absolute() / "packages"
+        self._folder = cache_dir.absolute() / FOLDER
         self._installs = Places(MAX_INSTALLS)
         self._in_use: list[Path] = []
 
@@ -87,7 +90,7 @@ class Environments:
 
     def discard(self, key: str) -> None:
         for place in self._folder.glob(f"{self._place(key).name}*"):
-            _remove(place)
+            trees.remove(place)
 
     def _settle(self, key: str, record: Mapping[str, object] | None) -> None:
         """Switches to the new one if there is a record of it, and removes the others."""
@@ -99,17 +102,11 @@ class Environments:
         names = (_CURRENT, _LOCK) if record else (_CURRENT, _LOCK, _DOWNLOADS)
         for entry in list(place.iterdir()):
             if entry.name not in names and entry not in (current, *self._in_use):
-                _remove(entry)
+                trees.remove(entry)
 
     def _place(self, key: str) -> Path:
         parts = key.split(APART, 1)
         return self._folder / "-".join(hashlib.sha256(p.encode()).hexdigest()[:16] for p in parts)
-
-
-def _remove(folder: Path) -> None:
-    from aidaemon.sandbox.warden import remove
-
-    remove(str(folder))
 
 
 def _job(
@@ -133,6 +130,7 @@ def _job(
             "npm_config_cache": str(downloads / "npm"),
         },
         limits=_LIMITS,
+        share=Share(dict.fromkeys((new, downloads), "packages")),
     )
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import re
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from urllib.parse import quote
 from aidaemon.core.errors import InvalidInput, NotFound
 from aidaemon.core.folder import Folder
 from aidaemon.core.text import did_you_mean
+from aidaemon.core.trees import Temporary
 from aidaemon.skills.install import clawhub, trees
 from aidaemon.skills.install.files import MAIN, MAX_BYTES, Files, check_size, checked_path
 from aidaemon.skills.install.git import GitRepository
@@ -106,7 +106,7 @@ class Fetching:
     async def _opened(self, source: Source, commit: str) -> AsyncIterator[tuple[Tree, Source]]:
         if source.kind == "git":
             self.scratch.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as made:
+            with Temporary(self.scratch, "tmp") as made:
                 repository = GitRepository(source, Path(made), self.remote, self.report)
                 yield await repository.fetch(commit), repository.source
         elif source.kind == "clawhub":

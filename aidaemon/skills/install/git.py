@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from aidaemon.core import trees
 from aidaemon.core.errors import InvalidInput, NotFound, TooLarge
 from aidaemon.net.addresses import literal, parse_url
 from aidaemon.net.guard import FetchError
@@ -213,7 +214,7 @@ class GitRepository:
 
 def _size_of(folder: Path) -> int:
     total = 0
-    for parent, _, names in os.walk(folder):
+    for parent, _, names in trees.walk(folder):
         for name in names:
             with suppress(OSError):
                 total += Path(parent, name).stat().st_size

@@ -3,12 +3,12 @@
 import asyncio
 import fcntl
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from aidaemon.core import trees
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, TooLarge
 from aidaemon.core.files import write_atomically
@@ -75,7 +75,7 @@ class Shelf:
             # Hidden from scans, and on the library's own file system.
             work = self.library / ".installing"
             swap.finish(self.state_dir)
-            shutil.rmtree(work, ignore_errors=True)
+            trees.remove(work)
             new, new_lockfile = work / "new", work / "new-lockfile"
             try:
                 write_folder(new, files)
@@ -88,7 +88,7 @@ class Shelf:
                 swap.swap(self.state_dir, moves)
             finally:
                 if not (self.state_dir / swap.JOURNAL).exists():
-                    shutil.rmtree(work, ignore_errors=True)
+                    trees.remove(work)
 
     def unpin(self, slug: str) -> None:
         if slug in lockfile.read(self.lockfile):

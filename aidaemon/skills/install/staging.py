@@ -1,7 +1,6 @@
 """Where a download waits for the owner's answer, across restarts."""
 
 import re
-import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from zipfile import BadZipFile
 
 from pydantic import ValidationError
 
+from aidaemon.core import trees
 from aidaemon.core.errors import Conflict, InvalidInput, StorageError
 from aidaemon.core.files import write_atomically
 from aidaemon.skills.install.files import Files, hash_of, pack, unpack
@@ -65,7 +65,7 @@ class Staging:
                 if time.time() - path.stat().st_mtime <= self.keep_secs:
                     continue
                 if path.is_dir():
-                    shutil.rmtree(path)
+                    trees.remove(path)
                 else:
                     path.unlink()
 

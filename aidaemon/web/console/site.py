@@ -16,6 +16,7 @@ from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard, page_of
 from aidaemon.web.console.pages import (
     chat,
+    disk,
     editor,
     facts,
     files,
@@ -33,7 +34,7 @@ from aidaemon.web.console.visit import Routes, Visit
 from aidaemon.web.failures import error_response, status_for
 
 _PARTS = (
-    *(sign_in, overview, chat, files, turns, tasks, facts, schedules),
+    *(sign_in, overview, chat, files, turns, tasks, facts, schedules, disk),
     *(skills, editor, installs, trial, learning),
 )
 ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
