@@ -134,6 +134,11 @@ def _become(plan: Plan, gate: _socket.socket) -> None:
         os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
     except OSError:
         pass
+    if plan.bubblewrap and os.getuid() == 0:
+        try:
+            kernel.protect_devices()
+        except OSError:
+            pass  # Not the machine's real root.
     if plan.held_links:
         kernel.hold_links(plan.held_links)
     if plan.bubblewrap:
@@ -143,11 +148,6 @@ def _become(plan: Plan, gate: _socket.socket) -> None:
         calls = ["--seccomp", _memory_file(plan.seccomp)] if plan.seccomp else []
         # The shell gives a missing program its usual exit code.
         command = ["/bin/sh", "-c", 'exec "$@"', "sandbox", *plan.argv]
-        if os.getuid() == 0:
-            try:
-                kernel.protect_devices()
-            except OSError:
-                pass  # Not the machine's real root.
         _limit_files(plan)
         os.execve(program, [program, "--args", packed, *calls, "--", *command], {})
     if plan.landlock:
