@@ -26,7 +26,7 @@ async def restart(home, folder):
         async def restart(settings=""):
             await stack.aclose()
             (home / "config.toml").write_text(f'[skills]\ndir = "skills"\n{settings}')
-            operations = open_operations(load_config(), time.time, watching=True)
+            operations = open_operations(load_config("config.toml"), time.time, watching=True)
             return (await stack.enter_async_context(operations)).skills
 
         yield restart
@@ -54,7 +54,7 @@ async def test_every_change_survives_a_restart(skills, restart, folder):
         ["form.txt"],
     )
     said = await skills.remove(OWNER, "bills")
-    (kept,) = load_config().state_dir.rglob("form.txt")
+    (kept,) = load_config("config.toml").state_dir.rglob("form.txt")
     assert str(kept.parent) in said
     with pytest.raises(NotFound):
         await (await restart()).show(OWNER, "bills")
@@ -129,7 +129,7 @@ async def test_a_broken_file_is_kept_when_it_is_replaced(skills, folder):
     with pytest.raises(Conflict, match=r"SKILL\.md: line 1"):
         await skills.set_enabled(OWNER, "bills", True)
     await skills.write(OWNER, "", BILLS)
-    (kept,) = load_config().state_dir.rglob("SKILL.md")
+    (kept,) = load_config("config.toml").state_dir.rglob("SKILL.md")
     assert kept.read_text() == "---\nname: half"
 
 

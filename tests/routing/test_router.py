@@ -47,7 +47,7 @@ async def route(home, model, add):
             skills = '[skills]\ndir = "skills"\nembeddings = "off"\n'
             toml = f"{model.toml()}retries = 0\n{skills}{settings}"
             (home / "config.toml").write_text(toml)
-            config = load_config()
+            config = load_config("config.toml")
             operations = await stack.enter_async_context(open_operations(config, time.time))
             library = operations.library
             for name in disabled:

@@ -32,7 +32,7 @@ async def open_library(home, folder):
         async def open_library(settings='dir = "skills"', watching=True):
             await stack.aclose()
             (home / "config.toml").write_text(f"[skills]\n{settings}")
-            operations = open_operations(load_config(), time.time, watching=watching)
+            operations = open_operations(load_config("config.toml"), time.time, watching=watching)
             return (await stack.enter_async_context(operations)).library
 
         yield open_library
