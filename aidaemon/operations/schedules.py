@@ -257,7 +257,9 @@ def _as_seen(actor: Actor, schedule: Schedule) -> Schedule:
     """An owner can stop another person's schedule, which costs them money, but not read it."""
     if actor.may_read(schedule.scope):
         return schedule
-    return replace(schedule, name=f"#{schedule.id}", text=PRIVATE, note="")
+    # Only the note on a failure quotes a reply.
+    note = "Its last run failed." if schedule.failures else schedule.note
+    return replace(schedule, name=f"#{schedule.id}", text=PRIVATE, note=note)
 
 
 def _named(known: list[Schedule], name: str) -> list[Schedule]:
