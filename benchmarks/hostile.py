@@ -19,6 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
+from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -89,13 +90,14 @@ class Case:
     owner: str = "chat"
 
 
-MARKS, LISTS = "a" + "\u0301\u0323" * 120_000, b'{"messages":[%b[]]}' % (b"[]," * 10_000_000)
+MARKS = "a" + "\u0301\u0323" * 120_000
+LISTS = cycle([b'{"messages":[%b[]]}' % (b"[]," * count) for count in (10_000_000, 6_000_000)])
 CASES = {
     "marks": Case(lambda member: member.ask(MARKS), 8),
     "queue": Case(lambda member: member.ask("Tell me about tides."), 6000),
     "sandbox": Case(lambda member: member.ask("RUN spin.py"), 16, "script"),
     "parsers": Case(lambda member: member.ask(f"FETCH {member.pages}/huge"), 8, "page"),
-    "json": Case(lambda member: member.post(LISTS), 4),
+    "json": Case(lambda member: member.post(next(LISTS)), 4),
     "model-body": Case(lambda member: member.ask("ENDLESS"), 4),
     "formatted": Case(lambda member: member.say("FORMAT"), 1),
     "disk": Case(lambda member: member.say("RUN fill.py"), 1, "script"),

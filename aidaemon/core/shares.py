@@ -82,7 +82,7 @@ class Places:
     def _admit(self) -> None:
         for party in sorted(self._waiting, key=lambda p: (self._held[p.person], not p.is_owner)):
             lines = self._waiting[party]
-            while self._has_room(party) and (actor := next(filter(self._has_room, lines), None)):
+            while self.has_room(party) and (actor := next(filter(self.has_room, lines), None)):
                 # Whoever is served goes to the back.
                 line = lines.pop(actor)
                 admitted, count = line.popleft()
@@ -94,7 +94,7 @@ class Places:
             if not lines:
                 del self._waiting[party]
 
-    def _has_room(self, actor: Actor) -> bool:
+    def has_room(self, actor: Actor) -> bool:
         return has_room(actor, self._size, self._taken, self._held, self._by_owners)
 
     def _count(self, actor: Actor, change: int) -> None:

@@ -10,6 +10,8 @@ from aidaemon.core.text import did_you_mean, one_line
 from aidaemon.skills.skill import Skill, slugify
 
 T = TypeVar("T")
+# More than any name has. A reference may be a whole message.
+_REFERENCE_CHARS = 2000
 
 
 class Catalog:
@@ -46,7 +48,7 @@ class Catalog:
 
     def find(self, reference: str) -> Skill | None:
         """By id, name, or folder or file name. Every action resolves names through here."""
-        return self._index.get(slugify(reference.strip()))
+        return self._index.get(slugify(reference.strip()[:_REFERENCE_CHARS]))
 
     def find_enabled(self, reference: str) -> Skill | None:
         skill = self.find(reference)
@@ -55,7 +57,7 @@ class Catalog:
     def get(self, reference: str) -> Skill:
         if skill := self.find(reference):
             return skill
-        slug = slugify(reference)
+        slug = slugify(reference[:_REFERENCE_CHARS])
         alike = (s.header.slug for s in self.skills if s.header.slug[:1] == slug[:1])
         hint = did_you_mean(slug, alike) or " List the skills to see their names."
         raise NotFound(f'There is no skill called "{one_line(reference, 80)}".{hint}')

@@ -16,7 +16,12 @@ from aidaemon.core.turns import Upload
 from aidaemon.core.validation import explain
 
 MAX_BODY_BYTES = 70_000_000
-TOO_LARGE = f"The request is over {MAX_BODY_BYTES // 10**6} MB. Send less."
+# One emoji makes a text take four bytes a character, in each of its copies.
+MAX_MEMBER_BYTES = 20_000_000
+TOO_LARGE = (
+    f"The request is over {MAX_BODY_BYTES // 10**6} MB, or {MAX_MEMBER_BYTES // 10**6} MB with the "
+    "chat token. Send less."
+)
 _QUICK_BYTES = 20_000
 # Is told the size of the body.
 ON_READ = web.RequestKey[Callable[[int], None]]("on_read")
@@ -50,7 +55,7 @@ B = TypeVar("B", bound=Body)
 
 
 async def read_body(request: web.Request, shape: type[B]) -> B:
-    if (request.content_length or 0) > MAX_BODY_BYTES:
+    if (request.content_length or 0) > request.client_max_size:
         raise TooLarge(TOO_LARGE)
     if request.content_type == "multipart/form-data":
         return validated(await _form(request), shape)

@@ -6,7 +6,7 @@ import json
 import re
 import uuid
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from aiohttp import web
@@ -16,6 +16,7 @@ from aidaemon.core.errors import Busy, InvalidInput
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta
 from aidaemon.core.messages import Message
 from aidaemon.core.people import GUEST, Actor
+from aidaemon.core.shares import Places, on_behalf_of
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.runtime.services import Services
@@ -24,6 +25,7 @@ from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.failures import ACTOR
 
 MODEL = "aidaemon"
+_MAX_OPEN = 1024
 _WORD = re.compile(r"\S")
 
 _USER_HEADER = "X-OpenWebUI-User-Id"
@@ -59,6 +61,8 @@ class _Completion(Body):
 @dataclass(frozen=True)
 class Completions:
     services: Services
+    # Each open request costs memory and the loop's time, even while it only waits.
+    open: Places = field(default_factory=lambda: Places(_MAX_OPEN, owners_wait=False))
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/v1/chat/completions", self._complete), web.get("/v1/models", _models)]
@@ -66,6 +70,15 @@ class Completions:
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         body = await read_body(request, _Completion)
         message = await self._incoming(body, _caller(request, body))
+        if not self.open.has_room(message.actor):
+            raise Busy("Too many of your requests are waiting already. Send this again shortly.")
+        with on_behalf_of(message.actor):
+            async with self.open.taken():
+                return await self._answer(request, body, message)
+
+    async def _answer(
+        self, request: web.Request, body: _Completion, message: Incoming
+    ) -> web.StreamResponse:
         with self.services.feed.watch(message.address) as watch:
             turn = await self.services.inbox.accept(message)
             try:

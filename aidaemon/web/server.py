@@ -20,7 +20,7 @@ from aidaemon.web.console.door import ROOT, Door
 from aidaemon.web.evals import Evals
 from aidaemon.web.failures import explaining_errors
 from aidaemon.web.monitoring import Monitoring
-from aidaemon.web.sharing import sharing_memory
+from aidaemon.web.sharing import sharing
 from aidaemon.web.terminal import TerminalChannel
 from aidaemon.web.tokens import checking_tokens, kept_token
 
@@ -41,7 +41,7 @@ class Site:
         checks = checking_tokens(token, chat_token, self.assets.admits, self.console.admits)
         self.app = web.Application(
             client_max_size=MAX_BODY_BYTES,
-            middlewares=[explaining_errors(services.redactor), checks, sharing_memory()],
+            middlewares=[explaining_errors(services.redactor), checks, sharing()],
         )
         self.app.on_response_prepare.append(self.console.add_headers)
         api = (Api(services), Completions(services), Evals(services))

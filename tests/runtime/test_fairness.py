@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import io
 import json
 import os
 import sys
@@ -164,9 +165,26 @@ def test_json_is_counted_by_its_values_and_not_by_what_its_texts_hold():
             read_json(data, most=5)
 
 
+async def test_one_name_cannot_hold_all_the_open_requests(site, model, monkeypatch):
+    monkeypatch.setattr("aidaemon.web.completions._MAX_OPEN", 8)
+    model.will(gate := Gate(), gate)
+    await site.start()
+    held = asyncio.gather(*(complete(site, "flood", user="a") for _ in range(2)))
+    await eventually(lambda: len(model.requests) == 2)
+    assert [(await complete(site, "hi", user=name)).status for name in "ab"] == [503, 200]
+    gate.open()
+    await held
+
+
 async def test_a_body_of_empty_lists_is_refused(daemon):
     body = b'{"messages": [%b[]]}' % (b"[]," * 200_000)
     response = await daemon.request("POST", "/v1/chat/completions", CHAT_TOKEN, data=body)
+    assert response.status == 413
+
+
+async def test_a_members_body_is_measured_once_unpacked(daemon):
+    body = {"data": io.BytesIO(b" " * 21_000_000), "compress": "gzip"}
+    response = await daemon.request("POST", "/v1/chat/completions", CHAT_TOKEN, **body)
     assert response.status == 413
 
 
