@@ -67,6 +67,8 @@ class World:
         """The port of a new TCP server."""
 
         async def serve(reader, writer):
+            # The loop keeps only a weak reference to a task that waits for ever.
+            self.stack.callback(asyncio.current_task().cancel)
             try:
                 await handler(reader, writer)
             except (OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
