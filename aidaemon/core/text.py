@@ -9,13 +9,16 @@ from typing import Literal
 # Markdown's fenced blocks and code spans.
 CODE = re.compile(r"(`{3,}+|~{3,}+).*?(?:\1|\Z)|`[^`\n]*+`", re.DOTALL)
 # A run of characters that may be combining marks. No writing has as many on one letter.
-_MARKS = re.compile(r"((?:[^\w\s\0-\x7f]|[\uff9e\uff9f]){30})")
+_MARKS = re.compile(r"([^\w\s\0-\x7f]{30})")
 
 
 def normalized(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
     """`unicodedata` sorts a run of marks in quadratic time, so long runs are taken in pieces."""
     if text.isascii():
         return text
+    if "K" in form:
+        # The only letters that become marks.
+        text = text.replace("\uff9e", "\u3099").replace("\uff9f", "\u309a")
     return "".join(unicodedata.normalize(form, piece) for piece in _MARKS.split(text))
 
 

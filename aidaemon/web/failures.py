@@ -38,7 +38,10 @@ def error_response(
     status: int, code: str, message: str, headers: Mapping[str, str] | None = None
 ) -> web.Response:
     body = {"error": {"code": code, "message": message}}
-    return web.json_response(body, status=status, headers=headers)
+    response = web.json_response(body, status=status, headers=headers)
+    if status == 503:
+        response.force_close()
+    return response
 
 
 def status_for(error: errors.AidaemonError) -> int:
