@@ -1,7 +1,6 @@
 """Turns the bytes of a user's text file into text, whichever editor saved it."""
 
 import re
-from contextlib import suppress
 
 from aidaemon.core.errors import InvalidInput
 
@@ -9,6 +8,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 # chardet weighs only the start of its input, and plain ASCII tells it nothing. Bytes go in pairs,
 # so that UTF-16 stays in step.
 _LONG_ASCII = re.compile(rb"(?<=[\t-~]{16})(?:[\t-~]{2}(?=[\t-~]{16}))++")
+# A few signs such as £ fit many code pages, and this is by far the commonest.
+_ODDS = {"cp1252": 1.6}
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
@@ -22,20 +23,24 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    with suppress(UnicodeDecodeError):
-        if "\0" not in data.rstrip(b"\0").decode():
-            return "utf-8"
+    text = data.rstrip(b"\0").decode(errors="ignore")
+    broken = len(data.rstrip(b"\0")) - len(text.encode())
+    # A stray byte doesn't make UTF-8 a code page.
+    if "\0" not in text and 3 * broken <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8"
     import chardet  # Its tables take 37 MB, and few files need them.
 
-    found = chardet.detect(
+    guesses = chardet.detect_all(
         _LONG_ASCII.sub(b"", data.removesuffix(b"\x1a")),
+        ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
         compat_names=False,
     )
-    if not found["encoding"]:
+    best = max(guesses, key=lambda one: one["confidence"] * _ODDS.get(one["encoding"] or "", 1))
+    if not best["encoding"]:
         raise _not_text()
-    return found["encoding"]
+    return best["encoding"]
 
 
 def _not_text() -> InvalidInput:

@@ -60,6 +60,25 @@ def test_short_text_in_a_legacy_code_page(codec, words):
     assert decode_text(text.encode(codec)) == text
 
 
+@pytest.mark.parametrize(
+    ("codec", "table"),
+    [
+        ("cp1252", "Item,Price\nTea,£3\nJam,£4\n"),
+        ("cp1252", "Name,City\nJohn,London\nHélène,Genève\nBob,Tromsø\n"),
+        ("cp1252", "Nafn,Upphæð\nÞórður,3\nGuðrún,4\n"),
+        ("cp1250", "Name,City\nAna,Braşov\nIon,Constanţa\nMară,Iaşi\n"),
+        ("cp1250", "Miasto,Suma\nŁódź,3\nGdańsk,4\nWrocław,5\n"),
+        ("cp1250", "Město,Cena\nPlzeň,3\nČeské Budějovice,4\n"),
+    ],
+)
+def test_a_table_with_few_letters_to_go_by(codec, table):
+    assert decode_text(table.encode(codec)) == table
+
+
+def test_a_stray_byte_spoils_only_itself():
+    assert decode_text("Café crème à Zürich".encode() + b"\x92") == "Café crème à Zürich\ufffd"
+
+
 def test_a_code_page_is_found_after_much_ascii():
     text = "abc,1\n" * 60_000 + "Проверка кода и отчетов"
     assert decode_text(text.encode("cp1251")) == text

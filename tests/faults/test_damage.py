@@ -18,7 +18,7 @@ async def test_damage_deep_in_the_file_is_named_and_the_file_is_kept(daemon):
     with closing(sqlite3.connect(file)) as db:
         (size,) = db.execute("PRAGMA page_size").fetchone()
         (page,) = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'turns'").fetchone()
-        (own,) = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'notes'").fetchone()
+        notes = db.execute("SELECT rootpage FROM sqlite_schema WHERE tbl_name = 'notes'").fetchall()
     data = bytearray(file.read_bytes())
     data[(page - 1) * size : page * size] = b"\xff" * size
     file.write_bytes(data)
@@ -30,9 +30,10 @@ async def test_damage_deep_in_the_file_is_named_and_the_file_is_kept(daemon):
     assert "`aidaemon restore FILE`" in await refusal.text()
     assert (await daemon.request("GET", "/health")).status == 503
     await daemon.stop()
-    # But for the page on which the start noted the time, before the damage was found.
+    # But for the pages on which the start noted the time, before the damage was found.
     now = bytearray(file.read_bytes())
-    del now[(own - 1) * size : own * size], data[(own - 1) * size : own * size]
+    for (own,) in sorted(notes, reverse=True):
+        del now[(own - 1) * size : own * size], data[(own - 1) * size : own * size]
     assert now == data
 
 

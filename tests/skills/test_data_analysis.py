@@ -86,7 +86,7 @@ def test_it_reads_files_as_people_save_them(content, told):
     ("name", "encoding"),
     [
         ("Zürich", "cp1252"),
-        ("Łódź", "cp1250"),
+        ("Łódź Śródmieście", "cp1250"),
         ("Москва", "cp1251"),
         ("東京", "cp932"),
         ("Timişoara Piteşti Brăila", "cp1250"),
@@ -271,3 +271,7 @@ def test_every_sheet_of_a_workbook_is_read_or_named():
 
 def test_formulas_that_were_never_calculated_are_noted():
     assert "formulas on lines 5, 7 have no saved result" in report(workbook(calculated=False))
+
+
+def test_pounds_saved_on_windows_are_summed():
+    assert "sum 7" in report("Item,Price\nTea,£3\nJam,£4\n".encode("cp1252"))

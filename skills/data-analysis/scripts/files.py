@@ -5,7 +5,6 @@ import io
 import re
 import zipfile
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
@@ -58,14 +57,20 @@ def read_sheets(data: bytes, encoding: str | None, delimiter: str | None) -> lis
 
 
 def _decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
-    with suppress(UnicodeDecodeError):
-        if not encoding and "\0" not in data.rstrip(b"\0").decode():
-            encoding = "utf-8"
+    sound = data.rstrip(b"\0").decode(errors="ignore")
+    broken = len(data.rstrip(b"\0")) - len(sound.encode())
+    # A stray byte doesn't make UTF-8 a code page.
+    if "\0" not in sound and 3 * broken <= len(sound) - len(sound.encode("ascii", "ignore")):
+        encoding = encoding or "utf-8"
     if not encoding:
         import chardet
 
         sample, era = _LONG_ASCII.sub(b"", data.rstrip(b"\x1a")), chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
+        guesses = chardet.detect_all(sample, True, encoding_era=era, prefer_superset=True)
+        # A few signs such as £ fit many code pages, and this is by far the commonest.
+        odds = {"Windows-1252": 1.6}
+        best = max(guesses, key=lambda one: one["confidence"] * odds.get(one["encoding"], 1))
+        encoding = best["encoding"]
         notes.append(f"it was read as {encoding}. If letters look wrong, use --encoding NAME.")
     try:
         text = data.decode(encoding, "replace").rstrip("\x1a\0") if encoding else "\0"
