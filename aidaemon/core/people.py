@@ -84,6 +84,8 @@ class Grant:
     label: str
     # Any yes gives it. Otherwise the owner chooses between once and always.
     implied: bool = False
+    # It takes the place of those whose keys start with this.
+    replaces: str = ""
 
 
 OWNER = Actor("owner", "owner")

@@ -30,6 +30,8 @@ class Repository(Folder):
     link_weakness: str = ""
     # Each working tree that has something hidden in it, with git's index of it.
     indexes: tuple[tuple[Path, Path], ...] = ()
+    # If it is a linked worktree: git's data, in the repository that it belongs to.
+    git_elsewhere: tuple[Path, ...] = ()
 
     def inside(self, path: str) -> Path:
         inside = super().inside(path)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 REDACTED = "[redacted]"
 
-# A shorter secret may also be an ordinary word, or part of one.
+# A shorter secret may also be an ordinary word or number, or part of one.
 LONG_CHARS = 8
 _FEWEST_CHARS = 3
 _VOWEL = re.compile(r"[aeiouy]|[^\0-\x7f]", re.IGNORECASE)
@@ -43,7 +43,7 @@ def secret_values(variables: Mapping[str, str]) -> Iterator[str]:
     """Leaves out the likes of MODE=production, whose value is also an ordinary word."""
     for name, value in variables.items():
         named = _SECRET_NAME.search(name) and (len(value) >= LONG_CHARS or is_secret(name, value))
-        if named or _SHORT_SECRET_NAME.search(name) or _LOOKS_SECRET.search(value):
+        if named or _ends_as_secret(name, value) or _LOOKS_SECRET.search(value):
             yield from (value, value.removeprefix("Bearer "))
 
 
@@ -51,8 +51,14 @@ def is_secret(name: str, value: str) -> bool:
     """Whatever is not evidently a setting: a path, a plain URL, an address, a number or words."""
     if _LOOKS_SECRET.search(value) or not _is_plain(value):
         return True
-    named = _SECRET_NAME.search(name) or _SHORT_SECRET_NAME.search(name)
+    named = _SECRET_NAME.search(name) or _ends_as_secret(name, value)
     return bool(named and not _SETTING_NAME.search(name) and not _PATH.match(value))
+
+
+def _ends_as_secret(name: str, value: str) -> bool:
+    # A short seed is for random numbers, and a long one for a wallet.
+    random_seed = name.lower().endswith("seed") and len(value) < LONG_CHARS
+    return bool(_SHORT_SECRET_NAME.search(name)) and not random_seed
 
 
 def _is_plain(value: str) -> bool:
@@ -69,6 +75,8 @@ def _is_word(text: str) -> bool:
 
 
 def _could_be_said(text: str) -> bool:
+    if re.fullmatch(r"[\d.,:-]+", text):
+        return True
     letters = re.sub(r"[ /_-]", "", text)
     return letters.isalpha() and _is_word(letters) and bool(_VOWEL.search(letters))
 
@@ -81,7 +89,7 @@ class Redactor:
         self.add(*secrets)
 
     def add(self, *secrets: str, even_words: bool = False) -> None:
-        """A short word, such as the key "none", is hidden only where it is given as a secret."""
+        """A short word or number, such as "none", is hidden only where it is given as a secret."""
         usable, short = set(self._secrets), dict(self._short)
         for secret in (secret for secret in secrets if len(secret) >= _FEWEST_CHARS):
             anywhere = len(secret) >= LONG_CHARS or even_words or not _could_be_said(secret)

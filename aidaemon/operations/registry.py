@@ -277,7 +277,8 @@ class Operations:
     def runner(self) -> "Runner":
         from aidaemon.operations.scripts.runner import Runner
 
-        return Runner(self.config, self.library.machine, self.launcher, self.packages, self.space)
+        machine = self.library.machine
+        return Runner(self.config, self.db, machine, self.launcher, self.packages, self.space)
 
     @cached_property
     def space(self) -> "Space":

@@ -64,6 +64,7 @@ def repository(
         (*loose, *_loose(root, guidance, (*held, *loose))),
         _link_weakness(loose[0]) if loose else "",
         tuple(_indexes(root, masked)),
+        _git_elsewhere(root),
     )
 
 
@@ -75,10 +76,20 @@ def _loose(root: Path, paths: Iterable[Path], held: Sequence[Path]) -> list[Path
 
 def _indexes(root: Path, hidden: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
     """The repository's own, and those of submodules."""
+    own = (root / ".git", *_git_elsewhere(root))
     for top in sorted({at for path in hidden for at in path.parents if at.is_relative_to(root)}):
         index = Path(os.path.realpath(_git_folder(top) / "index"))
-        if index.is_relative_to(root / ".git") and os.path.isfile(index):  # noqa: PTH113
+        if any(map(index.is_relative_to, own)) and os.path.isfile(index):  # noqa: PTH113
             yield top, index
+
+
+def _git_elsewhere(root: Path) -> tuple[Path, ...]:
+    """A .git file can name any folder, so that folder must name this worktree in turn."""
+    own = Path(os.path.realpath(_git_folder(root)))
+    back, common = (
+        Path(os.path.realpath(own / _text(own / name).strip())) for name in ("gitdir", "commondir")
+    )
+    return (common,) if back == root / ".git" and own.parent == common / "worktrees" else ()
 
 
 def _git_folder(top: Path) -> Path:

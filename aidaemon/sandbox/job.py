@@ -66,6 +66,7 @@ class Job:
         return replace(
             self,
             workspace=repository.root,
+            readable=[*self.readable, *repository.git_elsewhere],
             writable=[*self.writable, self.workspace],
             env={**self.env, FILES_DIR: str(self.workspace)},
             repository=repository,

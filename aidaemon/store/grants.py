@@ -15,10 +15,16 @@ class StoredGrant:
 
 
 def add(db: Connection, grant: Grant, person: str, now: float) -> None:
+    if grant.replaces:
+        remove_all(db, grant.replaces)
     db.execute(
         "INSERT OR IGNORE INTO grants (key, label, person, created_at) VALUES (?, ?, ?, ?)",
         (grant.key, grant.label, person, now),
     )
+
+
+def rekey(db: Connection, old: str, new: str) -> None:
+    db.execute("UPDATE OR REPLACE grants SET key = ? WHERE key = ?", (new, old))
 
 
 def keys(db: Connection) -> frozenset[str]:

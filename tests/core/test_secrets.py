@@ -7,7 +7,9 @@ from aidaemon.core.secrets import Redactor, secret_values
     ("secret", "text", "shown"),
     [
         ("hunter2", "Wrong: hunter2.", "Wrong: [redacted]."),
-        ("4821", "PIN 4821, order 148210", "PIN [redacted], order 148210"),
+        ("4821", "pin=4821, in 4821, pin=48210", "pin=[redacted], in 4821, pin=48210"),
+        ("1.0", "v 1.0", "v 1.0"),
+        ("48214821", "order 48214821", "order [redacted]"),
         ("xKqZp", "(xKqZp)", "([redacted])"),
         (
             "tiger",
@@ -25,5 +27,6 @@ def test_a_short_secret_is_hidden_and_ordinary_words_are_not(secret, text, shown
 
 
 def test_a_short_setting_is_no_secret():
-    variables = {"MAX_TOKENS": "4096", "AUTH_ENABLED": "true", "DB_PIN": "4821"}
+    variables = {"MAX_TOKENS": "4096", "AUTH_ENABLED": "true", "DB_PIN": "4821", "SEED": "100"}
     assert set(secret_values(variables)) == {"4821"}
+    assert set(secret_values({"WALLET_SEED": "oak elm ash"})) == {"oak elm ash"}

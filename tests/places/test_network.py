@@ -206,3 +206,27 @@ async def test_the_model_learns_how_a_secret_is_set_and_a_login_keeps_its_form(s
     assert ("with `hosts`" in said, "reveal" in said) == (True, False)
     await owner.sh(step, hosts=[server.name])
     assert server.seen == ["Basic " + base64.b64encode(f"me:{KEY}".encode()).decode()]
+
+
+async def test_short_secrets_are_hidden_in_their_job_and_not_in_talk(site, owner, model):
+    site.write_skill("kit", files={"a.sh": 'echo "$SEED $DOOR_PIN $DB_PASSWORD"'})
+    await site.start('[skills.env.kit]\nSEED = "100"\nDOOR_PIN = "2024"\nDB_PASSWORD = "tiger"\n')
+    said = "What did 100 tiger prawns cost in 2024? 1,100.50?"
+    model.will(said)
+    assert await site.reply(said) == said and said in model.requests[-1].last
+    ran = await owner.script("a.sh", reveal=["DOOR_PIN", "DB_PASSWORD"])
+    assert ran["stdout"] == "100 [redacted] [redacted]\n"
+
+
+@pytest.mark.parametrize("file", ["f.txt", "f.json"])
+async def test_always_holds_for_a_command_that_writes_a_file(site, owner, model, serve, file):
+    server = await serve()
+    await site.start(LOOPBACK)
+    fetch = {"command": f"curl -sS -o {file} {server.url}", "access": "network"}
+    await owner.use("terminal", "go", always=True, **fetch)
+    (next(site.state.glob("workspaces/*")) / "photo.jpg").write_text("attached")
+    model.will(call("terminal", **fetch), call("terminal", **fetch))
+    assert (await site.say("twice"))["status"] == "done" and len(server.paths) == 3
+    await owner.sh("echo silent > ~/.curlrc", text="go")
+    await owner.use("terminal", "go", always=True, **fetch)
+    assert owner.asked and len(await site.operation("grants.list")) == 1

@@ -183,3 +183,35 @@ async def test_attachments_and_what_scripts_make_stay_out_of_the_repository(repo
     )
     assert json.loads(await repo.use(run))["generated_files"] == ["copied.csv"]
     assert contents(repo) == before
+
+
+async def commit(repo, then):
+    shutil.rmtree(repo.root / ".git")
+    line = "git init -q && git add . && git -c user.name=a -c user.email=a@b.c commit -qm a"
+    shell = await asyncio.create_subprocess_shell(f"{line} && {then}", cwd=repo.root)
+    assert not await shell.wait()
+
+
+async def test_a_change_to_a_hidden_script_is_noted_without_running_git_config(repo, bubblewrap):
+    ran = repo.site.folder / "ran"
+    repo.write(".gitattributes", "*.sh filter=x\n")
+    keys = ("core.fsmonitor", "filter.x.clean")
+    await commit(repo, " && ".join(f"git config {key} 'touch {ran}; cat'" for key in keys))
+    await repo.start()
+    script = ".agents/skills/release/scripts/tag.sh"
+    repo.write(script, repo.read(script).upper())
+    repo.write(".agents/skills/release/new.py", "print(1)")
+    said = await repo.use(call("terminal", command="git -c core.fsmonitor= diff"))
+    assert f"changed or new: .agents/skills/release/new.py, {script}." in said
+    assert "TAGGED" not in said and not ran.exists()
+
+
+async def test_git_works_in_a_worktree_that_its_repository_knows(repo, site, bubblewrap):
+    await commit(repo, "mv ../orders ../first && git worktree add -q ../orders")
+    await repo.start()
+    repo.write("package.json", "{}")
+    status = call("terminal", command="git status --short")
+    assert await repo.use(status) == " M package.json\n[exit code 0]"
+    assert "Read-only" in await repo.use(call("terminal", command="git config a.b c"))
+    (site.folder / "first/.git/worktrees/orders/gitdir").write_text(f"{site.folder}/other/.git\n")
+    assert "not a git repository" in await repo.use(call("terminal", command="git log"))

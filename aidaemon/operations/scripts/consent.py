@@ -35,8 +35,8 @@ class Limits:
 
     # Why it can't, and the fix.
     in_project: str = ""
-    # For a command with the whole network or the host: the state of all the files that unasked
-    # tools can change around it. Empty if that can't be told.
+    # For a command with the whole network or the host: the state of the files that could steer
+    # it and that unasked tools can change. Empty if that can't be told.
     files: str = ""
 
 
@@ -66,6 +66,19 @@ def question(call: Call, new_packages: Sequence[Package], limits: Limits) -> Que
         return None
     command = call.command and _COMMAND_FOLLOWS + fenced(call.command)
     return Question("\n\n".join(texts) + command, grants)
+
+
+def command_grant(call: Call, files: str) -> Grant:
+    """Any argument, and any file such as a git config, can make a program run another."""
+    access = "host" if call.access == "host" else "network"
+    command = hashlib.sha256(ascii((call.command, call.place.key)).encode()).hexdigest()
+    start = f"command:{access}:{command}:"
+    return Grant(
+        f"{start}{call.place.digest}:{files}",
+        f"`{one_line(call.command, 200)}` {_REACH[access]}, until its input files, or the code "
+        "or settings around it, change",
+        replaces=start,
+    )
 
 
 def _first(call: Call) -> str:
@@ -137,12 +150,7 @@ def _access(call: Call, limits: Limits) -> Iterator[_Point]:
         if not (single and limits.files) or _RUNS_OTHERS.fullmatch(single[1]):
             yield _Point(f"Run this {reach}?")
             return
-        # Any argument, and any file such as a git config, can make a program run another.
-        bound = ascii((call.command, call.place.key, call.place.digest, limits.files))
-        grant = Grant(
-            f"command:{access}:{hashlib.sha256(bound.encode()).hexdigest()}",
-            f"`{one_line(call.command, 200)}` {_REACH[access]}, until the files around it change",
-        )
+        grant = command_grant(call, limits.files)
         own = call.context.actor.is_owner and not call.exposed
         if not (own and grant.key in call.context.granted):
             yield _Point(f"Run this {reach}?", (grant,))

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,8 +24,9 @@ from aidaemon.operations.scripts import consent, notes
 from aidaemon.operations.scripts.call import Call
 from aidaemon.operations.scripts.marking import following_marks
 from aidaemon.operations.scripts.place import Place, Places
-from aidaemon.operations.scripts.surroundings import state_of
+from aidaemon.operations.scripts.surroundings import Writers, state_of
 from aidaemon.operations.space import Space
+from aidaemon.projects.unseen import unseen_changes
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environment import Environment
 from aidaemon.sandbox.packages.environments import APART
@@ -31,6 +34,8 @@ from aidaemon.skills import bundle
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.mentions import secrets_named
 from aidaemon.skills.skill import Skill
+from aidaemon.store import grants
+from aidaemon.store.database import Database
 from aidaemon.store.homes import home_of
 
 # So that a package which can't be installed doesn't hold up each of the skill's jobs.
@@ -48,11 +53,19 @@ class Ran:
 
 class Runner:
     def __init__(
-        self, config: Config, machine: Machine, launcher: Launcher, packages: Packages, space: Space
+        self,
+        config: Config,
+        db: Database,
+        machine: Machine,
+        launcher: Launcher,
+        packages: Packages,
+        space: Space,
     ) -> None:
         self.timeout_secs = config.settings.sandbox.timeout_secs
         self.confined = launcher.confined
         self._state_dir = config.state_dir
+        self._db = db
+        self._writers = Writers()
         self._machine = machine
         self._places = Places(config, machine)
         self._launcher = launcher
@@ -79,6 +92,10 @@ class Runner:
 
     async def question(self, call: Call) -> Question | None:
         sandbox, place, files = self._launcher.sandbox, call.place, await self._files(call)
+        if files and not call.context.home:
+            # An earlier call of this turn may have renewed its grant.
+            granted = await self._db.read(grants.keys)
+            call = replace(call, context=replace(call.context, granted=granted))
         if call.access == "host" and call.script is None:
             return consent.question(call, await self._new(call), consent.Limits(files=files))
         # A script from elsewhere only reads the repository.
@@ -122,7 +139,7 @@ class Runner:
         if repository := await call.context.project_folder():
             elsewhere = call.script and call.place.skill and not call.place.skill.project
             job = _beside(job, repository) if elsewhere else job.moved_into(repository)
-        async with following_marks(call, job) as marks:
+        async with self._renewing_grant(call, job), following_marks(call, job) as marks:
             # Until it has ended, there is no telling whether it reached a host.
             marks.append(call.source if call.permit.hosts else "")
             with self._packages.environments.using(environment), self._space.changing(own):
@@ -133,11 +150,28 @@ class Runner:
         hide = Redactor([*settings, *call.place.secrets.values()])
         hide.add(*(call.place.secrets[name] for name in call.revealed), even_words=True)
         stdout, stderr = map(hide.known_in_clipped, (outcome.stdout, outcome.stderr))
+        if repository and self.confined and not job.on_host and re.search(r"\bgit\b", call.command):
+            unseen = await asyncio.to_thread(unseen_changes, repository)
+        else:
+            unseen = []
         return Ran(
             replace(outcome, stdout=stdout, stderr=stderr),
-            [*problems, *notes.after(call, outcome, passage, environment.packages)],
+            [*problems, *notes.after(call, outcome, passage, environment.packages), *unseen],
             inherited([*marks, call.source if problems else ""]),
         )
+
+    @asynccontextmanager
+    async def _renewing_grant(self, call: Call, job: Job) -> AsyncIterator[None]:
+        """What a command writes itself doesn't end its "always", as long as it is sandboxed."""
+        with self._writers.among([job.workspace, self._home(call), *job.writable]) as alone:
+            # In a project, the file tools of other conversations may write at the same time.
+            renews = call.access != "host" and not (job.repository or call.exposed)
+            before = await self._files(call) if renews else ""
+            yield
+            after = before and await self._files(call)
+            if after and after != before and alone():
+                old, new = (consent.command_grant(call, files).key for files in (before, after))
+                await self._db.write(grants.rekey, old, new)
 
     async def _files(self, call: Call) -> str:
         if call.script or not call.asks_any_host:
@@ -147,7 +181,7 @@ class Runner:
             folders += [self._home(call), *call.place.writable]
         if repository := await call.context.project_folder():
             folders.append(repository.root)
-        return await asyncio.to_thread(state_of, folders)
+        return await asyncio.to_thread(state_of, folders, call.command)
 
     def _home(self, call: Call) -> Path:
         context = call.context
@@ -219,7 +253,7 @@ def _beside(job: Job, repository: Repository) -> Job:
     return replace(
         job,
         argv=[*map(found, job.argv)],
-        readable=[*job.readable, repository.root],
+        readable=[*job.readable, repository.root, *repository.git_elsewhere],
         env={**job.env, "PROJECT_DIR": str(repository.root)},
         repository=repository,
     )
