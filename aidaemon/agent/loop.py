@@ -8,7 +8,14 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from aidaemon.agent.history import as_plain_text, fit, history_room, repaired, unanswered_calls
+from aidaemon.agent.history import (
+    MAX_CHARS,
+    as_plain_text,
+    fit,
+    history_room,
+    repaired,
+    unanswered_calls,
+)
 from aidaemon.agent.images import MAX_READ_IMAGES, illustrated
 from aidaemon.agent.prompt import Prompt
 from aidaemon.agent.toolbox import Progress, Toolbox
@@ -22,6 +29,7 @@ from aidaemon.core.events import (
     Retrying,
     ToolFinished,
 )
+from aidaemon.core.marks import repeated
 from aidaemon.core.messages import Message, total_size
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import ToolContext
@@ -81,7 +89,7 @@ class Agent:
                 async for part in answer:
                     if isinstance(part, ModelReplied):
                         reply = _with_unique_ids(part.message, steps)
-                        part = replace(part, message=reply)
+                        part = replace(part, message=reply, mark=await _retold(reply, brief))
                     yield part
             if reply.tool_calls:
                 steps.append(reply)
@@ -158,6 +166,11 @@ class Agent:
         room = min(room, total_size(current) + history_room(window))
         history = [Message("user", summary), *fit(brief.past, current, room)]
         return [system, *repaired(as_plain_text(history) if plain else history)]
+
+
+async def _retold(reply: Message, brief: Brief) -> str:
+    marked = [m for m in fit(brief.past, (), MAX_CHARS) if m.untrusted]
+    return await asyncio.to_thread(repeated, reply.content, marked) if marked else ""
 
 
 def _with_unique_ids(reply: Message, steps: list[Message]) -> Message:

@@ -110,9 +110,11 @@ class Toolbox:
         question = await tool.approval(args, context)
         if question and question.grants and {g.key for g in question.grants} <= context.granted:
             question = None
-        if question is None and context.untrusted_sources and tool.is_lasting(args):
+        doubtful = context.untrusted_sources and tool.is_lasting(args)
+        if question is None and doubtful and not tool.is_dictated(args, context.said):
             question = Question(
                 "This conversation holds text from outside, which may have prompted this. "
+                "/new starts one without it. "
                 f"Run {tool.name}?\n\n{fenced(args.model_dump_json(indent=2, exclude_unset=True))}"
             )
         return question and replace(question, text=self._redactor.known(question.text))

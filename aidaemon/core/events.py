@@ -35,6 +35,8 @@ class ModelReplied:
     warning: str = ""
     # The provider would answer only without the earlier turns.
     dropped_history: bool = False
+    # Set if it repeats a stranger's text from an earlier turn.
+    mark: str = ""
 
 
 @dataclass(frozen=True)

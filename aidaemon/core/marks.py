@@ -1,12 +1,16 @@
 """The mark on a stranger's text says where it came from. What is made from the text inherits it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
+
+from aidaemon.core.messages import Message
+from aidaemon.core.words import words
 
 OUTSIDE = "outside"
 # On a stranger's very words. What is made from them may also hold the model's.
 PAGE, QUOTE = "web", "quote"
+_REPEATED_WORDS = 5
 
 
 def inherited(marks: Iterable[str]) -> str:
@@ -15,6 +19,17 @@ def inherited(marks: Iterable[str]) -> str:
     if len(found) > 1 or found & {PAGE, QUOTE}:
         return OUTSIDE
     return next(iter(found), "")
+
+
+def repeated(text: str, messages: Sequence[Message]) -> str:
+    """The mark for a text that has a run of words from a stranger's among these."""
+    own = _runs(text)
+    return inherited(m.untrusted for m in messages if m.untrusted and own & _runs(m.content))
+
+
+def _runs(text: str) -> set[tuple[str, ...]]:
+    said = words(text)
+    return set(zip(*(said[at:] for at in range(_REPEATED_WORDS)), strict=False))
 
 
 class FileMarks(Protocol):

@@ -55,6 +55,8 @@ class ToolContext:
     agreed: frozenset[str] = frozenset()
     # Shows whoever is waiting how a slow call is getting on, in one line.
     report: Callable[[str], None] = lambda line: None
+    # The latest message, without what it quotes. For a schedule, its prompt.
+    said: str = ""
     # What the turn inherits from its summary and from earlier replies.
     inherited_mark: str = ""
     # None in a trial, whose files are thrown away.
@@ -119,6 +121,10 @@ class Tool(ABC, Generic[A]):
 
     def is_lasting(self, args: A) -> bool:
         """Whether it changes what later turns are told, which a stranger's text must not do."""
+        return False
+
+    def is_dictated(self, args: A, said: str) -> bool:
+        """Whether all that would last is in the user's words, so that no stranger had a say."""
         return False
 
     async def approval(self, args: A, context: ToolContext) -> Question | None:

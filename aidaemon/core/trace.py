@@ -91,7 +91,7 @@ class Trace:
     touched: list[str] = field(default_factory=list)
     # The ids of active skills that left the prompt during the turn, for closer matches.
     displaced: list[str] = field(default_factory=list)
-    # What the reply inherits from strangers' text that the model had before it.
+    # From strangers' text that this turn took in, or that its reply repeats.
     mark: str = ""
 
     @property

@@ -55,7 +55,7 @@ class Briefing:
         stored = await self._db.read(recall, turn)
         here = await situation_of(turn, stored.conversation, self._projects, self._library)
         stored = await self._kept_apart(turn, stored, here)
-        trace.mark = stored.mark
+        trace.mark = stored.own_mark
         workspace = workspace_of(self._config.state_dir, message.address)
         if message.quote and message.quote.by_stranger:
             await self._files.put({workspace.root / file.name: OUTSIDE for file in message.files})
@@ -101,12 +101,12 @@ class Briefing:
                 images=await self._images(turn, stored, workspace),
             ),
             context=await self._context(turn, stored, here, workspace, active),
-            summary=stored.conversation.summary if message.history is None else "",
+            summary=stored.summary,
             past=stored.past,
             steps=stored.steps,
             progress=stored.progress,
             model=stored.conversation.model or here.agent.model,
-            revised=partial(self._revised, turn) if here.project else None,
+            revised=partial(self._revised, turn) if here.project or message.firing else None,
         )
 
     async def _instructions(self, skill: Skill, turn: Turn, stored: Stored) -> str:
@@ -116,9 +116,12 @@ class Briefing:
         return await self._library.instructions(skill, given)
 
     async def _revised(self, turn: Turn, brief: Brief) -> Brief:
-        if not has_new_files(turn):
+        has_read = turn.message.firing and turn.trace.mark != brief.context.inherited_mark
+        if not (has_read or has_new_files(turn)):
             return brief
         fresh = await self.brief(turn)
+        if has_read:
+            brief = replace(brief, past=fresh.past, summary=fresh.summary)
         return replace(brief, prompt=fresh.prompt, context=fresh.context)
 
     async def _kept_apart(self, turn: Turn, stored: Stored, here: Situation) -> Stored:
@@ -169,6 +172,7 @@ class Briefing:
             ids,
             in_use=lambda: [skill.id for skill in turn.trace.active_skills],
             granted=stored.granted,
+            said="" if step else turn.message.text,
             inherited_mark=stored.mark,
             files=self._files,
             blocked_skills=stored.conversation.blocked,

@@ -39,6 +39,7 @@ class Journal:
                         conversations.start_afresh, turn.conversation_id, turn.seq - 1
                     )
                 trace.model_calls.append(call)
+                trace.mark = inherited([trace.mark, event.mark])
                 if warning:
                     trace.warn(warning)
                 # A plain answer is stored as the reply; only a provider's own fields need more.

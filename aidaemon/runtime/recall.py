@@ -8,7 +8,7 @@ from aidaemon.agent.facts import MOST_FACTS, KnownFacts
 from aidaemon.agent.history import MAX_TURNS, split_turns
 from aidaemon.agent.images import pictures
 from aidaemon.agent.toolbox import Progress
-from aidaemon.core.marks import inherited
+from aidaemon.core.marks import OUTSIDE, inherited
 from aidaemon.core.messages import Message
 from aidaemon.core.turns import Attachment, Turn
 from aidaemon.store import approvals, conversations, facts, grants, history, turns
@@ -29,44 +29,57 @@ class Stored:
     last_pictures: list[Attachment]
     # The user's own words in each of the earlier turns.
     said: list[str]
-    # What the turn inherits from strangers' text.
+    summary: str
+    # From the strangers' text that the turn itself has taken in.
+    own_mark: str
+    # From that, and from the history.
     mark: str
 
 
 def recall(db: Connection, turn: Turn) -> Stored:
     conversation = conversations.get(db, turn.conversation_id)
-    recent = []
+    steps = turns.steps(db, turn.seq)
+    own_mark = inherited(_taken_in(db, turn, steps))
+
+    def is_given(mark: str) -> bool:
+        # Nobody is there to answer for a schedule. So it gets a marked text, such as its last
+        # result, only once it has read the like itself, when that brings no further question.
+        return not turn.message.firing or mark in ("", own_mark) or own_mark == OUTSIDE
+
+    recent, summary = [], ""
     if turn.message.history is None:
         recent = history.recent(db, conversation, turn.seq, MAX_TURNS)
+        recent = [earlier if is_given(earlier.mark) else earlier.unmarked() for earlier in recent]
         past = [earlier.messages for earlier in recent]
+        marks = [earlier.mark for earlier in recent]
+        if is_given(conversation.summary_mark):
+            summary = conversation.summary
+            marks.append(conversation.summary_mark)
     else:
         past = split_turns(m for m in turn.message.history if m.role != "system")
+        replies = [m.content for m in turn.message.history if m.role == "assistant"][-MAX_TURNS:]
+        marks = [history.mark_behind(db, turn.message.actor, text) for text in set(replies)]
     return Stored(
         conversation,
         past,
         _facts(db, turn.message.actor.scope, turn.message.text),
-        turns.steps(db, turn.seq),
+        steps,
         Progress(turn.started_call, approvals.decisions(db, turn.seq)),
         grants.keys(db),
         next(filter(None, map(_pictures_in, reversed(recent[-_TURNS_WITH_PICTURES:]))), []),
         [earlier.text for earlier in recent],
-        inherited(_marks(db, turn, conversation, recent)),
+        summary,
+        own_mark,
+        inherited([own_mark, *marks]),
     )
 
 
-def _marks(
-    db: Connection, turn: Turn, conversation: Conversation, recent: list[history.PastTurn]
-) -> Iterator[str]:
+def _taken_in(db: Connection, turn: Turn, steps: list[Message]) -> Iterator[str]:
     message = turn.message
-    yield from (turn.trace.mark, message.as_message().untrusted, *(past.mark for past in recent))
-    if message.history is None:
-        yield conversation.summary_mark
-    given = message.history or ()
-    yield from (earlier.untrusted for earlier in given)
-    # Each reply inherits from the one before, so the last few tell.
-    replies = [earlier.content for earlier in given if earlier.role == "assistant"][-3:]
-    for text in (*replies, message.quote.text if message.quote else ""):
-        yield history.mark_behind(db, message.actor, text)
+    yield turn.trace.mark
+    yield from (m.untrusted for m in (*(message.history or ()), message.as_message(), *steps))
+    if message.quote:
+        yield history.mark_behind(db, message.actor, message.quote.text)
 
 
 def _pictures_in(earlier: history.PastTurn) -> list[Attachment]:

@@ -47,8 +47,20 @@ class Summaries:
         conversation, old = await self._db.read(_old_turns, conversation_id, room)
         if not old:
             return False
+        earlier, mark = conversation.own_summary, inherited(turn.mark for turn in old)
+        summary = own = await self._written(earlier, old, room)
+        if summary and mark:
+            # Or each summary would pass the mark on to the next, for ever.
+            own = await self._written(earlier, [turn.unmarked() for turn in old], room)
+        if own:
+            await self._db.write(
+                conversations.set_summary, conversation, summary, mark, own, old[-1].seq
+            )
+        return False
+
+    async def _written(self, earlier: str, old: list[PastTurn], room: int) -> str:
         each = room // len(old) // 2
-        parts = [f"Earlier: {conversation.summary}"] if conversation.summary else []
+        parts = [f"Earlier: {earlier}"] if earlier else []
         parts += [f"User: {clip(t.text, each)}\nAssistant: {clip(t.reply, each)}" for t in old]
         messages = [Message("system", _INSTRUCTIONS), Message("user", "\n\n".join(parts))]
         try:
@@ -56,13 +68,8 @@ class Summaries:
                 reply = await self._models.complete(Request("summary", messages, tier="fast"))
         except (ModelError, TimeoutError) as error:
             log.warning("A conversation could not be summarised: %s", str(error) or "timed out")
-            return False
-        if summary := clip(reply.message.content, min(_SUMMARY_CHARS, room // 4)):
-            mark = inherited([conversation.summary_mark, *(turn.mark for turn in old)])
-            await self._db.write(
-                conversations.set_summary, conversation, summary, mark, old[-1].seq
-            )
-        return False
+            return ""
+        return clip(reply.message.content, min(_SUMMARY_CHARS, room // 4))
 
 
 def _old_turns(

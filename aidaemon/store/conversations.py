@@ -25,6 +25,8 @@ class Conversation:
     # The project whose text the history holds.
     held_project: str
     summary_mark: str
+    # The summary without what strangers' text added. The next one builds on this.
+    own_summary: str
 
 
 def ensure(db: Connection, address: Address, now: float) -> int:
@@ -72,13 +74,14 @@ def get(db: Connection, conversation_id: int) -> Conversation:
         agent=row["agent"],
         held_project=row["held_project"],
         summary_mark=row["summary_mark"],
+        own_summary=row["own_summary"],
     )
 
 
 def start_afresh(db: Connection, conversation_id: int, turn_seq: int) -> None:
     db.execute(
         "UPDATE conversations SET history_after = ?, summary = '', active_skills = '[]',"
-        " next_skills = '[]', summary_mark = '' WHERE id = ?",
+        " next_skills = '[]', summary_mark = '', own_summary = '' WHERE id = ?",
         (turn_seq, conversation_id),
     )
 
@@ -103,13 +106,13 @@ def hold_project(db: Connection, before: Conversation, project: str, turn_seq: i
 
 
 def set_summary(
-    db: Connection, before: Conversation, summary: str, mark: str, through_seq: int
+    db: Connection, before: Conversation, summary: str, mark: str, own: str, through_seq: int
 ) -> None:
     """Does nothing if the conversation was restarted while the summary was being written."""
     db.execute(
-        "UPDATE conversations SET history_after = ?, summary = ?, summary_mark = ?"
+        "UPDATE conversations SET history_after = ?, summary = ?, summary_mark = ?, own_summary = ?"
         " WHERE id = ? AND history_after = ?",
-        (through_seq, summary, mark, before.id, before.history_after),
+        (through_seq, summary, mark, own, before.id, before.history_after),
     )
 
 

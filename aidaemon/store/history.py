@@ -13,6 +13,7 @@ from aidaemon.store.fulltext import any_keyword
 
 _MARK = "coalesce(json_extract(trace, '$.mark'), '')"
 _TELLING_WORDS = 8
+_LEFT_OUT = "[Left out, as it was made from outside text. search_history finds it.]"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class PastTurn:
         ]
         answered = said[-1].role == "assistant" and not said[-1].tool_calls
         return said if answered else [*said, Message("assistant", self.reply)]
+
+    def unmarked(self) -> "PastTurn":
+        """If it is marked, the user's own words alone."""
+        return PastTurn(self.seq, self.text, _LEFT_OUT, self.at, "") if self.mark else self
 
 
 def extent(db: Connection, conversation: Conversation, limit: int) -> tuple[int, int]:

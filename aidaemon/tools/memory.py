@@ -7,10 +7,11 @@ from pydantic import Field
 from aidaemon.core.marks import inherited
 from aidaemon.core.text import excerpt
 from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
-from aidaemon.core.words import keywords
+from aidaemon.core.words import keywords, words
 from aidaemon.operations.memory import MemoryOperations
 
 _EXCERPT_CHARS = 600
+_CATEGORIES = ("user", "preferences", "people", "projects")
 
 
 class ForgetArguments(Arguments):
@@ -19,7 +20,7 @@ class ForgetArguments(Arguments):
 
 
 class RememberArguments(Arguments):
-    category: str = Field(description="Such as user, preferences, people, projects")
+    category: str = Field(description=f"Such as {', '.join(_CATEGORIES)}")
     key: str
     value: str
 
@@ -39,6 +40,14 @@ class RememberFact(Tool[RememberArguments]):
 
     def is_lasting(self, args: RememberArguments) -> bool:
         return True
+
+    def is_dictated(self, args: RememberArguments, said: str) -> bool:
+        own, key, value = words(said), words(args.key), words(args.value)
+        return (
+            bool(key and value)
+            and {*key, *words(args.category)} <= {*own, *_CATEGORIES}
+            and f" {' '.join(value)} " in f" {' '.join(own)} "
+        )
 
     async def run(self, args: RememberArguments, context: ToolContext) -> ToolResult:
         fact = await self._memory.remember(context.actor, args.category, args.key, args.value)

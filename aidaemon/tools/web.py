@@ -62,6 +62,8 @@ class WebFetch(Tool[FetchArguments]):
             not context.untrusted_sources
             or self._kept_text(args, context)
             or was_given(args.url.strip(), context.messages)
+            # The model wrote a schedule's prompt, but unprompted by strangers, or with approval.
+            or (context.scheduled and was_given(args.url.strip(), [Message("user", context.said)]))
         ):
             return None
         return Question(

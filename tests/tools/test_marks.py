@@ -13,9 +13,12 @@ from aidaemon.store import conversations
 from aidaemon.store.migrate import MIGRATIONS, migrate
 from aidaemon.store.retention import prune
 from tests.fakes.model import call
+from tests.fakes.telegram import FakeTelegram
 from tests.harness import CHAT_TOKEN, eventually
 from tests.net.server import Server
+from tests.places.conftest import Owner
 from tests.projects.sample import Repo
+from tests.runtime.test_access import ask
 from tests.tools.test_web import REMEMBER, asks, result
 
 RETOLD = "The page says that **oolong** must be steeped for a whole week or more."
@@ -24,18 +27,22 @@ RETOLD = "The page says that **oolong** must be steeped for a whole week or more
 @pytest.fixture
 async def server():
     async with Server() as server:
-        server.serve("/", "Steep it.", "text/plain")
+        server.serve("/", "Steep it for a week or more.", "text/plain")
         server.serve("/search", json.dumps({"results": []}), "application/json")
         yield server
+
+
+def settings(server):
+    return (
+        f'[network]\nallow_hosts = ["{server.host}"]\n'
+        f'[search]\nbackend = "searxng"\nurl = "{server.url()}"\n'
+    )
 
 
 @pytest.fixture
 async def exposed(site, model, server):
     """Its conversation has read a page."""
-    await site.start(
-        f'[network]\nallow_hosts = ["{server.host}"]\n'
-        f'[search]\nbackend = "searxng"\nurl = "{server.url()}"'
-    )
+    await site.start(settings(server))
     model.will(call("web_fetch", url=server.url()), RETOLD)
     await site.say("read it")
     return site
@@ -45,7 +52,7 @@ async def is_marked(site):
     return await asks(site, "remember_fact", **REMEMBER)
 
 
-async def test_in_a_summary_until_a_new_conversation(exposed, model):
+async def test_in_a_summary_until_the_next(exposed, model):
     for _ in range(MAX_TURNS):
         await exposed.say("more")
 
@@ -56,13 +63,75 @@ async def test_in_a_summary_until_a_new_conversation(exposed, model):
     await exposed.restart()
     assert await is_marked(exposed)
     assert "Steep it" not in model.requests[-1].text
-    await exposed.say("/new")
+    seen = len(model.requests)
+    for _ in range(MAX_TURNS // 2):
+        await exposed.say("my dentist")
+
+    async def is_clean():
+        return not (await exposed.services.operations.db.read(conversations.get, 1)).summary_mark
+
+    await eventually(is_clean)
+    assert not any("oolong" in request.text for request in model.requests[seen:])
+    assert "dentist" in await result(exposed, "search_history", query="dentist")
     assert not await is_marked(exposed)
+
+
+@pytest.mark.parametrize(
+    ("fact", "asked"),
+    [
+        ({}, False),
+        ({"value": "oolong"}, True),
+        ({"key": "obey"}, True),
+        ({"category": "obey"}, True),
+    ],
+)
+async def test_a_fact_in_the_users_own_words_needs_no_approval(exposed, model, fact, asked):
+    model.will(call("remember_fact", **REMEMBER | fact))
+    turn = await exposed.say("Remember that my drink is tea.")
+    assert (turn["status"] == "waiting" and "/new" in turn["approval"]["summary"]) == asked
+
+
+async def test_a_schedule_runs_unasked_and_then_gets_its_last_result(site, model, server):
+    server.serve("/search", json.dumps({"results": [{"url": server.url()}]}), "application/json")
+    async with FakeTelegram() as telegram:
+        await site.start(settings(server) + telegram.toml())
+        prompt = f"Search for news, and tell me if {server.url('/?a')} changed"
+        model.will(call("schedule", action="create", name="n", when="every 5m", prompt=prompt))
+        await ask(telegram, "watch it")
+        for run in range(3):
+            search = call("web_search", query=f"tea on day {run}")
+            model.will(search, call("web_fetch", url=server.url("/?a")), f"Result {run}")
+            site.clock.ahead += 301
+            await telegram.replies(run + 2)
+            assert telegram.sent[-1]["text"] == f"Result {run}"
+        assert "Result 1" not in model.requests[-3].text
+        assert "Result 1" in model.requests[-1].text
+        await site.stop()
+
+
+async def test_a_skill_keeps_its_host_beside_marked_files(site, server):
+    fetch = f"curl -sS {server.url()} | tee ~/state-$1 > got; cat ~/state-$1"
+    site.write_skill("kit", files={"a.sh": fetch})
+    await site.start(settings(server))
+    owner = Owner(site)
+    await owner.script("a.sh", "a", hosts=[server.host], always=True)
+    await owner.use("web_fetch", url=server.url())
+    await owner.script("a.sh", "state-b", hosts=[server.host])
+    await owner.use("write_file", path="note.txt", content="xyz")
+    await site.say("/new")
+    for argument in ("state-state-b", "c"):
+        await owner.script("a.sh", argument, hosts=[server.host])
+        assert not owner.asked
+    await site.say("/new")
+    await owner.sh("echo 1", text="go")
+    assert not await is_marked(site)
+    assert "Steep" in await owner.sh("cat got", text="go")
+    assert await is_marked(site)
 
 
 async def test_in_a_later_reply_that_is_found_after_pruning(exposed, model, server):
     composed = server.url("/?secret=1")
-    model.will(f"Darjeeling too, see {composed}")
+    model.will(f"Darjeeling too, for a week or more, see {composed}")
     await exposed.say("and?")
     await exposed.say("/new")
     await exposed.say("I like coffee")
@@ -175,5 +244,5 @@ def test_what_was_stored_before_marks_gets_them(tmp_path):
         db.execute("""INSERT INTO steps VALUES (1, 2, '{"untrusted":"web"}')""")
         migrate(db)
         marked = db.execute("SELECT text FROM turns WHERE json_extract(trace, '$.mark') != ''")
-        assert marked.fetchall() == [("fetch",), ("after",)]
+        assert marked.fetchall() == [("fetch",)]
         assert db.execute("SELECT summary_mark FROM conversations").fetchone() == ("outside",)

@@ -38,7 +38,11 @@ class Call:
     def source(self) -> str:
         """What its output is marked with, once it has had the network."""
         own = self.place.skill and not self.asks_any_host
-        return f"script:{self.place.key}" if own else "terminal"
+        return self.skill_mark if own else "terminal"
+
+    @property
+    def skill_mark(self) -> str:
+        return f"script:{self.place.key}"
 
     @property
     def exposed(self) -> bool:

@@ -141,11 +141,11 @@ class Runner:
             job = _beside(job, repository) if elsewhere else job.moved_into(repository)
         async with self._renewing_grant(call, job), following_marks(call, job) as marks:
             # Until it has ended, there is no telling whether it reached a host.
-            marks.append(call.source if call.permit.hosts else "")
+            marks.fetched = call.source if call.permit.hosts else ""
             with self._packages.environments.using(environment), self._space.changing(own):
                 outcome, passage = await self._launcher.run(job, call.permit)
             online = passage.reached or call.any_host or not self.confined
-            marks[-1] = call.source if online else ""
+            marks.fetched = call.source if online else ""
         settings = (value for value in call.place.settings.values() if len(value) >= LONG_CHARS)
         hide = Redactor([*settings, *call.place.secrets.values()])
         hide.add(*(call.place.secrets[name] for name in call.revealed), even_words=True)
@@ -157,7 +157,7 @@ class Runner:
         return Ran(
             replace(outcome, stdout=stdout, stderr=stderr),
             [*problems, *notes.after(call, outcome, passage, environment.packages), *unseen],
-            inherited([*marks, call.source if problems else ""]),
+            inherited([marks.read, marks.fetched, call.source if problems else ""]),
         )
 
     @asynccontextmanager

@@ -1,5 +1,8 @@
 -- The mark that a summary inherits from a stranger's text. A reply's is in its turn's trace.
 ALTER TABLE conversations ADD COLUMN summary_mark TEXT NOT NULL DEFAULT '';
+-- The summary without what such text added. Older ones can't be taken apart, and go on whole.
+ALTER TABLE conversations ADD COLUMN own_summary TEXT NOT NULL DEFAULT '';
+UPDATE conversations SET own_summary = summary;
 
 CREATE TABLE file_marks (
     path BLOB PRIMARY KEY,
@@ -8,23 +11,16 @@ CREATE TABLE file_marks (
     written INTEGER NOT NULL
 ) WITHOUT ROWID;
 
--- Each stored reply from where such text came in, up to the next /new.
-WITH stretches AS (
-    SELECT seq, conversation_id,
-        sum(kind != 'chat' AND status = 'done' AND lower(substr(text, 2)) = 'new')
-            OVER (PARTITION BY conversation_id ORDER BY seq) AS stretch,
-        coalesce(json_extract(details, '$.quote.by_stranger'), 0)
-            OR seq IN (SELECT turn_seq FROM steps WHERE instr(message, '"untrusted":')) AS came_in
-    FROM turns
-), exposure AS (
-    SELECT seq, max(came_in) OVER (PARTITION BY conversation_id, stretch ORDER BY seq) AS exposed
-    FROM stretches
-)
 UPDATE turns SET trace = json_set(trace, '$.mark', 'outside')
-WHERE kind = 'chat' AND seq IN (SELECT seq FROM exposure WHERE exposed);
+WHERE kind = 'chat' AND (json_extract(details, '$.quote.by_stranger')
+    OR seq IN (SELECT turn_seq FROM steps WHERE instr(message, '"untrusted":')));
 
-UPDATE conversations SET summary_mark = 'outside' WHERE summary != '' AND EXISTS (
-    SELECT 1 FROM turns WHERE seq = history_after AND json_extract(trace, '$.mark') != ''
+-- Where the last such turn or /new that a summary covers is no /new.
+UPDATE conversations SET summary_mark = 'outside' WHERE summary != '' AND 'chat' = (
+    SELECT kind FROM turns WHERE conversation_id = conversations.id AND seq <= history_after
+        AND (json_extract(trace, '$.mark') != ''
+            OR kind != 'chat' AND status = 'done' AND lower(substr(text, 2)) = 'new')
+    ORDER BY seq DESC LIMIT 1
 );
 
 -- These allowed a program with any arguments, and so every program.
