@@ -29,6 +29,7 @@ async def test_only_approved_hosts_are_reached(site, owner, serve, backend):
     assert f'hosts=["{one.name}", "{other.name}"]' in said
     (asked,) = owner.asked
     assert f"reach `{one.name}`?" in asked
+    assert ("Only Landlock confines it" in asked) == ("landlock" in backend)
     await owner.sh(f"curl --noproxy '*' {other.url}", hosts=[one.name])
     assert other.seen == []
 

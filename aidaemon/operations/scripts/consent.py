@@ -26,6 +26,10 @@ _EXPOSED = (
     "This conversation holds text from outside, such as a fetched page, which may have prompted "
     "this. That is why you are asked, and why it can't be allowed for good."
 )
+_LANDLOCK = (
+    "Only Landlock confines it here. It can connect to aidaemon's proxy and nothing else, so a "
+    "program that ignores the proxy variables gets no network."
+)
 _COMMAND_FOLLOWS = "\n\nIt wants to run:\n\n"
 
 
@@ -38,6 +42,7 @@ class Limits:
     # For a command with the whole network or the host: the state of the files that could steer
     # it and that unasked tools can change. Empty if that can't be told.
     files: str = ""
+    under_landlock: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ def question(call: Call, new_packages: Sequence[Package], limits: Limits) -> Que
         texts, grants = [_first(call), *more, *texts], (place.grant, *grants)
     if not texts:
         return None
+    if limits.under_landlock and call.permit.hosts:
+        texts.append(_LANDLOCK)
     command = call.command and _COMMAND_FOLLOWS + fenced(call.command)
     return Question("\n\n".join(texts) + command, grants)
 

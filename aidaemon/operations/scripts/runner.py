@@ -102,7 +102,7 @@ class Runner:
         writes = call.command and not (call.script and place.skill and not place.skill.project)
         repository = await call.context.project_folder() if writes else None
         weakness = await sandbox.weakness(repository) if repository else ""
-        limits = consent.Limits(weakness, files)
+        limits = consent.Limits(weakness, files, await sandbox.backend() == "landlock")
         return consent.question(call, await self._new(call), limits)
 
     async def install(self, call: Call) -> tuple[Environment, list[str]]:
@@ -127,9 +127,8 @@ class Runner:
             except InstallFailed as error:
                 error.source = call.source
                 raise
-        return await asyncio.to_thread(packages.environments.current, key), [
-            *filter(None, [problem])
-        ]
+        environment = await asyncio.to_thread(packages.environments.current, key)
+        return environment, [problem] if problem else []
 
     async def run(self, call: Call, argv: Sequence[str], programs: Sequence[str]) -> Ran:
         environment, problems = await self.install(call)
