@@ -109,7 +109,7 @@ def contenders(installs: Path, local: Path) -> list[Contender]:
             "aidaemon, encoder",
             [local, *base[1:]],
             env={"CACHE_DIRECTORY": str(installs / "cache")},
-            warm_up=[local, "skills", "route", "hello"],
+            warm_up=[local, "--config", "config.toml", "skills", "route", "hello"],
             **ours,
         ),
         Contender(

@@ -132,6 +132,9 @@ def _become(plan: Plan, gate: _socket.socket) -> None:
     try:
         # If the machine runs out of memory, the job goes before the daemon does.
         os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
+        # Where the kernel shares the cores among sessions, only a session's own niceness counts.
+        if niceness := os.getpriority(os.PRIO_PROCESS, 0):
+            os.write(os.open("/proc/self/autogroup", os.O_WRONLY), b"%d" % niceness)
     except OSError:
         pass
     if plan.bubblewrap and os.getuid() == 0:
