@@ -65,8 +65,9 @@ class Sandbox:
 
     async def _run(self, job: Job, backend: str) -> Outcome:
         settings = self._settings.model_copy(update=job.limits)
-        on_host = job.gate and job.network and backend == "landlock"
-        port = gate.listen_on_host(job.gate) if job.gate and on_host else gate.PROXY_PORT
+        port = gate.PROXY_PORT
+        if job.gate and job.network and backend == "landlock":
+            port = gate.listen_on_host(job.gate)
         plan = partial(plan_for, job, backend, settings, self._private, port)
         with gate.receiving(job.gate) as courier:
             outcome, limit = await supervise(plan, settings.timeout_secs, courier, job.on_output)

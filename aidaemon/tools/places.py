@@ -1,6 +1,5 @@
 """What the tools that run things have in common: their skill, and their reach."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -36,17 +35,20 @@ class PlaceFinder:
     ) -> Place:
         """If what the call leaves is `lasting`, it isn't put in a place that nobody chose."""
         if name.lower() == NO_SKILL:
-            skill = None
-        elif not name:
+            return await self._runner.place(context.actor, None)
+        if name:
+            skill = await self._skills.for_model(context, name)
+            if not self._files.may_run(skill):
+                raise Forbidden(f"Scripts are turned off for {skill.name}. Leave `skill` out.")
+            return await self._runner.place(context.actor, skill)
+        active = await self._active(context, command, lasting)
+        try:
+            return await self._runner.place(context.actor, active)
+        except Forbidden:
+            if context.actor.is_owner:
+                raise
             # A skill that a member may not run must not take the terminal from them.
-            with suppress(*(() if context.actor.is_owner else (Forbidden,))):
-                return await self._runner.place(
-                    context.actor, await self._active(context, command, lasting)
-                )
-            skill = None
-        elif not self._files.may_run(skill := await self._skills.for_model(context, name)):
-            raise Forbidden(f"Scripts are turned off for {skill.name}. Leave `skill` out.")
-        return await self._runner.place(context.actor, skill)
+            return await self._runner.place(context.actor, None)
 
     def offered(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """With skills off, the model hears nothing of them."""

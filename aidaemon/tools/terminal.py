@@ -106,14 +106,10 @@ class Terminal(Tool[TerminalArguments]):
 def _named(command: str, folder: Folder) -> Iterator[Package]:
     """The packages that its install lines would put in the skill's place."""
     own_project = _OWN_PROJECT.search(command) or (folder.root / "package.json").exists()
+    own_environment = _OWN_ENVIRONMENT.search(command)
     for install in installers.installs_in(command):
-        if (
-            own_project
-            if install.local
-            else install.manager == "pip" and _OWN_ENVIRONMENT.search(command)
-        ):
-            continue
-        if install.own_index:
+        elsewhere = own_environment if install.manager == "pip" else install.local and own_project
+        if elsewhere or install.own_index:
             continue
         for file in install.files:
             # One that isn't here is the skill's own, and so declared, or the job will say so.

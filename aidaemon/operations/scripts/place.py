@@ -108,10 +108,10 @@ class Place:
 
 
 class Places:
-    def __init__(self, config: Config, machine: Machine) -> None:
+    def __init__(self, config: Config, machine: Machine, confined: bool) -> None:
         self._config = config
         self._machine = machine
-        self._confined = config.settings.sandbox.backend != "none"
+        self._confined = confined
         self._private = private_paths(config)
         projects = config.settings.projects.values()
         self._protected = [project.path / name for project in projects for name in PROTECTED]

@@ -67,7 +67,7 @@ class Runner:
         self._db = db
         self._writers = Writers()
         self._machine = machine
-        self._places = Places(config, machine)
+        self._places = Places(config, machine, launcher.confined)
         self._launcher = launcher
         self._packages = packages
         self._space = space
