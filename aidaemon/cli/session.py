@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from aidaemon.cli.trust import load_or_ask
+from aidaemon.core.backoff import Temporary
 from aidaemon.core.errors import AidaemonError, AlreadyRunning
 from aidaemon.store import lock
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 _START_OR_STOP_SECS = 60
 
 
-class Unreachable(AidaemonError):
+class Unreachable(AidaemonError, Temporary):
     """The daemon went away, and may or may not have taken the request."""
 
 

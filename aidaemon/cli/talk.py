@@ -15,6 +15,7 @@ import typer
 from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json
 from aidaemon.cli.projects import Agent, Kind, Paths, Project
 from aidaemon.cli.session import Session, Unreachable, post, posting, session
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.secrets import Redactor
 from aidaemon.store import lock
@@ -122,16 +123,13 @@ def _wait_for_commands(state_dir: Path) -> None:
         time.sleep(0.1)
 
 
-def _answered(current: Session, body: dict[str, Any], yes: bool, attempt: int = 1) -> Any:
-    try:
+def _answered(current: Session, body: dict[str, Any], yes: bool) -> Any:
+    def ask() -> Any:
         with current.daemon() as endpoint:
             return _exchange(endpoint, body, yes)
-    except Unreachable:
-        if attempt == _ATTEMPTS:
-            raise
-        time.sleep(attempt)
-        # The id makes it the same turn, whichever daemon finishes it.
-        return _answered(current, body, yes, attempt + 1)
+
+    # The id makes it the same turn, whichever daemon finishes it.
+    return Backoff(1, 2).retrying(ask, Unreachable, _ATTEMPTS)()
 
 
 def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:

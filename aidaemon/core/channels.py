@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from aidaemon.core.backoff import Temporary
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent
 from aidaemon.core.trace import Artifact
@@ -34,12 +35,8 @@ class Outgoing:
     resumed: str | None = None
 
 
-class RetryLater(Exception):
+class RetryLater(Temporary):
     """A chunk or a file has not arrived. Without `seconds`, the caller backs off by itself."""
-
-    def __init__(self, reason: str, seconds: float | None = None) -> None:
-        super().__init__(reason)
-        self.seconds = seconds
 
 
 class Undeliverable(Exception):

@@ -1,11 +1,10 @@
 """Reads what a provider says when a call fails."""
 
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 
 from aidaemon.config.providers import Server
+from aidaemon.core.backoff import Temporary, retry_after
 from aidaemon.core.errors import ContextOverflow, ModelError, RequestRejected
 from aidaemon.core.text import one_line
 
@@ -16,12 +15,8 @@ _OVERFLOW = re.compile(
 )
 
 
-class Transient(ModelError):
+class Transient(ModelError, Temporary):
     """A failure that may pass if the call is simply made again."""
-
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
 
 
 def from_status(
@@ -36,7 +31,7 @@ def from_status(
     if status == 413 or (status != 429 and _OVERFLOW.search(str(body))):
         return ContextOverflow(f"{said} Set {server.section}.context_tokens to the model's size.")
     if status in (408, 409, 429) or status >= 500:
-        return Transient(f"{said} Try again shortly.", _retry_after(headers))
+        return Transient(f"{said} Try again shortly.", retry_after(headers.get("retry-after")))
     if status == 404 and "tool" not in detail:
         return ModelError(
             f"{said} Check that the server has the model {model} ({server.section}.models), "
@@ -51,13 +46,3 @@ def from_body(server: Server, model: str, error: object) -> ModelError:
     return from_status(
         server, model, int(code) if re.fullmatch(r"[45]\d\d", code) else 500, error, {}
     )
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
-    try:
-        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
-    except ValueError:
-        return None

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from aidaemon.config.load import Config
 from aidaemon.config.providers import Server
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import ContextOverflow, LimitReached, ModelError
 from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
 from aidaemon.core.trace import ModelCall
@@ -21,6 +22,7 @@ from aidaemon.llm.wire import Request
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_SECS = 120
+_BACKOFF = Backoff(0.5, _LONGEST_WAIT_SECS)
 _LONGEST_WAIT_BEFORE_FALLBACK_SECS = 5
 # Fewer than English needs, so that code and other languages fit too.
 _CHARS_PER_TOKEN = 3
@@ -135,9 +137,9 @@ class Models:
                         yield event
                 return
             except Transient as error:
-                wait = error.retry_after
+                wait = error.seconds
                 if wait is None:
-                    wait = 2**attempt * random.uniform(0.25, 0.5)
+                    wait = _BACKOFF.after(attempt + 1) * random.uniform(0.5, 1)
                 if wait > patience:
                     raise ModelError(f"{error} It asks to wait {wait:,.0f} s.") from error
                 if attempt == retries:

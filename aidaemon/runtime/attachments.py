@@ -4,11 +4,10 @@ This happens when the turn starts, so that a slow download holds up no other cha
 waits out an outage, and is still in the inbox if the daemon stops meanwhile.
 """
 
-import asyncio
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import Platform, RetryLater
 from aidaemon.core.clock import Clock
 from aidaemon.core.disclosure import told
@@ -23,7 +22,7 @@ from aidaemon.store.database import Database
 
 # For all of a message's files. The conversation waits too, so there has to be an end.
 _PATIENCE_SECS = 15 * 60
-_LONGEST_PAUSE_SECS = 30
+_BACKOFF = Backoff(0.125, 30)
 
 
 @dataclass(frozen=True)
@@ -65,14 +64,14 @@ class Attachments:
         address = turn.message.address
         if address.channel not in self.platforms:
             raise AidaemonError(f"{address.channel.capitalize()} is no longer set up.")
-        for attempt in itertools.count():
-            try:
-                data = await self.platforms[address.channel].download(file.source, MAX_UPLOAD_BYTES)
-                break
-            except RetryLater as error:
-                wait = error.seconds or min(2**attempt / 8, _LONGEST_PAUSE_SECS)
-                if self.steady_clock() + wait > deadline:
-                    raise AidaemonError(f"{error} Send it again later.") from None
-                await asyncio.sleep(wait)
+        download = _BACKOFF.retrying(
+            self.platforms[address.channel].download,
+            RetryLater,
+            patience=lambda: deadline - self.steady_clock(),
+        )
+        try:
+            data = await download(file.source, MAX_UPLOAD_BYTES)
+        except RetryLater as error:
+            raise AidaemonError(f"{error} Send it again later.") from None
         (saved,) = await self.space.save(turn.message, [Upload(file.name, data)])
         return saved, data

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from sqlite3 import Connection
 
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import Channel, Outgoing, RetryLater, Shut, Undeliverable
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
@@ -19,7 +20,7 @@ from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_LONGEST_BACKOFF_SECS = 30
+_BACKOFF = Backoff(1, 30)
 _TRIES_AFTER_A_BUG = 6
 _LOOK_SECS = 1
 _FORWARDED = "I can no longer write where you asked, so here is the reply."
@@ -100,8 +101,7 @@ class Delivery:
                     return True
             sent_as = await channel.send(address, chunk)
         except RetryLater as error:
-            backoff = min(2**queued.attempts, _LONGEST_BACKOFF_SECS)
-            wait = backoff if error.seconds is None else error.seconds
+            wait = _BACKOFF.after(queued.attempts + 1) if error.seconds is None else error.seconds
             reason = self._redactor.anything(str(error))
             log.warning("A reply on %s waits %.0f s: %s", channel.name, wait, reason)
             await self._db.insist(outbox.postpone, queued.id, reason, self._clock(), wait)
@@ -110,7 +110,7 @@ class Delivery:
             log.error("A reply on %s can't be delivered: %s", channel.name, error, exc_info=bug)
             reason = self._redactor.anything(str(error))
             if bug and queued.attempts < _TRIES_AFTER_A_BUG:
-                wait = 2**queued.attempts
+                wait = _BACKOFF.after(queued.attempts + 1)
                 await self._db.insist(outbox.postpone, queued.id, reason, self._clock(), wait)
             else:
                 shut = isinstance(error, Shut)

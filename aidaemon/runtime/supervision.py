@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import ChannelRefused, Outgoing, Platform
 from aidaemon.core.errors import AidaemonError, StorageError
 from aidaemon.runtime.gateway import Gateway
@@ -14,7 +15,7 @@ from aidaemon.runtime.vitals import QUIET_SECS, Vitals
 log = logging.getLogger(__name__)
 
 _LOOK_SECS = 0.5
-_LONGEST_PAUSE_SECS = 60
+_BACKOFF = Backoff(0.5, 60)
 _CLOSING_SECS = 3
 
 
@@ -45,9 +46,9 @@ class _Supervisor:
             await self._run_once(started)
             self._vitals.restarts += 1
             lasted = self._services.steady_clock() - started
-            failures = 0 if lasted > _LONGEST_PAUSE_SECS else failures + 1
+            failures = 0 if lasted > _BACKOFF.longest_secs else failures + 1
             await self._alert()
-            await asyncio.sleep(min(2**failures / 4, _LONGEST_PAUSE_SECS))
+            await asyncio.sleep(_BACKOFF.after(failures))
 
     async def _run_once(self, started: float) -> None:
         receiving = asyncio.create_task(self._receive())

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
+from aidaemon.core.backoff import Backoff
+
 log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=Hashable)
 
-_LONGEST_PAUSE_SECS = 60
+_BACKOFF = Backoff(2, 60)
 
 
 class Workers(Generic[K]):
@@ -48,7 +50,7 @@ class Workers(Generic[K]):
                 except Exception:  # Whatever went wrong, the stored work must not be abandoned.
                     log.exception("%s failed for %s, and will try again", self._name, key)
                     more, failures = True, failures + 1
-                    await asyncio.sleep(min(2**failures, _LONGEST_PAUSE_SECS))
+                    await asyncio.sleep(_BACKOFF.after(failures))
                 if more and not self._closed:
                     self._woken.add(key)
         finally:

@@ -12,6 +12,7 @@ import aiohttp
 from yarl import URL
 
 from aidaemon.config.schema import SlackSettings
+from aidaemon.core.backoff import Temporary, retry_after
 from aidaemon.core.channels import ChannelRefused
 from aidaemon.core.errors import AidaemonError
 
@@ -28,12 +29,8 @@ _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_tim
 _TOO_FAST = {"ratelimited", "rate_limited"}
 
 
-class Unavailable(AidaemonError):
-    """The same call may work later: after `seconds`, if Slack has said."""
-
-    def __init__(self, reason: str, seconds: float | None = None) -> None:
-        super().__init__(reason)
-        self.seconds = seconds
+class Unavailable(AidaemonError, Temporary):
+    """Slack is down, out of reach, or asks us to slow down."""
 
 
 class Rejected(AidaemonError):
@@ -128,8 +125,8 @@ def _failure(method: str, key: str, response: Any) -> AidaemonError:
     status, body = getattr(response, "status_code", 0), getattr(response, "data", None)
     error = body.get("error", "") if isinstance(body, dict) else ""
     if status == 429 or error in _TOO_FAST:
-        wait = response.headers.get("Retry-After", "")
-        return Unavailable("Slack asks us to slow down.", float(wait) if wait.isdigit() else 30)
+        wait = retry_after(response.headers.get("Retry-After"))
+        return Unavailable("Slack asks us to slow down.", 30 if wait is None else wait)
     if error in _BAD_TOKEN:
         return ChannelRefused(
             f"Slack rejects slack.{key} ({error}). Copy it again from the app's settings."

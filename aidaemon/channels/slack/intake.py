@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -13,6 +14,7 @@ from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
 from aidaemon.channels.slack.places import Place, Places
 from aidaemon.channels.slack.reading import Reader
 from aidaemon.channels.slack.sending import Sender
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import Port
 from aidaemon.core.errors import AidaemonError, StorageError
 
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 # Just over the longest pause that Slack asks for between two reads of history.
 _WAIT_FOR_HISTORY_SECS = 65
 _RETRY_SECS = 30
+_BACKOFF = Backoff(1, math.inf)
 _THUMBS = {"+1": True, "thumbsup": True, "-1": False, "thumbsdown": False}
 
 
@@ -108,11 +111,7 @@ class Intake:
         """Past the deadline, an answer out of order is better than none."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):
-                while True:
-                    try:
-                        return await self._missed(place)
-                    except Unavailable as error:
-                        await asyncio.sleep(error.seconds or 1)
+                return await _BACKOFF.retrying(self._missed, Unavailable)(place)
         return []
 
     async def _missed(self, place: Place) -> list[Json]:

@@ -20,13 +20,14 @@ from aidaemon.channels.telegram.parsing import (
     read_press,
     read_thumb,
 )
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import ChannelRefused, Port
 from aidaemon.core.errors import StorageError
 
 log = logging.getLogger(__name__)
 
 _POLL_SECS = 20
-_LONGEST_PAUSE_SECS = 30
+_BACKOFF = Backoff(0.25, 30)
 _BATCH = 100
 _ALBUM_SIZE = 10
 _ALBUM_GAP_SECS = 0.8
@@ -89,7 +90,7 @@ class Poller:
             self._port.trouble(str(error))
         elif failures > 1:  # One conflict is normal, just after a restart.
             self._port.trouble(_CONTESTED)
-        backoff = min(2 ** min(failures, 10) / 8, _LONGEST_PAUSE_SECS)
+        backoff = _BACKOFF.after(failures)
         await asyncio.sleep(error.seconds if isinstance(error, Flooded) else backoff)
 
     async def _fetch(self, wait: int) -> list[Json]:

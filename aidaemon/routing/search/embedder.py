@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from itertools import islice
 
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.llm.encoders import Encoder
 from aidaemon.llm.failures import Transient
@@ -21,8 +22,8 @@ _COMMAND_PATIENCE_SECS = 8
 # A message waits for this many, so that a skill or an example just added counts at once.
 _FEW = 8
 # After a failure the encoder rests, so that not every message waits for it to fail again.
-_FIRST_REST_SECS, _LONGEST_REST_SECS = 15, 3600
-_RETRY_WAITS_SECS, _LONGEST_RETRY_WAIT_SECS = (1, 4, 16), 60
+_REST = Backoff(15, 3600)
+_RETRY = Backoff(1, 60)
 # Goes with each request to a provider: when its vector changes, the model has been swapped.
 SAMPLE_TEXT = "Which model is this?"
 
@@ -45,7 +46,7 @@ class Embedder:
         self._messages = 0
         self._no_messages = asyncio.Event()
         self._no_messages.set()
-        self._rest_secs, self._rest_until = _FIRST_REST_SECS, 0.0
+        self._rests, self._rest_until = 0, 0.0
 
     @property
     def percent_made(self) -> int:
@@ -169,13 +170,7 @@ class Embedder:
 
     async def _patiently(self, texts: list[str]) -> list[bytes]:
         """A large library can meet a provider's rate limit."""
-        for wait in _RETRY_WAITS_SECS:
-            try:
-                return await self._encoded(texts)
-            except Transient as error:
-                asked = wait if error.retry_after is None else error.retry_after
-                await asyncio.sleep(min(asked, _LONGEST_RETRY_WAIT_SECS))
-        return await self._encoded(texts)
+        return await _RETRY.retrying(self._encoded, Transient, tries=5)(texts)
 
     async def _encoded(self, texts: list[str]) -> list[bytes]:
         if not self.encoder.may_change:
@@ -195,12 +190,12 @@ class Embedder:
 
     def _succeeded(self) -> None:
         self.failure, self.started = "", True
-        self._rest_secs, self._rest_until = _FIRST_REST_SECS, 0
+        self._rests, self._rest_until = 0, 0
 
     def _failed(self, error: ModelError) -> None:
         if not self.failure:
             log.warning("Skills are searched by words alone while the encoder fails. %s", error)
         self.failure = str(error)
         if not self._resting:
-            self._rest_until = time.monotonic() + self._rest_secs
-            self._rest_secs = min(2 * self._rest_secs, _LONGEST_REST_SECS)
+            self._rests += 1
+            self._rest_until = time.monotonic() + _REST.after(self._rests)

@@ -99,7 +99,7 @@ class Registries:
         try:
             entries = await self._entries(url)
         except RateLimited as error:
-            await asyncio.to_thread(self._save, url, replace(known, retry_at=now + error.secs))
+            await asyncio.to_thread(self._save, url, replace(known, retry_at=now + error.seconds))
             return replace(known, problem=str(error))
         except AidaemonError as error:
             return replace(known, problem=str(error))

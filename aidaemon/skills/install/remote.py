@@ -1,13 +1,11 @@
 """The network as installs see it: guarded, with the registries' hosts allowed and their tokens."""
 
-import asyncio
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
 from aidaemon.config.schema import Settings
+from aidaemon.core.backoff import Backoff, Temporary, retry_after
 from aidaemon.core.errors import InvalidInput
 from aidaemon.net.addresses import Address
 from aidaemon.net.guard import Fetcher, FetchError, Response
@@ -15,7 +13,7 @@ from aidaemon.skills.install.sources import CLAWHUB
 
 _PORTS = {"http": 80, "https": 443, "git": 9418}
 _TRIES = 3
-_MAX_PAUSE_SECS = 5
+_BACKOFF = Backoff(0.1, 5)
 _USUAL_WAIT_SECS = 60
 _MAX_WAIT_SECS = 86_400
 
@@ -31,13 +29,15 @@ class Missing(FetchError):
     """The server answered 404."""
 
 
-class RateLimited(FetchError):
+class RateLimited(FetchError, Temporary):
+    seconds: float
+
     def __init__(self, host: str, secs: float) -> None:
         super().__init__(
             f"{host} is limiting requests. Try again in {secs:.0f} seconds, or give it a token in "
-            "skills.registry_tokens."
+            "skills.registry_tokens.",
+            secs,
         )
-        self.secs = secs
 
 
 class Remote:
@@ -71,7 +71,7 @@ class Remote:
         def progress(size: int, total: int | None) -> None:
             report(f"Downloading from {host}: {megabytes(size, total)}")
 
-        for tries_left in reversed(range(_TRIES)):
+        async def download() -> Response:
             report(f"Downloading from {host}")
             response = await self._fetcher.get(
                 url,
@@ -81,11 +81,15 @@ class Remote:
                 progress=progress,
                 keep_https=True,
             )
-            if (wait := _asked_wait(response)) is None:
-                break
-            if wait > _MAX_PAUSE_SECS or not tries_left:
-                raise RateLimited(host, wait)
-            await asyncio.sleep(wait)
+            asked = response.headers.get("Retry-After", "").strip()
+            if response.status == 429 or (asked and response.status in (403, 503)):
+                secs = retry_after(asked)
+                raise RateLimited(
+                    host, _USUAL_WAIT_SECS if secs is None else min(secs, _MAX_WAIT_SECS)
+                )
+            return response
+
+        response = await _BACKOFF.retrying(download, RateLimited, _TRIES)()
         if not response.ok:
             fix = "Try again later." if response.status >= 500 else "Check the URL."
             if response.status in (401, 403):
@@ -111,17 +115,3 @@ def _origin(url: str) -> str:
         if host := parts.hostname:
             return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}:{port_of(url)}"
     return ""
-
-
-def _asked_wait(response: Response) -> float | None:
-    asked = response.headers.get("Retry-After", "").strip()
-    if response.status != 429 and not (asked and response.status in (403, 503)):
-        return None
-    with suppress(ValueError, OverflowError):
-        secs = (
-            int(asked)
-            if asked.isdigit()
-            else parsedate_to_datetime(asked).timestamp() - time.time()
-        )
-        return min(max(secs, 0), _MAX_WAIT_SECS)
-    return _USUAL_WAIT_SECS

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aidaemon.config.load import Config
+from aidaemon.core.backoff import Backoff
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, Conflict
 from aidaemon.core.secrets import Redactor
@@ -22,8 +23,7 @@ log = logging.getLogger(__name__)
 _START_SECS = 180
 _WAIT_SECS = 20
 _PROBE_SECS = 10
-_FIRST_PAUSE_SECS = 5
-_LONGEST_PAUSE_SECS = 300
+_BACKOFF = Backoff(5, 300)
 
 
 class Server:
@@ -39,7 +39,7 @@ class Server:
         self._refreshing: asyncio.Task[None] | None = None
         self._calls = 0
         self._problem = ""
-        self._pause = _FIRST_PAUSE_SECS
+        self._failures = 0
         self._retry_at = 0.0
 
     async def load(self) -> None:
@@ -99,12 +99,13 @@ class Server:
             definitions = await self._list()
         except AidaemonError as error:
             self._problem = self._explain(str(error))
-            log.warning("%s It won't be tried again for %d seconds.", self._problem, self._pause)
+            self._failures += 1
+            pause = _BACKOFF.after(self._failures)
+            log.warning("%s It won't be tried again for %d seconds.", self._problem, pause)
             await self._disconnect()
-            self._retry_at = self._clock() + self._pause
-            self._pause = min(self._pause * 2, _LONGEST_PAUSE_SECS)
+            self._retry_at = self._clock() + pause
             return
-        self._problem, self._pause = "", _FIRST_PAUSE_SECS
+        self._problem, self._failures = "", 0
         if definitions != self.definitions:
             self.definitions = definitions
             await asyncio.to_thread(self._saved.write, definitions)
