@@ -100,3 +100,8 @@ def test_every_link_in_the_manual_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert {page.name for page in ROOT.glob("docs/*.md")} - linked == set()
