@@ -98,7 +98,9 @@ def outcomes(selection):
 )
 async def test_triggers(route, model, text, name):
     assert outcomes(await route(text)) == ({name: "active"} if name else {})
-    assert not name or len(model.fast_requests) == 1
+    if name:
+        (asked,) = model.fast_requests
+        assert f"- {name}: " in asked.last
 
 
 @pytest.mark.parametrize(
@@ -125,9 +127,8 @@ async def test_triggers(route, model, text, name):
 )
 async def test_a_name_needs_no_confirmation(route, model, text, name):
     choices = (await route(text)).choices
-    assert [(c.name, c.cause, c.outcome) for c in choices] == [(name, "named", "active")] * bool(
-        name
-    )
+    named = [(name, "named", "active")] if name else []
+    assert [(c.name, c.cause, c.outcome) for c in choices] == named
     assert not (name and model.fast_requests)
 
 
@@ -167,13 +168,21 @@ async def test_confirmation(route, model, answer, outcome, active):
 
 
 @pytest.mark.parametrize(
-    ("settings", "reason"),
-    [("confirm_timeout_secs = 0.1", "timed out"), ("confirm = false", "off")],
+    ("settings", "outcome", "reason"),
+    [
+        ("confirm_timeout_secs = 0.1", "timeout", "confirmation timed out"),
+        ("confirm = false", "none", "confirmation is off"),
+    ],
 )
-async def test_without_confirmation_every_candidate_is_let_in(route, model, settings, reason):
-    model.fast_will(Gate())
-    (choice,) = (await route("art", settings)).choices
-    assert choice.outcome == "active" and reason in choice.reason
+async def test_without_confirmation_every_candidate_is_let_in(
+    route, model, settings, outcome, reason
+):
+    # Had the model been heard, it would have rejected both.
+    model.fast_will(Gate("[]"))
+    selection = await route("art in C++", settings)
+    assert selection.confirmation.outcome == outcome
+    assert outcomes(selection) == {"art": "active", "cpp": "active"}
+    assert all(reason in choice.reason for choice in selection.choices)
 
 
 @pytest.mark.parametrize(

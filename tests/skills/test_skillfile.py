@@ -1,6 +1,5 @@
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -235,13 +234,31 @@ def test_broken_files_name_line_and_cause(data, message):
         parse_skill(data, "fallback")
 
 
-@pytest.mark.timeout(20)
-@pytest.mark.parametrize("piece", [" ", "\n", "#", "#\n", "-", "*", "<!--", "“", "a ", " #a", "é"])
-def test_long_runs_take_linear_time(piece):
-    with suppress(BrokenSkill):
-        with_header(f"description: a: {piece * (60_000 // len(piece))}x")
-    with suppress(BrokenSkill):
-        parse(piece * (900_000 // len(piece.encode())) + "x")
+# At these sizes, a parser that is worse than linear runs into pytest's timeout.
+RUNS = [" ", "#", "-", "*", "<!--", "“", "a ", " #a", "é"]
+RUNS_OF_LINES = ["\n", "#\n"]
+
+
+@pytest.mark.parametrize("piece", RUNS)
+def test_a_long_run_in_a_header_is_read_as_written(piece):
+    value = f"a: {piece * (60_000 // len(piece))}x"
+    assert with_header(f"description: {value}").description == value
+
+
+@pytest.mark.parametrize("piece", RUNS_OF_LINES)
+def test_stray_text_after_many_lines_of_header_is_placed(piece):
+    with pytest.raises(BrokenSkill, match=r"line 30002: this text is inside the header"):
+        with_header(f"description: a: {piece * 30_000}x")
+
+
+@pytest.mark.parametrize("piece", RUNS + RUNS_OF_LINES)
+def test_a_long_run_without_a_header_gives_a_short_description(piece):
+    run = piece * (900_000 // len(piece.encode()))
+    description = parse(f"{run}x").description
+    if piece in (" ", *RUNS_OF_LINES):
+        assert description == "x"
+    else:
+        assert description == run.lstrip()[:300].rstrip() + "…"
 
 
 PIECES = st.sampled_from(
