@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from aidaemon.core.backoff import Temporary
 from aidaemon.core.errors import AidaemonError
@@ -68,13 +68,13 @@ class Channel(Protocol):
 class Received:
     """A message, or a button's command, that is meant for the bot."""
 
-    # In a private chat, `chat` is the sender's id, so that anyone can be written to by id.
     address: Address
     sender_id: str
     sender_name: str
     # Unique within the address, even if the bot's token is changed for another bot's.
     event_id: str
     text: str
+    # If not, only the sender can read the chat, and it is where they are written to from now on.
     in_group: bool = False
     quote: Quote | None = None
     # Each with the `source` that `download` takes.
@@ -121,11 +121,19 @@ class Port(Protocol):
         """Why they can't at the moment, and what the owner could do about it."""
 
 
+@runtime_checkable
 class Platform(Channel, Protocol):
     """A chat service. Making one is cheap: its client library is imported on first use."""
 
     async def run(self, port: Port) -> None:
         """Receive until cancelled. If it raises or stalls, it is run again with fresh clients."""
+
+    async def private_chat(self, user_id: str) -> str:
+        """Find or open a chat that only this user can read. Raises as `send` does.
+
+        Asked when there is something to deliver to someone who has not written in private. The
+        answer is kept: if another chat must take its place, say so with `Port.moved`.
+        """
 
     def show(self, turn: Turn, event: LiveEvent) -> None:
         """Typing and previews. Returns at once, and is free to do nothing."""

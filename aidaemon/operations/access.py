@@ -12,7 +12,7 @@ from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import OWNER, Actor, Role
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Address
-from aidaemon.store import accounts, conversations, notes, schedules
+from aidaemon.store import accounts, conversations, notes, private_chats, schedules
 from aidaemon.store.accounts import Knock
 from aidaemon.store.database import Database
 
@@ -34,8 +34,8 @@ class Account:
     in_config: bool
 
     @property
-    def private_address(self) -> Address:
-        return Address(*self.account.split(":", 1))
+    def channel(self) -> str:
+        return self.account.partition(":")[0]
 
 
 class Access:
@@ -66,7 +66,7 @@ class Access:
 
     def note_sole_owners(self, db: Connection) -> None:
         for channel in self._platforms:
-            here = [a for a in self.accounts(db).values() if a.private_address.channel == channel]
+            here = [a for a in self.accounts(db).values() if a.channel == channel]
             owners, key = [a for a in here if a.role == "owner"], f"{channel}/first-owner"
             if len(owners) == 1 and not notes.get(db, key):
                 notes.put(db, key, owners[0].account)
@@ -74,7 +74,7 @@ class Access:
     def hints(self, db: Connection) -> list[str]:
         """For a channel's only owner, where that is not the terminal's person."""
         owners = [account for account in self.accounts(db).values() if account.role == "owner"]
-        channels, linked = [one.private_address.channel for one in owners], accounts.links(db)
+        channels, linked = [one.channel for one in owners], accounts.links(db)
         return [
             f"{one.account} has its own facts and history, apart from the terminal's. If it is "
             f"your new account, run: aidaemon pair --link {one.account} owner"
@@ -96,14 +96,15 @@ class Access:
 
     def owner_addresses(self, db: Connection, rather: str = "") -> list[Address]:
         """Owners' private chats, best first: working, and on the channel `rather`."""
-        owners = [a.private_address for a in self.accounts(db).values() if a.role == "owner"]
-        owners.sort(key=lambda address: (self.is_down(address.channel), address.channel != rather))
-        return [*owners, TERMINAL]
+        owners = [a for a in self.accounts(db).values() if a.role == "owner"]
+        owners.sort(key=lambda owner: (self.is_down(owner.channel), owner.channel != rather))
+        return [*(private_chats.address_of(db, owner.account) for owner in owners), TERMINAL]
 
     def private_address(self, db: Connection, person: str) -> Address | None:
-        theirs = [a.private_address for a in self.accounts(db).values() if a.person == person]
-        fallback = TERMINAL if person == OWNER.person else None
-        return min(theirs, key=lambda address: self.is_down(address.channel), default=fallback)
+        theirs = [a for a in self.accounts(db).values() if a.person == person]
+        if best := min(theirs, key=lambda account: self.is_down(account.channel), default=None):
+            return private_chats.address_of(db, best.account)
+        return TERMINAL if person == OWNER.person else None
 
     def knock(self, db: Connection, account: str, name: str) -> str | None:
         """A stranger's pairing code, or None if they are not to be written to just now."""
@@ -157,7 +158,9 @@ class Access:
         known = self.accounts(db)
         for old in schedules.in_scope(db, f"person:{person}"):
             if old.account and old.account not in known:
-                here = conversations.ensure(db, known[account].private_address, self._clock())
+                here = conversations.ensure(
+                    db, private_chats.address_of(db, account), self._clock()
+                )
                 schedules.put(db, replace(old, account=account, conversation_id=here))
 
     async def _known(self, account: str) -> Account:

@@ -10,12 +10,12 @@ from contextlib import suppress
 from sqlite3 import Connection
 
 from aidaemon.core.backoff import Backoff
-from aidaemon.core.channels import Channel, Outgoing, RetryLater, Shut, Undeliverable
+from aidaemon.core.channels import Channel, Outgoing, Platform, RetryLater, Shut, Undeliverable
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Turn
 from aidaemon.runtime.workers import Workers
-from aidaemon.store import conversations, outbox, turns
+from aidaemon.store import conversations, outbox, private_chats, turns
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,12 @@ class Delivery:
             now = self._clock()
             outbox.add(db, conversations.ensure(db, address, now), outgoing, now)
 
+    async def found_private_chat(self, channel: str, user: str, chat: str) -> None:
+        address = Address(channel, chat)
+        if address != await self._db.read(private_chats.address_of, f"{channel}:{user}"):
+            await self._db.write(private_chats.put, user, address, self._clock())
+            self.wake(address)
+
     async def heard_from(self, address: Address) -> None:
         """Someone can write there, so what was shut out may now get in."""
         if await self._db.read(outbox.has_held, address):
@@ -92,6 +98,11 @@ class Delivery:
                 await asyncio.wait_for(self._closing.wait(), min(wait, _LOOK_SECS))
             return True
         try:
+            if (user := private_chats.user_behind(address)) and isinstance(channel, Platform):
+                chat = Address(channel.name, await channel.private_chat(user))
+                await self._db.insist(private_chats.put, user, chat, self._clock())
+                self.wake(chat)
+                return True
             chunk = queued.content
             if isinstance(chunk, Outgoing):
                 parts = await asyncio.to_thread(channel.split, chunk)
@@ -137,15 +148,14 @@ class Delivery:
     def _divert(self, db: Connection, turn: Turn, shut: Address) -> list[Address]:
         """The reply goes only to whoever asked, so that it never gets a wider audience."""
         asked_at = turn.message.address
-        channel, _, user = turn.message.actor.account.partition(":")
-        private = Address(channel, user)
-        if channel != asked_at.channel or private == asked_at:
+        private = private_chats.address_of(db, turn.message.actor.account)
+        if private.channel != asked_at.channel or private == asked_at:
             return []
         if shut == asked_at:
             self.enqueue(db, private, Outgoing(_FORWARDED, turn.id))
             outbox.forward(db, turn.id, shut, conversations.ensure(db, private, self._clock()))
             return [private]
         if shut == private and asked_at.thread and asked_at.chat != private.chat:
-            self.enqueue(db, group := Address(channel, asked_at.chat), Outgoing(_KEPT))
+            self.enqueue(db, group := Address(asked_at.channel, asked_at.chat), Outgoing(_KEPT))
             return [group]
         return []

@@ -13,7 +13,7 @@ from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.vitals import Vitals
-from aidaemon.store import conversations, moving, notes, outbox, restored, turns
+from aidaemon.store import conversations, moving, notes, outbox, private_chats, restored, turns
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,10 @@ class Gateway:
                 await db.write(self._turn_away, address, account, name)
                 self.services.delivery.wake(address)
             return False
+        if not received.in_group:
+            await self.services.delivery.found_private_chat(
+                self.channel, received.sender_id, address.chat
+            )
         await self.services.delivery.heard_from(address)
         message = Incoming(
             address,
@@ -51,9 +55,7 @@ class Gateway:
             quote=received.quote,
         )
         if received.sent_at and received.sent_at < await db.read(restored.at):
-            self.services.delivery.wake(
-                await db.write(self._pass_over, message, received.sender_id)
-            )
+            self.services.delivery.wake(await db.write(self._pass_over, message))
             return False
         try:
             turn = await self.services.inbox.accept(message)
@@ -109,9 +111,9 @@ class Gateway:
     def trouble(self, reason: str) -> None:
         self.vitals.trouble(self.services.redactor.anything(reason))
 
-    def _pass_over(self, db: Connection, message: Incoming, sender_id: str) -> Address:
+    def _pass_over(self, db: Connection, message: Incoming) -> Address:
         """It is older than a restore, so it may have been answered after the backup."""
-        private = Address(self.channel, sender_id)
+        private = private_chats.address_of(db, message.actor.account)
         if not turns.find_repeat(db, message) and restored.first_telling(db, message.actor.account):
             text = (
                 "I was restored from a backup, and won't act on what you wrote between the backup "

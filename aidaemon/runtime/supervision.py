@@ -8,9 +8,12 @@ from contextlib import asynccontextmanager, suppress
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import ChannelRefused, Outgoing, Platform
 from aidaemon.core.errors import AidaemonError, StorageError
+from aidaemon.core.events import LiveEvent
+from aidaemon.core.turns import Turn
 from aidaemon.runtime.gateway import Gateway
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.vitals import QUIET_SECS, Vitals
+from aidaemon.store import private_chats
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +26,13 @@ _CLOSING_SECS = 3
 async def supervised(platform: Platform, services: Services) -> AsyncIterator[None]:
     vitals = services.vitals[platform.name] = Vitals(platform.name, services.steady_clock)
     task = asyncio.create_task(_Supervisor(platform, services, vitals).run(), name=platform.name)
+
+    def show(turn: Turn, event: LiveEvent) -> None:
+        if not private_chats.user_behind(turn.message.address):
+            platform.show(turn, event)
+
     try:
-        with services.feed.listen(platform.name, platform.show):
+        with services.feed.listen(platform.name, show):
             yield
     finally:
         task.cancel()

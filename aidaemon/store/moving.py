@@ -1,4 +1,4 @@
-"""Carries all that belongs to a group over to its new id."""
+"""Carries all that belongs to a chat over to its new id."""
 
 import logging
 import os
@@ -21,6 +21,10 @@ def move(db: Connection, channel: str, old: str, new: str) -> list[tuple[Address
         "UPDATE lessons SET details = json_set(details, '$.scope', ?)"
         " WHERE json_extract(details, '$.scope') = ?",
         scopes,
+    )
+    db.execute(
+        "UPDATE private_chats SET chat = ? WHERE chat = ? AND account GLOB ?",
+        (new, old, f"{channel}:*"),
     )
     here = "SELECT thread, id FROM conversations WHERE channel = ? AND chat = ?"
     begun = dict(map(tuple, db.execute(here, (channel, new))))

@@ -50,6 +50,10 @@ class Slack:
     async def send(self, address: Address, chunk: Chunk) -> str | None:
         return await self._sender.send(address, chunk)
 
+    async def private_chat(self, user_id: str) -> str:
+        """It goes by its user's id with us: see `Api.channel_of`."""
+        return user_id
+
     def show(self, turn: Turn, event: LiveEvent) -> None:
         self._progress.show(turn, event)
 

@@ -87,6 +87,9 @@ class Telegram:
         except CallFailed as error:
             raise RetryLater(str(error)) from None
 
+    async def private_chat(self, user_id: str) -> str:
+        return user_id
+
     def show(self, turn: Turn, event: LiveEvent) -> None:
         self._previews.show(turn, event)
 
