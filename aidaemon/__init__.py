@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from aidaemon.app import Daemon
-    from aidaemon.config.load import load_config
     from aidaemon.core.errors import AidaemonError
+    from aidaemon.settings import load_config
 
 __all__ = ["AidaemonError", "Daemon", "load_config"]
 
 # Imported on first use, so that a quick command doesn't load the whole daemon.
-_MODULES = {"AidaemonError": "core.errors", "Daemon": "app", "load_config": "config.load"}
+_MODULES = {"AidaemonError": "core.errors", "Daemon": "app", "load_config": "settings"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from aidaemon.config.load import Config, load_config
+from aidaemon.config.load import Config
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.clock import Clock
 from aidaemon.core.people import OWNER
@@ -24,6 +24,7 @@ from aidaemon.runtime.restoring import settle_restore
 from aidaemon.runtime.scheduler import TICK_SECS
 from aidaemon.runtime.services import Services
 from aidaemon.runtime.supervision import supervised
+from aidaemon.settings import load_config
 from aidaemon.store import lock
 from aidaemon.tools.function import FunctionTool
 from aidaemon.web.server import serve_http

@@ -12,12 +12,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from aidaemon.config.load import load_config
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.core.work import Assignment
 from aidaemon.operations.registry import open_operations
 from aidaemon.runtime.briefing import Briefing
+from aidaemon.settings import load_config
 from aidaemon.store import conversations
 
 BUDGET_MS = 20

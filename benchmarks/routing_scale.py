@@ -17,9 +17,9 @@ from pathlib import Path
 from routing_sets import install, rows, running, skill_files
 
 from aidaemon.app import Daemon
-from aidaemon.config.load import load_config
 from aidaemon.core.people import OWNER
 from aidaemon.operations.registry import Operations
+from aidaemon.settings import load_config
 
 NAME = re.compile(rb"^name:.*$", re.MULTILINE)
 

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from aidaemon.config.load import load_config
 from aidaemon.operations.registry import Operations, open_operations
+from aidaemon.settings import load_config
 
 
 def rows(data: Path, name: str, kind: str) -> list[dict[str, Any]]:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import aiohttp
 
 from aidaemon.app import Options, serve
-from aidaemon.config.load import load_config
 from aidaemon.core.secrets import Redactor
+from aidaemon.settings import load_config
 from aidaemon.store import lock
 from aidaemon.tools.function import FunctionTool
 

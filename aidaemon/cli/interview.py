@@ -8,15 +8,18 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 import typer
+from pydantic import SecretStr
 
-from aidaemon.channels.platforms import platforms_for
+from aidaemon.channels import PLATFORMS
 from aidaemon.cli.doctor.channels import try_credentials
 from aidaemon.cli.output import remark, show
 from aidaemon.config import trust
 from aidaemon.config.load import Config, config_from, find_config, user_config_path
 from aidaemon.config.presets import EMBEDDED, PRESETS
+from aidaemon.config.schema import PlatformSettings
 from aidaemon.config.variables import variable
 from aidaemon.core.errors import AidaemonError, Conflict, StorageError
 from aidaemon.core.files import write_atomically
@@ -25,21 +28,23 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import did_you_mean, well_formed
 from aidaemon.llm.provider import Provider
 from aidaemon.llm.wire import Request
+from aidaemon.settings import schema
 
 _Section = dict[str, str | list[str]]
 _CUSTOM = "custom"
 
 
-def set_up(path: Path | None, telegram_url: str, slack_url: str) -> None:
+def set_up(path: Path | None, urls: dict[str, str]) -> None:
+    """`urls` has each chat platform, with the address of its API if that is not the usual one."""
     file = find_config(path) or user_config_path()
     replacing = os.path.lexists(file)
     if replacing and not _agrees(f"{file} exists. Replace it, keeping a copy?"):
         raise Conflict(f"{file} was left as it is. Name another file with --config.")
     remark("In place of a secret you can type ${NAME}, to read it from that variable.")
     sections = {"provider": _until_it_works("provider", _provider)}
-    for name, ask, url in (("telegram", _telegram, telegram_url), ("slack", _slack, slack_url)):
+    for name, url in urls.items():
         if _agrees(f"Set up {name.capitalize()}?"):
-            sections[name] = _until_it_works(name, partial(ask, url))
+            sections[name] = _until_it_works(name, partial(_platform, name, url))
     _write(file, _toml(sections), replacing)
     if file != user_config_path():
         trust.record(file, _toml(sections))
@@ -76,23 +81,15 @@ def _key_at_hand(preset: str) -> str | None:
     return next((f"${{{name}}}" for name in PRESETS[preset].key_variables if variable(name)), None)
 
 
-def _telegram(url: str) -> _Section:
-    token = _secret("Bot token, from @BotFather")
-    return {"bot_token": token, "api_url": url, **_people("Telegram user ids, which are numbers")}
-
-
-def _slack(url: str) -> _Section:
-    return {
-        "app_token": _secret("App-level token (xapp-...)"),
-        "bot_token": _secret("Bot token (xoxb-...)"),
-        "api_url": url,
-        **_people("Slack member ids, such as U012AB3CD"),
-    }
-
-
-def _people(what: str) -> _Section:
-    ids = _ask(f"{what}; yours first, or none to pair later", "").replace(",", " ").split()
-    return {"allowed_user_ids": [*ids], "owner_ids": ids[:1]}
+def _platform(name: str, url: str) -> _Section:
+    kind: type[PlatformSettings] = resolve_name(PLATFORMS[name])
+    section: _Section = {"api_url": url}
+    for key, question in kind.questions:
+        ask = _secret if kind.model_fields[key].annotation is SecretStr else _ask
+        section[key] = ask(question)
+    answer = _ask(f"{kind.user_ids_hint}; yours first, or none to pair later", "")
+    ids = answer.replace(",", " ").split()
+    return section | {"allowed_user_ids": ids, "owner_ids": ids[:1]}
 
 
 def _until_it_works(name: str, ask: Callable[[], _Section]) -> _Section:
@@ -101,7 +98,7 @@ def _until_it_works(name: str, ask: Callable[[], _Section]) -> _Section:
         try:
             # Checked as it will be read, and with no provider that the environment might name.
             text = _toml({"provider": {"preset": EMBEDDED}, name: section})
-            config = config_from(text)
+            config = config_from(text, schema())
         except AidaemonError as error:
             remark(str(error))
             continue
@@ -117,9 +114,9 @@ def _until_it_works(name: str, ask: Callable[[], _Section]) -> _Section:
 
 async def _tried(name: str, config: Config) -> str:
     if name != "provider":
-        if not (platform := platforms_for(config.settings).get(name)):
+        if not (section := config.settings.platforms.get(name)):
             raise AidaemonError("The token is empty.")
-        finding = await try_credentials(platform)
+        finding = await try_credentials(name, section)
         if finding.level != "ok":
             raise AidaemonError(finding.message)
         return f"It works: {finding.message}"

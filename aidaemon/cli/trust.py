@@ -19,8 +19,8 @@ def trust() -> None:
 
 
 def load_or_ask(path: Path | None) -> "Config":
-    from aidaemon.config.load import load_config
     from aidaemon.config.trust import Untrusted, record
+    from aidaemon.settings import load_config
 
     try:
         return load_config(path)

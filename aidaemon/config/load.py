@@ -45,9 +45,9 @@ class Config:
     needs_trust: bool = False
 
     def read_again(self) -> "Config":
-        return (
-            _load_trusted(self.path) if self.path and self.needs_trust else load_config(self.path)
-        )
+        if self.path and self.needs_trust:
+            return _load_trusted(self.path, type(self.settings))
+        return read_config(self.path, type(self.settings))
 
     @property
     def state_dir(self) -> Path:
@@ -77,19 +77,18 @@ class Config:
         return [*_secrets(self.settings), *tokens, *(server.api_key for server in self.servers)]
 
 
-def load_config(path: str | os.PathLike[str] | None = None) -> Config:
-    """Read the named file, else the first one in the usual places, else use the defaults."""
+def read_config(path: str | os.PathLike[str] | None, schema: type[Settings]) -> Config:
     file = find_config(path)
     if file and file != user_config_path() and not _named(path):
-        return _load_trusted(file)
-    return _load(file, _read(file) if file else "")
+        return _load_trusted(file, schema)
+    return config_from(_read(file) if file else "", schema, file)
 
 
-def _load_trusted(file: Path) -> Config:
+def _load_trusted(file: Path, schema: type[Settings]) -> Config:
     """Read once, so that what is obeyed is what was checked."""
     text = _read(file)
     trust.require(file, text)
-    return replace(_load(file, text), needs_trust=True)
+    return replace(config_from(text, schema, file), needs_trust=True)
 
 
 def trust_local_config() -> Path:
@@ -98,17 +97,13 @@ def trust_local_config() -> Path:
     return file
 
 
-def config_from(text: str) -> Config:
-    return _load(None, text)
-
-
-def _load(file: Path | None, text: str) -> Config:
+def config_from(text: str, schema: type[Settings], file: Path | None = None) -> Config:
     where = f"{file}: " if file else ""
     warnings: tuple[str, ...] = ()
     try:
         data = _parse(text)
-        warnings = tuple(where + warning for warning in _unknown_keys(data, Settings, ()))
-        settings = _validate(_expand(data, ()), file.parent if file else Path.cwd())
+        warnings = tuple(where + warning for warning in _unknown_keys(data, schema, (), schema))
+        settings = _validate(_expand(data, ()), schema, file.parent if file else Path.cwd())
         servers = resolve_servers(settings)
         return Config(file, settings, servers, warnings, _variables(data, servers))
     except ConfigError as error:
@@ -197,9 +192,9 @@ def _variables(data: dict[str, Any], servers: tuple[Server, ...]) -> frozenset[s
     return frozenset(filter(None, names))
 
 
-def _validate(data: dict[str, Any], folder: Path) -> Settings:
+def _validate(data: dict[str, Any], schema: type[Settings], folder: Path) -> Settings:
     try:
-        return Settings.model_validate(data, context={"folder": folder})
+        return schema.model_validate(data, context={"folder": folder})
     except ValidationError as error:
         problems = [
             f"{_key(problem['loc'])} is wrong: {_fix(problem['type'], problem['msg'])}"
@@ -232,7 +227,7 @@ def _section_type(annotation: Any) -> type[BaseModel] | None:
     return next(filter(None, map(_section_type, get_args(annotation))), None)
 
 
-def known_keys(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
+def known_keys(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name, info in section.model_fields.items():
         yield prefix + name
         if inner := _section_type(info.annotation):
@@ -240,31 +235,33 @@ def known_keys(section: type[BaseModel] = Settings, prefix: str = "") -> Iterato
             yield from known_keys(inner, f"{prefix}{name}.{named}")
 
 
-def _unknown_keys(data: Any, section: type[BaseModel], location: _Location) -> Iterator[str]:
+def _unknown_keys(
+    data: Any, section: type[BaseModel], location: _Location, schema: type[Settings]
+) -> Iterator[str]:
     if isinstance(data, list):
         for index, item in enumerate(data):
-            yield from _unknown_keys(item, section, (*location, index))
+            yield from _unknown_keys(item, section, (*location, index), schema)
     if not isinstance(data, dict):
         return
     for key, value in data.items():
         here = (*location, key)
         if key not in section.model_fields:
-            misplaced = [known for known in known_keys() if known.endswith(f".{key}")]
+            misplaced = [known for known in known_keys(schema) if known.endswith(f".{key}")]
             # In a section with a near miss of its own, `model` is no agent's.
             if difflib.get_close_matches(key, section.model_fields, cutoff=0.9):
                 misplaced = []
             hint = (
                 f" Did you mean {misplaced[0]}?"
                 if misplaced
-                else did_you_mean(_key(here).lower(), known_keys())
+                else did_you_mean(_key(here).lower(), known_keys(schema))
             )
             yield f"unknown key {_key(here)} is ignored.{hint}"
         elif inner := _section_type(annotation := section.model_fields[key].annotation):
             if get_origin(annotation) is dict and isinstance(value, dict):
                 for name, item in value.items():
-                    yield from _unknown_keys(item, inner, (*here, name))
+                    yield from _unknown_keys(item, inner, (*here, name), schema)
             else:
-                yield from _unknown_keys(value, inner, here)
+                yield from _unknown_keys(value, inner, here, schema)
 
 
 def _secrets(value: object) -> Iterator[str]:

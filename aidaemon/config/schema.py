@@ -2,6 +2,7 @@
 
 import os
 import re
+from abc import abstractmethod
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
@@ -26,6 +27,8 @@ from aidaemon.config.values import (
     Url,
     Zone,
 )
+from aidaemon.core.channels import Platform
+from aidaemon.core.clock import Clock
 from aidaemon.core.people import Role
 
 
@@ -192,12 +195,25 @@ class HttpSettings(Section):
 
 
 class PlatformSettings(Section):
+    """What every chat platform's section has. Each adds its secrets, and an `api_url`."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    user_id: ClassVar[str]
-    bot_token: Secret = NO_SECRET
+    user_id_pattern: ClassVar[str]
+    # For `init`: what it calls the ids, and each other key that it asks for, with its question.
+    user_ids_hint: ClassVar[str]
+    questions: ClassVar[tuple[tuple[str, str], ...]]
+
     allowed_user_ids: tuple[str, ...] = ()
     owner_ids: tuple[str, ...] = ()
+
+    @abstractmethod
+    def platform(self, clock: Clock) -> Platform:
+        """The clock is steady, for timing pauses."""
+
+    @property
+    def is_on(self) -> bool:
+        return any(isinstance(value, SecretStr) and value != NO_SECRET for _, value in self)
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -208,27 +224,10 @@ class PlatformSettings(Section):
 
     @model_validator(mode="after")
     def _people(self) -> Self:
-        if not all(re.fullmatch(self.user_id, user) for user in self.roles):
+        if not all(re.fullmatch(self.user_id_pattern, user) for user in self.roles):
             raise ValueError("list users by id, not by name; `aidaemon pair` shows who wrote")
         if len(self.roles) > 1 and "owner_ids" not in self.model_fields_set:
             raise ValueError("several users are allowed, so say in owner_ids which are owners")
-        return self
-
-
-class TelegramSettings(PlatformSettings):
-    user_id = r"\d+"
-    api_url: Url = "https://api.telegram.org"
-
-
-class SlackSettings(PlatformSettings):
-    user_id = r"[A-Z][A-Z0-9_]+"
-    app_token: Secret = NO_SECRET
-    api_url: Url = "https://slack.com/api/"
-
-    @model_validator(mode="after")
-    def _both_tokens(self) -> Self:
-        if (self.app_token == NO_SECRET) != (self.bot_token == NO_SECRET):
-            raise ValueError("give both app_token (xapp-...) and bot_token (xoxb-...)")
         return self
 
 
@@ -240,6 +239,8 @@ class PriceSettings(Section):
 
 
 class Settings(Section):
+    """The chat platforms' sections are added by a subclass."""
+
     daemon: DaemonSettings = OPTIONAL
     provider: ProviderSettings = OPTIONAL
     embedded: EmbeddedSettings = OPTIONAL
@@ -256,8 +257,6 @@ class Settings(Section):
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
     projects: dict[str, ProjectSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
-    telegram: TelegramSettings = OPTIONAL
-    slack: SlackSettings = OPTIONAL
 
     @field_validator("projects")
     @classmethod
@@ -276,5 +275,4 @@ class Settings(Section):
     @property
     def platforms(self) -> dict[str, PlatformSettings]:
         """Those that are turned on."""
-        both = {"telegram": self.telegram, "slack": self.slack}
-        return {name: section for name, section in both.items() if section.bot_token != NO_SECRET}
+        return {name: one for name, one in self if isinstance(one, PlatformSettings) and one.is_on}

@@ -111,9 +111,6 @@ class Port(Protocol):
     async def keep(self, key: str, value: str) -> None:
         """Durable, and private to the platform."""
 
-    def now(self) -> float:
-        """The daemon's steady clock, in seconds, for timing cooldowns."""
-
     def alive(self) -> None:
         """Call at least once a minute, and only on proof that messages can come in."""
 

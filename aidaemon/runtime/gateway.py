@@ -100,9 +100,6 @@ class Gateway:
     async def keep(self, key: str, value: str) -> None:
         await self.services.operations.db.write(notes.put, f"{self.channel}/{key}", value)
 
-    def now(self) -> float:
-        return self.services.steady_clock()
-
     def alive(self) -> None:
         if self.vitals.state != "up":
             self.services.timers.soon(self.services.delivery.recover)

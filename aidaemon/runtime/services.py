@@ -6,7 +6,6 @@ from typing import Any
 
 from aidaemon.agent.loop import Agent
 from aidaemon.agent.toolbox import Toolbox
-from aidaemon.channels.platforms import platforms_for
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
@@ -87,7 +86,9 @@ class Services:
         self.evals = evals.EvalRunner(operations, tester)
 
         self.delivery = Delivery(db, clock, redactor)
-        self.platforms = platforms_for(settings)
+        self.platforms = {
+            name: section.platform(steady_clock) for name, section in settings.platforms.items()
+        }
         for platform in self.platforms.values():
             self.delivery.add_channel(platform)
         replies = Replies(db, clock, operations.access, self.delivery, self.feed, redactor)

@@ -8,19 +8,19 @@ import pytest
 from PIL import Image
 
 from aidaemon.channels.slack.platform import Slack
-from aidaemon.config.load import load_config
 from aidaemon.core.channels import ChannelRefused, Outgoing
 from aidaemon.core.errors import AidaemonError, StorageError, TooLarge
 from aidaemon.core.turns import Address
 from aidaemon.runtime.gateway import Gateway
 from aidaemon.runtime.vitals import Vitals
+from aidaemon.settings import load_config
 from tests.channels.slack_steps import AT, HERE, sent, settled, start
 from tests.fakes.slack import APP_TOKEN, BOT, BOT_TOKEN, MEMBER, OWNER, STRANGER, FakeSlack, dm
 from tests.harness import eventually
 
 
 def platform(site, **options):
-    return Slack(load_config(site.config_file).settings.slack, **options)
+    return Slack(load_config(site.config_file).settings.slack, site.clock, **options)
 
 
 def echo(seen):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from aidaemon.channels.telegram.platform import Telegram
-from aidaemon.config.schema import TelegramSettings
+from aidaemon.channels.telegram.settings import TelegramSettings
 from aidaemon.core.channels import ChannelRefused
 from tests.fakes.model import Gate
 from tests.fakes.telegram import (

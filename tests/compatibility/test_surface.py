@@ -11,6 +11,7 @@ import aidaemon
 from aidaemon.cli import app
 from aidaemon.config.load import known_keys
 from aidaemon.core.people import OWNER
+from aidaemon.settings import schema
 from aidaemon.web.server import Site
 
 ROOT = Path(__file__).parents[2]
@@ -42,7 +43,7 @@ async def surface(site):
     await site.start(f'[search]\nbackend = "searxng"\nurl = "{site.model.url}"')
     services = site.services
     found = {*commands(typer.main.get_command(app)), *exports()}
-    found |= {f"key {key}" for key in known_keys()}
+    found |= {f"key {key}" for key in known_keys(schema())}
     found |= {f"chat /{name}" for name in services.commands.menu}
     for route in Site(services, "token", "").app.router.routes():
         path = route.resource.canonical
@@ -52,7 +53,7 @@ async def surface(site):
             and path != "/"
         ):
             found.add(f"route {route.method} {path}")
-    for tool in (schema["function"] for schema in await services.toolbox.schemas(OWNER)):
+    for tool in (spec["function"] for spec in await services.toolbox.schemas(OWNER)):
         found.add(f"tool {tool['name']}")
         for name, field in tool["parameters"]["properties"].items():
             found.add(f"tool {tool['name']}({name})")

@@ -5,9 +5,10 @@ import pytest
 import tomli
 
 from aidaemon.config import trust
-from aidaemon.config.load import known_keys, load_config, user_config_path
+from aidaemon.config.load import known_keys, user_config_path
 from aidaemon.config.presets import PRESETS
 from aidaemon.core.errors import ConfigError
+from aidaemon.settings import load_config, schema
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "config.toml.example").read_text()
@@ -229,7 +230,7 @@ def test_the_example_and_the_manual_hold_every_key(load):
         (),
     )
     # A fallback takes the provider's keys, so they are described once.
-    keys = {key.replace("fallbacks.", "") for key in known_keys()}
+    keys = {key.replace("fallbacks.", "") for key in known_keys(schema())}
     named = "|".join({key.partition(".")[0] for key in keys if ".NAME." in key})
     shown = {re.sub(rf"^({named})\.[^.]+", r"\1.NAME", key) for key in dotted(tomli.loads(text))}
     assert keys - shown == set()

@@ -7,8 +7,8 @@ from asyncio.subprocess import PIPE
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.errors import ConfigError
+from aidaemon.settings import load_config
 from aidaemon.skills.sources import private_paths
 
 

@@ -3,9 +3,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.people import OWNER
 from aidaemon.operations.registry import open_operations
+from aidaemon.settings import load_config
 from tests.installs.publishing import Publisher
 
 

@@ -8,7 +8,6 @@ from email.utils import formatdate
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import ContextOverflow, ModelError, RequestRejected
 from aidaemon.core.events import Retrying, TextDelta
@@ -16,6 +15,7 @@ from aidaemon.core.messages import Message, ToolCall
 from aidaemon.llm.models import Models
 from aidaemon.llm.wire import Request
 from aidaemon.operations.spending import Spending
+from aidaemon.settings import load_config
 from aidaemon.store.database import open_database
 from tests.fakes.model import KEY, Failure, FakeModel, Gate, Raw, Reply, tool_call
 

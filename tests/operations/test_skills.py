@@ -4,10 +4,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.operations.registry import open_operations
+from aidaemon.settings import load_config
 
 BILLS = "---\nname: Bills\ndescription: Files invoices\ntriggers: pay\n---\nDo it.\n"
 MEMBER = Actor("guest", "member")

@@ -2,6 +2,7 @@ import pytest
 
 from aidaemon.config.load import config_from
 from aidaemon.core.errors import ConfigError
+from aidaemon.settings import schema
 from aidaemon.store import runs
 from tests.fakes.model import call
 from tests.fakes.telegram import GROUP, MEMBER, OWNER, USERNAME, FakeTelegram
@@ -98,4 +99,4 @@ async def test_a_projects_turns_are_not_learnt_from(team, site):
 )
 def test_a_wrong_section_names_its_fix(text, said):
     with pytest.raises(ConfigError, match=said):
-        config_from(text)
+        config_from(text, schema())

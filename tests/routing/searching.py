@@ -2,8 +2,8 @@
 
 from contextlib import asynccontextmanager
 
-from aidaemon.config.load import load_config
 from aidaemon.operations.registry import open_operations
+from aidaemon.settings import load_config
 
 
 def names(hits):

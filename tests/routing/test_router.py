@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.operations.registry import open_operations
 from aidaemon.projects.budget import ACTIVE_CHARS
 from aidaemon.routing.candidates import MAX_TRIGGERED, Query
 from aidaemon.routing.followups import Exchange
+from aidaemon.settings import load_config
 from tests.fakes.model import Failure, Gate
 
 SKILLS = {

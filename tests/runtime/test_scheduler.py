@@ -7,13 +7,13 @@ from datetime import datetime
 import pytest
 
 from aidaemon.app import Options, serve
-from aidaemon.config.load import load_config
 from aidaemon.core.channels import Received
 from aidaemon.core.clock import DAY
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import SILENT, Address, Incoming, Quote
 from aidaemon.runtime.gateway import Gateway
+from aidaemon.settings import load_config
 from aidaemon.store import outbox, turns
 from tests.fakes.model import Failure, Gate, call
 from tests.fakes.telegram import FakeTelegram

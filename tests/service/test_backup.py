@@ -10,8 +10,8 @@ import tarfile
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.errors import AidaemonError, Conflict
+from aidaemon.settings import load_config
 from aidaemon.store import swap
 from aidaemon.store.backup import back_up, restore
 from aidaemon.store.database import open_database
@@ -135,7 +135,7 @@ async def test_a_killed_backup_leaves_no_copy(site, saved, home, has_unnamed_fil
     # Killed at the warning, when the database is in the archive already.
     program = f"""
 import os, pathlib
-from aidaemon.config.load import load_config
+from aidaemon.settings import load_config
 from aidaemon.store.backup import back_up
 os.O_TMPFILE = os.O_TMPFILE if {has_unnamed_files} else os.O_DIRECTORY
 config = load_config(pathlib.Path({str(site.config_file)!r}))

@@ -1,7 +1,7 @@
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.errors import ConfigError
+from aidaemon.settings import load_config
 from tests.fakes.model import KEY
 
 UNIT = ".config/systemd/user/aidaemon.service"

@@ -2,7 +2,7 @@
 
 import tomli
 
-from aidaemon.config.load import load_config
+from aidaemon.settings import load_config
 from tests.fakes.model import KEY, Failure
 from tests.fakes.slack import APP_TOKEN, BOT_TOKEN, FakeSlack
 from tests.fakes.telegram import FakeTelegram

@@ -10,8 +10,8 @@ import pytest
 
 from aidaemon.app import Options
 from aidaemon.cli.service.unit import NAME, render, shipped
-from aidaemon.config.load import load_config
 from aidaemon.core.errors import InvalidInput
+from aidaemon.settings import load_config
 
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
 both = pytest.mark.parametrize("system", [True, False], ids=["system", "user"])

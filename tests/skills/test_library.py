@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.operations.registry import open_operations
+from aidaemon.settings import load_config
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
 from aidaemon.skills.sources import MAX_DEPTH, SHIPPED, builtin_folder
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from aidaemon.config.load import load_config
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Incoming, Quote
+from aidaemon.settings import load_config
 from aidaemon.tools.mcp.servers import McpServers, check
 from tests.fakes.model import call
 from tests.harness import CHAT_TOKEN, eventually

@@ -11,7 +11,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from aidaemon.config.schema import SlackSettings
+from aidaemon.channels.slack.settings import SlackSettings
 from aidaemon.core.backoff import Temporary, retry_after
 from aidaemon.core.channels import ChannelRefused
 from aidaemon.core.errors import AidaemonError

@@ -14,9 +14,10 @@ from aidaemon.channels.slack.places import Places
 from aidaemon.channels.slack.progress import Progress
 from aidaemon.channels.slack.reading import CHANNEL, Parents, Reader
 from aidaemon.channels.slack.sending import Sender
+from aidaemon.channels.slack.settings import SlackSettings
 from aidaemon.channels.splitting import in_parts
-from aidaemon.config.schema import SlackSettings
 from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent
 from aidaemon.core.turns import Address, Turn
@@ -33,11 +34,11 @@ def manifest() -> str:
 class Slack:
     name = CHANNEL
 
-    def __init__(self, settings: SlackSettings, ping_secs: float = 5) -> None:
+    def __init__(self, settings: SlackSettings, clock: Clock, ping_secs: float = 5) -> None:
         self._api = Api(settings)
         self._ping_secs = ping_secs
         self._parents = Parents()
-        self._sender = Sender(self._api, self._parents)
+        self._sender = Sender(self._api, self._parents, clock)
         self._progress = Progress(self._api, self._sender)
 
     def is_reachable(self, address: Address) -> bool:
@@ -76,7 +77,6 @@ class Slack:
         return me.description
 
     async def run(self, port: Port) -> None:
-        self._sender.cooldowns.clock = port.now
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._progress.run(port))

@@ -9,6 +9,7 @@ from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
 from aidaemon.channels.slack.markup import without_pings
 from aidaemon.channels.slack.reading import Parents
 from aidaemon.core.channels import ChannelRefused, Chunk, RetryLater, Shut, Undeliverable
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.turns import Address
 
@@ -20,10 +21,10 @@ _SHUT = (
 
 
 class Sender:
-    def __init__(self, api: Api, parents: Parents) -> None:
+    def __init__(self, api: Api, parents: Parents, clock: Clock) -> None:
         self._api = api
         self._parents = parents
-        self.cooldowns = Cooldowns()
+        self.cooldowns = Cooldowns(clock)
 
     async def send(self, address: Address, chunk: Chunk) -> str | None:
         try:

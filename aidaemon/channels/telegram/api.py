@@ -10,7 +10,7 @@ from telegram import Bot, InputFile, error
 from telegram.request import HTTPXRequest
 
 from aidaemon.channels.telegram import failures
-from aidaemon.config.schema import TelegramSettings
+from aidaemon.channels.telegram.settings import TelegramSettings
 from aidaemon.core.errors import TooLarge
 from aidaemon.core.secrets import REDACTED
 from aidaemon.core.turns import Upload

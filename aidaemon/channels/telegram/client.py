@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from aidaemon.channels.cooldowns import Cooldowns
 from aidaemon.channels.telegram.failures import Flooded
-from aidaemon.config.schema import TelegramSettings
+from aidaemon.channels.telegram.settings import TelegramSettings
+from aidaemon.core.clock import Clock
 from aidaemon.core.turns import Address
 
 if TYPE_CHECKING:
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 
 
 class Client:
-    def __init__(self, settings: TelegramSettings) -> None:
-        self.cooldowns = Cooldowns()
+    def __init__(self, settings: TelegramSettings, clock: Clock) -> None:
+        self.cooldowns = Cooldowns(clock)
         self._settings = settings
         self._api: Api | None = None
         self._users: Counter[Api] = Counter()

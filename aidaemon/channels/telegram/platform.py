@@ -16,7 +16,7 @@ from aidaemon.channels.telegram.failures import (
 from aidaemon.channels.telegram.parsing import NAME, UNREADABLE, Me
 from aidaemon.channels.telegram.polling import WEBHOOK, Poller
 from aidaemon.channels.telegram.previews import Previews
-from aidaemon.config.schema import TelegramSettings
+from aidaemon.channels.telegram.settings import TelegramSettings
 from aidaemon.core.channels import (
     ChannelRefused,
     Chunk,
@@ -26,6 +26,7 @@ from aidaemon.core.channels import (
     Shut,
     Undeliverable,
 )
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import InvalidInput, TooLarge
 from aidaemon.core.events import LiveEvent
 from aidaemon.core.turns import Address, Turn
@@ -39,14 +40,13 @@ _REFUSED = (
 class Telegram:
     name = NAME
 
-    def __init__(self, settings: TelegramSettings) -> None:
-        self._client = Client(settings)
+    def __init__(self, settings: TelegramSettings, clock: Clock) -> None:
+        self._client = Client(settings, clock)
         self._previews = Previews(self._client)
         self._port: Port | None = None
 
     async def run(self, port: Port) -> None:
         self._port = port
-        self._client.cooldowns.clock = port.now
         try:
             async with self._client.connected(fresh=True):
                 await Poller(self._client, port, await self._me()).run()

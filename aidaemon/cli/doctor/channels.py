@@ -4,11 +4,10 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from aidaemon.channels.platforms import platforms_for
 from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.status import live_status
 from aidaemon.config.load import Config
-from aidaemon.core.channels import Platform
+from aidaemon.config.schema import PlatformSettings
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import counted
@@ -19,21 +18,21 @@ from aidaemon.store import outbox
 _PATIENCE_SECS = 30
 
 
-async def try_credentials(platform: Platform) -> Finding:
+async def try_credentials(name: str, section: PlatformSettings) -> Finding:
     try:
         async with asyncio.timeout(_PATIENCE_SECS):
-            return Finding(platform.name, "ok", await platform.check())
+            return Finding(name, "ok", await section.platform(time.monotonic).check())
     except TimeoutError:
-        return Finding(platform.name, "error", "It did not answer. Check the network.")
+        return Finding(name, "error", "It did not answer. Check the network.")
     except AidaemonError as error:
-        return Finding(platform.name, "error", str(error))
+        return Finding(name, "error", str(error))
 
 
 async def channels(config: Config, operations: Operations) -> AsyncIterator[Finding]:
     accounts = (await operations.db.read(operations.access.accounts)).values()
-    for name, platform in platforms_for(config.settings).items():
-        yield await try_credentials(platform)
-        if not any(account.account.startswith(f"{name}:") for account in accounts):
+    for name, section in config.settings.platforms.items():
+        yield await try_credentials(name, section)
+        if not any(account.channel == name for account in accounts):
             yield Finding(
                 name,
                 "warning",

@@ -9,7 +9,7 @@ from pathlib import Path
 from aidaemon.cli.doctor.channels import channels, daemon
 from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.doctor.service import service
-from aidaemon.config.load import Config, load_config
+from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError, ModelError
 from aidaemon.core.logs import set_up_logging
 from aidaemon.core.messages import Message
@@ -21,6 +21,7 @@ from aidaemon.llm.provider import Provider
 from aidaemon.llm.wire import Request
 from aidaemon.operations.registry import Operations, open_operations
 from aidaemon.sandbox.runner import Sandbox
+from aidaemon.settings import load_config
 from aidaemon.skills.sources import private_paths
 from aidaemon.store import turns
 from aidaemon.store.database import IF_DAMAGED, integrity_problems
