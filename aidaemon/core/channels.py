@@ -35,11 +35,11 @@ class Outgoing:
     resumed: str | None = None
 
 
-class RetryLater(Temporary):
-    """A chunk or a file has not arrived. Without `seconds`, the caller backs off by itself."""
+class RetryLater(AidaemonError, Temporary):
+    """The platform is down or busy. Without `seconds`, the caller backs off by itself."""
 
 
-class Undeliverable(Exception):
+class Undeliverable(AidaemonError):
     """The chunk can never arrive."""
 
 

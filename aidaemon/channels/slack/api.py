@@ -12,8 +12,8 @@ import aiohttp
 from yarl import URL
 
 from aidaemon.channels.slack.settings import SlackSettings
-from aidaemon.core.backoff import Temporary, retry_after
-from aidaemon.core.channels import ChannelRefused
+from aidaemon.core.backoff import retry_after
+from aidaemon.core.channels import ChannelRefused, RetryLater, Undeliverable
 from aidaemon.core.errors import AidaemonError
 
 Json = dict[str, Any]
@@ -29,11 +29,7 @@ _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_tim
 _TOO_FAST = {"ratelimited", "rate_limited"}
 
 
-class Unavailable(AidaemonError, Temporary):
-    """Slack is down, out of reach, or asks us to slow down."""
-
-
-class Rejected(AidaemonError):
+class Rejected(Undeliverable):
     """The same call will fail again."""
 
     def __init__(self, method: str, error: str, needed: str = "") -> None:
@@ -116,9 +112,9 @@ class Api:
         return dict(response.data), frozenset(scopes)  # type: ignore[arg-type]
 
 
-def unreachable(error: Exception) -> Unavailable:
+def unreachable(error: Exception) -> RetryLater:
     # Only the type, since the text may hold an address that works as a credential.
-    return Unavailable(f"Slack can't be reached ({type(error).__name__}). Check the network.")
+    return RetryLater(f"Slack can't be reached ({type(error).__name__}). Check the network.")
 
 
 def _failure(method: str, key: str, response: Any) -> AidaemonError:
@@ -126,11 +122,11 @@ def _failure(method: str, key: str, response: Any) -> AidaemonError:
     error = body.get("error", "") if isinstance(body, dict) else ""
     if status == 429 or error in _TOO_FAST:
         wait = retry_after(response.headers.get("Retry-After"))
-        return Unavailable("Slack asks us to slow down.", 30 if wait is None else wait)
+        return RetryLater("Slack asks us to slow down.", 30 if wait is None else wait)
     if error in _BAD_TOKEN:
         return ChannelRefused(
             f"Slack rejects slack.{key} ({error}). Copy it again from the app's settings."
         )
     if not error or error in _PASSING or status >= 500:
-        return Unavailable(f"Slack failed at {method} ({error or f'HTTP {status}'}).")
+        return RetryLater(f"Slack failed at {method} ({error or f'HTTP {status}'}).")
     return Rejected(method, error, response.get("needed", ""))

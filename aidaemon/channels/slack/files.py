@@ -6,7 +6,8 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
-from aidaemon.channels.slack.api import Api, Rejected, Unavailable, unreachable
+from aidaemon.channels.slack.api import Api, Rejected, unreachable
+from aidaemon.core.channels import RetryLater
 from aidaemon.core.errors import Forbidden, NotFound, TooLarge
 
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=30, sock_read=60)
@@ -82,7 +83,7 @@ async def _read(response: aiohttp.ClientResponse, name: str, max_bytes: int) -> 
     if response.status in (401, 403):
         raise Forbidden(_NO_SCOPE)
     if response.status != 200:
-        raise Unavailable(f"Slack answered with HTTP {response.status}.")
+        raise RetryLater(f"Slack answered with HTTP {response.status}.")
     # In place of an error, Slack gives its sign-in page.
     if response.content_type == "text/html" and not name.lower().endswith((".html", ".htm")):
         raise Forbidden(_NO_SCOPE)

@@ -10,12 +10,12 @@ from contextlib import suppress
 from decimal import Decimal
 
 from aidaemon.channels.slack import rendering
-from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
-from aidaemon.channels.slack.places import Place, Places
+from aidaemon.channels.slack.api import Api, Json, Rejected
+from aidaemon.channels.slack.bookmarks import Bookmarks, Place
 from aidaemon.channels.slack.reading import Reader
 from aidaemon.channels.slack.sending import Sender
 from aidaemon.core.backoff import Backoff
-from aidaemon.core.channels import Port
+from aidaemon.core.channels import Port, RetryLater
 from aidaemon.core.errors import AidaemonError, StorageError
 
 log = logging.getLogger(__name__)
@@ -29,12 +29,12 @@ _THUMBS = {"+1": True, "thumbsup": True, "-1": False, "thumbsdown": False}
 
 class Intake:
     def __init__(
-        self, api: Api, port: Port, reader: Reader, places: Places, sender: Sender
+        self, api: Api, port: Port, reader: Reader, bookmarks: Bookmarks, sender: Sender
     ) -> None:
         self._api = api
         self._port = port
         self._reader = reader
-        self._places = places
+        self._bookmarks = bookmarks
         self._sender = sender
         self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -65,25 +65,25 @@ class Intake:
         now = f"{time.time():.6f}"
         for user in self._api.settings.roles:
             with suppress(AidaemonError):
-                await self._places.watch(Place(await self._api.channel_of(user)), now)
+                await self._bookmarks.watch(Place(await self._api.channel_of(user)), now)
 
     async def catch_up(self) -> None:
         """Runs until cancelled."""
         while True:
-            self._places.fell_behind.clear()
+            self._bookmarks.fell_behind.clear()
             wait = 0.0
-            for place in self._places.due():
+            for place in self._bookmarks.due():
                 try:
                     missed = await self._missed(place)
                     async with self._order[place.channel]:
                         await self._replay(place, missed)
                 except AidaemonError as error:
                     log.warning("Catching up on Slack has to wait. %s", error)
-                    told = error.seconds if isinstance(error, Unavailable) else None
+                    told = error.seconds if isinstance(error, RetryLater) else None
                     wait = max(wait, told or _RETRY_SECS)
                     if told:
                         break
-            await (asyncio.sleep(wait) if wait else self._places.fell_behind.wait())
+            await (asyncio.sleep(wait) if wait else self._bookmarks.fell_behind.wait())
 
     async def _live(self, event: Json) -> None:
         place = Place(event["channel"], _thread_of(event))
@@ -91,13 +91,13 @@ class Intake:
         async with self._order[place.channel]:
             try:
                 # What was missed goes first. Slack may send this one again meanwhile, to no harm.
-                if place in self._places.behind:
+                if place in self._bookmarks.behind:
                     for message in await self._missed_by(place, deadline):
                         if Decimal(message["ts"]) < Decimal(event["ts"]):
                             await self._message(place.channel, message)
                 await self._message(place.channel, event)
             except StorageError:
-                self._places.fall_behind(place, str(Decimal(event["ts"]) - Decimal("0.000001")))
+                self._bookmarks.fall_behind(place, str(Decimal(event["ts"]) - Decimal("0.000001")))
                 raise
 
     async def _reaction(self, event: Json) -> None:
@@ -111,12 +111,12 @@ class Intake:
         """Past the deadline, an answer out of order is better than none."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):
-                return await _BACKOFF.retrying(self._missed, Unavailable)(place)
+                return await _BACKOFF.retrying(self._missed, RetryLater)(place)
         return []
 
     async def _missed(self, place: Place) -> list[Json]:
         try:
-            return await self._places.missed(place)
+            return await self._bookmarks.missed(place)
         except Rejected as error:
             log.info("Can't catch up on %s. %s", place.channel, error)
             return []
@@ -124,8 +124,8 @@ class Intake:
     async def _replay(self, place: Place, missed: list[Json]) -> None:
         for message in missed:
             if await self._message(place.channel, message) and message.get("reply_count"):
-                self._places.fall_behind(Place(place.channel, message["ts"]), message["ts"])
-        await self._places.caught_up(place, missed)
+                self._bookmarks.fall_behind(Place(place.channel, message["ts"]), message["ts"])
+        await self._bookmarks.caught_up(place, missed)
 
     async def _message(self, channel: str, message: Json) -> bool:
         received = await self._reader.message(channel, message)
@@ -134,11 +134,11 @@ class Intake:
         ts, thread = message["ts"], _thread_of(message)
         if not await self._port.receive(received):
             # A stranger's chat is not worth a place, but a refusal is not to be repeated.
-            await self._places.pass_over(Place(channel, thread), ts)
+            await self._bookmarks.pass_over(Place(channel, thread), ts)
             return False
-        await self._places.advance(Place(channel, thread), ts)
-        await self._places.watch(Place(channel, received.address.thread), ts)
-        await self._places.watch(Place(channel), ts)
+        await self._bookmarks.advance(Place(channel, thread), ts)
+        await self._bookmarks.watch(Place(channel, received.address.thread), ts)
+        await self._bookmarks.watch(Place(channel), ts)
         return True
 
     async def _remove_buttons(self, payload: Json, chat: str, name: str) -> None:

@@ -8,15 +8,15 @@ from importlib.resources import files as package_files
 import yaml
 
 from aidaemon.channels.slack import files, rendering
-from aidaemon.channels.slack.api import Api, Json, Unavailable
+from aidaemon.channels.slack.api import Api, Json
+from aidaemon.channels.slack.bookmarks import Bookmarks
 from aidaemon.channels.slack.intake import Intake
-from aidaemon.channels.slack.places import Places
 from aidaemon.channels.slack.progress import Progress
 from aidaemon.channels.slack.reading import CHANNEL, Parents, Reader
 from aidaemon.channels.slack.sending import Sender
 from aidaemon.channels.slack.settings import SlackSettings
 from aidaemon.channels.splitting import in_parts
-from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater
+from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent
@@ -59,10 +59,7 @@ class Slack:
         self._progress.show(turn, event)
 
     async def download(self, source: str, max_bytes: int) -> bytes:
-        try:
-            return await files.download(self._api, source, max_bytes)
-        except Unavailable as error:
-            raise RetryLater(str(error), error.seconds) from None
+        return await files.download(self._api, source, max_bytes)
 
     async def check(self) -> str:
         me = await self._api.identify()
@@ -92,19 +89,19 @@ class Slack:
     async def _connection(self, port: Port) -> None:
         """Returns when Slack asks for a new one, as it does every few hours."""
         me = await self._api.identify()
-        from aidaemon.channels.slack.link import Link
+        from aidaemon.channels.slack.socket_mode import Socket
 
         reader = Reader(self._api, port, me, self._parents)
-        places = await Places.load(self._api, port, me)
-        intake = Intake(self._api, port, reader, places, self._sender)
-        link = Link(await self._api.socket_url(), self._api.proxy, self._ping_secs)
-        async with link.opened(), asyncio.TaskGroup() as tasks:
+        bookmarks = await Bookmarks.load(self._api, port, me)
+        intake = Intake(self._api, port, reader, bookmarks, self._sender)
+        socket = Socket(await self._api.socket_url(), self._api.proxy, self._ping_secs)
+        async with socket.opened(), asyncio.TaskGroup() as tasks:
             catching_up = tasks.create_task(intake.catch_up())
             tasks.create_task(intake.watch_listed_users())
-            while (frame := await link.next_frame(port.alive)).get("type") != "disconnect":
+            while (frame := await socket.next_frame(port.alive)).get("type") != "disconnect":
                 port.alive()
                 if "envelope_id" in frame:
-                    tasks.create_task(intake.take(frame, link.acknowledge))
+                    tasks.create_task(intake.take(frame, socket.acknowledge))
                 else:
                     _warn_of_others(frame)
             catching_up.cancel()

@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager, suppress
 
 from aidaemon.channels.cooldowns import Cooldowns
 from aidaemon.channels.slack import files, rendering
-from aidaemon.channels.slack.api import Api, Json, Rejected, Unavailable
+from aidaemon.channels.slack.api import Api, Json, Rejected
 from aidaemon.channels.slack.markup import without_pings
 from aidaemon.channels.slack.reading import Parents
-from aidaemon.core.channels import ChannelRefused, Chunk, RetryLater, Shut, Undeliverable
+from aidaemon.core.channels import ChannelRefused, Chunk, RetryLater, Shut
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.turns import Address
@@ -24,35 +24,28 @@ class Sender:
     def __init__(self, api: Api, parents: Parents, clock: Clock) -> None:
         self._api = api
         self._parents = parents
-        self.cooldowns = Cooldowns(clock)
+        self._cooldowns = Cooldowns(clock)
 
     async def send(self, address: Address, chunk: Chunk) -> str | None:
         try:
             async with self.paced(address.chat) as channel:
                 send = self._file if "file" in chunk else self._text
                 return await send(channel, address.thread or None, chunk)
-        except Unavailable as error:
-            raise RetryLater(str(error), error.seconds) from None
         except ChannelRefused as error:
             raise RetryLater(str(error)) from None
         except Rejected as error:
             if error.error.startswith(_SHUT):
                 raise Shut(str(error)) from None
-            # The owner can add a scope, and then the reply should still be there.
-            failure = RetryLater if error.error == "missing_scope" else Undeliverable
-            raise failure(str(error)) from None
+            if error.error == "missing_scope":
+                # The owner can add it, and then the reply should still be there.
+                raise RetryLater(str(error)) from None
+            raise
 
     @asynccontextmanager
     async def paced(self, chat: str) -> AsyncIterator[str]:
         """All that is written to a chat is written in here. Gives Slack's id for the chat."""
-        if left := self.cooldowns.seconds_left(chat):
-            raise Unavailable("Slack has asked us to slow down.", left)
-        try:
+        with self._cooldowns.observed(chat):
             yield await self._api.channel_of(chat)
-        except Unavailable as error:
-            if error.seconds is not None:
-                self.cooldowns.start(chat, error.seconds)
-            raise
 
     async def post(self, channel: str, thread: str | None, content: Json) -> str:
         posted = await self._api.call(
@@ -66,7 +59,7 @@ class Sender:
         # Where a thread's parent is deleted, Slack posts to the whole channel without a word.
         strayed = thread and "message" in posted and "thread_ts" not in posted["message"]
         if strayed and not channel.startswith("D"):
-            with suppress(Rejected, Unavailable):
+            with suppress(Rejected, RetryLater):
                 await self._api.call("chat.delete", channel=channel, ts=posted["ts"])
             raise Rejected("chat.postMessage", "thread_not_found")
         return str(posted["ts"])

@@ -11,17 +11,18 @@ from telegram.request import HTTPXRequest
 
 from aidaemon.channels.telegram import failures
 from aidaemon.channels.telegram.settings import TelegramSettings
-from aidaemon.core.errors import TooLarge
+from aidaemon.core.channels import RetryLater, Shut
+from aidaemon.core.errors import AidaemonError, TooLarge
 from aidaemon.core.secrets import REDACTED
 from aidaemon.core.turns import Upload
 
 _PATIENCE_SECS = 30
 # These come as a 400, though the request itself is in order.
 _BARRED = re.compile("(?i)(thread|chat) not found|topic_(deleted|closed)|rights to send text")
-_KINDS = {
-    error.InvalidToken: failures.Unknown,
+_KINDS: dict[type[Exception], type[AidaemonError]] = {
+    error.InvalidToken: failures.NotRecognised,
     error.BadRequest: failures.Rejected,
-    error.Forbidden: failures.Barred,
+    error.Forbidden: Shut,
     error.Conflict: failures.Contested,
 }
 
@@ -59,7 +60,7 @@ class Api:
             if (file.file_size or 0) > max_bytes:
                 raise TooLarge(f"It is over {max_bytes // 10**6} MB. Send a smaller file.")
             if not file.file_path:
-                raise failures.CallFailed("Telegram doesn't have it ready.")
+                raise RetryLater("Telegram doesn't have it ready.")
             return await self._http.retrieve(file.file_path)
 
     async def close(self) -> None:
@@ -73,13 +74,14 @@ class Api:
         except error.RetryAfter as flood:
             wait = flood.retry_after
             seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
-            raise failures.Flooded(seconds) from None
+            reason = f"Telegram's flood control asks for a pause of {seconds:.0f} s."
+            raise RetryLater(reason, seconds) from None
         except error.ChatMigrated as moved:
             raise failures.Migrated(str(moved.new_chat_id)) from None
         except error.TelegramError as other:
             reason = other.message.replace(self._secret, REDACTED)[:300].rstrip(". :")
-            kind = failures.Barred if _BARRED.search(reason) else _KINDS.get(type(other))
+            kind = Shut if _BARRED.search(reason) else _KINDS.get(type(other))
             # The library takes a 413 for a failure of the network, which would never pass.
             if kind := failures.Rejected if "Entity Too Large" in reason else kind:
                 raise kind(f"Telegram says: {reason}.") from None
-            raise failures.CallFailed(f"Telegram can't be reached: {reason}.") from None
+            raise RetryLater(f"Telegram can't be reached: {reason}.") from None

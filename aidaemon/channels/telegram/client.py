@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from aidaemon.channels.cooldowns import Cooldowns
-from aidaemon.channels.telegram.failures import Flooded
 from aidaemon.channels.telegram.settings import TelegramSettings
 from aidaemon.core.clock import Clock
 from aidaemon.core.turns import Address
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 class Client:
     def __init__(self, settings: TelegramSettings, clock: Clock) -> None:
-        self.cooldowns = Cooldowns(clock)
+        self._cooldowns = Cooldowns(clock)
         self._settings = settings
         self._api: Api | None = None
         self._users: Counter[Api] = Counter()
@@ -48,13 +47,8 @@ class Client:
 
     async def to_chat(self, address: Address, method: str, **fields: object) -> Any:
         chat, thread = address.chat, int(address.thread) if address.thread else None
-        if wait := self.cooldowns.seconds_left(chat):
-            raise Flooded(wait)
-        try:
+        with self._cooldowns.observed(chat):
             return await self.call(method, chat_id=int(chat), message_thread_id=thread, **fields)
-        except Flooded as flood:
-            self.cooldowns.start(chat, flood.seconds)
-            raise
 
     def _open(self) -> "Api":
         from aidaemon.channels.telegram.api import Api

@@ -5,27 +5,12 @@ from collections.abc import Sequence
 from aidaemon.channels.splitting import in_parts
 from aidaemon.channels.telegram import sending
 from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import (
-    Barred,
-    CallFailed,
-    Flooded,
-    Migrated,
-    Rejected,
-    Unknown,
-)
+from aidaemon.channels.telegram.failures import Migrated, NotRecognised, Rejected
 from aidaemon.channels.telegram.parsing import NAME, UNREADABLE, Me
 from aidaemon.channels.telegram.polling import WEBHOOK, Poller
 from aidaemon.channels.telegram.previews import Previews
 from aidaemon.channels.telegram.settings import TelegramSettings
-from aidaemon.core.channels import (
-    ChannelRefused,
-    Chunk,
-    Outgoing,
-    Port,
-    RetryLater,
-    Shut,
-    Undeliverable,
-)
+from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater, Undeliverable
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import InvalidInput, TooLarge
 from aidaemon.core.events import LiveEvent
@@ -50,7 +35,7 @@ class Telegram:
         try:
             async with self._client.connected(fresh=True):
                 await Poller(self._client, port, await self._me()).run()
-        except Unknown:
+        except NotRecognised:
             raise ChannelRefused(_REFUSED) from None
         finally:
             self._previews.stop()
@@ -60,7 +45,7 @@ class Telegram:
             if (await self._client.call("getWebhookInfo"))["url"]:
                 raise ChannelRefused(WEBHOOK)
             return f"@{(await self._me()).username}"
-        except Unknown:
+        except NotRecognised:
             raise ChannelRefused(_REFUSED) from None
 
     def is_reachable(self, address: Address) -> bool:
@@ -77,15 +62,7 @@ class Telegram:
         except Migrated as move:
             if self._port:
                 await self._port.moved(address.chat, move.chat)
-            raise RetryLater(str(move), 0) from None
-        except Flooded as flood:
-            raise RetryLater(str(flood), flood.seconds) from None
-        except Barred as error:
-            raise Shut(str(error)) from None
-        except Rejected as error:
-            raise Undeliverable(str(error)) from None
-        except CallFailed as error:
-            raise RetryLater(str(error)) from None
+            raise
 
     async def private_chat(self, user_id: str) -> str:
         return user_id
@@ -99,13 +76,11 @@ class Telegram:
         try:
             async with self._client.connected() as api:
                 return await api.download(source, max_bytes)
-        except Flooded as flood:
-            raise RetryLater(str(flood), flood.seconds) from None
-        except CallFailed as error:
+        except Undeliverable as error:
             if "too big" in str(error):
                 raise TooLarge("Bots can fetch up to 20 MB. Send a smaller file.") from None
             if isinstance(error, Rejected) and "temporarily unavailable" not in str(error):
-                raise CallFailed(f"{error} Send it again.") from None
+                raise Rejected(f"{error} Send it again.") from None
             raise RetryLater(str(error)) from None
 
     async def _me(self) -> Me:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import CallFailed, Contested, Flooded, Unknown
+from aidaemon.channels.telegram.failures import Contested, NotRecognised
 from aidaemon.channels.telegram.parsing import (
     Json,
     Me,
@@ -21,8 +21,8 @@ from aidaemon.channels.telegram.parsing import (
     read_thumb,
 )
 from aidaemon.core.backoff import Backoff
-from aidaemon.core.channels import ChannelRefused, Port
-from aidaemon.core.errors import StorageError
+from aidaemon.core.channels import ChannelRefused, Port, RetryLater
+from aidaemon.core.errors import AidaemonError, StorageError
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +64,9 @@ class Poller:
         while True:
             try:
                 await self._take(await self._gather(wait))
-            except Unknown:
+            except NotRecognised:
                 raise
-            except (CallFailed, StorageError) as error:
+            except AidaemonError as error:
                 failures += 1
                 await self._cope(error, failures)
                 # Against a rival, a quick poll would succeed and prove nothing.
@@ -90,8 +90,8 @@ class Poller:
             self._port.trouble(str(error))
         elif failures > 1:  # One conflict is normal, just after a restart.
             self._port.trouble(_CONTESTED)
-        backoff = _BACKOFF.after(failures)
-        await asyncio.sleep(error.seconds if isinstance(error, Flooded) else backoff)
+        told = error.seconds if isinstance(error, RetryLater) else None
+        await asyncio.sleep(told or _BACKOFF.after(failures))
 
     async def _fetch(self, wait: int) -> list[Json]:
         kinds = ["message", "callback_query", "message_reaction"]
@@ -156,7 +156,7 @@ class Poller:
         async def attempt() -> None:
             try:
                 await call
-            except CallFailed as error:
+            except AidaemonError as error:
                 log.debug("%s", error)
 
         errand = asyncio.create_task(attempt())

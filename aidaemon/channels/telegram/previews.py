@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from aidaemon.channels.drafts import Draft
 from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import CallFailed, Rejected, Unknown
+from aidaemon.channels.telegram.failures import NotRecognised, Rejected
 from aidaemon.channels.telegram.rendering import render
 from aidaemon.channels.telegram.sending import is_private
+from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent, Started
 from aidaemon.core.turns import Address, Turn
 
@@ -68,7 +69,7 @@ class Previews:
                 return
             if preview.draft.progress and tick % _RENEWAL_TICKS == 0:
                 shown = ""
-            with suppress(CallFailed):
+            with suppress(AidaemonError):
                 if tick % _TYPING_TICKS == 0:
                     await self._client.to_chat(preview.address, "sendChatAction", action="typing")
                 if self._has_drafts and preview.wants_draft and preview.draft.text != shown:
@@ -83,7 +84,7 @@ class Previews:
             await self._client.to_chat(
                 preview.address, "sendMessageDraft", draft_id=preview.draft_id, **chunks[-1]
             )
-        except Unknown:
+        except NotRecognised:
             self._has_drafts = False
         except Rejected:
             preview.wants_draft = False

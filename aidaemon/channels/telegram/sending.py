@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import Barred, Rejected
+from aidaemon.channels.telegram.failures import Rejected
 from aidaemon.channels.telegram.parsing import message_name
 from aidaemon.channels.telegram.rendering import plain, render
-from aidaemon.core.channels import Chunk, Outgoing
+from aidaemon.core.channels import Chunk, Outgoing, Shut
 from aidaemon.core.turns import Address, Upload
 
 _PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp")
@@ -32,7 +32,7 @@ def split(outgoing: Outgoing) -> list[Chunk]:
 async def send(client: Client, address: Address, chunk: Chunk) -> str:
     try:
         return await (_send_file if "path" in chunk else _send_text)(client, address, chunk)
-    except Barred:
+    except Shut:
         # Outside a deleted topic, only a private chat has the same audience.
         if not (address.thread and is_private(address)):
             raise

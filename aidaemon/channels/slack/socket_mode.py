@@ -10,14 +10,15 @@ from contextlib import asynccontextmanager, suppress
 
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
-from aidaemon.channels.slack.api import UNHEARD, Json, Unavailable
+from aidaemon.channels.slack.api import UNHEARD, Json
+from aidaemon.core.channels import RetryLater
 
 _CONNECT_SECS = 15
 _CLOSE_SECS = 1
 _LOOKS_A_PING = 20
 
 
-class Link(SocketModeClient):
+class Socket(SocketModeClient):
     def __init__(self, url: str, proxy: str | None, ping_secs: float) -> None:
         super().__init__("", UNHEARD, auto_reconnect_enabled=False, ping_interval=ping_secs)
         self.wss_uri, self.proxy = url, proxy
@@ -33,7 +34,7 @@ class Link(SocketModeClient):
             try:
                 await asyncio.wait_for(self.connect(), _CONNECT_SECS)  # type: ignore[no-untyped-call]
             except TimeoutError:
-                raise Unavailable("Slack's socket won't open. Allow WebSockets out.") from None
+                raise RetryLater("Slack's socket won't open. Allow WebSockets out.") from None
             yield
         finally:
             # A dead peer never answers the goodbye. Giving up on it drops the connection.
@@ -42,14 +43,14 @@ class Link(SocketModeClient):
             await self.close()  # type: ignore[no-untyped-call]
 
     async def next_frame(self, on_pong: Callable[[], None]) -> Json:
-        """Raises Unavailable once the socket is closed, or four pings have gone unanswered."""
+        """Raises RetryLater once the socket is closed, or four pings have gone unanswered."""
         while True:
             before = self.last_ping_pong_time
             with suppress(TimeoutError, ValueError):
                 async with asyncio.timeout(self.ping_interval / _LOOKS_A_PING):
                     return dict(json.loads(await self._frames.get()))
             if not await self.is_connected():
-                raise Unavailable("The connection to Slack was lost. Making a new one.")
+                raise RetryLater("The connection to Slack was lost. Making a new one.")
             # The first value may be the library's own, and no answer.
             if before and self.last_ping_pong_time != before:
                 on_pong()

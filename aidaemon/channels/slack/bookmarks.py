@@ -25,7 +25,7 @@ class Place(NamedTuple):
     thread: str = ""
 
 
-class Places:
+class Bookmarks:
     def __init__(self, api: Api, port: Port, key: str, read: dict[Place, str]) -> None:
         self._api = api
         self._port = port
