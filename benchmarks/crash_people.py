@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.crash_checks import Kind, Message
 from benchmarks.crash_fakes import TOOL, Slack, Telegram, Weather
-from tests.fakes.slack import BOT
+from tests.fakes.slack_workspace import BOT
 from tests.fakes.telegram import FORUM, GROUP, USERNAME
 
 OWNERS = {

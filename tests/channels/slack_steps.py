@@ -2,7 +2,7 @@
 
 from aidaemon.core.turns import Address
 from aidaemon.store import outbox
-from tests.fakes.slack import BOT, OWNER
+from tests.fakes.slack_workspace import BOT, OWNER
 from tests.harness import eventually
 
 HERE = Address("slack", OWNER)

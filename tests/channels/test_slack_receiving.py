@@ -15,7 +15,8 @@ from aidaemon.runtime.gateway import Gateway
 from aidaemon.runtime.vitals import Vitals
 from aidaemon.settings import load_config
 from tests.channels.slack_steps import AT, HERE, sent, settled, start
-from tests.fakes.slack import APP_TOKEN, BOT, BOT_TOKEN, MEMBER, OWNER, STRANGER, FakeSlack, dm
+from tests.fakes.slack import APP_TOKEN, BOT_TOKEN, FakeSlack
+from tests.fakes.slack_workspace import BOT, MEMBER, OWNER, STRANGER, dm
 from tests.harness import eventually
 
 

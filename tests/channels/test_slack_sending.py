@@ -12,7 +12,7 @@ from aidaemon.core.turns import Address
 from aidaemon.store import notes, outbox
 from tests.channels.slack_steps import AT, HERE, sent, settled, start
 from tests.fakes.model import Failure, Gate, Reply, call, tool_call
-from tests.fakes.slack import MEMBER, OWNER
+from tests.fakes.slack_workspace import MEMBER, OWNER
 from tests.harness import eventually
 
 

@@ -1,28 +1,20 @@
-"""A Slack workspace on loopback: the Web API, Socket Mode and files, with Slack's limits.
+"""A Slack workspace on loopback, behind the Web API with Slack's limits.
 
-People act through `say`, `press` and `file`; `sent` is what the bot's messages look like now.
-An event is sent again, up to three times, until it is acknowledged. One that happens while no
-socket is open is never sent, and is only in the history. A user's direct chat is `dm(user)`.
-
-Faults: `fail`, `rate_limit`, `hold`, `drop`, `disconnect`, `mute` and `redeliver`.
+The Web API's faults are `fail`, `rate_limit` and `hold`.
 """
 
 import asyncio
 import itertools
 import json
 import re
-import time
 from collections import defaultdict, deque
-from contextlib import suppress
-from dataclasses import dataclass, field
 
-from aiohttp import WSMsgType, web
+from aiohttp import web
+
+from tests.fakes.slack_workspace import BOT, MEMBER, NAMES, OWNER, TEAM, Refusal, Workspace, dm
 
 BOT_TOKEN = "xoxb-fake-0123456789-abcdef"
 APP_TOKEN = "xapp-fake-0123456789-abcdef"
-TEAM, BOT, OWNER, MEMBER, STRANGER = "T1", "UBOT", "UOWNER", "UMEMBER", "USTRANGER"
-NAMES = {BOT: "aidaemon", OWNER: "Olga", MEMBER: "Max", STRANGER: "Sam"}
-
 _HISTORY = {"C": "channels:history", "G": "groups:history", "D": "im:history"}
 # Each method's scopes. Those for history apply by the kind of chat.
 SCOPES = {
@@ -44,57 +36,16 @@ SCOPES = {
 _PING = re.compile(r"<[!@](channel|here|everyone|subteam|[UW][A-Z0-9]+)|\B@(channel|here)\b")
 
 
-def dm(user):
-    return "D" + user
-
-
-class Refusal(Exception):
-    pass
-
-
-@dataclass
-class Message:
-    channel: str
-    ts: str
-    user: str
-    text: str
-    thread: str | None = None
-    blocks: list = field(default_factory=list)
-    # Further fields of the event, such as `files` or `subtype`.
-    extra: dict = field(default_factory=dict)
-
-    @property
-    def body(self):
-        """What a reader sees."""
-        return "".join(b["text"] for b in self.blocks if b["type"] == "markdown") or self.text
-
-    @property
-    def buttons(self):
-        rows = [block["elements"] for block in self.blocks if block["type"] == "actions"]
-        return {button["text"]["text"]: button for row in rows for button in row}
-
-
-class FakeSlack:
+class FakeSlack(Workspace):
     def __init__(self):
-        self.messages = []
+        super().__init__()
         self.calls = []
-        self.sockets = []
-        self.opened = 0
-        # The events that wait for an acknowledgement, by envelope id.
-        self.unacknowledged = {}
-        self.ack_secs = 3
         self.reactions = set()
-        self.files = {}
         self.page_size = 200
-        self.other_connections = 0
         self.scopes = {"app_mentions:read", "reactions:read", *itertools.chain(*SCOPES.values())}
         # What Slack would take but no user wants, such as a ping. Tests should leave none.
         self.violations = []
         self._faults = defaultdict(deque)
-        self._muted, self._tickets, self._tasks = set(), set(), set()
-        self._contents, self._deleted = {}, set()
-        self._ids = itertools.count(1)
-        self._micros = 0
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
@@ -121,54 +72,6 @@ class FakeSlack:
             f"owner_ids = {list(owners)}\nallowed_user_ids = {[*owners, *members]}\n"
         )
 
-    # What people do and see.
-
-    def say(self, text, user=OWNER, channel=None, thread=None, **extra):
-        """`text` is in Slack's markup. Without a channel, it is a direct message."""
-        if "files" in extra:
-            extra["subtype"] = "file_share"
-        return self._add(channel or dm(user), user, text, thread, [], extra)
-
-    def delete(self, message):
-        self.messages.remove(message)
-        self._deleted.add(message.ts)
-
-    def react(self, message, name, user=OWNER, kind="reaction_added"):
-        item = {"type": "message", "channel": message.channel, "ts": message.ts}
-        event = {"type": kind, "user": user, "reaction": name, "item": item}
-        self._emit("events_api", {"type": "event_callback", "event": event})
-
-    def press(self, message, label, user=OWNER):
-        self._emit(
-            "interactive",
-            {
-                "type": "block_actions",
-                "user": {"id": user},
-                "channel": {"id": message.channel},
-                "message": self._wire(message),
-                "actions": [message.buttons[label] | {"action_ts": self._ts()}],
-            },
-        )
-
-    def file(self, name, data, mimetype="text/plain", **extra):
-        """For `say(files=[...])`."""
-        key = f"F{next(self._ids)}"
-        self._contents[key] = data
-        self.files[key] = {"id": key, "name": name, "mimetype": mimetype, "size": len(data)}
-        self.files[key] |= {"url_private_download": f"{self.url}/files/{key}"} | extra
-        return self.files[key]
-
-    def content(self, message):
-        return self._contents[message.extra["files"][0]["id"]]
-
-    @property
-    def sent(self):
-        return [message for message in self.messages if message.user == BOT]
-
-    @property
-    def texts(self):
-        return [message.body for message in self.sent]
-
     def called(self, method):
         return [arguments for name, arguments in self.calls if name == method]
 
@@ -192,67 +95,6 @@ class FakeSlack:
 
         self._faults[method].append(fault)
         return release
-
-    def drop(self):
-        """Cut the sockets without a goodbye."""
-        while self.sockets:
-            self.sockets.pop()[1].abort()
-
-    async def disconnect(self, reason="refresh_requested"):
-        for socket, _ in list(self.sockets):
-            await socket.send_json({"type": "disconnect", "reason": reason})
-
-    def mute(self):
-        """The sockets stay open, and nothing more comes through them."""
-        self._muted.update(socket for socket, _ in self.sockets)
-
-    def redeliver(self, message, **changes):
-        event = self._wire(message) | {"channel": message.channel, "event_ts": message.ts}
-        mention = f"<@{BOT}>" in message.text and not message.channel.startswith("D")
-        for kind in ["app_mention"] * mention + ["message"]:
-            payload = {"type": "event_callback", "team_id": TEAM}
-            self._emit("events_api", payload | {"event": event | {"type": kind} | changes})
-
-    # Socket Mode.
-
-    def _emit(self, kind, payload):
-        if self.sockets:
-            key = f"envelope-{next(self._ids)}"
-            self.unacknowledged[key] = {"envelope_id": key, "type": kind, "payload": payload}
-            task = asyncio.create_task(self._deliver(key, 4 if kind == "events_api" else 1))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-
-    async def _deliver(self, key, tries):
-        for attempt in range(tries):
-            if key not in self.unacknowledged:
-                return
-            if self.sockets and (socket := self.sockets[-1][0]) not in self._muted:
-                with suppress(ConnectionError):
-                    await socket.send_json(self.unacknowledged[key] | {"retry_attempt": attempt})
-            await asyncio.sleep(self.ack_secs)
-        self.unacknowledged.pop(key, None)
-
-    async def _socket(self, request):
-        if request.query.get("ticket") not in self._tickets:
-            raise web.HTTPUnauthorized
-        self._tickets.remove(request.query["ticket"])
-        socket = web.WebSocketResponse(autoping=False)
-        await socket.prepare(request)
-        count = len(self.sockets) + 1 + self.other_connections
-        self.sockets.append(entry := (socket, request.transport))
-        self.opened += 1
-        try:
-            await socket.send_json({"type": "hello", "num_connections": count})
-            async for frame in socket:
-                if frame.type == WSMsgType.PING and socket not in self._muted:
-                    await socket.pong(frame.data)
-                elif frame.type == WSMsgType.TEXT:
-                    self.unacknowledged.pop(frame.json()["envelope_id"], None)
-        finally:
-            with suppress(ValueError):
-                self.sockets.remove(entry)
-        return socket
 
     # The Web API.
 
@@ -390,31 +232,3 @@ class FakeSlack:
         if ping := _PING.search("\n".join([text, *marked])):
             self.violations.append(f"A message pings {ping[0]}")
         return blocks
-
-    def _add(self, channel, user, text, thread, blocks, extra):
-        message = Message(channel, self._ts(), user, text, thread, blocks, extra)
-        self.messages.append(message)
-        self.redeliver(message)
-        return message
-
-    def _find(self, channel, ts, error="message_not_found"):
-        for message in self.messages:
-            if (message.channel, message.ts) == (channel, ts):
-                return message
-        raise Refusal(error)
-
-    def _ts(self):
-        self._micros = max(self._micros + 1, time.time_ns() // 1000)
-        return f"{self._micros // 10**6}.{self._micros % 10**6:06}"
-
-    def _wire(self, message):
-        wire = {"type": "message", "ts": message.ts, "user": message.user, "text": message.text}
-        if message.user == BOT:
-            wire |= {"bot_id": "B1", "blocks": message.blocks}
-        if message.thread:
-            wire["thread_ts"] = message.thread
-            with suppress(Refusal):
-                wire["parent_user_id"] = self._find(message.channel, message.thread).user
-        elif count := sum(m.thread == message.ts for m in self.messages):
-            wire |= {"thread_ts": message.ts, "reply_count": count}
-        return wire | message.extra

@@ -11,7 +11,8 @@ from aidaemon.core.clock import DAY
 from aidaemon.core.turns import Address
 from aidaemon.store import outbox
 from tests.fakes.model import call
-from tests.fakes.slack import OWNER, FakeSlack
+from tests.fakes.slack import FakeSlack
+from tests.fakes.slack_workspace import OWNER
 from tests.harness import eventually
 
 YEAR = 365 * DAY
