@@ -8,7 +8,8 @@ from aidaemon.core.clock import Clock
 
 
 class Cooldowns:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, reason: str) -> None:
+        self._reason = reason
         self._clock = clock
         self._spans: dict[str, tuple[float, float]] = {}
 
@@ -16,7 +17,7 @@ class Cooldowns:
     def observed(self, chat: str) -> Iterator[None]:
         """Around a call about the chat: refuses it during a pause, and notes one that it brings."""
         if left := self._seconds_left(chat):
-            raise RetryLater("The platform has asked us to slow down.", left)
+            raise RetryLater(self._reason, left)
         try:
             yield
         except RetryLater as error:

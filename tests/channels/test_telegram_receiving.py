@@ -1,5 +1,6 @@
 import io
 import logging
+import time
 
 import pytest
 from PIL import Image
@@ -113,7 +114,7 @@ async def test_a_hung_poll_is_not_health_and_gets_a_fresh_client(site, telegram)
 async def test_a_bad_token_is_explained_and_never_shown(site, telegram, caplog):
     caplog.set_level(logging.DEBUG, "aidaemon")
     token = telegram.token
-    platform = Telegram(TelegramSettings(bot_token=token, api_url=telegram.url))
+    platform = Telegram(TelegramSettings(bot_token=token, api_url=telegram.url), time.monotonic)
     assert await platform.check() == "@test_bot"
     telegram.fail("getMe", Refusal(502, f"No route to /bot{token}/getMe"))
     with pytest.raises(Exception, match=r"No route to /bot700001:\[redacted\]"):

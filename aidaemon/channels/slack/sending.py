@@ -24,7 +24,7 @@ class Sender:
     def __init__(self, api: Api, parents: Parents, clock: Clock) -> None:
         self._api = api
         self._parents = parents
-        self._cooldowns = Cooldowns(clock)
+        self._cooldowns = Cooldowns(clock, "Slack has asked us to slow down.")
 
     async def send(self, address: Address, chunk: Chunk) -> str | None:
         try:

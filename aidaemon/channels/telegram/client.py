@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class Client:
     def __init__(self, settings: TelegramSettings, clock: Clock) -> None:
-        self._cooldowns = Cooldowns(clock)
+        self._cooldowns = Cooldowns(clock, "Telegram's flood control has asked for a pause.")
         self._settings = settings
         self._api: Api | None = None
         self._users: Counter[Api] = Counter()
