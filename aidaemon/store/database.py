@@ -27,10 +27,21 @@ _DEFER_SECS = 1
 _RETRY_SECS = 1
 
 
-class _Connection(aiosqlite.Connection):
-    async def call(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Run a whole function on the connection's thread: one hop, not one a statement."""
-        return cast(T, await self._execute(work, self._conn))  # type: ignore[no-untyped-call]
+class _Connection(sqlite3.Connection):
+    """Takes a Python function as a script, so that aiosqlite runs it on the connection's thread."""
+
+    def executescript(self, script: str | Callable[[sqlite3.Connection], None]) -> sqlite3.Cursor:
+        if isinstance(script, str):
+            return super().executescript(script)
+        script(self)
+        return self.cursor()
+
+
+async def _run(connection: aiosqlite.Connection, work: Callable[[sqlite3.Connection], T]) -> T:
+    """One hop between threads for a whole function, not one for each statement."""
+    results: list[T] = []
+    await connection.executescript(cast(Any, lambda db: results.append(work(db))))
+    return results[0]
 
 
 @dataclass
@@ -42,7 +53,7 @@ class _Write:
 
 
 class Database:
-    def __init__(self, path: Path, reader: _Connection, writer: _Connection) -> None:
+    def __init__(self, path: Path, reader: aiosqlite.Connection, writer: aiosqlite.Connection) -> None:
         self.path = path
         # Why the latest commit failed, if it did.
         self.failure: str | None = None
@@ -53,7 +64,7 @@ class Database:
 
     async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            return await self._reader.call(lambda connection: work(connection, *args, **kwargs))
+            return await _run(self._reader, lambda db: work(db, *args, **kwargs))
         except sqlite3.Error as error:
             raise _explained(error, self.path) from error
 
@@ -94,7 +105,7 @@ class Database:
     async def _commit_waiting(self) -> None:
         group, self._waiting = self._waiting, []
         try:
-            await self._writer.call(lambda connection: _commit(connection, group))
+            await _run(self._writer, lambda connection: _commit(connection, group))
             self.failure = None
         except Exception as error:  # noqa: BLE001 (each writer has it raised)
             self.failure = f"The database can't be written: {error}."
@@ -146,7 +157,7 @@ async def open_database(state_dir: Path) -> AsyncIterator[Database]:
             await asyncio.to_thread(swap.finish, state_dir)
             _create_private(path)
             writer = await _open(path, stack)
-            await writer.call(migrate)
+            await _run(writer, migrate)
             reader = await _open(path, stack)
         except (sqlite3.Error, OSError) as error:
             raise _explained(error, path) from error
@@ -161,18 +172,14 @@ def _create_private(path: Path) -> None:
         path.touch(mode=0o600, exist_ok=False)
 
 
-async def _open(path: Path, stack: AsyncExitStack) -> _Connection:
-    connection = _Connection(lambda: sqlite3.connect(path, isolation_level=None, timeout=10), 64)
+async def _open(path: Path, stack: AsyncExitStack) -> aiosqlite.Connection:
+    connection = aiosqlite.connect(path, factory=_Connection, isolation_level=None, timeout=10)
     await stack.enter_async_context(connection)
-    # Apart from connecting, since aiosqlite doesn't wait for its thread when that fails.
-    await connection.call(_configure)
-    return connection
-
-
-def _configure(connection: sqlite3.Connection) -> None:
     connection.row_factory = sqlite3.Row
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
+    await connection.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
+    )
+    return connection
 
 
 def _explained(error: sqlite3.Error | OSError, path: Path) -> StorageError:
