@@ -4,12 +4,11 @@ A long history is read by a child process: a busy thread would take the interpre
 """
 
 import asyncio
-import os
-import sys
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from aidaemon.core.children import Child, ChildEnded
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import StorageError
 from aidaemon.core.text import one_line
@@ -17,7 +16,7 @@ from aidaemon.learning.outcomes import correction, verdict, work
 from aidaemon.learning.ways import Way, is_near, usual_way, way_of
 from aidaemon.learning.wording import is_correction, spells_out_steps, terms
 from aidaemon.skills.skill import skill_id
-from aidaemon.store import codec, lessons, runs
+from aidaemon.store import lessons, runs
 from aidaemon.store.database import Database
 from aidaemon.store.lessons import Lesson
 from aidaemon.store.runs import Run
@@ -79,23 +78,17 @@ class Findings:
 async def mine(db: Database, now: float) -> Findings:
     if await db.read(runs.count) <= _FEW_TURNS:
         return await asyncio.to_thread(_mine, db.path, now)
-    child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", __name__, db.path, str(now)),
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+    child = await Child.start(
+        f"{__name__}:_mine", db.path, now, error=StorageError, env={"OPENBLAS_NUM_THREADS": "1"}
     )
     try:
-        out, err = await child.communicate()
-    finally:
-        if child.returncode is None:
-            child.kill()
-            await child.wait()
-    if child.returncode:
-        cause = err.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
-        raise StorageError(f"Past turns can't be searched ({cause}). Check the free memory.")
-    return await asyncio.to_thread(codec.load, Findings, out.decode())
+        async with child:
+            return await child.receive(Findings)
+    except ChildEnded as end:
+        cause = end.log[-1] if end.log else "it was killed"
+        raise StorageError(
+            f"Past turns can't be searched ({cause}). Check the free memory."
+        ) from None
 
 
 def _mine(path: Path, now: float) -> Findings:
@@ -197,8 +190,3 @@ def _procedure(
         last_at=tasks[-1].at,
         lessons=tuple(lesson_ids),
     )
-
-
-if __name__ == "__main__":
-    findings = _mine(Path(sys.argv[1]), float(sys.argv[2]))
-    sys.stdout.buffer.write(codec.dump(Findings, findings).encode())

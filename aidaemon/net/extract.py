@@ -1,22 +1,17 @@
-"""Finds the text in a download. It runs as a child process, which `reader` starts.
-
-In: a JSON line with the URL and the content type, then the body. Out: JSON, `text` or `error`.
-"""
+"""Finds the text in a download. It runs in a child process, which `reader` starts."""
 
 import codecs
 import io
-import json
 import re
-import resource
-import sys
 from contextlib import suppress
 
+from aidaemon.core.child_main import limit
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
 
 MAX_CHARS = 1_000_000
 _MEMORY_BYTES = 2**30
-# The daemon gives up sooner. This ends a child whose daemon was killed.
+# The daemon gives up sooner. This ends a parser that is stuck when its daemon is killed.
 _CPU_SECS = 60
 
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE)
@@ -32,6 +27,12 @@ _SUPERSETS = {
     "euc_kr": "cp949",
 }
 _BINARY = "That is not a web page, text or a PDF, so it has no text to read."
+
+
+def read(body: bytes, content_type: str, url: str) -> str:
+    limit(_MEMORY_BYTES, _CPU_SECS)
+    text = extract(body, content_type, url)
+    return f"{text[:MAX_CHARS]}\n[The rest is too long to read.]" if len(text) > MAX_CHARS else text
 
 
 def extract(body: bytes, content_type: str, url: str) -> str:
@@ -83,27 +84,3 @@ def _pdf_text(body: bytes) -> str:
     if not pages:
         raise InvalidInput("The PDF holds no text; it may be a scan. Look for another copy.")
     return "\n\n".join(pages)
-
-
-def main() -> None:
-    limits = {
-        resource.RLIMIT_AS: _MEMORY_BYTES,
-        resource.RLIMIT_CPU: _CPU_SECS,
-        resource.RLIMIT_CORE: 0,
-    }
-    for kind, limit in limits.items():
-        with suppress(ValueError, OSError):  # It is lower already, or this system lacks it.
-            resource.setrlimit(kind, (limit, limit))
-    url, content_type = json.loads(sys.stdin.buffer.readline())
-    try:
-        text = extract(sys.stdin.buffer.read(), content_type, url)
-    except InvalidInput as error:
-        print(json.dumps({"error": str(error)}))
-        return
-    if len(text) > MAX_CHARS:
-        text = f"{text[:MAX_CHARS]}\n[The rest is too long to read.]"
-    print(json.dumps({"text": text}))
-
-
-if __name__ == "__main__":
-    main()

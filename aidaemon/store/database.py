@@ -53,7 +53,9 @@ class _Write:
 
 
 class Database:
-    def __init__(self, path: Path, reader: aiosqlite.Connection, writer: aiosqlite.Connection) -> None:
+    def __init__(
+        self, path: Path, reader: aiosqlite.Connection, writer: aiosqlite.Connection
+    ) -> None:
         self.path = path
         # Why the latest commit failed, if it did.
         self.failure: str | None = None

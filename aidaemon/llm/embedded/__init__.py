@@ -1,6 +1,6 @@
 """A chat model or an encoder on this machine, in a child process that speaks the OpenAI API.
 
-The daemon imports `model`, `process`, `progress` and `protocol`. The other modules need the
+The daemon imports `model`, `progress` and `protocol`. The other modules need the
 `local` extra, are slow to import, and run only in the child.
 """
 

@@ -4,12 +4,18 @@ import asyncio
 from importlib.util import find_spec
 from pathlib import Path
 
+from aidaemon.core.children import Child, ChildEnded, variables
 from aidaemon.core.errors import ModelError
-from aidaemon.llm.embedded.process import ChildProcess
 from aidaemon.llm.embedded.progress import ProgressDisplay
-from aidaemon.llm.embedded.protocol import Downloading, Failed, Launch, Notice, Served
+from aidaemon.llm.embedded.protocol import Downloading, Launch, Notice, Served
 
 _LOCAL_EXTRA = ("gguf", "huggingface_hub", "numpy", "xllamacpp")
+_VARIABLES = (
+    *("HF_*", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_*", "*_CA_BUNDLE"),
+    *("XDG_CACHE_HOME", "GGML_*", "OMP_*", "*_VISIBLE_DEVICES"),
+)
+# The Xet downloader keeps a cache and logs of its own, outside our folder.
+_HUB_SETTINGS = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
 
 
 def installed() -> bool:
@@ -27,13 +33,13 @@ class EmbeddedModel:
         encoder: bool = False,
     ) -> None:
         self._launch = Launch(
-            cache_dir=str(cache_dir.absolute()),
-            model_path=str(model_path.absolute()) if model_path else None,
+            cache_dir=cache_dir.absolute(),
+            model_path=model_path.absolute() if model_path else None,
             threads=threads,
             context_tokens=context_tokens,
             encoder=encoder,
         )
-        self._child: ChildProcess | None = None
+        self._child: Child | None = None
         self._startup: asyncio.Task[Served] | None = None
         self._closed = False
 
@@ -73,7 +79,13 @@ class EmbeddedModel:
             )
         if self._child:
             await self._child.stop()
-        self._child = child = await ChildProcess.start(self._launch)
+        self._child = child = await Child.start(
+            "aidaemon.llm.embedded.child:serve",
+            self._launch,
+            error=ModelError,
+            env=variables(*_VARIABLES) | _HUB_SETTINGS,
+            own_session=True,  # Ctrl-C at the prompt must not unload the model.
+        )
         try:
             return await _wait_until_served(child, self._launch)
         except BaseException:
@@ -81,24 +93,26 @@ class EmbeddedModel:
             raise
 
 
-async def _wait_until_served(child: ChildProcess, launch: Launch) -> Served:
-    with ProgressDisplay() as display:
-        while message := await child.receive():
-            match message:
-                case Served():
+async def _wait_until_served(child: Child, launch: Launch) -> Served:
+    try:
+        with ProgressDisplay() as display:
+            while True:
+                message = await child.receive(Served | Notice | Downloading)
+                if isinstance(message, Served):
                     return message
-                case Failed(reason):
-                    raise ModelError(reason)
-                case Notice() | Downloading():
-                    display.show(message)
-    problem = (
+                display.show(message)
+    except ChildEnded as end:
+        raise ModelError("\n  ".join([f"{_advice(launch)} {end}", *end.log])) from None
+
+
+def _advice(launch: Launch) -> str:
+    return (
         "The embedded encoder could not start. Check that there is enough free memory, or delete "
         f"its file in {launch.cache_dir} to have it fetched again."
         if launch.encoder
         else "The embedded model could not start. Check that there is enough free memory, lower "
         "[embedded] context_tokens, or set [embedded] model_path to another GGUF chat model."
     )
-    raise ModelError(f"{problem} {await child.describe_exit()}")
 
 
 def _mark_error_seen(startup: asyncio.Task[Served]) -> None:

@@ -1,8 +1,8 @@
-"""What the daemon and its child say to each other, as one line of JSON a message."""
+"""What the daemon and its child say to each other."""
 
-import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from pathlib import Path
 
 # Cached vectors are filed under this name, so it changes whenever they would.
 ENCODER_NAME = "paraphrase-multilingual-MiniLM-L12-v2"
@@ -12,8 +12,8 @@ ENCODER_NAME = "paraphrase-multilingual-MiniLM-L12-v2"
 class Launch:
     """The daemon's only message. Everything else is sent by the child."""
 
-    cache_dir: str
-    model_path: str | None
+    cache_dir: Path
+    model_path: Path | None
     threads: int | None
     context_tokens: int
     # It turns text into vectors instead of answering it.
@@ -42,23 +42,4 @@ class Served:
     context_tokens: int
 
 
-@dataclass(frozen=True)
-class Failed:
-    reason: str
-
-
-Message = Launch | Notice | Downloading | Served | Failed
 Report = Callable[[Notice | Downloading], None]
-
-_KINDS: dict[str, type[Message]] = {
-    kind.__name__: kind for kind in (Launch, Notice, Downloading, Served, Failed)
-}
-
-
-def encode(message: Message) -> bytes:
-    return json.dumps([type(message).__name__, asdict(message)]).encode() + b"\n"
-
-
-def decode(line: bytes) -> Message:
-    kind, fields = json.loads(line)
-    return _KINDS[kind](**fields)

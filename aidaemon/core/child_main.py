@@ -1,0 +1,58 @@
+"""The program that `children` starts. It imports little, so that a child starts fast and small."""
+
+import json
+import os
+import pickle
+import pkgutil
+import resource
+import sys
+import threading
+from contextlib import suppress
+
+from aidaemon.core.errors import AidaemonError
+
+# Where `main` moves the real stdout, so that whatever libraries print goes to the log.
+_TO_DAEMON = 3
+
+
+def send(value: object) -> None:
+    """Tell the daemon something before returning: JSON's types, and dataclasses of them."""
+    _write({"value": value})
+
+
+def limit(memory_bytes: int, cpu_secs: int) -> None:
+    """Bound this process for the rest of its life, and have it leave no core dump."""
+    limits = {
+        resource.RLIMIT_AS: memory_bytes,
+        resource.RLIMIT_CPU: cpu_secs,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, most in limits.items():
+        with suppress(ValueError, OSError):  # It is lower already, or this system lacks it.
+            resource.setrlimit(kind, (most, most))
+
+
+def main() -> None:
+    os.dup2(1, _TO_DAEMON, inheritable=False)
+    os.dup2(2, 1)
+    arguments = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_with_daemon, daemon=True).start()
+    try:
+        send(pkgutil.resolve_name(sys.argv[1])(*arguments))
+    except AidaemonError as error:
+        _write({"error": str(error)})
+
+
+def _write(message: dict[str, object]) -> None:
+    with open(_TO_DAEMON, "w", closefd=False) as pipe:
+        pipe.write(json.dumps(message, default=vars) + "\n")
+
+
+def _exit_with_daemon() -> None:
+    # Not through sys.stdin: a thread that holds its lock aborts the interpreter's shutdown.
+    os.read(0, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
