@@ -5,13 +5,13 @@ from contextlib import suppress
 from urllib.parse import quote, urljoin
 
 import turbohtml
-from turbohtml import Comment, Element, Markdown
+from turbohtml import Comment, Element, Markdown, Text
 
 from aidaemon.core.text import one_line
 
 _UNSEEN = "script, style, template, svg, iframe, select, noembed, noframes, [hidden]"
 _HIDING_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-_KEPT_ATTRIBUTES = {"href", "alt", "start"}
+_KEPT_ATTRIBUTES = {"alt", "start"}
 # A model reads it, so escapes and images' addresses would only take up room.
 _STYLE = Markdown(
     escaping=Markdown.Escaping("none", asterisks=False, underscores=False),
@@ -39,14 +39,13 @@ def _markdown(part: Element, url: str) -> str:
         if element.matches(_UNSEEN) or _HIDING_STYLE.search(element.attr("style") or ""):
             element.clear()
             element.attrs.clear()
+        href = element.attr("href") if element.matches("a:not(pre a)") else None
+        if href and not href.startswith("#") and (link := _absolute(url, href)):
+            # Set off like this, `provenance` can tell where it ends.
+            element.append(Text(f" <{link}>"))
         # Tooltips are not seen either, and a table with spans would be left as HTML.
         for name in set(element.attrs) - _KEPT_ATTRIBUTES:
             del element.attrs[name]
-    for link in part.select("a[href]"):
-        if target := _absolute(url, link.attr("href")):
-            link.attrs["href"] = target
-        else:
-            del link.attrs["href"]
     part.remove("li:empty")
     for table in part.select("table"):
         _even_out(table)
@@ -68,10 +67,8 @@ def _even_out(table: Element) -> None:
 
 
 def _absolute(base: str, href: str | None) -> str | None:
-    """None for what can't be followed, or leads to the same page."""
-    href = (href or "").strip()
     with suppress(ValueError):
-        url = urljoin(base, href)
-        if href[:1] not in ("", "#") and url.startswith(("http://", "https://", "mailto:")):
+        url = urljoin(base, (href or "").strip())
+        if url.startswith(("http://", "https://", "mailto:")):
             return quote(url, safe="%/:?#[]@!$&'()*+,;=")
     return None

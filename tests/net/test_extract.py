@@ -24,23 +24,23 @@ def test_a_page_keeps_its_structure_and_puts_its_content_first():
     <pre>if hot:\n    pour()</pre><p style="display: none">unseen</p></main>"""
     assert extract(html, "text/html", URL) == (
         "Title: Tea & cake\n\n# Brewing\n\n"
-        "Use **hot** water, see [this](https://site.test/a%20b?x=1&y=2).\n\n- One\n- Two\n\n"
+        "Use **hot** water, see this <https://site.test/a%20b?x=1&y=2>.\n\n- One\n- Two\n\n"
         "| Tea | Minutes |\n| --- | --- |\n| Green | 2 |\n\n```\nif hot:\n    pour()\n```\n\n"
-        "---\n\n[Home](https://site.test/)"
+        "---\n\nHome <https://site.test/>"
     )
 
 
 @pytest.mark.parametrize(
     ("html", "text"),
     [
-        ('<base href="/v2/"><a href="x">X</a>', "[X](https://site.test/v2/x)"),
+        ('<base href="/v2/"><a href="x">X</a>', "X <https://site.test/v2/x>"),
         ('<a href="http://[">X</a> <a href>Y</a>', "X Y"),
         ("<body role=main>All</body>", "All"),
         ("<html role=main>All</html>", "All"),
         ("<span>" * 5000 + "Deep", "Deep"),
         ("", ""),
         ("<body hidden>All", ""),
-        ('<a href="/" title="tip">a_b*</a><img hidden alt="no">', "[a_b*](https://site.test/)"),
+        ('<a href="/" title="tip">a_b*</a><img hidden alt="no">', "a_b* <https://site.test/>"),
         ("<table><tr><td colspan=2>A<tr><td>B<td>C", "| A |  |\n| --- | --- |\n| B | C |"),
         ("<table><tr><td><h1>Laid out</h1><pre>a\n b</pre>", "# Laid out\n\n```\na\n b\n```"),
     ],

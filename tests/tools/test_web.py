@@ -46,7 +46,7 @@ async def test_by_default_loopback_is_refused_and_there_is_no_search(daemon, mod
 
 async def test_a_page_is_read_and_its_links_are_followed_unasked(browsing, server):
     page = await result(browsing, "web_fetch", url=server.url())
-    assert page == f"Title: Tea\n\nSteep it. [More]({server.url('/next')})"
+    assert page == f"Title: Tea\n\nSteep it. More <{server.url('/next')}>"
     assert await result(browsing, "web_fetch", url=server.url("/next")) == "Then pour."
 
 
