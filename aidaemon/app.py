@@ -103,7 +103,7 @@ async def serve(
 
 async def _warm_up(models: Models) -> None:
     await models.prepare()
-    demonstration = models.providers[0].endpoint.demonstration
+    demonstration = models.server.demonstration
     log.log(logging.WARNING if demonstration else logging.INFO, "Model: %s.", models.describe())
 
 

@@ -26,7 +26,9 @@ from aidaemon.core.files import write_atomically
 from aidaemon.core.messages import Message
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import did_you_mean, well_formed
-from aidaemon.llm.provider import Provider
+from aidaemon.core.trace import ModelCall
+from aidaemon.llm.budget import Budget
+from aidaemon.llm.connection import Connection
 from aidaemon.llm.wire import Request
 from aidaemon.settings import schema
 
@@ -123,13 +125,22 @@ async def _tried(name: str, config: Config) -> str:
     server = config.servers[0]
     if server.is_embedded:
         return "The embedded model is fetched at the first start."
-    provider = Provider(server)
+    connection = Connection(server, Budget(server, _Unmetered()), None)
     try:
-        async for _ in provider.stream(Request("init", [Message("user", "Say OK.")])):
+        async for _ in connection.stream(Request("init", [Message("user", "Say OK.")])):
             pass
     finally:
-        await provider.close()
+        await connection.close()
     return f"It works: {server.primary} answers."
+
+
+class _Unmetered:
+    """There is no state folder yet to keep count in."""
+
+    def spent_today(self, provider: str | None) -> int:
+        return 0
+
+    def record(self, call: ModelCall) -> None: ...
 
 
 def _toml(sections: dict[str, _Section]) -> str:

@@ -12,6 +12,8 @@ class Preset:
     url_variable: str = ""
     context_tokens: int = 128_000
     transcription: str = ""
+    # A key of `llm.providers.PROVIDERS`.
+    api: str = "chat"
 
 
 EMBEDDED = "embedded"

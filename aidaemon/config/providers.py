@@ -10,6 +10,7 @@ from aidaemon.config.variables import variable
 from aidaemon.core.errors import ConfigError
 
 _CUSTOM = Preset(base_url="", primary="", fast="")
+MAX_CALLS = 2000
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,17 @@ class Server:
     context_tokens: int
     settings: ServerSettings
     transcription: str = ""
+    api: str = "chat"
+    calls_tools: bool = True
+    demonstration: bool = False
 
     @property
     def is_embedded(self) -> bool:
         return self.name == EMBEDDED
+
+    @property
+    def max_answer_tokens(self) -> int:
+        return min(self.settings.max_output_tokens, self.context_tokens // 4)
 
     @property
     def key_source(self) -> str:
@@ -92,6 +100,7 @@ def _resolve(server: ServerSettings, name: str | None, section: str, settings: S
         context_tokens=server.context_tokens or preset.context_tokens,
         settings=server,
         transcription=server.models.transcription or preset.transcription,
+        api=preset.api,
     )
 
 

@@ -143,8 +143,7 @@ class Tool(ABC, Generic[A]):
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        about = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return {"type": "function", "function": about}
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
 
 class ToolSource(Protocol):

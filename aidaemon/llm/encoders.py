@@ -11,9 +11,10 @@ from aidaemon.config.presets import EMBEDDED
 from aidaemon.config.providers import Server
 from aidaemon.config.schema import ServerSettings
 from aidaemon.core.text import normalized, well_formed
+from aidaemon.llm.budget import Attempt, Budget
 from aidaemon.llm.embedded import ENCODER_NAME, EmbeddedModel, installed
 from aidaemon.llm.models import Models
-from aidaemon.llm.provider import Provider
+from aidaemon.llm.openai_client import OpenAIClient
 
 # Up to this many skills, `auto` does without: the model sees them all listed.
 FEW_SKILLS = 20
@@ -21,6 +22,7 @@ FEW_SKILLS = 20
 # A token is at least a character, so this fits the smallest window that encoders have.
 _TEXT_CHARS, _TEXT_TOKENS = 500, 512
 _MEMORY_NEEDED = 2**30
+_EMBEDDED = Server(EMBEDDED, "embedded", "", "", "", "", _TEXT_TOKENS, ServerSettings())
 
 
 class Encoder(Protocol):
@@ -43,21 +45,29 @@ class ProviderEncoder:
     batch_size = 32
     may_change = True
 
-    def __init__(self, models: Models, provider: Provider) -> None:
-        model = provider.server.settings.models.embedding
-        self.name = f"{model} ({provider.server.name})"
-        self.identity = f"{model} {provider.server.base_url}"
-        self._models = models
-        self._provider = provider
+    def __init__(self, server: Server, budget: Budget) -> None:
+        self._model = server.settings.models.embedding
+        self.name = f"{self._model} ({server.name})"
+        self.identity = f"{self._model} {server.base_url}"
+        self._server = server
+        self._budget = budget
+        self._client = OpenAIClient()
 
     async def start(self) -> None:
-        await self._provider.prepare()
+        await self._client.prepare(self._server)
 
     async def encode(self, texts: Sequence[str]) -> list[bytes]:
-        return await self._models.embed(self._provider, [_fitted(text) for text in texts])
+        """One attempt and no fallback, since two models' vectors can't be compared."""
+        self._budget.check(self._server)
+        texts = [_fitted(text) for text in texts]
+        attempt = Attempt("embed", self._server.name, self._model, sum(map(len, texts)))
+        with self._budget.counting(attempt):
+            vectors, tokens = await self._client.embed(self._server, self._model, texts)
+            attempt.usage = (tokens, 0) if tokens else None
+        return vectors
 
     async def close(self) -> None:
-        """The provider is not this encoder's to close."""
+        await self._client.close()
 
 
 class EmbeddedEncoder:
@@ -68,7 +78,7 @@ class EmbeddedEncoder:
     may_change = False
 
     def __init__(self, cache_dir: Path, threads: int | None) -> None:
-        model = EmbeddedModel(
+        self._model = EmbeddedModel(
             # A folder and so a lock of its own: its download must not hold up the chat model's.
             cache_dir=cache_dir / "models" / "encoder",
             model_path=None,
@@ -77,20 +87,22 @@ class EmbeddedEncoder:
             context_tokens=_TEXT_TOKENS,
             encoder=True,
         )
-        server = Server(EMBEDDED, "embedded", "", "", "", "", _TEXT_TOKENS, ServerSettings())
-        self._provider = Provider(server, model)
+        self._client = OpenAIClient()
 
     async def start(self) -> None:
-        await self._provider.prepare()
+        await self._client.prepare(await self._model.located(_EMBEDDED))
 
     async def encode(self, texts: Sequence[str]) -> list[bytes]:
         # Each token costs it 1 MB for good, and bytes follow tokens better than characters do.
         short = [_fitted(text).encode()[:_TEXT_CHARS].decode(errors="ignore") for text in texts]
-        vectors, _ = await self._provider.embed(ENCODER_NAME, short)
+        vectors, _ = await self._client.embed(
+            await self._model.located(_EMBEDDED), ENCODER_NAME, short
+        )
         return vectors
 
     async def close(self) -> None:
-        await self._provider.close()
+        await self._client.close()
+        await self._model.close()
 
 
 def choose_encoder(config: Config, models: Models) -> Encoder | str:
@@ -98,9 +110,9 @@ def choose_encoder(config: Config, models: Models) -> Encoder | str:
     wanted = config.settings.skills.embeddings
     if wanted == "off":
         return 'skills.embeddings is "off"'
-    for provider in () if wanted == "local" else models.providers:
-        if provider.server.settings.models.embedding and not provider.server.is_embedded:
-            return ProviderEncoder(models, provider)
+    for server in () if wanted == "local" else config.servers:
+        if server.settings.models.embedding and not server.is_embedded:
+            return ProviderEncoder(server, models.budget)
     if wanted == "provider":
         return "provider.models.embedding is not set"
     if not installed():

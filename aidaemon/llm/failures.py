@@ -19,6 +19,16 @@ class Transient(ModelError, Temporary):
     """A failure that may pass if the call is simply made again."""
 
 
+class Adapted(ModelError):
+    """The server refused a parameter that the provider now does without. Call again at once."""
+
+    cost_nothing = True
+
+
+class Garbled(Exception):
+    """The server's answer is not in the format that was asked for."""
+
+
 def from_status(
     server: Server, model: str, status: int, body: object, headers: Mapping[str, str]
 ) -> ModelError:

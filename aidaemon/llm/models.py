@@ -1,4 +1,4 @@
-"""The provider and its fallbacks, as one model that retries and keeps count."""
+"""The provider and its fallbacks, as one model that retries."""
 
 import asyncio
 import logging
@@ -6,17 +6,17 @@ import random
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Protocol
 
 from aidaemon.config.load import Config
 from aidaemon.config.providers import Server
 from aidaemon.core.backoff import Backoff
-from aidaemon.core.errors import ContextOverflow, LimitReached, ModelError
+from aidaemon.core.errors import ContextOverflow, ModelError
 from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
-from aidaemon.core.trace import ModelCall
+from aidaemon.llm.budget import Budget, Meter
+from aidaemon.llm.connection import Connection
 from aidaemon.llm.embedded import EmbeddedModel
 from aidaemon.llm.failures import Transient
-from aidaemon.llm.provider import Provider
+from aidaemon.llm.openai_client import OpenAIClient
 from aidaemon.llm.wire import Request
 
 log = logging.getLogger(__name__)
@@ -28,38 +28,38 @@ _LONGEST_WAIT_BEFORE_FALLBACK_SECS = 5
 _CHARS_PER_TOKEN = 3
 
 
-class Meter(Protocol):
-    def spent_today(self, provider: str | None) -> int: ...
-
-    def record(self, call: ModelCall) -> None: ...
-
-
 class Models:
-    def __init__(self, providers: Sequence[Provider], meter: Meter) -> None:
-        self.providers = providers
-        self._meter = meter
-        for provider in providers:
-            provider.on_waste = meter.record
+    def __init__(self, connections: Sequence[Connection], budget: Budget) -> None:
+        self._connections = connections
+        self.budget = budget
 
     @classmethod
     def from_config(cls, config: Config, meter: Meter) -> "Models":
-        return cls([_provider(server, config) for server in config.servers], meter)
+        budget = Budget(config.servers[0], meter)
+        return cls([Connection(s, budget, _embedded(s, config)) for s in config.servers], budget)
+
+    @property
+    def server(self) -> Server:
+        """The first provider's. The embedded one names no model until it has started."""
+        return self._connections[0].server
 
     @property
     def window_chars(self) -> int:
         """How much text a request may hold, leaving room for the answer."""
-        first = self.providers[0]
-        return (first.endpoint.context_tokens - first.max_answer_tokens) * _CHARS_PER_TOKEN
+        return (self.server.context_tokens - self.server.max_answer_tokens) * _CHARS_PER_TOKEN
+
+    def apart(self) -> list["Models"]:
+        """Each provider with no fallback."""
+        return [Models([connection], self.budget) for connection in self._connections]
 
     def describe(self) -> str:
-        first, *fallbacks = self.providers
-        endpoint = first.endpoint
-        text = f"{endpoint.primary or 'not started yet'} ({first.server.name})"
-        if endpoint.fast != endpoint.primary:
-            text += f", fast model {endpoint.fast}"
+        first, *fallbacks = (connection.server for connection in self._connections)
+        text = f"{first.primary or 'not started yet'} ({first.name})"
+        if first.fast != first.primary:
+            text += f", fast model {first.fast}"
         if fallbacks:
-            text += f", falling back to {', '.join(p.server.name for p in fallbacks)}"
-        if endpoint.demonstration:
+            text += f", falling back to {', '.join(server.name for server in fallbacks)}"
+        if first.demonstration:
             text += (
                 ". This is a demonstration model: it can't use tools and is often wrong. "
                 "For real use, set a provider or [embedded] model_path in config.toml"
@@ -69,32 +69,27 @@ class Models:
     async def prepare(self) -> None:
         """Get the first provider ready. If it can't be, the call says why or falls back."""
         try:
-            await self.providers[0].prepare()
+            await self._connections[0].prepare()
         except ModelError as error:
             log.error("%s", error)
 
     async def close(self) -> None:
-        for provider in self.providers:
-            await provider.close()
+        for connection in self._connections:
+            await connection.close()
 
     async def transcribe(self, name: str, data: bytes) -> str:
-        self._check_cap(self.providers[0])
+        self.budget.check(self.server)
         failure = ModelError("No model is set for speech. Set provider.models.transcription.")
-        for provider in self.providers:
-            if provider.server.transcription:
+        for connection in self._connections:
+            if connection.server.transcription:
+                client = OpenAIClient()
                 try:
-                    return await provider.transcribe(name, data)
+                    return await client.transcribe(connection.server, name, data)
                 except ModelError as error:
                     failure = error
+                finally:
+                    await client.close()
         raise failure
-
-    async def embed(self, provider: Provider, texts: Sequence[str]) -> list[bytes]:
-        """One attempt and no fallback, since two models' vectors can't be compared."""
-        self._check_cap(self.providers[0])
-        self._check_cap(provider)
-        vectors, call = await provider.embed(provider.server.settings.models.embedding, texts)
-        self._meter.record(call)
-        return vectors
 
     async def complete(self, request: Request) -> ModelReplied:
         async with aclosing(self.stream(request)) as events:
@@ -102,15 +97,13 @@ class Models:
 
     async def stream(self, request: Request) -> AsyncGenerator[ModelEvent]:
         """Fails over within the one call, so nothing before it is ever done again."""
-        self._check_cap(self.providers[0])
+        self.budget.check(self.server)
         failures: list[ModelError] = []
-        for provider in self.providers:
-            last = provider is self.providers[-1]
+        for connection in self._connections:
+            last = connection is self._connections[-1]
             try:
-                async with aclosing(self._with_retries(provider, request, last)) as events:
+                async with aclosing(self._with_retries(connection, request, last)) as events:
                     async for event in events:
-                        if isinstance(event, ModelReplied):
-                            self._meter.record(event.call)
                         yield event
                 return
             except ContextOverflow:
@@ -124,15 +117,14 @@ class Models:
         raise type(failures[0])(" Then: ".join(map(str, failures)))
 
     async def _with_retries(
-        self, provider: Provider, request: Request, last: bool
+        self, connection: Connection, request: Request, last: bool
     ) -> AsyncGenerator[ModelEvent]:
         patience = _LONGEST_WAIT_SECS if last else _LONGEST_WAIT_BEFORE_FALLBACK_SECS
-        retries = provider.server.settings.retries
+        retries = connection.server.settings.retries
         for attempt in range(retries + 1):
-            self._check_cap(self.providers[0])
-            self._check_cap(provider)
+            self.budget.check(connection.server)
             try:
-                async with aclosing(provider.stream(request)) as events:
+                async with aclosing(connection.stream(request)) as events:
                     async for event in events:
                         yield event
                 return
@@ -147,26 +139,14 @@ class Models:
                 yield Retrying(f"Tried again after {wait:.1f} s, because {error}")
                 await asyncio.sleep(wait)
 
-    def _check_cap(self, provider: Provider) -> None:
-        """The first provider's limit is on all spending; a fallback's is on its own."""
-        server = provider.server
-        counted_for = None if provider is self.providers[0] else server.name
-        limit = server.settings.daily_token_limit
-        if limit and self._meter.spent_today(counted_for) >= limit:
-            raise LimitReached(
-                f"The daily limit of {limit:,} tokens is used up. It resets at midnight; "
-                f"to go on now, raise {server.section}.daily_token_limit."
-            )
 
-
-def _provider(server: Server, config: Config) -> Provider:
+def _embedded(server: Server, config: Config) -> EmbeddedModel | None:
     if not server.is_embedded:
-        return Provider(server)
+        return None
     settings = config.settings.embedded
-    embedded = EmbeddedModel(
+    return EmbeddedModel(
         cache_dir=config.cache_dir / "models",
         model_path=settings.model_path,
         threads=settings.threads,
         context_tokens=settings.context_tokens,
     )
-    return Provider(server, embedded)

@@ -103,7 +103,7 @@ async def status_of(operations: Operations, actor: Actor, live: Live | None) -> 
     # Hosts, paths and the wording of errors are for an owner's eyes only.
     return replace(
         status,
-        model=models.providers[0].endpoint.primary or "not started yet",
+        model=models.server.primary or "not started yet",
         channels=[replace(channel, problem="") for channel in channels],
         search="on",
         last_failure="",

@@ -3,7 +3,8 @@ from hypothesis import strategies as st
 
 from aidaemon.agent.history import as_plain_text, fit, repaired, split_turns
 from aidaemon.core.messages import Message, ToolCall, total_size
-from aidaemon.llm.wire import Dialect, Request, request_body
+from aidaemon.llm.chat.body import Dialect, request_body
+from aidaemon.llm.wire import Request
 from tests.fakes.model import FakeModel
 
 texts = st.sampled_from(["", "a", "b" * 300, "c" * 5000])

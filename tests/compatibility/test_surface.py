@@ -53,7 +53,7 @@ async def surface(site):
             and path != "/"
         ):
             found.add(f"route {route.method} {path}")
-    for tool in (spec["function"] for spec in await services.toolbox.schemas(OWNER)):
+    for tool in await services.toolbox.schemas(OWNER):
         found.add(f"tool {tool['name']}")
         for name, field in tool["parameters"]["properties"].items():
             found.add(f"tool {tool['name']}({name})")

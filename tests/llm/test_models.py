@@ -20,7 +20,7 @@ from aidaemon.store.database import open_database
 from tests.fakes.model import KEY, Failure, FakeModel, Gate, Raw, Reply, tool_call
 
 HI = Message("user", "hi")
-TOOLS = [{"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}]
+TOOLS = [{"name": "look", "description": "Look.", "parameters": {"type": "object"}}]
 AT_ONCE = {"Retry-After": "0"}
 FALLBACK = "provider.fallbacks"
 

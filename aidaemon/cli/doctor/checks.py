@@ -17,7 +17,6 @@ from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import counted
 from aidaemon.llm.models import Models
-from aidaemon.llm.provider import Provider
 from aidaemon.llm.wire import Request
 from aidaemon.operations.registry import Operations, open_operations
 from aidaemon.sandbox.runner import Sandbox
@@ -32,12 +31,9 @@ _RECENT_TURNS = 1000
 _GREETING = [Message("user", "Say OK.")]
 _PROBE = [Message("user", "Call the tool report_ready now. Do not answer in words.")]
 _PROBE_TOOL = {
-    "type": "function",
-    "function": {
-        "name": "report_ready",
-        "description": "Report that you are ready.",
-        "parameters": {"type": "object", "properties": {"note": {"type": "string"}}},
-    },
+    "name": "report_ready",
+    "description": "Report that you are ready.",
+    "parameters": {"type": "object", "properties": {"note": {"type": "string"}}},
 }
 
 
@@ -128,29 +124,29 @@ async def _mcp(config: Config, operations: Operations) -> AsyncIterator[Finding]
 
 
 async def _providers(config: Config, operations: Operations) -> AsyncIterator[Finding]:
-    for provider in operations.models.providers:
-        async for finding in _provider(provider, Models([provider], operations.spending)):
+    for alone in operations.models.apart():
+        async for finding in _provider(alone):
             yield finding
 
 
-async def _provider(provider: Provider, alone: Models) -> AsyncIterator[Finding]:
-    section = provider.server.section
+async def _provider(alone: Models) -> AsyncIterator[Finding]:
+    section = alone.server.section
     try:
         await alone.complete(Request("doctor", _GREETING))
-        endpoint = provider.endpoint
-        if endpoint.fast != endpoint.primary:
+        server = alone.server
+        if server.fast != server.primary:
             await alone.complete(Request("doctor", _GREETING, tier="fast"))
     except ModelError as error:
         yield Finding("provider", "error", str(error))
         return
-    yield Finding("provider", "warning" if endpoint.demonstration else "ok", alone.describe())
+    yield Finding("provider", "warning" if server.demonstration else "ok", alone.describe())
     try:
         reply = await alone.complete(Request("doctor", _PROBE, [_PROBE_TOOL]))
-        cause = "" if reply.message.tool_calls else f"{endpoint.primary} did not call a tool."
+        cause = "" if reply.message.tool_calls else f"{server.primary} did not call a tool."
     except ModelError as error:
         cause = str(error)
     if cause:
         fix = f"Without tools it can't save facts or act. Choose another model under [{section}]."
         yield Finding("tool calling", "warning", f"{cause} {fix}")
     else:
-        yield Finding("tool calling", "ok", f"{endpoint.primary} calls tools")
+        yield Finding("tool calling", "ok", f"{server.primary} calls tools")

@@ -1,9 +1,11 @@
 """The daemon's handle on the embedded model: one child, started when first needed."""
 
 import asyncio
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from aidaemon.config.providers import Server
 from aidaemon.core.children import Child, ChildEnded, variables
 from aidaemon.core.errors import ModelError
 from aidaemon.llm.embedded.progress import ProgressDisplay
@@ -57,6 +59,20 @@ class EmbeddedModel:
         if startup.cancelled():
             raise ModelError("The embedded model was shut down while it was starting.")
         return startup.result()
+
+    async def located(self, server: Server) -> Server:
+        """The server, with all that is known only once it runs."""
+        served = await self.serve()
+        return replace(
+            server,
+            base_url=served.base_url,
+            api_key=served.api_key,
+            primary=served.model,
+            fast=served.model,
+            context_tokens=served.context_tokens,
+            calls_tools=served.calls_tools,
+            demonstration=served.demonstration,
+        )
 
     async def close(self) -> None:
         """Stop the model for good."""

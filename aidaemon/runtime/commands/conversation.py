@@ -114,5 +114,5 @@ class ConversationCommands:
         if chosen := (await self.db.read(conversations.get, turn.conversation_id)).model:
             return f"This conversation uses {chosen}. `/model default` goes back."
         if not turn.message.actor.sees_host:
-            return f"Model: {self.models.providers[0].endpoint.primary}."
+            return f"Model: {self.models.server.primary}."
         return f"Model: {self.models.describe()}."

@@ -33,7 +33,7 @@ class OverviewCommands:
             # A provider's name may be its address.
             each = map(_total, totals if turn.message.actor.sees_host else ())
             parts.append("\n".join([f"**{title}**: {tokens:,} tokens", *each]))
-        if limit := self.models.providers[0].server.settings.daily_token_limit:
+        if limit := self.models.server.settings.daily_token_limit:
             left = max(limit - self.spending.spent_today(None), 0)
             parts.append(f"{left:,} of the daily limit of {limit:,} are left.")
         return "\n\n".join(parts)

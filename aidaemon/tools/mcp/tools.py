@@ -84,9 +84,7 @@ class SearchTools(Tool[SearchArguments]):
 
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
         found = self._ranked(args.query)
-        lines = [
-            json.dumps(tool.schema["function"], ensure_ascii=False) for tool in found[:_MOST_FOUND]
-        ]
+        lines = [json.dumps(tool.schema, ensure_ascii=False) for tool in found[:_MOST_FOUND]]
         if not found:
             lines.append(f"Nothing matches. Search for one of {counted(len(self._tools), 'name')}:")
             lines.append(", ".join(tool.name for tool in self._tools))

@@ -6,16 +6,14 @@ from typing import Any
 
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.text import well_formed
+from aidaemon.llm.failures import Garbled
+from aidaemon.llm.wire import Answer, Piece
 
 # As JSON, with reasoning and tool calls.
 _MAX_ANSWER_CHARS = 8_000_000
 _THINK_TAGS = ("<think>", "<thinking>")
 # Reasoning that a provider may demand back. Other message fields are for output only.
 _REPLAYED = ("reasoning_content", "reasoning_details", "extra_content")
-
-
-class Garbled(Exception):
-    """The server's answer is not a chat completion."""
 
 
 @dataclass
@@ -29,52 +27,46 @@ class _PartialCall:
 
 class Assembly:
     def __init__(self) -> None:
-        self.finish_reason = ""
-        self.usage: tuple[int, int] | None = None
-        self._size = 0
+        self._finish_reason = ""
+        self._usage: tuple[int, int] | None = None
+        self._size = self._written = 0
         self._held = ""
         self._text: list[str] = []
         self._calls: list[_PartialCall] = []
         self._extra: dict[str, Any] = {}
 
-    def add(self, chunk: Any) -> str:
-        """Take a stream chunk or a whole completion. Returns the text that it makes visible."""
+    def add(self, chunk: Any) -> Piece:
+        """Take a stream chunk or a whole completion."""
         try:
-            return self._add(chunk)
+            return Piece(self._add(chunk), self._written, self._usage)
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise Garbled("the answer is not in the OpenAI format") from error
 
-    @property
-    def written(self) -> int:
-        """The characters that the model has made so far, its reasoning too."""
-        text = sum(map(len, self._text)) or len(self._held)
-        calls = sum(len(call.name) + len(call.arguments) for call in self._calls)
-        return text + calls + sum(len(str(value)) for value in self._extra.values())
-
-    def message(self, provider: str) -> Message:
-        text = "".join(self._text) or _without_thinking(self._held)
+    def answer(self, provider: str) -> Answer:
+        if not self._finish_reason:
+            raise Garbled("the answer broke off, or is not a chat completion")
+        text = well_formed("".join(self._text) or _without_thinking(self._held)).rstrip()
         calls = tuple(
             ToolCall(call.id, well_formed(call.name), well_formed(call.arguments), call.extra)
             for call in self._calls
         )
-        return Message(
-            "assistant", well_formed(text).rstrip(), calls, provider=provider, extra=self._extra
-        )
+        message = Message("assistant", text, calls, provider=provider, extra=self._extra)
+        return Answer(message, cut_short=self._finish_reason == "length")
 
     def _add(self, chunk: Any) -> str:
         usage = chunk.get("usage") or {}
         if usage.get("prompt_tokens") is not None:
-            self.usage = (_count(usage["prompt_tokens"]), _count(usage.get("completion_tokens")))
+            self._usage = (_count(usage["prompt_tokens"]), _count(usage.get("completion_tokens")))
         if not chunk.get("choices"):
             return ""
         choice = chunk["choices"][0]
-        self.finish_reason = choice.get("finish_reason") or self.finish_reason
+        self._finish_reason = choice.get("finish_reason") or self._finish_reason
         delta = choice.get("delta") or choice.get("message") or {}
         self._size += len(json.dumps(delta, ensure_ascii=False))
         if self._size > _MAX_ANSWER_CHARS:
             raise Garbled("the answer never ends")
         if "delta" not in choice:
-            self.finish_reason = self.finish_reason or "stop"
+            self._finish_reason = self._finish_reason or "stop"
         self._keep_reasoning(delta)
         for position, call in enumerate(delta.get("tool_calls") or ()):
             self._add_call(call if "delta" in choice else call | {"index": position})
@@ -83,6 +75,7 @@ class Assembly:
     def _keep_reasoning(self, delta: dict[str, Any]) -> None:
         for key in _REPLAYED:
             if (value := delta.get(key)) is not None:
+                self._written += len(str(value))
                 self._extra[key] = _joined(self._extra.get(key), _cleaned(value))
 
     def _add_call(self, part: dict[str, Any]) -> None:
@@ -96,13 +89,16 @@ class Assembly:
             self._calls.append(call)
         call.name = call.name or name
         arguments = function.get("arguments") or ""
-        call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        call.arguments += text
+        self._written += len(name) + len(text)
         for key, value in part.items():
             if key not in ("index", "id", "type", "function") and value is not None:
                 call.extra[key] = _cleaned(value)
 
     def _add_text(self, text: str) -> str:
         """Hold the start back until it is clear that it is not a think block."""
+        self._written += len(text)
         if not self._text:
             self._held += text
             if any(tag.startswith(self._held.lstrip()) for tag in _THINK_TAGS):

@@ -1,0 +1,28 @@
+"""The APIs by which a model can be called."""
+
+from collections.abc import AsyncGenerator, Callable
+from typing import Protocol
+
+from aidaemon.config.providers import Server
+from aidaemon.llm.chat import ChatCompletions
+from aidaemon.llm.wire import Answer, Piece, Request
+
+
+class Provider(Protocol):
+    """One wire format. Each call names the server, as the embedded one moves when it restarts."""
+
+    async def prepare(self, server: Server) -> None:
+        """Do what is slow, such as importing an SDK, off the event loop. Comes before each call."""
+
+    def stream(
+        self, server: Server, model: str, request: Request
+    ) -> AsyncGenerator[Piece | Answer]:
+        """Send one request, and give pieces and then the answer. Every failure is a ModelError."""
+
+    async def close(self) -> None: ...
+
+
+# By `Server.api`.
+PROVIDERS: dict[str, Callable[[], Provider]] = {
+    "chat": ChatCompletions,
+}
