@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 from aidaemon.config.load import Config
 from aidaemon.config.presets import EMBEDDED
@@ -12,7 +11,7 @@ from aidaemon.config.providers import Server
 from aidaemon.config.schema import ServerSettings
 from aidaemon.core.text import normalized, well_formed
 from aidaemon.llm.budget import Attempt, Budget
-from aidaemon.llm.embedded import ENCODER_NAME, EmbeddedModel, installed
+from aidaemon.llm.embedded import ENCODER_NAME, EmbeddedModel, Launch, installed
 from aidaemon.llm.models import Models
 from aidaemon.llm.openai_client import OpenAIClient
 
@@ -25,28 +24,15 @@ _MEMORY_NEEDED = 2**30
 _EMBEDDED = Server(EMBEDDED, "embedded", "", "", "", "", _TEXT_TOKENS, ServerSettings())
 
 
-class Encoder(Protocol):
-    # For people, and for telling its vectors from any other model's.
-    name: str
-    identity: str
-    # How many texts to send at once, when nobody is waiting for them.
-    batch_size: int
-    # Whether another model could come to be served under its name.
-    may_change: bool
-
-    async def start(self) -> None: ...
-
-    async def encode(self, texts: Sequence[str]) -> list[bytes]: ...
-
-    async def close(self) -> None: ...
-
-
 class ProviderEncoder:
+    # How many texts to send at once, when nobody is waiting for them.
     batch_size = 32
+    # Whether another model could come to be served under its name.
     may_change = True
 
     def __init__(self, server: Server, budget: Budget) -> None:
         self._model = server.settings.models.embedding
+        # For people, and for telling its vectors from any other model's.
         self.name = f"{self._model} ({server.name})"
         self.identity = f"{self._model} {server.base_url}"
         self._server = server
@@ -78,15 +64,10 @@ class EmbeddedEncoder:
     may_change = False
 
     def __init__(self, cache_dir: Path, threads: int | None) -> None:
-        self._model = EmbeddedModel(
-            # A folder and so a lock of its own: its download must not hold up the chat model's.
-            cache_dir=cache_dir / "models" / "encoder",
-            model_path=None,
-            # It works in the background, and leaves the other cores to the answers.
-            threads=threads or 1,
-            context_tokens=_TEXT_TOKENS,
-            encoder=True,
-        )
+        # A folder and so a lock of its own: its download must not hold up the chat model's.
+        folder = cache_dir.absolute() / "models" / "encoder"
+        # It works in the background, and leaves the other cores to the answers.
+        self._model = EmbeddedModel(Launch(folder, None, threads or 1, _TEXT_TOKENS, encoder=True))
         self._client = OpenAIClient()
 
     async def start(self) -> None:
@@ -95,14 +76,16 @@ class EmbeddedEncoder:
     async def encode(self, texts: Sequence[str]) -> list[bytes]:
         # Each token costs it 1 MB for good, and bytes follow tokens better than characters do.
         short = [_fitted(text).encode()[:_TEXT_CHARS].decode(errors="ignore") for text in texts]
-        vectors, _ = await self._client.embed(
-            await self._model.located(_EMBEDDED), ENCODER_NAME, short
-        )
+        server = await self._model.located(_EMBEDDED)
+        vectors, _ = await self._client.embed(server, ENCODER_NAME, short)
         return vectors
 
     async def close(self) -> None:
         await self._client.close()
         await self._model.close()
+
+
+Encoder = ProviderEncoder | EmbeddedEncoder
 
 
 def choose_encoder(config: Config, models: Models) -> Encoder | str:

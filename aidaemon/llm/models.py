@@ -14,7 +14,7 @@ from aidaemon.core.errors import ContextOverflow, ModelError
 from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
 from aidaemon.llm.budget import Budget, Meter
 from aidaemon.llm.connection import Connection
-from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embedded import EmbeddedModel, Launch
 from aidaemon.llm.failures import Transient
 from aidaemon.llm.openai_client import OpenAIClient
 from aidaemon.llm.wire import Request
@@ -143,10 +143,5 @@ class Models:
 def _embedded(server: Server, config: Config) -> EmbeddedModel | None:
     if not server.is_embedded:
         return None
-    settings = config.settings.embedded
-    return EmbeddedModel(
-        cache_dir=config.cache_dir / "models",
-        model_path=settings.model_path,
-        threads=settings.threads,
-        context_tokens=settings.context_tokens,
-    )
+    own, folder = config.settings.embedded, config.cache_dir.absolute() / "models"
+    return EmbeddedModel(Launch(folder, own.model_path, own.threads, own.context_tokens))

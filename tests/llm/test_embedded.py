@@ -21,7 +21,7 @@ from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
 from aidaemon.core.errors import ModelError
-from aidaemon.llm.embedded import EmbeddedModel, Served, installed
+from aidaemon.llm.embedded import EmbeddedModel, Launch, Served, installed
 from tests.harness import eventually
 from tests.llm.tiny import write_tiny_model
 
@@ -95,11 +95,7 @@ async def build(tmp_path: Path) -> AsyncIterator[Build]:
     built: list[EmbeddedModel] = []
 
     def build(cache_dir: Path = tmp_path, model_path: Path | None = None) -> EmbeddedModel:
-        built.append(
-            EmbeddedModel(
-                cache_dir=cache_dir, model_path=model_path, threads=1, context_tokens=16384
-            )
-        )
+        built.append(EmbeddedModel(Launch(cache_dir, model_path, threads=1, context_tokens=16384)))
         return built[-1]
 
     yield build
@@ -242,11 +238,11 @@ async def test_a_killed_child_is_restarted(tiny: Path, build: Build) -> None:
 async def test_the_child_dies_with_its_parent(tiny: Path) -> None:
     script = """
 import asyncio, pathlib, sys
-from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embedded import EmbeddedModel, Launch
 
 async def main():
     folder = pathlib.Path(sys.argv[1])
-    model = EmbeddedModel(cache_dir=folder, model_path=None, threads=1, context_tokens=512)
+    model = EmbeddedModel(Launch(folder, model_path=None, threads=1, context_tokens=512))
     print((await model.serve()).context_tokens, flush=True)
     await asyncio.Event().wait()
 

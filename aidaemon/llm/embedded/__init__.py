@@ -5,6 +5,6 @@ The daemon imports `model`, `progress` and `protocol`. The other modules need th
 """
 
 from aidaemon.llm.embedded.model import EmbeddedModel, installed
-from aidaemon.llm.embedded.protocol import ENCODER_NAME, Served
+from aidaemon.llm.embedded.protocol import ENCODER_NAME, Launch, Served
 
-__all__ = ["ENCODER_NAME", "EmbeddedModel", "Served", "installed"]
+__all__ = ["ENCODER_NAME", "EmbeddedModel", "Launch", "Served", "installed"]

@@ -2,12 +2,31 @@
 
 import fcntl
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from aidaemon.core.errors import ModelError
 from aidaemon.core.files import sync
 from aidaemon.llm.embedded.protocol import Notice, Report
+
+
+def fetched(
+    best_first: Sequence[Path], fetch: Callable[[Path], Path], report: Report, what: str, size: str
+) -> Path:
+    """The first of these files that is there, or else the one that `fetch` makes in a folder."""
+    folder = best_first[0].parent
+    try:
+        if found := next(filter(Path.is_file, best_first), None):
+            return found
+        with workspace(folder, report) as scratch:
+            # Another process may have fetched it while this one waited for the lock.
+            return next(filter(Path.is_file, best_first), None) or publish(fetch(scratch), folder)
+    except OSError as error:
+        raise ModelError(
+            f"Could not store the embedded {what} in {folder}: {error}. "
+            f"Make sure that the folder is writable and has {size} free."
+        ) from error
 
 
 @contextmanager

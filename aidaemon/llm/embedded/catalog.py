@@ -1,18 +1,24 @@
-"""Which chat model runs when the user names none, and with what sampling."""
+"""The models that are fetched when the user names none, and how a chat model is sampled."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from aidaemon.core.errors import ModelError
-from aidaemon.llm.embedded.cache import publish, workspace
+from aidaemon.llm.embedded.cache import fetched
+from aidaemon.llm.embedded.convert_bert import BERT_SOURCE_FILES, convert_bert
 from aidaemon.llm.embedded.convert_llama import LLAMA_SOURCE_FILES, convert_llama
 from aidaemon.llm.embedded.hub import HubRefused, Repository
-from aidaemon.llm.embedded.protocol import Notice, Report
+from aidaemon.llm.embedded.protocol import ENCODER_NAME, Notice, Report
 
 _DEFAULT = Repository("ggml-org/Qwen3-1.7B-GGUF", "daeb8e2d528a760970442092f6bf1e55c3b659eb")
 _DEFAULT_FILE = "Qwen3-1.7B-Q4_K_M.gguf"
 _DEMONSTRATION = Repository("HuggingFaceTB/SmolLM2-135M-Instruct", "main")
 DEMONSTRATION_FILE = "SmolLM2-135M-Instruct-Q8_0.gguf"
+_ENCODER = Repository(
+    f"sentence-transformers/{ENCODER_NAME}",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    fixes="Check the network (HTTPS_PROXY and HF_ENDPOINT are honoured), set "
+    'provider.models.embedding, or set skills.embeddings to "off".',
+)
 
 
 @dataclass(frozen=True)
@@ -40,41 +46,39 @@ class ChatModel:
 
 
 def default_chat_model(cache_dir: Path, report: Report) -> ChatModel:
-    try:
-        if model := _cached(cache_dir):
-            return model
-        with workspace(cache_dir, report) as scratch:
-            # Another process may have fetched it while this one waited for the lock.
-            return _cached(cache_dir) or _fetch(cache_dir, scratch, report)
-    except OSError as error:
-        raise ModelError(
-            f"Could not store the embedded model in {cache_dir}: {error}. "
-            "Make sure that the folder is writable and has 1.5 GB free."
-        ) from error
+    def fetch(scratch: Path) -> Path:
+        try:
+            return _DEFAULT.download(_DEFAULT_FILE, scratch, report)
+        except HubRefused:
+            refused = f"The model hub refused {_DEFAULT.name}."
+            report(Notice(f"{refused} Fetching a demonstration model."))
+            return build_demonstration(scratch, report)
 
-
-def _cached(cache_dir: Path) -> ChatModel | None:
-    best_first = (
-        ChatModel(cache_dir / _DEFAULT_FILE),
-        ChatModel(cache_dir / DEMONSTRATION_FILE, demonstration=True),
-    )
-    return next((model for model in best_first if model.path.is_file()), None)
-
-
-def _fetch(cache_dir: Path, scratch: Path, report: Report) -> ChatModel:
-    try:
-        downloaded = _DEFAULT.download(_DEFAULT_FILE, scratch, report)
-    except HubRefused:
-        report(Notice(f"The model hub refused {_DEFAULT.name}. Fetching a demonstration model."))
-        converted = build_demonstration(scratch, report)
-        return ChatModel(publish(converted, cache_dir), demonstration=True)
-    return ChatModel(publish(downloaded, cache_dir))
+    best_first = [cache_dir / _DEFAULT_FILE, cache_dir / DEMONSTRATION_FILE]
+    path = fetched(best_first, fetch, report, "model", "1.5 GB")
+    return ChatModel(path, demonstration=path.name == DEMONSTRATION_FILE)
 
 
 def build_demonstration(scratch: Path, report: Report) -> Path:
-    for filename in LLAMA_SOURCE_FILES:
-        _DEMONSTRATION.download(filename, scratch, report)
-    report(Notice(f"Converting {_DEMONSTRATION.name} to GGUF. This happens only once."))
-    converted = scratch / DEMONSTRATION_FILE
-    convert_llama(scratch, converted, pre_tokenizer="smollm")
-    return converted
+    _download_to_convert(_DEMONSTRATION, LLAMA_SOURCE_FILES, scratch, report)
+    convert_llama(scratch, scratch / DEMONSTRATION_FILE, pre_tokenizer="smollm")
+    return scratch / DEMONSTRATION_FILE
+
+
+def encoder_file(cache_dir: Path, report: Report) -> Path:
+    name = f"{ENCODER_NAME}-Q8_0.gguf"
+
+    def fetch(scratch: Path) -> Path:
+        _download_to_convert(_ENCODER, BERT_SOURCE_FILES, scratch, report)
+        convert_bert(scratch, scratch / name)
+        return scratch / name
+
+    return fetched([cache_dir / name], fetch, report, "encoder", "700 MB")
+
+
+def _download_to_convert(
+    source: Repository, files: tuple[str, ...], scratch: Path, report: Report
+) -> None:
+    for filename in files:
+        source.download(filename, scratch, report)
+    report(Notice(f"Converting {source.name} to GGUF. This happens only once."))

@@ -4,28 +4,27 @@ import sys
 import threading
 
 from aidaemon.core.child_main import send
-from aidaemon.llm.embedded.catalog import ChatModel, default_chat_model
-from aidaemon.llm.embedded.encoder import encoder_file
-from aidaemon.llm.embedded.protocol import Launch
-from aidaemon.llm.embedded.server import ChatServer, EncoderServer
+from aidaemon.llm.embedded.catalog import ChatModel, default_chat_model, encoder_file
+from aidaemon.llm.embedded.protocol import Launch, Served
+from aidaemon.llm.embedded.server import chat_server, encoder_server
 
 
 def serve(launch: Launch) -> None:
     try:
-        server = _start(launch)
+        _server, served = _start(launch)
     except RuntimeError as error:
         # llama.cpp has logged the reason, and a traceback would push it out of the log's tail.
         sys.exit(str(error))
-    send(server.served)
+    send(served)
     threading.Event().wait()
 
 
-def _start(launch: Launch) -> ChatServer | EncoderServer:
+def _start(launch: Launch) -> tuple[object, Served]:
     cache_dir, threads, tokens = launch.cache_dir, launch.threads, launch.context_tokens
     if launch.encoder:
-        return EncoderServer(encoder_file(cache_dir, send), threads=threads, text_tokens=tokens)
+        return encoder_server(encoder_file(cache_dir, send), threads, tokens)
     if launch.model_path:
         model = ChatModel(launch.model_path)
     else:
         model = default_chat_model(cache_dir, send)
-    return ChatServer(model, threads=threads, context_tokens=tokens)
+    return chat_server(model, threads, tokens)

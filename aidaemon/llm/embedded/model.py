@@ -1,9 +1,9 @@
 """The daemon's handle on the embedded model: one child, started when first needed."""
 
 import asyncio
+from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 
 from aidaemon.config.providers import Server
 from aidaemon.core.children import Child, ChildEnded, variables
@@ -25,22 +25,8 @@ def installed() -> bool:
 
 
 class EmbeddedModel:
-    def __init__(
-        self,
-        *,
-        cache_dir: Path,
-        model_path: Path | None,
-        threads: int | None,
-        context_tokens: int,
-        encoder: bool = False,
-    ) -> None:
-        self._launch = Launch(
-            cache_dir=cache_dir.absolute(),
-            model_path=model_path.absolute() if model_path else None,
-            threads=threads,
-            context_tokens=context_tokens,
-            encoder=encoder,
-        )
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
         self._child: Child | None = None
         self._startup: asyncio.Task[Served] | None = None
         self._closed = False
@@ -111,7 +97,7 @@ class EmbeddedModel:
 
 async def _wait_until_served(child: Child, launch: Launch) -> Served:
     try:
-        with ProgressDisplay() as display:
+        with closing(ProgressDisplay()) as display:
             while True:
                 message = await child.receive(Served | Notice | Downloading)
                 if isinstance(message, Served):

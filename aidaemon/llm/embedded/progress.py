@@ -1,7 +1,7 @@
 """Shows on stderr what the child does before it is ready."""
 
 import sys
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from aidaemon.llm.embedded.protocol import Downloading, Notice
 
@@ -18,15 +18,9 @@ class ProgressDisplay:
         self._bar: Progress | None = None
         self._last_line: tuple[str, int] | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._end_bar()
-
     def show(self, message: Notice | Downloading) -> None:
         if isinstance(message, Notice):
-            self._end_bar()
+            self.close()
             print(message.text, file=sys.stderr)
         elif sys.stderr.isatty():
             self._move_bar(message)
@@ -50,7 +44,7 @@ class ProgressDisplay:
             total=download.total_bytes,
         )
 
-    def _end_bar(self) -> None:
+    def close(self) -> None:
         if self._bar:
             self._bar.stop()
             self._bar = None

@@ -37,9 +37,9 @@ class Served:
     base_url: str
     api_key: str = field(repr=False)
     model: str
-    calls_tools: bool
-    demonstration: bool
     context_tokens: int
+    calls_tools: bool = False
+    demonstration: bool = False
 
 
 Report = Callable[[Notice | Downloading], None]

@@ -17,55 +17,43 @@ _PROMPT_CACHE_MIB = 2048
 _LOG_ERRORS_ONLY = 1
 
 
-class ChatServer:
-    """Serves from llama.cpp's own threads for as long as this object lives."""
-
-    def __init__(self, model: ChatModel, *, threads: int | None, context_tokens: int) -> None:
-        context_tokens = min(context_tokens, trained_context(model.path) or context_tokens)
-        api_key = secrets.token_urlsafe(32)
-        params = _server_params(model.path, api_key, threads)
-        _configure_chat(params, model, context_tokens)
-        self._server = xllamacpp.Server(params)
-        address = self._server.listening_address
-        self.served = Served(
-            base_url=f"{address}/v1",
-            api_key=api_key,
-            model=model.path.stem,
-            calls_tools=not model.demonstration and _template_has_tools(address, api_key),
-            demonstration=model.demonstration,
-            context_tokens=context_tokens,
-        )
+def chat_server(
+    model: ChatModel, threads: int | None, context_tokens: int
+) -> tuple[xllamacpp.Server, Served]:
+    """It serves from llama.cpp's own threads for as long as the first of these lives."""
+    context_tokens = min(context_tokens, trained_context(model.path) or context_tokens)
+    params = _server_params(model.path, threads, context_tokens)
+    _configure_chat(params, model)
+    server = xllamacpp.Server(params)
+    url, key = f"{server.listening_address}/v1", params.api_keys[0]
+    tools = not model.demonstration and _template_has_tools(url, key)
+    return server, Served(url, key, model.path.stem, context_tokens, tools, model.demonstration)
 
 
-class EncoderServer:
+def encoder_server(
+    path: Path, threads: int | None, text_tokens: int
+) -> tuple[xllamacpp.Server, Served]:
     """Answers /v1/embeddings, for texts of up to `text_tokens`."""
-
-    def __init__(self, path: Path, *, threads: int | None, text_tokens: int) -> None:
-        api_key = secrets.token_urlsafe(32)
-        params = _server_params(path, api_key, threads)
-        params.embedding = True
-        # An encoder reads a text in one pass, so the text must fit one batch.
-        params.n_ctx = params.n_batch = params.n_ubatch = text_tokens
-        params.n_parallel = 1
-        params.cache_ram_mib = 0
-        self._server = xllamacpp.Server(params)
-        self.served = Served(
-            base_url=f"{self._server.listening_address}/v1",
-            api_key=api_key,
-            model=path.stem,
-            calls_tools=False,
-            demonstration=False,
-            context_tokens=text_tokens,
-        )
+    params = _server_params(path, threads, text_tokens)
+    params.embedding = True
+    # An encoder reads a text in one pass, so the text must fit one batch.
+    params.n_batch = params.n_ubatch = text_tokens
+    params.cache_ram_mib = 0
+    server = xllamacpp.Server(params)
+    url = f"{server.listening_address}/v1"
+    return server, Served(url, params.api_keys[0], path.stem, text_tokens)
 
 
-def _server_params(path: Path, api_key: str, threads: int | None) -> xllamacpp.CommonParams:
+def _server_params(path: Path, threads: int | None, context_tokens: int) -> xllamacpp.CommonParams:
     params = xllamacpp.CommonParams()
     params.model.path = str(path)
     params.model_alias = {path.stem}
     params.hostnames = ["127.0.0.1"]
     params.port = 0
-    params.api_keys = [api_key]
+    params.api_keys = [secrets.token_urlsafe(32)]
+    # One request at a time, with the whole context.
+    params.n_ctx = context_tokens
+    params.n_parallel = 1
     params.ui = False
     params.endpoint_slots = False
     params.verbosity = _LOG_ERRORS_ONLY
@@ -74,11 +62,9 @@ def _server_params(path: Path, api_key: str, threads: int | None) -> xllamacpp.C
     return params
 
 
-def _configure_chat(params: xllamacpp.CommonParams, model: ChatModel, context_tokens: int) -> None:
-    params.n_ctx = context_tokens
-    # One request at a time, with the whole context. The prompt that it displaces is parked in
-    # memory, so a skill confirmation doesn't make the next main request start from nothing.
-    params.n_parallel = 1
+def _configure_chat(params: xllamacpp.CommonParams, model: ChatModel) -> None:
+    # The prompt that a request displaces is parked in memory, so a skill confirmation doesn't
+    # make the next main request start from nothing.
     params.cache_ram_mib = _PROMPT_CACHE_MIB
     params.slot_prompt_similarity = 0.5  # Below this much overlap, look among the parked prompts.
     params.use_jinja = True
