@@ -4,7 +4,7 @@ import math
 import re
 from functools import lru_cache
 
-from aidaemon.routing.search.terms import count_words, stem
+from aidaemon.routing.search.terms import meaningful_words, stem
 
 # Words with which people ask for anything at all.
 _ASKING = frozenset(
@@ -59,7 +59,9 @@ _stem = lru_cache(maxsize=50_000)(stem)
 
 def terms(text: str) -> frozenset[str]:
     """What it is about. Numbers are values, and say nothing of that."""
-    return frozenset(_stem(word) for word in count_words(text) if word.isalpha()) - _ASKING
+    return (
+        frozenset(_stem(word) for word in set(meaningful_words(text)) if word.isalpha()) - _ASKING
+    )
 
 
 def likeness(one: str, other: str) -> float:

@@ -57,7 +57,7 @@ class Candidate:
 class Claims:
     # By skill id, in order of their claim on the prompt.
     candidates: dict[str, Candidate] = field(default_factory=dict)
-    # Those that are decided already.
+    # Those that are decided already, unless they become candidates for another reason.
     settled: list[SkillChoice] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -89,7 +89,6 @@ def gather(query: Query, catalog: Catalog) -> Claims:
     _triggered(query, catalog, claims)
     for candidate in followed:
         claims.add(candidate)
-    claims.settled = [choice for choice in claims.settled if choice.id not in claims.candidates]
     return claims
 
 

@@ -66,17 +66,16 @@ class Router:
         if unsure and self._settings.confirm:
             timeout = self._settings.confirm_timeout_secs
             confirmation = await confirm(self._models, query.text, query.previous, unsure, timeout)
-        why_unconfirmed = _UNCONFIRMED.get(confirmation.outcome)
-        choices = await self._decide(query, claims, confirmation, why_unconfirmed)
-        return Selection(choices, confirmation, claims.notes)
+        return Selection(
+            await self._decide(query, claims, confirmation), confirmation, claims.notes
+        )
 
     async def reselect(
         self, query: Query, catalog: Catalog, active: Sequence[SkillChoice]
     ) -> list[SkillChoice]:
         """In the middle of a turn, when more files are known. It calls no model."""
         query = self._with_limit(query)
-        claims = gather_again(query, catalog, active)
-        return await self._decide(query, claims, Confirmation("none"), None)
+        return await self._decide(query, gather_again(query, catalog, active))
 
     async def preview(self, query: Query, catalog: Catalog, limit: int = 20) -> Preview:
         query = self._with_limit(query)
@@ -91,7 +90,7 @@ class Router:
         return Preview(
             ranking=list(ranked.values())[:limit],
             candidates=[hit for candidate, hit in claimed if candidate.claim != "sure"],
-            choices=await self._decide(query, claims, Confirmation("none"), None),
+            choices=await self._decide(query, claims),
             notes=claims.notes,
         )
 
@@ -127,11 +126,12 @@ class Router:
                 for hit in near[:_NEAR_MISSES]
             ]
         else:
-            _add_hits(claims, results.candidates, results.clear_winner)
+            for hit in results.candidates:
+                claims.add(_found(hit, results.clear_winner and hit is results.candidates[0]))
         return claims, results
 
     async def _decide(
-        self, query: Query, claims: Claims, confirmation: Confirmation, why_unconfirmed: str | None
+        self, query: Query, claims: Claims, confirmation: Confirmation | None = None
     ) -> list[SkillChoice]:
         choices: list[SkillChoice] = []
         room = query.room or (lambda skills: context_chars(self._models.window_chars))
@@ -140,7 +140,7 @@ class Router:
         active: list[Skill] = []
         taken = 0
         for candidate in claims.candidates.values():
-            skill, choice = candidate.skill, _judged(candidate, confirmation, why_unconfirmed)
+            skill, choice = candidate.skill, _judged(candidate, confirmation)
             found = [earlier for earlier in choices if earlier.cause == "search"]
             if choice.outcome == "active":
                 size = skill.header.body_chars or len(await self._library.body(skill))
@@ -164,32 +164,30 @@ class Router:
         return choices + [choice for choice in claims.settled if choice.id not in claims.candidates]
 
 
-def _add_hits(claims: Claims, hits: Sequence[Hit], clear_winner: bool) -> None:
-    for hit in hits:
-        if clear_winner and hit is hits[0]:
-            reason = f"{hit.reason}, far ahead of the rest"
-            claims.add(Candidate(hit.skill, "search", reason, "likely", hit.score))
-        else:
-            claims.add(Candidate(hit.skill, "search", hit.reason, "possible", hit.score))
+def _found(hit: Hit, far_ahead: bool) -> Candidate:
+    if far_ahead:
+        reason = f"{hit.reason}, far ahead of the rest"
+        return Candidate(hit.skill, "search", reason, "likely", hit.score)
+    return Candidate(hit.skill, "search", hit.reason, "possible", hit.score)
 
 
-def _judged(
-    candidate: Candidate, confirmation: Confirmation, why_unconfirmed: str | None
-) -> SkillChoice:
+def _judged(candidate: Candidate, confirmation: Confirmation | None) -> SkillChoice:
+    """Without `confirmation`, none was due, so the reason says nothing of it."""
     choice = candidate.skill.choice(candidate.cause, "active", candidate.reason)
     choice = replace(choice, score=candidate.score)
     if candidate.claim == "sure":
         return choice
-    if confirmation.confirmed is not None:
+    if confirmation and confirmation.confirmed is not None:
         if choice.id in confirmation.confirmed:
             return replace(choice, reason=f"{choice.reason}, and the fast model confirmed it")
         reason = f"{choice.reason}, but the fast model found that it doesn't apply"
         return replace(choice, outcome="rejected", reason=reason)
     if candidate.claim == "possible":
         choice = replace(choice, outcome="offered")
-    if why_unconfirmed:
+    if confirmation:
+        why = _UNCONFIRMED[confirmation.outcome]
         result = "it was let in" if choice.outcome == "active" else "it was only offered"
-        choice = replace(choice, reason=f"{choice.reason}; {why_unconfirmed}, so {result}")
+        choice = replace(choice, reason=f"{choice.reason}; {why}, so {result}")
     return choice
 
 

@@ -10,7 +10,7 @@ from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.llm.encoders import Encoder
 from aidaemon.llm.failures import Transient
-from aidaemon.routing.search.vectors import Item, Shelf, Vector, Vectors, blended
+from aidaemon.routing.search.vectors import Item, Vector, Vectors, VectorSet, blended
 from aidaemon.store.search_cache import SearchCache, key_of
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Embedder:
     def percent_made(self) -> int:
         return 100 * len(self.vectors) // max(len(self.vectors) + len(self._waiting), 1)
 
-    async def shelf(self, items: Sequence[Item]) -> Shelf:
+    async def vectors_of(self, items: Sequence[Item]) -> VectorSet:
         if self.vectors.sample == _UNKNOWN:
             stored = await asyncio.to_thread(self._cache.get, [self._sample_key])
             if self.vectors.sample == _UNKNOWN:
@@ -61,15 +61,15 @@ class Embedder:
         try:
             keys, missing = await vectors.load(items)
         except ModelError as error:
-            # The cache holds vectors of two sizes. With keys that none has, the shelf stays empty.
+            # The cache holds vectors of two sizes. With keys that none has, the set stays empty.
             self._failed(error)
             keys, missing = [b""] * len(items), {}
         self._waiting = missing | self._waiting
-        return Shelf(vectors, keys)
+        return VectorSet(vectors, keys)
 
-    def holds(self, shelf: Shelf | None) -> bool:
+    def holds(self, found: VectorSet | None) -> bool:
         """Not once the model has been swapped."""
-        return shelf is not None and shelf.vectors is self.vectors
+        return found is not None and found.vectors is self.vectors
 
     def resume(self) -> None:
         """Only a start or a message calls this, so an idle daemon never retries."""

@@ -19,7 +19,7 @@ from aidaemon.routing.search.ranking import Ranker
 from aidaemon.routing.search.results import Results
 from aidaemon.routing.search.scoring import Meaning, Wording
 from aidaemon.routing.search.terms import spoken
-from aidaemon.routing.search.vectors import Item, Shelf
+from aidaemon.routing.search.vectors import Item, VectorSet
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
@@ -44,7 +44,7 @@ class _View:
     skills: Sequence[Skill]
     places: dict[str, int]
     fields: Fields
-    shelf: Shelf | None = None
+    vectors: VectorSet | None = None
     lessons: dict[str, Lessons] = field(default_factory=dict)
 
 
@@ -63,7 +63,7 @@ class Finder:
         self._index = LexicalIndex(library, self._cache)
         self._embedder = Embedder(encoder, self._cache, background=background) if encoder else None
         self._few = FEW_SKILLS if config.settings.skills.embeddings == "auto" else 0
-        self._small_talk: Shelf | None = None
+        self._small_talk: VectorSet | None = None
         self._views: WeakKeyDictionary[Catalog, _View] = WeakKeyDictionary()
         self._indexing = asyncio.Lock()
 
@@ -98,7 +98,7 @@ class Finder:
 
     async def prepare(self, catalog: Catalog) -> None:
         view = await self._view(catalog)
-        await self._shelves(view, await self._lessons(view, "", ()))
+        await self._vector_sets(view, await self._lessons(view, "", ()))
         if self.embedder:
             self.embedder.resume()
         await asyncio.to_thread(self._cache.drop_unused)
@@ -108,7 +108,7 @@ class Finder:
         if embedder := self.embedder:
             await embedder.check_model()
             await self.prepare(catalog)
-            await embedder.shelf([(text,) for text in learnt])
+            await embedder.vectors_of([(text,) for text in learnt])
             work = embedder.finish()
             while not (await asyncio.wait([work], timeout=_PROGRESS_SECS))[0]:
                 if embedder.started:
@@ -140,38 +140,40 @@ class Finder:
             del view.lessons[next(iter(view.lessons))]
         return lessons
 
-    async def _shelves(self, view: _View, lessons: Lessons) -> tuple[Shelf, Shelf, Shelf] | None:
+    async def _vector_sets(
+        self, view: _View, lessons: Lessons
+    ) -> tuple[VectorSet, VectorSet, VectorSet] | None:
         embedder = self._embedder
         if embedder is None or len(view.skills) <= self._few:
             return None
-        if not embedder.holds(view.shelf):
+        if not embedder.holds(view.vectors):
             items = await asyncio.to_thread(lambda: [_item(skill) for skill in view.skills])
-            view.shelf = await embedder.shelf(items)
+            view.vectors = await embedder.vectors_of(items)
         if not embedder.holds(self._small_talk):
             lines = await asyncio.to_thread(smalltalk.lines)
-            self._small_talk = await embedder.shelf([(line,) for line in lines])
-        if not embedder.holds(lessons.shelf):
-            lessons.shelf = await embedder.shelf([(text,) for text in lessons.texts])
-        assert view.shelf and lessons.shelf and self._small_talk
-        return view.shelf, lessons.shelf, self._small_talk
+            self._small_talk = await embedder.vectors_of([(line,) for line in lines])
+        if not embedder.holds(lessons.vectors):
+            lessons.vectors = await embedder.vectors_of([(text,) for text in lessons.texts])
+        assert view.vectors and lessons.vectors and self._small_talk
+        return view.vectors, lessons.vectors, self._small_talk
 
     async def _measure(self, text: str, view: _View, lessons: Lessons) -> partial[Meaning] | None:
         """What gives the message's meaning, unless the encoder or too many vectors are lacking."""
-        shelves = await self._shelves(view, lessons)
-        if shelves is None or self._embedder is None:
+        sets = await self._vector_sets(view, lessons)
+        if sets is None or self._embedder is None:
             return None
         await self._embedder.catch_up()
-        skills, _, small_talk = shelves
+        skills, _, small_talk = sets
         if min(skills.share_made, small_talk.share_made) < _SHARE_NEEDED:
             return None
         message = await self._embedder.encode(_ends(text, _ENCODED_CHARS))
-        if not all(map(self._embedder.holds, shelves)):
-            await self._shelves(view, lessons)
+        if not all(map(self._embedder.holds, sets)):
+            await self._vector_sets(view, lessons)
             self._embedder.resume()
             return None
         if message is None:
             return None
-        rows = (shelf.rows for shelf in shelves)
+        rows = (each.rows for each in sets)
         return partial(Meaning.of, message, self._embedder.vectors.matrix, lessons, *rows)
 
 

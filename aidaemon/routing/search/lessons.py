@@ -8,7 +8,7 @@ import numpy as np
 
 from aidaemon.routing.search.postings import Field, Rows, pack
 from aidaemon.routing.search.terms import count_terms
-from aidaemon.routing.search.vectors import Shelf, Vector, unit
+from aidaemon.routing.search.vectors import Vector, VectorSet, unit
 from aidaemon.skills.skill import Skill
 from aidaemon.store.examples import MAX_EACH_SKILL, Example
 
@@ -38,7 +38,7 @@ class Lessons:
             if example.skill_id in places:
                 said[places[example.skill_id], example.text] = example.cause != "wrong"
         self.texts = [text for _, text in said]
-        self.shelf: Shelf | None = None
+        self.vectors: VectorSet | None = None
         self.of: dict[int, list[Lesson]] = defaultdict(list)
         counts: dict[int, Counter[str]] = defaultdict(Counter)
         for number, ((place, text), serves) in enumerate(said.items()):

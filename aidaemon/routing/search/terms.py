@@ -34,13 +34,9 @@ def meaningful_words(text: str) -> list[str]:
     return [word for word in found if word not in STOPWORDS]
 
 
-def count_words(text: str) -> Counter[str]:
-    return Counter(meaningful_words(text))
-
-
 def count_terms(text: str) -> Counter[str]:
     terms: Counter[str] = Counter()
-    for word, count in count_words(text).items():
+    for word, count in Counter(meaningful_words(text)).items():
         terms[stem(word)] += count
     return terms
 

@@ -102,7 +102,7 @@ class Vectors:
             self._rows[key] = row
 
 
-class Shelf:
+class VectorSet:
     """The vectors of a list of items, as far as they are made."""
 
     def __init__(self, vectors: Vectors, keys: Sequence[bytes]) -> None:
