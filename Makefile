@@ -7,6 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 COMPILE := $(BIN)/python -m compileall -q aidaemon
 # Whoever runs this file trusts its folder already.
 CONFIG := $(if $(AIDAEMON_CONFIG),,$(addprefix --config ,$(wildcard config.toml)))
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: run test test-all lint installed bench
 
@@ -16,11 +17,10 @@ run: $(VENV)/.run
 
 test: $(VENV)/.dev
 	@$(COMPILE)
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(PYTEST)
 
-test-all: $(VENV)/.dev
-	@$(COMPILE)
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m 'not installed'
+test-all: test
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -29,7 +29,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 installed: $(VENV)/.dev
-	PYTHON=$(PYTHON) $(BIN)/pytest -q -m installed tests/installed
+	PYTHON=$(PYTHON) $(BIN)/pytest -q -m slow tests/installed
 
 bench: $(VENV)/.dev $(BENCH)/.peers
 	$(BENCH)/aidaemon/bin/pip install --quiet -c constraints.txt .

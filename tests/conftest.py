@@ -1,10 +1,45 @@
 import os
+import sys
 
+import certifi
 import pytest
 
+from aidaemon.cli import footprint
 from aidaemon.config.presets import PRESETS
 from tests.fakes.model import FakeModel
 from tests.harness import Site
+
+
+def pytest_configure():
+    # Or each worker of each run would rewrite the asserts of every test file.
+    sys.dont_write_bytecode = False
+    # What spares the program needless imports and garbage collections spares the tests too.
+    footprint.starting()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests also wait: for the disk, and for timeouts."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    footprint.started()
+
+
+@pytest.fixture(scope="session")
+def one_authority(tmp_path_factory):
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----\n")
+    file = tmp_path_factory.mktemp("trust") / "one.pem"
+    file.write_text(first + end)
+    return file
+
+
+@pytest.fixture(autouse=True)
+def few_certificates(request, monkeypatch, one_authority):
+    """Each HTTP client takes 40 ms to read the machine's, which only real downloads need."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setenv("SSL_CERT_FILE", str(one_authority))
 
 
 @pytest.fixture(autouse=True)

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import sqlite3
 import sys
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
+from functools import cache
 
 import aiohttp
 
@@ -13,7 +15,9 @@ from aidaemon.app import Options, serve
 from aidaemon.core.secrets import Redactor
 from aidaemon.settings import load_config
 from aidaemon.store import lock
+from aidaemon.store.migrate import migrate
 from aidaemon.tools.function import FunctionTool
+from tests.forking import run_forked
 
 TOKEN = "owner-token-0123456789"
 CHAT_TOKEN = "chat-token-0123456789"
@@ -27,6 +31,13 @@ async def eventually(check):
             if result := await result if asyncio.iscoroutine(result) else result:
                 return result
             await asyncio.sleep(0.01)
+
+
+@cache
+def _empty_database():
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        migrate(db)
+        return db.serialize()
 
 
 class MovableClock:
@@ -60,6 +71,8 @@ class Site:
         self.clock = MovableClock()
         self.tools = []
         self.program = [sys.executable, "-m", "aidaemon"]
+        # Turn it off for another `program`, or for a variable that Python reads as it starts.
+        self.forks = True
         self.process = None
         self._stack = AsyncExitStack()
         self._http = aiohttp.ClientSession(
@@ -98,12 +111,20 @@ class Site:
     async def start(self, extra=None, **settings):
         if extra is not None or settings:
             self.configure(extra or "", **settings)
+        self._skip_migrations()
         config = load_config(self.config_file)
         options = Options(clock=self.clock, steady_clock=self.clock, tools=self.tools, drain_secs=0)
         serving = serve(config, options, Redactor(config.secrets))
         self.serving = await self._stack.enter_async_context(serving)
         self.services, self.url = self.serving.services, self.serving.endpoint.url
         return self
+
+    def _skip_migrations(self):
+        """They are a fifth of a short test. `spawn` and `cli` still run them."""
+        if not (file := self.state / "aidaemon.db").exists():
+            self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file.touch(mode=0o600)
+            file.write_bytes(_empty_database())
 
     async def stop(self):
         await self._stack.aclose()
@@ -135,6 +156,9 @@ class Site:
         await self._http.close()
 
     async def cli(self, *arguments, stdin=""):
+        if self.forks:
+            arguments = ["--config", *map(str, (self.config_file, *arguments))]
+            return Output(*await run_forked(arguments, stdin))
         pipe = asyncio.subprocess.PIPE
         process = await self.exec(*arguments, stdin=pipe, stdout=pipe, stderr=pipe)
         out, err = await process.communicate(stdin.encode())

@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Generic, Protocol, TypeVar
@@ -139,7 +139,7 @@ class Tool(ABC, Generic[A]):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return _lean(self.arguments.model_json_schema())
+        return _lean(_json_schema(self.arguments))
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -155,6 +155,11 @@ class ToolSource(Protocol):
 
 def with_note(text: str, note: str) -> str:
     return f"{text}\n\n[{note}]"
+
+
+@cache
+def _json_schema(arguments: type[BaseModel]) -> dict[str, Any]:
+    return arguments.model_json_schema()
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import pytest
 from tests.llm.test_embedded import weights  # noqa: F401 (a fixture)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)  # Allows for the first download.
 async def test_a_real_model_answers_and_why_shows_the_skill(site, weights):  # noqa: F811
     site.config_file.write_text(

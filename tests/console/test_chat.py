@@ -82,6 +82,7 @@ async def test_files_approvals_and_stop(site, model, tab):
     await expect(tab.locator(".timeline h2")).to_have_text(["Message", "Routing", *steps, "Reply"])
 
 
+@pytest.mark.slow
 async def test_nothing_is_lost_or_doubled_when_the_connection_or_the_daemon_goes(site, model, tab):
     await sign_in(await site.start(), tab)
     keep_port(site)
@@ -104,6 +105,7 @@ async def test_nothing_is_lost_or_doubled_when_the_connection_or_the_daemon_goes
     await expect(tab.locator("#connection")).to_be_empty()
 
 
+@pytest.mark.slow
 async def test_what_comes_unasked_shows_up(site, model, tab):
     await sign_in(await site.start(), tab, "chat?chat=home")
     model.will(
@@ -118,6 +120,7 @@ async def test_what_comes_unasked_shows_up(site, model, tab):
     await expect(tab.locator(".reply .prose")).to_have_text(["Set.", "Tea time", "News."])
 
 
+@pytest.mark.slow
 async def test_with_no_chat_platform_what_is_for_the_owner_comes_here(site, model, tab):
     site.add_tool(water_plants, needs_approval=True)
     await site.start('[access]\nmember_tools = ["water_plants"]')
@@ -144,6 +147,7 @@ async def test_with_no_chat_platform_what_is_for_the_owner_comes_here(site, mode
     assert await db.read(outbox.first, TERMINAL) is None
 
 
+@pytest.mark.slow
 async def test_text_beside_a_tool_call_and_before_a_stop_stays(site, model, tab):
     site.add_tool(water_plants, needs_approval=True)
     await sign_in(await site.start(), tab)

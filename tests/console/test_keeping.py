@@ -10,7 +10,7 @@ from aidaemon.core.turns import Address
 from tests.console.driving import act, fill, press, send, shows, sign_in, visit
 from tests.harness import eventually
 
-pytestmark = pytest.mark.asyncio(loop_scope="session")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="session")]
 
 
 async def test_facts_and_schedules_are_made_edited_and_deleted(site, tab):

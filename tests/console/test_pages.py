@@ -18,6 +18,7 @@ LOOKS = {"runOnly": ["color-contrast", "scrollable-region-focusable", "target-si
 COLOURFUL = ("overview", "chat", "skill", "review", "sessions")
 
 
+@pytest.mark.slow
 async def test_every_page_passes_axe_and_fits_a_phone(site, tab, tmp_path):
     async with Publisher(tmp_path / "published") as publisher:
         pages, faults = await furnish(site, publisher), {}

@@ -10,6 +10,7 @@ from tests.learning.teaching import add_up, draft, look_up, repeat
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 
+@pytest.mark.slow
 async def test_a_skill_is_found_edited_and_rolled_back(site, tab):
     for number in range(55):
         site.write_skill(f"filler-{number}")
@@ -65,6 +66,7 @@ async def test_a_new_skill_is_tried_without_the_chat_model(site, model, tab):
     assert model.requests == model.fast_requests == []
 
 
+@pytest.mark.slow
 async def test_a_skill_is_installed_only_after_its_review(site, tab, tmp_path):
     async with Publisher(tmp_path / "published") as web:
         registry = web.discovery(
@@ -88,6 +90,7 @@ async def test_a_skill_is_installed_only_after_its_review(site, tab, tmp_path):
     assert [file.parent.name for file in site.library.glob("*/SKILL.md")] == ["kettle"]
 
 
+@pytest.mark.slow
 async def test_an_improvement_is_proposed_edited_and_accepted(site, tab):
     file = site.write_skill("tea") / "SKILL.md"
     await sign_in(await site.start(), tab, "propose?skill=tea")
@@ -107,6 +110,7 @@ async def test_an_improvement_is_proposed_edited_and_accepted(site, tab):
     assert file.read_text().endswith("Warm the pot first.\n")
 
 
+@pytest.mark.slow
 async def test_a_procedure_is_followed_to_its_promotion_and_undone(site, model, tab):
     site.add_tool(look_up)
     site.add_tool(add_up)
@@ -119,6 +123,7 @@ async def test_a_procedure_is_followed_to_its_promotion_and_undone(site, model, 
     assert not (site.library / "unpaid-invoices").exists()
 
 
+@pytest.mark.slow
 async def test_a_missing_secret_is_set_on_the_page_and_never_shown(site, tab):
     header = "metadata:\n  aidaemon/env: KIT_KEY"
     site.write_skill("kit", header=header, files={"requirements.txt": "openpyxl"})

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 from tests.console.driving import fill, follow, press, shows, sign_in, visit
 from tests.installs.publishing import skill
 
-pytestmark = pytest.mark.asyncio(loop_scope="session")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="session")]
 
 WORKFLOW = "steps:\n- {name: mend, agent: test, prompt: Mend it, skills: [mine, ours]}"
 

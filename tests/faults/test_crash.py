@@ -10,6 +10,7 @@ from benchmarks.crash import crash_run, damage_in
 from benchmarks.crash_checks import Chunk, Evidence, Message, judge
 
 
+@pytest.mark.slow
 async def test_nothing_is_lost_to_kills_and_failing_servers(tmp_path):
     verdict = await crash_run(tmp_path, messages=36, kills=2, seed=1)
     assert verdict.failed == [], verdict.problems

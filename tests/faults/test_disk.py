@@ -65,6 +65,7 @@ def full_disk(site):
     return start
 
 
+@pytest.mark.slow
 async def test_a_full_disk_takes_nothing_new_and_loses_nothing_old(site, model, full_disk):
     async def health():
         return (await site.request("GET", "/health")).status
@@ -110,6 +111,7 @@ async def test_a_full_disk_takes_nothing_new_and_loses_nothing_old(site, model, 
     assert damage_in(copy / "aidaemon.db") == []
 
 
+@pytest.mark.slow
 async def test_a_read_only_library_serves_its_skills_and_refuses_changes(site, model):
     if not can_mount(site.folder):
         pytest.skip("needs a private mount namespace")

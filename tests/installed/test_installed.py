@@ -13,7 +13,7 @@ import pytest
 CHECKOUT = Path(__file__).parents[2]
 PYTHON = os.environ.get("PYTHON", sys.executable)
 
-pytestmark = [pytest.mark.installed, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 def run(*command):
@@ -32,7 +32,7 @@ async def test_it_finds_its_own_files(site, model, tmp_path, origin, extra):
         source = next(tmp_path.glob("*.whl")).as_uri()
     run(folder / "pip", "install", f"aidaemon{extra} @ {source}")
     assert ("xllamacpp" in run(folder / "pip", "freeze")) == bool(extra)
-    site.program = [folder / "aidaemon"]
+    site.program, site.forks = [folder / "aidaemon"], False
 
     assert (await site.cli("ask", "please review this PR")).out == "ok\n"
     assert model.requests[-1].active == ["Code Review"]

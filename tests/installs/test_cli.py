@@ -112,6 +112,7 @@ async def test_a_kill_in_mid_install_leaves_a_whole_skill(site, web, start, home
     web.serve("/brew.zip", zipped(V2))
     (home / "sitecustomize.py").write_text(KILLER)
     monkeypatch.setenv("PYTHONPATH", str(home))
+    site.forks = False
     assert (await site.cli("skills", "update", "brew", "--yes")).code == -9
     owner = await start()
     assert (await owner.standings(), contents(site.library / "brew")) == ({"brew": "ok"}, V2)
@@ -133,6 +134,7 @@ def certificate(file):
 
 async def test_https_is_not_downgraded_by_a_redirect(site, web, configure, home, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", file := certificate(home / "test.pem"))
+    site.forks = False
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(file)
     plain = web.serve("/brew.md", skill("brew"))

@@ -160,6 +160,7 @@ def test_the_daemon_imports_nothing_heavy() -> None:
     assert not {"numpy", "gguf", "huggingface_hub", "xllamacpp"} & set(modules)
 
 
+@pytest.mark.slow
 async def test_a_cached_model_answers_quietly_without_the_hub(
     weights: Path, build: Build, hub: FakeHub, capfd: pytest.CaptureFixture[str]
 ) -> None:
@@ -186,6 +187,7 @@ async def test_a_short_request_leaves_the_long_prompt_cached(tiny: Path, build: 
     assert reply.usage.prompt_tokens_details.cached_tokens >= len(prompt)
 
 
+@pytest.mark.slow
 async def test_generation_stops_when_the_client_leaves(weights: Path, build: Build) -> None:
     served = await build(model_path=weights).serve()
     async with connect(served) as client:
@@ -220,6 +222,7 @@ async def test_the_child_is_kept_apart(
 
 
 @needs_proc
+@pytest.mark.slow
 async def test_a_killed_child_is_restarted(tiny: Path, build: Build) -> None:
     model = build(tiny.parent)
     first = await model.serve()
@@ -300,6 +303,7 @@ async def test_a_bad_file_is_explained(
         await build(model_path=path).serve()
 
 
+@pytest.mark.slow
 async def test_a_truncated_file_works_once_it_is_whole(
     tiny: Path, build: Build, tmp_path: Path
 ) -> None:
@@ -342,6 +346,7 @@ async def test_an_unusable_cache_folder_is_explained(
         await build(tmp_path / "file" / "models").serve()
 
 
+@pytest.mark.slow
 async def test_everyone_shares_one_download_even_if_the_first_caller_leaves(
     tiny: Path, build: Build, hub: FakeHub, tmp_path: Path, capsys: pytest.CaptureFixture[str]
 ) -> None:
@@ -363,6 +368,7 @@ async def test_everyone_shares_one_download_even_if_the_first_caller_leaves(
     assert "100% of 24 MB" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 async def test_closing_in_mid_download_does_not_spoil_the_next_start(
     tiny: Path, build: Build, hub: FakeHub, tmp_path: Path
 ) -> None:

@@ -114,6 +114,7 @@ async def test_jobs_run_after_the_packages_are_cleared(site, owner):
     assert await owner.sh("python -c pass") == "[exit code 0]"
 
 
+@pytest.mark.slow
 async def test_nothing_takes_the_reserve_or_leaves_a_stub(site, owner):
     if not can_mount(site.folder):
         pytest.skip("needs a private mount namespace")
@@ -134,6 +135,7 @@ async def test_nothing_takes_the_reserve_or_leaves_a_stub(site, owner):
     assert (await upload(site, 8 * MB)).status == 200
 
 
+@pytest.mark.slow
 async def test_a_write_that_is_cut_off_keeps_the_old_content(site, owner):
     await site.spawn()
     await owner.use("write_file", path="notes", content="old")

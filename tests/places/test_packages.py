@@ -45,6 +45,7 @@ def test_install_lines_are_read_as_the_shell_would(line, names):
     assert [package.requirement for package in packages_in(line)] == names
 
 
+@pytest.mark.slow
 async def test_what_is_declared_is_shown_first_and_installed_once(
     site, owner, index, backend, home
 ):
@@ -62,6 +63,7 @@ async def test_what_is_declared_is_shown_first_and_installed_once(
     assert "No module named" in await owner.sh("python -c 'import outer'", skill="none")
 
 
+@pytest.mark.slow
 async def test_the_model_names_what_only_the_text_does(site, owner, index, home):
     site.write_skill("kit", files=USES)
     await site.start()
@@ -96,6 +98,7 @@ async def test_an_install_inside_a_script_says_what_to_call(site, owner, index):
     assert "call install_packages" in (await owner.script("setup.sh"))["stderr"]
 
 
+@pytest.mark.slow
 async def test_scripts_whose_pins_clash_each_get_their_own(site, owner, index):
     index.wheel("inner", "answer = 43", version="2.0")
     pinned = (
@@ -106,6 +109,7 @@ async def test_scripts_whose_pins_clash_each_get_their_own(site, owner, index):
     assert [(await owner.script(name))["stdout"] for name in ("a.py", "b.py")] == ["42\n", "43\n"]
 
 
+@pytest.mark.slow
 async def test_a_packages_code_runs_only_in_the_sandbox_and_lacks_the_password(
     site, owner, index, backend, home
 ):
@@ -125,6 +129,7 @@ async def test_a_packages_code_runs_only_in_the_sandbox_and_lacks_the_password(
     assert not (home / "ran").exists()
 
 
+@pytest.mark.slow
 async def test_a_failed_or_killed_install_leaves_the_last_good_state(site, owner, index, model):
     site.write_skill("kit", files=USES)
     await site.spawn()
@@ -145,6 +150,7 @@ async def test_a_failed_or_killed_install_leaves_the_last_good_state(site, owner
     assert "No module named" in await owner.sh("python -c 'import extra'")
 
 
+@pytest.mark.slow
 async def test_a_declared_package_that_cannot_be_had_stops_no_other(site, owner, index):
     site.write_skill("kit", files=USES | {"requirements.txt": "absent"})
     await site.start()
@@ -153,6 +159,7 @@ async def test_a_declared_package_that_cannot_be_had_stops_no_other(site, owner,
 
 
 @needs_node
+@pytest.mark.slow
 async def test_node_packages_are_found_by_require_import_and_name(
     site, owner, index, backend, home
 ):
@@ -178,6 +185,7 @@ async def test_node_packages_are_found_by_require_import_and_name(
     assert not (home / "ran").exists()
 
 
+@pytest.mark.slow
 async def test_a_version_that_the_skill_declares_later_wins(site, owner, index):
     index.wheel("inner", "answer = 43", version="2.0")
     folder = site.write_skill("kit", files={"a.py": "import inner; print(inner.answer)"})

@@ -103,6 +103,7 @@ async def test_the_review_lists_the_same_before_anything_is_installed(site, debi
     assert "It lacks 1 thing that it requires." in out
 
 
+@pytest.mark.slow
 async def test_setup_shows_the_names_and_installs_after_a_yes(site, index):
     index.wheel("first")
     index.wheel("second")

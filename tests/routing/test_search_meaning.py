@@ -211,6 +211,7 @@ async def test_an_unreachable_hub_is_logged_once_and_harms_nothing(site, monkeyp
     assert caplog.text.count("model hub") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)  # Allows for the first download.
 async def test_the_real_encoder_crosses_languages(site, monkeypatch):
     monkeypatch.setenv("CACHE_DIRECTORY", str(CACHE_DIR))

@@ -74,6 +74,7 @@ async def test_a_message_that_is_interrupted_again_and_again_is_given_up(daemon,
     assert "gave up" in await daemon.reply("poison", id="1")
 
 
+@pytest.mark.slow
 async def test_a_process_killed_mid_turn_answers_after_the_restart(site, model):
     gate = Gate()
     model.will(call("remember_fact", category="user", key="name", value="David"), gate, "Noted.")

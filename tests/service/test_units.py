@@ -66,6 +66,7 @@ def test_paths_are_quoted_or_refused(tmp_path):
 
 @needs_systemd
 @pytest.mark.skipif(not ctypes.util.find_library("seccomp"), reason="needs libseccomp")
+@pytest.mark.slow
 def test_the_sandbox_works_under_the_units_filter_on_calls(tmp_path):
     confined = Path(__file__).with_name("confined.py")
     probe = Path(__file__).with_name("probe.py")

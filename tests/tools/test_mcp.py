@@ -109,6 +109,7 @@ async def test_a_server_starts_on_need_and_is_told_no_more_than_its_own(
     assert "notes_add" not in model.requests[-1].tools
 
 
+@pytest.mark.slow
 async def test_a_dead_server_is_started_again_and_no_call_is_repeated(site):
     await site.start(stdio() + "timeout_secs = 2")
     await until_offered(site, "notes_note")
@@ -158,6 +159,7 @@ async def test_many_tools_are_searched_and_keep_their_approvals(site, model):
         assert model.requests[-1].last == "5"
 
 
+@pytest.mark.slow
 async def test_over_http_with_headers_and_across_an_outage(site, http_server, caplog):
     port = await http_server()
     url = f'url = "http://127.0.0.1:{port}/mcp"\napproval = "allow"\n'
