@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aidaemon.app import Daemon
     from aidaemon.core.errors import AidaemonError
+    from aidaemon.daemon import Daemon
     from aidaemon.settings import load_config
 
 __all__ = ["AidaemonError", "Daemon", "load_config"]
 
 # Imported on first use, so that a quick command doesn't load the whole daemon.
-_MODULES = {"AidaemonError": "core.errors", "Daemon": "app", "load_config": "settings"}
+_MODULES = {"AidaemonError": "core.errors", "Daemon": "daemon", "load_config": "settings"}
 
 
 def __getattr__(name: str) -> Any:

@@ -162,8 +162,8 @@ async def play(site: Site, event: Event, conversation: str) -> dict:
 
 
 async def let_the_job_run(site: Site) -> None:
-    while await site.services.operations.learning.is_due():
-        await site.services.promoting.tick()
+    while ((await site.operation("learning.overview"))["next_run"] or 0) <= site.clock():
+        site.app.jobs.wake("promotion")
         await asyncio.sleep(0.02)
 
 

@@ -12,11 +12,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from aidaemon.app import open_app
+from aidaemon.core.assignments import Assignment
 from aidaemon.core.people import OWNER
+from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Incoming, Turn
-from aidaemon.core.work import Assignment
-from aidaemon.operations.registry import open_operations
-from aidaemon.runtime.briefing import Briefing
+from aidaemon.engine.app import Options
 from aidaemon.settings import load_config
 from aidaemon.store import conversations
 
@@ -70,9 +71,9 @@ def make_repository(root: Path, files: int, chance: random.Random) -> None:
 async def measure(folder: Path, files: int, runs: int, chance: random.Random) -> list[Times]:
     """All from the stored message to the finished prompt, with the searches for documents."""
     config, address, times = load_config(folder / "config.toml"), Address("http", "bench"), []
-    async with open_operations(config, time.time, watching=True) as operations:
-        briefing = Briefing(operations)
-        conversation = await operations.db.write(conversations.ensure, address, time.time())
+    async with open_app(config, Options("transient"), Redactor()) as app:
+        briefing = app.briefer
+        conversation = await app.db.write(conversations.ensure, address, time.time())
         for seq in range(1, runs + 2):
             number = chance.randrange(files)
             # Every other message names its file without the folders.

@@ -15,7 +15,8 @@ from typing import Any
 from routing_plot import plot
 from routing_sets import examples, install, rows, running, skill_files
 
-from aidaemon.operations.registry import Operations
+from aidaemon.engine.app import App
+from aidaemon.features.steering.operations import Routing
 from aidaemon.routing.candidates import Query
 from aidaemon.routing.router import Preview
 
@@ -46,15 +47,15 @@ def teachings(known: dict[str, list[str]]) -> dict[str, dict[str, list[str]]]:
     return ways
 
 
-async def teach(operations: Operations, scope: str, taught: dict[str, list[str]]) -> None:
-    catalog, store = await operations.library.catalog(), operations.routing.examples
+async def teach(app: App, scope: str, taught: dict[str, list[str]]) -> None:
+    catalog, store = await app.library.catalog(), app.examples
     if not await store.of(scope):
         pairs = [(catalog.get(name).id, text) for name, texts in taught.items() for text in texts]
         await asyncio.gather(*(store.add(scope, *pair, "named") for pair in pairs))
 
 
-async def ask(operations: Operations, queries: list[Row], scopes: list[str]) -> dict[str, Answers]:
-    catalog, routing = await operations.library.catalog(), operations.routing
+async def ask(app: App, queries: list[Row], scopes: list[str]) -> dict[str, Answers]:
+    catalog, routing = await app.library.catalog(), app.operations.offered(Routing)
     answers: dict[str, Answers] = {scope: [] for scope in scopes}
     for query in queries:
         for scope in scopes:
@@ -109,14 +110,14 @@ async def measure(arguments: argparse.Namespace, name: str) -> dict[int, float]:
     data, folder = arguments.data, arguments.work / name
     install(folder, skill_files(data, name))
     ways = teachings(examples(data, name))
-    async with running(folder, arguments.embeddings) as operations:
+    async with running(folder, arguments.embeddings) as app:
         for scope, taught in ways.items():
-            await teach(operations, scope, taught)
-        await operations.routing.search.complete()
-        count = len((await operations.library.catalog()).enabled)
-        print(f"{name}: {count} skills, {operations.routing.search.describe()}", flush=True)
-        answers = await ask(operations, rows(data, name, "queries"), list(ways))
-        chat = await ask(operations, rows(data, "chitchat", "queries"), ["0 examples"])
+            await teach(app, scope, taught)
+        await app.search.complete()
+        count = len((await app.library.catalog()).enabled)
+        print(f"{name}: {count} skills, {app.search.describe()}", flush=True)
+        answers = await ask(app, rows(data, name, "queries"), list(ways))
+        chat = await ask(app, rows(data, "chitchat", "queries"), ["0 examples"])
     plain = answers["0 examples"]
     for scope in ways:
         report(scope, answers[scope])

@@ -16,9 +16,10 @@ from pathlib import Path
 
 from routing_sets import install, rows, running, skill_files
 
-from aidaemon.app import Daemon
 from aidaemon.core.people import OWNER
-from aidaemon.operations.registry import Operations
+from aidaemon.daemon import Daemon
+from aidaemon.engine.app import App
+from aidaemon.features.steering.operations import Routing
 from aidaemon.settings import load_config
 
 NAME = re.compile(rb"^name:.*$", re.MULTILINE)
@@ -32,10 +33,10 @@ def copies(data: Path) -> Iterator[tuple[str, bytes]]:
             yield copy, NAME.sub(f"name: {copy}".encode(), content, count=1)
 
 
-async def timed(operations: Operations, text: str) -> tuple[float, float]:
+async def timed(app: App, text: str) -> tuple[float, float]:
     """Milliseconds on the clock, and of this process's CPU, which other work doesn't inflate."""
     started, cpu = time.perf_counter(), time.process_time()
-    await operations.routing.route(OWNER, text)
+    await app.operations.offered(Routing).route(OWNER, text)
     return 1000 * (time.perf_counter() - started), 1000 * (time.process_time() - cpu)
 
 
@@ -66,27 +67,27 @@ async def main() -> None:
     texts = [row["text"] for row in rows(arguments.data, "realskills", "queries")[::3]]
 
     started = time.perf_counter()
-    async with running(folder, arguments.embeddings) as operations:
-        await operations.routing.search.complete()
+    async with running(folder, arguments.embeddings) as app:
+        await app.search.complete()
     print(f"Completing the index: {time.perf_counter() - started:.1f} s")
 
     started, cpu = time.perf_counter(), time.process_time()
-    async with running(folder, arguments.embeddings) as operations:
-        await timed(operations, texts[0])
+    async with running(folder, arguments.embeddings) as app:
+        await timed(app, texts[0])
         wall, cpu = time.perf_counter() - started, time.process_time() - cpu
         print(f"Warm start to the first routed message: {wall:.2f} s, {cpu:.2f} s of CPU")
-        await operations.routing.search.complete()
-        times = [await timed(operations, text) for text in texts]
+        await app.search.complete()
+        times = [await timed(app, text) for text in texts]
         for label, values in zip(
             ("Routing", "Of that, CPU"), zip(*times, strict=True), strict=True
         ):
             p95 = statistics.quantiles(values, n=20)[-1]
             print(f"{label}: median {statistics.median(values):.1f} ms, p95 {p95:.1f} ms")
-        with (await operations.library.catalog()).enabled[-1].path.open("a") as file:
+        with (await app.library.catalog()).enabled[-1].path.open("a") as file:
             file.write("\nOne more line.\n")
-        wall, cpu = await timed(operations, texts[0])
+        wall, cpu = await timed(app, texts[0])
         print(f"The first message after an edit: {wall:.0f} ms, {cpu:.0f} ms of CPU")
-        print(f"Search is {operations.routing.search.describe()}. Load: {os.getloadavg()[0]:.1f}")
+        print(f"Search is {app.search.describe()}. Load: {os.getloadavg()[0]:.1f}")
     print(f'The request for "hello": {await hello_size(folder):,} characters')
 
 

@@ -2,14 +2,15 @@
 
 import json
 import tarfile
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from aidaemon.operations.registry import Operations, open_operations
+from aidaemon.app import open_app
+from aidaemon.core.secrets import Redactor
+from aidaemon.engine.app import App, Options
 from aidaemon.settings import load_config
 
 
@@ -46,12 +47,12 @@ def install(folder: Path, files: Iterator[tuple[str, bytes]]) -> None:
 
 
 @asynccontextmanager
-async def running(folder: Path, embeddings: str) -> AsyncIterator[Operations]:
+async def running(folder: Path, embeddings: str) -> AsyncIterator[App]:
     config = folder / "config.toml"
     config.write_text(
         '[daemon]\nstate_dir = "state"\n[provider]\npreset = "embedded"\n'
         f'[skills]\npersonal = false\nembeddings = "{embeddings}"\n'
     )
-    opened = open_operations(load_config(config), time.time, watching=True, indexing=True)
-    async with opened as operations:
-        yield operations
+    opened = open_app(load_config(config), Options(), Redactor())
+    async with opened as app:
+        yield app

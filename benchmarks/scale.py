@@ -31,7 +31,8 @@ from rig import (
 
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming
-from aidaemon.store import facts, turns
+from aidaemon.features.memory import store as facts
+from aidaemon.store import turns
 from aidaemon.store.migrate import migrate
 
 PROGRAM = (Path(sys.executable).with_name("aidaemon"), "--config", "config.toml")

@@ -11,8 +11,11 @@ from functools import cache
 
 import aiohttp
 
-from aidaemon.app import Options, serve
+from aidaemon.app import open_app
 from aidaemon.core.secrets import Redactor
+from aidaemon.daemon import serve
+from aidaemon.engine.app import Options
+from aidaemon.engine.function_tool import FunctionTool
 from aidaemon.settings import load_config
 from aidaemon.store import lock
 from aidaemon.store.migrate import migrate
@@ -38,6 +41,10 @@ def _empty_database():
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         migrate(db)
         return db.serialize()
+def opened(config_file, mode="transient", clock=time.time):
+    """The engine and its features, with no server or channel around them."""
+    config = load_config(config_file)
+    return open_app(config, Options(mode, clock), Redactor(config.secrets))
 
 
 class MovableClock:
@@ -116,7 +123,7 @@ class Site:
         options = Options(clock=self.clock, steady_clock=self.clock, tools=self.tools, drain_secs=0)
         serving = serve(config, options, Redactor(config.secrets))
         self.serving = await self._stack.enter_async_context(serving)
-        self.services, self.url = self.serving.services, self.serving.endpoint.url
+        self.app, self.url = self.serving.app, self.serving.endpoint.url
         return self
 
     def _skip_migrations(self):
@@ -193,7 +200,6 @@ class Site:
     async def turn(self, turn):
         return await self.call("GET", f"/api/turns/{turn['turn_id']}")
 
-    async def operation(self, operation, /, **arguments):
-        return await self.call(
-            "POST", f"/internal/operations/{operation}", {"arguments": arguments}
-        )
+    async def operation(self, operation, /, project="", **arguments):
+        body = {"arguments": arguments, "project": project}
+        return (await self.call("POST", f"/internal/operations/{operation}", body))["result"]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -13,13 +14,11 @@ from aidaemon.cli import (
     console,
     disk,
     doctor,
-    facts,
     footprint,
     grants,
     init,
     pair,
     projects,
-    schedules,
     secrets,
     service,
     skills,
@@ -28,11 +27,13 @@ from aidaemon.cli import (
     tasks,
     trust,
 )
+from aidaemon.cli.features import WithFeatures
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
 
 app = typer.Typer(
     name="aidaemon",
+    cls=WithFeatures,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -48,8 +49,6 @@ app.command()(tasks.task)
 app.add_typer(service.app)
 app.add_typer(skills.app)
 app.add_typer(candidates.app)
-app.add_typer(facts.app)
-app.add_typer(schedules.app)
 app.add_typer(grants.app)
 app.add_typer(disk.app)
 app.add_typer(secrets.app)
@@ -72,7 +71,7 @@ def _options(
     ] = False,
 ) -> None:
     """A self-hosted assistant that picks the right skills for every message."""
-    context.obj = Session(config)
+    context.obj = Session(config, context.with_resource(ExitStack()))
 
 
 def main() -> None:

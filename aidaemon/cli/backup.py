@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import Yes, confirm, remark, show
 from aidaemon.cli.session import session
 from aidaemon.core.errors import NotFound
+from aidaemon.ui.output import Yes, confirm, remark, show
 
 
 def backup(

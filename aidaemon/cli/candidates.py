@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, remark, show, show_json, show_records
-from aidaemon.cli.projects import ProjectOrHere, call_in
+from aidaemon.cli.projects import call_in
 from aidaemon.cli.session import session
+from aidaemon.ui.output import AsJson, Yes, remark, show, show_json, show_records
+from aidaemon.ui.session import ProjectOrHere
 
 app = typer.Typer(name="candidates")
 
@@ -27,7 +28,7 @@ def list_candidates(
     as_json: AsJson = False,
 ) -> None:
     """List those that are waiting."""
-    rows = session(context).call("candidates.list", decided=decided)
+    rows = session(context).old_call("candidates.list", decided=decided)
     if as_json:
         show_json(rows)
     elif rows:
@@ -40,7 +41,7 @@ def list_candidates(
 @app.command("show")
 def show_candidate(context: typer.Context, candidate: Id, as_json: AsJson = False) -> None:
     """Show one, with its evidence, checks and diff."""
-    row = session(context).call("candidates.show", candidate_id=candidate)
+    row = session(context).old_call("candidates.show", candidate_id=candidate)
     if as_json:
         show_json(row)
         return
@@ -57,13 +58,13 @@ def show_candidate(context: typer.Context, candidate: Id, as_json: AsJson = Fals
 @app.command()
 def accept(context: typer.Context, candidate: Id, yes: Yes = False) -> None:
     """Apply one."""
-    show(session(context).call("candidates.accept", candidate_id=candidate))
+    show(session(context).old_call("candidates.accept", candidate_id=candidate))
 
 
 @app.command()
 def reject(context: typer.Context, candidate: Id, yes: Yes = False) -> None:
     """Turn one down. It is not proposed again."""
-    show(session(context).call("candidates.reject", candidate_id=candidate))
+    show(session(context).old_call("candidates.reject", candidate_id=candidate))
 
 
 @app.command()

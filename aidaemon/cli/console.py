@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import remark, show
 from aidaemon.cli.session import session
+from aidaemon.ui.output import remark, show
 
 
 def console(
@@ -14,9 +14,9 @@ def console(
 ) -> None:
     """Print a link that signs you in to the web console."""
     if sign_out:
-        show(session(context).call("sign_ins.end"))
+        show(session(context).old_call("signins.end"))
         return
-    from aidaemon.operations.sign_ins import LINK_MINUTES
+    from aidaemon.engine.sign_ins import LINK_MINUTES
 
-    show(session(context).call("sign_ins.link"))
+    show(session(context).old_call("signins.link"))
     remark(f"The link works once, within {LINK_MINUTES} minutes.")

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, confirm, remark, show, show_json, show_table
 from aidaemon.cli.session import session
 from aidaemon.core.errors import NotFound
 from aidaemon.core.text import in_mb
+from aidaemon.ui.output import AsJson, confirm, remark, show, show_json, show_table
 
 app = typer.Typer(name="disk")
 
@@ -17,7 +17,7 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what workspaces, homes and packages take of the disk, and free it."""
     if context.invoked_subcommand:
         return
-    usage = session(context).call("disk.usage")
+    usage = session(context).old_call("disk.usage")
     if as_json:
         show_json(usage)
         return

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json, show_table
 from aidaemon.cli.session import session
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_table
 
 app = typer.Typer(name="grants")
 
@@ -15,7 +15,7 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
     """List and take back what you have allowed for good."""
     if context.invoked_subcommand:
         return
-    grants = session(context).call("grants.list")
+    grants = session(context).old_call("grants.list")
     if as_json:
         show_json(grants)
     elif grants:
@@ -27,4 +27,4 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def revoke(context: typer.Context, grant: Annotated[int, typer.Argument(min=1)]) -> None:
     """Take one back, by its id."""
-    show(session(context).call("grants.revoke", grant_id=grant))
+    show(session(context).old_call("grants.revoke", grant_id=grant))

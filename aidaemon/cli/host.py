@@ -9,13 +9,14 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Self
 
-from aidaemon.app import Options, Serving
 from aidaemon.cli import footprint
 from aidaemon.cli.lifecycle import Lifecycle
+from aidaemon.cli.notifier import Notifier
 from aidaemon.config.load import Config
 from aidaemon.core.logs import set_up_logging
 from aidaemon.core.secrets import Redactor
-from aidaemon.runtime.systemd import Notifier
+from aidaemon.daemon import Serving
+from aidaemon.engine.app import Options
 from aidaemon.store.lock import Endpoint
 
 # By then the model client and the search index have loaded in the background.
@@ -26,8 +27,9 @@ class Host:
     def __init__(self, config: Config, *, transient: bool, reloads: bool = False) -> None:
         self._config = config
         self._reloads = reloads
+        self._transient = transient
         self._on_terminal = sys.stderr.isatty()
-        self._options = Options(transient=transient)
+        self._options = Options("transient" if transient else "daemon")
         self._redactor = Redactor(config.secrets)
         notifier = Notifier() if transient else Notifier.from_environment()
         self._lifecycle = Lifecycle(config, self._options, self._redactor, notifier)
@@ -38,11 +40,11 @@ class Host:
         self._stop_asked: Future[None] = Future()
 
     def __enter__(self) -> Self:
-        level = "warning" if self._options.transient else self._config.settings.daemon.log_level
+        level = "warning" if self._transient else self._config.settings.daemon.log_level
         set_up_logging(level, self._redactor)
         # A command prints why its turn failed, and need not log it as well.
-        logging.getLogger("aidaemon.llm.models").disabled = self._options.transient
-        if not self._options.transient:
+        logging.getLogger("aidaemon.llm.models").disabled = self._transient
+        if not self._transient:
             signal.signal(signal.SIGTERM, lambda *_: self.stop())
         if self._reloads:
             signal.signal(signal.SIGHUP, lambda *_: self._hung_up())

@@ -15,7 +15,6 @@ from pydantic import SecretStr
 
 from aidaemon.channels import PLATFORMS
 from aidaemon.cli.doctor.channels import try_credentials
-from aidaemon.cli.output import remark, show
 from aidaemon.config import trust
 from aidaemon.config.load import Config, config_from, find_config, user_config_path
 from aidaemon.config.presets import EMBEDDED, PRESETS
@@ -31,6 +30,7 @@ from aidaemon.llm.budget import Budget
 from aidaemon.llm.connection import Connection
 from aidaemon.llm.wire import Request
 from aidaemon.settings import schema
+from aidaemon.ui.output import remark, show
 
 _Section = dict[str, str | list[str]]
 _CUSTOM = "custom"

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
 
-from aidaemon.app import Options, Serving, serve
+from aidaemon.cli.notifier import Notifier
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError
 from aidaemon.core.logs import set_log_level
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.shares import share_threads
-from aidaemon.runtime.services import Services
-from aidaemon.runtime.systemd import Notifier
+from aidaemon.daemon import Serving, serve
+from aidaemon.engine.app import App, Options
 from aidaemon.store import lock
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ class Lifecycle:
     ) -> None:
         self._config = config
         self._options = options
+        self._transient = options.mode == "transient"
         self._redactor = redactor
         self._notifier = notifier
         self._reload_asked: Future[None] = Future()
@@ -38,7 +39,7 @@ class Lifecycle:
         """The lock is held throughout, so no command can take the daemon's place in a reload."""
         share_threads()
         stop, config = asyncio.wrap_future(stop_asked), self._config
-        with lock.hold(config.state_dir, transient=self._options.transient) as announce:
+        with lock.hold(config.state_dir, transient=self._transient) as announce:
             while True:
                 async with AsyncExitStack() as stack:
                     serving = await self._start(stack, config, announce)
@@ -47,7 +48,7 @@ class Lifecycle:
                         config = newer
                         continue
                     self._notifier.stopping()
-                    await self._let_commands_finish(serving.services)
+                    await self._let_commands_finish(serving.app)
                     log.info("Stopping")
                     return
 
@@ -65,7 +66,7 @@ class Lifecycle:
             if not isinstance(error, AidaemonError):
                 log.exception("The new config could not start")
             serving = await self._start(stack, self._config, announce)
-            self._refuse(serving.services, error)
+            self._refuse(serving.app, error)
             return serving
         if config is not self._config:
             self._config = config
@@ -75,15 +76,15 @@ class Lifecycle:
 
     async def _attend(self, serving: Serving, stop: asyncio.Future[None]) -> Config | None:
         """Returns the config to go on with, or None to stop."""
-        services = serving.services
+        app = serving.app
 
         def status() -> str:
-            trouble = services.stalled() or services.live.reload_problem
-            channels = (f"{name} is {vitals.state}" for name, vitals in services.vitals.items())
+            trouble = app.monitor.stalled() or app.monitor.reload_problem
+            channels = (f"{name} is {vitals.state}" for name, vitals in app.vitals.items())
             usual = "; ".join([f"Listening on {serving.endpoint.url}", *channels])
             return self._redactor.anything(trouble or usual)
 
-        watch = asyncio.create_task(self._notifier.keep_watch(services.stalled, status))
+        watch = asyncio.create_task(self._notifier.keep_watch(app.monitor.stalled, status))
         try:
             while not stop.done():
                 self._notifier.ready(status())
@@ -97,7 +98,7 @@ class Lifecycle:
                 try:
                     return await asyncio.to_thread(self._read_again)
                 except ConfigError as error:
-                    self._refuse(services, error)
+                    self._refuse(app, error)
             return None
         finally:
             watch.cancel()
@@ -111,11 +112,11 @@ class Lifecycle:
             raise ConfigError("daemon.state_dir has changed, which takes a restart.")
         return config
 
-    def _refuse(self, services: Services, error: Exception) -> None:
-        services.live.reload_problem = f"The reload failed, so the old config is in use. {error}"
-        log.error("%s", services.live.reload_problem)
+    def _refuse(self, app: App, error: Exception) -> None:
+        app.monitor.reload_problem = f"The reload failed, so the old config is in use. {error}"
+        log.error("%s", app.monitor.reload_problem)
 
-    async def _let_commands_finish(self, services: Services) -> None:
+    async def _let_commands_finish(self, app: App) -> None:
         """Other commands may have come to rely on one that serves for a moment."""
-        while self._options.transient and services.running.turns:  # noqa: ASYNC110
+        while self._transient and app.runner.under_way:  # noqa: ASYNC110
             await asyncio.sleep(0.05)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json, show_table
 from aidaemon.cli.session import session
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_table
 
 
 def pair(
@@ -20,7 +20,7 @@ def pair(
     as_json: AsJson = False,
 ) -> None:
     """Let someone in by their pairing code. With no code, list who is in and who has asked."""
-    call = session(context).call
+    call = session(context).old_call
     if code:
         show(call("access.pair", code=code, owner=owner))
     elif link:

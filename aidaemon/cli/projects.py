@@ -1,22 +1,12 @@
 """aidaemon projects, and the option by which other commands name one."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show_json, show_table
 from aidaemon.cli.session import Session, session
-
-Project = Annotated[str, typer.Option(help="A project from the config.")]
-ProjectOrHere = Annotated[
-    str | None, typer.Option("--project", help="Default: the project that you are standing in.")
-]
-Agent = Annotated[str, typer.Option(help="The agent that answers.")]
-Kind = Annotated[str, typer.Option(help="feature, change, fix, refactor, test or docs.")]
-Paths = Annotated[
-    list[str] | None, typer.Option("--path", help="A file that it is about; repeatable.")
-]
+from aidaemon.ui.output import AsJson, remark, show_json, show_table
 
 
 def or_here(current: Session, name: str | None) -> str:
@@ -29,12 +19,12 @@ def or_here(current: Session, name: str | None) -> str:
 
 def call_in(context: typer.Context, project: str | None, operation: str, **given: Any) -> Any:
     current = session(context)
-    return current.call(operation, project=or_here(current, project), **given)
+    return current.old_call(operation, project=or_here(current, project), **given)
 
 
 def projects(context: typer.Context, as_json: AsJson = False) -> None:
     """List the projects, with what was found in each and what is wrong."""
-    rows = session(context).call("projects.list")
+    rows = session(context).old_call("projects.list")
     if as_json:
         show_json(rows)
     elif rows:

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json, show_records
-from aidaemon.cli.projects import ProjectOrHere, call_in, or_here
+from aidaemon.cli.projects import call_in, or_here
 from aidaemon.cli.session import session
 from aidaemon.core.errors import InvalidInput
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_records
+from aidaemon.ui.session import ProjectOrHere
 
 app = typer.Typer(name="secrets", help="Give skills their keys and tokens.", no_args_is_help=True)
 
@@ -22,7 +23,7 @@ def set_secret(
     context: typer.Context, skill: Skill, name: Name, project: ProjectOrHere = None
 ) -> None:
     """Store a value, typed at a hidden prompt or read from standard input."""
-    from aidaemon.operations.secrets import MAX_VALUE_BYTES
+    from aidaemon.features.scripts.secrets import MAX_VALUE_BYTES
 
     if context.args:
         raise InvalidInput(
@@ -32,17 +33,17 @@ def set_secret(
     current = session(context)
     which = {"skill": skill, "name": name, "project": or_here(current, project)}
     if sys.stdin.isatty():
-        current.call("secrets.check", **which)
+        current.old_call("secrets.check", **which)
         value = typer.prompt(name, hide_input=True, err=True)
     else:
         value = sys.stdin.buffer.read(2 * MAX_VALUE_BYTES).decode("utf-8-sig", "surrogateescape")
-    show(current.call("secrets.set", value=value, **which))
+    show(current.old_call("secrets.set", value=value, **which))
 
 
 @app.command("list")
 def list_secrets(context: typer.Context, as_json: AsJson = False) -> None:
     """List the names that are set. Values are never shown."""
-    rows = session(context).call("secrets.list")
+    rows = session(context).old_call("secrets.list")
     if as_json:
         show_json(rows)
     elif rows:

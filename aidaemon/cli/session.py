@@ -1,5 +1,6 @@
 """A command's way to the daemon: over HTTP if one is running, else in this process."""
 
+import inspect
 import json
 import sys
 import time
@@ -7,30 +8,31 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import typer
 
 from aidaemon.cli.trust import load_or_ask
-from aidaemon.core.backoff import Temporary
 from aidaemon.core.errors import AidaemonError, AlreadyRunning
+from aidaemon.core.people import OWNER
 from aidaemon.store import lock
+from aidaemon.ui.session import Operation, P, T, Unreachable
 
 if TYPE_CHECKING:
+    import asyncio
     from http.client import HTTPResponse
 
     from aidaemon.config.load import Config
+    from aidaemon.engine.app import App
 
 _START_OR_STOP_SECS = 60
 
 
-class Unreachable(AidaemonError, Temporary):
-    """The daemon went away, and may or may not have taken the request."""
-
-
 class Session:
-    def __init__(self, config_path: Path | None) -> None:
+    def __init__(self, config_path: Path | None, stack: ExitStack) -> None:
         self.config_path = config_path
+        self.project = ""
+        self._stack = stack
 
     @cached_property
     def config(self) -> "Config":
@@ -39,29 +41,58 @@ class Session:
             print(f"Warning: {warning}", file=sys.stderr)
         return config
 
-    def call(self, operation: str, /, **arguments: Any) -> Any:
-        with self.calling() as call:
-            return call(operation, **arguments)
+    @property
+    def is_served(self) -> bool:
+        holder = lock.holder(self.config.state_dir)
+        return holder is not None and not holder.transient
+
+    def call(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        from aidaemon.engine import calls
+
+        given = inspect.signature(operation).bind(None, None, *args, **kwargs).arguments
+        report = given.pop("report", print)
+        given = {key: value for key, value in given.items() if key not in ("self", "actor")}
+        result = self.call_by_name(calls.name_of(operation), given, report)
+        return cast(T, calls.adapter(operation, "return").validate_python(result))
+
+    def call_by_name(self, name: str, given: dict[str, Any], report: Callable[[str], None]) -> Any:
+        if not (endpoint := self.running_daemon()):
+            runner, app = self._own_app
+            actor = app.projects.enter(OWNER, self.project)
+            return runner.run(app.operations.call(actor, name, given, report))
+        body = {"arguments": given, "project": self.project}
+        with posting(endpoint, f"/internal/operations/{name}", body) as lines:
+            for line in map(json.loads, lines):
+                if "report" in line:
+                    report(line["report"])
+                elif "error" in line:
+                    raise AidaemonError(line["error"])
+                else:
+                    return line["result"]
+        raise Unreachable(f"The daemon at {endpoint.url} stopped before it had answered.")
+
+    def old_call(self, name: str, /, **given: Any) -> Any:
+        self.project = given.pop("project", "") or ""
+        return self.call_by_name(name, given, print)
 
     @contextmanager
     def calling(self) -> Iterator[Callable[..., Any]]:
-        """For several operations in a row, which then share what was loaded."""
-        if endpoint := self.running_daemon():
-            path = "/internal/operations/"
-            yield lambda name, /, **arguments: post(endpoint, path + name, {"arguments": arguments})
-            return
+        yield self.old_call
+
+    @cached_property
+    def _own_app(self) -> tuple["asyncio.Runner", "App"]:
+        """It stays open until the command ends, so that its calls share what was loaded."""
         import asyncio
 
-        from aidaemon.core.people import OWNER
-        from aidaemon.operations.registry import open_operations
+        from aidaemon.app import open_app
+        from aidaemon.core.secrets import Redactor
+        from aidaemon.engine.app import Options
 
-        with asyncio.Runner() as runner:
-            opening = open_operations(self.config, time.time)
-            operations = runner.run(opening.__aenter__())
-            try:
-                yield lambda name, /, **given: runner.run(operations.call(OWNER, name, given))
-            finally:
-                runner.run(opening.__aexit__(None, None, None))
+        runner = self._stack.enter_context(asyncio.Runner())
+        opening = open_app(self.config, Options("command"), Redactor(self.config.secrets))
+        app = runner.run(opening.__aenter__())
+        self._stack.callback(lambda: runner.run(opening.__aexit__(None, None, None)))
+        return runner, app
 
     def running_daemon(self) -> lock.Endpoint | None:
         deadline = time.monotonic() + _START_OR_STOP_SECS

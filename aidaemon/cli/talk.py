@@ -12,14 +12,14 @@ from urllib.parse import unquote, urlsplit
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json
-from aidaemon.cli.projects import Agent, Kind, Paths, Project
-from aidaemon.cli.session import Session, Unreachable, post, posting, session
+from aidaemon.cli.session import Session, post, posting, session
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.secrets import Redactor
 from aidaemon.store import lock
 from aidaemon.store.lock import Endpoint
+from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json
+from aidaemon.ui.session import Agent, Kind, Paths, Project, Unreachable
 
 _ATTEMPTS = 3
 _STOP_SECS = 3
@@ -39,7 +39,7 @@ def run(
     with Host(config, transient=False, reloads=not chatting) as host:
         # Under a service manager the output is a log, where the link must never be.
         if sys.stdout.isatty():
-            show(f"Console: {session(context).call('sign_ins.link')}")
+            show(f"Console: {session(context).old_call('signins.link')}")
         if not chatting:
             host.wait()
             return
@@ -63,7 +63,7 @@ def chat(
     with session(context).daemon() as endpoint:
         if project or agent:
             chosen = {"conversation": conversation, "project": project, "agent": agent or None}
-            session(context).call("projects.choose_for_terminal", **chosen)
+            session(context).old_call("projects.choose_for_terminal", **chosen)
         _chat(session(context), endpoint, conversation)
 
 

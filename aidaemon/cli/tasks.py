@@ -7,7 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from aidaemon.cli.output import (
+from aidaemon.cli.projects import or_here
+from aidaemon.cli.session import Session, post, session
+from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.store.lock import Endpoint
+from aidaemon.ui.output import (
     AsJson,
     Yes,
     confirm,
@@ -16,10 +20,7 @@ from aidaemon.cli.output import (
     show_json,
     show_records,
 )
-from aidaemon.cli.projects import Kind, Paths, ProjectOrHere, or_here
-from aidaemon.cli.session import Session, Unreachable, post, session
-from aidaemon.core.errors import AidaemonError, InvalidInput
-from aidaemon.store.lock import Endpoint
+from aidaemon.ui.session import Kind, Paths, ProjectOrHere, Unreachable
 
 _LOOK_SECS = 0.1
 
@@ -43,9 +44,9 @@ def task(
         case ["list"] | ["show" | "resume" | "stop", _] if dry_run or workflow or kind or path:
             raise InvalidInput("--dry-run, --workflow, --kind and --path go only with a new task.")
         case ["list"]:
-            _list(current.call("tasks.list", project=project), as_json)
+            _list(current.old_call("tasks.list", project=project), as_json)
         case ["show", number] if number.isdecimal():
-            _show(current.call("tasks.show", task_id=int(number)), as_json)
+            _show(current.old_call("tasks.show", task_id=int(number)), as_json)
         case ["resume", number] if number.isdecimal():
             _run(current, "resume", {"task_id": int(number)}, yes, as_json)
         case ["stop", number] if number.isdecimal():
@@ -61,7 +62,7 @@ def task(
                 "paths": path or [],
             }
             if dry_run:
-                _plan(current.call("tasks.plan", **given), as_json)
+                _plan(current.old_call("tasks.plan", **given), as_json)
             else:
                 _run(current, "start", given | {"origin": uuid.uuid4().hex}, yes, as_json)
 
@@ -82,7 +83,7 @@ def _show(page: Any, as_json: bool) -> None:
         return
     from pydantic import TypeAdapter
 
-    from aidaemon.operations.taskpages import TaskPage
+    from aidaemon.features.tasks.reports import TaskPage
 
     show("\n".join([page["text"], "", *TypeAdapter(TaskPage).validate_python(page).lines()]))
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aidaemon.cli.output import remark, show
+from aidaemon.ui.output import remark, show
 
 if TYPE_CHECKING:
     from aidaemon.config.load import Config

@@ -18,7 +18,7 @@ _PLACE = re.compile(
 
 def told(actor: Actor, error: Exception | str, asked: str = "") -> str:
     """A path or an address that is in `asked` is the asker's own, and stays."""
-    if actor.sees_host:
+    if actor.is_owner_in_private:
         return str(error)
     if isinstance(error, HostError):
         return error.in_public

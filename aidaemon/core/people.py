@@ -41,11 +41,11 @@ class Actor:
 
     def may_read(self, scope: str) -> bool:
         """The one rule for what was said: one's own, and for an owner in private a group's."""
-        return scope == self.scope or (self.sees_host and scope.startswith("group:"))
+        return scope == self.scope or (self.is_owner_in_private and scope.startswith("group:"))
 
     @property
-    def sees_host(self) -> bool:
-        """Its paths and addresses, and the wording of its providers' errors."""
+    def is_owner_in_private(self) -> bool:
+        """Only they see personal skills, the host's paths and its providers' errors."""
         return self.is_owner and self.group is None
 
     @property
@@ -54,10 +54,6 @@ class Actor:
         if self.person.startswith(f"{CHAT}:"):
             return CHAT, self.person
         return (CHAT if self.is_guest else self.person,)
-
-    @property
-    def sees_personal_skills(self) -> bool:
-        return self.is_owner and self.group is None
 
     @property
     def unattached(self) -> "Actor":

@@ -31,8 +31,8 @@ class ToolContext:
     actor: Actor
     conversation_id: int
     workspace: Folder
-    # A schedule sent the message, and nobody is waiting.
-    scheduled: bool = False
+    # Nobody is waiting, as when a schedule sent the message.
+    unattended: bool = False
     active_skills: frozenset[str] = frozenset()
     # Gives the ids of those that are active now, with any that the model has loaded since.
     in_use: Callable[[], Sequence[str]] = tuple

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from aidaemon.core.work import Work
+from aidaemon.core.assignments import Signals
 
 Cause = Literal[
     "named", "pinned", "always", "trigger", "search", "follow-up", "loaded", "scope", "step"
@@ -86,7 +86,7 @@ class Trace:
     # Retention has left only the ending.
     dropped: bool = False
     # Set in a project, and for any agent but the default.
-    work: Work | None = None
+    work: Signals | None = None
     # The project's files that tools read, wrote or named.
     touched: list[str] = field(default_factory=list)
     # The ids of active skills that left the prompt during the turn, for closer matches.

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field
 from textwrap import indent
 from typing import Any, Literal
 
+from aidaemon.core.assignments import Assignment
 from aidaemon.core.marks import QUOTE
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor, Grant
 from aidaemon.core.trace import Trace
-from aidaemon.core.work import Assignment, Step
 
 MAX_MESSAGE_CHARS = 250_000
 MAX_UPLOAD_BYTES = 50_000_000
@@ -63,14 +63,19 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Firing:
-    """Marks a message that a schedule sent, and not a person."""
+class Origin:
+    """Why a turn exists. The handler that is registered for its kind says how it goes."""
 
-    name: str
-    # Goes before the reply, as in "Late: this was due at 09:00".
-    label: str = ""
-    # The text is the reply itself, and no model is called.
-    verbatim: bool = False
+    kind: str = "chat"
+    # What it is for, such as a schedule's id, and what people are shown of that.
+    reference: str = ""
+    title: str = ""
+    note: str = ""
+    # Nobody is waiting. So it shows no progress, and may end with nothing to report. Its approvals
+    # go to an owner's private chat, and it is no part of what its person does or stops.
+    unattended: bool = False
+    # Whatever else its handler needs.
+    details: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,17 +84,12 @@ class Incoming:
     actor: Actor
     text: str
     event_id: str | None = None
-    # Set by clients that keep the conversation themselves; it replaces the stored history.
-    history: tuple[Message, ...] | None = None
-    # The sender can't be reached once the request ends: no approvals, and no resuming.
-    one_shot: bool = False
+    origin: Origin = field(default_factory=Origin)
     files: tuple[Attachment, ...] = ()
     # Who is talking, where there are several.
     speaker: str = ""
     quote: Quote | None = None
-    firing: Firing | None = None
     assignment: Assignment = field(default_factory=Assignment)
-    step: Step | None = None
 
     @property
     def own_words(self) -> str:
@@ -100,17 +100,9 @@ class Incoming:
 
     def as_message(self) -> Message:
         quote, parts = self.quote, []
-        if self.firing:
-            parts.append(
-                f"[The schedule {self.firing.name} is due. Do the following now. "
-                f"If there is nothing to report, answer only {SILENT}.]"
-            )
         if quote:
             parts.append(f"[Quoting {quote.author}]\n" + indent(quote.text, "> ", lambda _: True))
         parts.append(f"{self.speaker}: {self.own_words}" if self.speaker else self.own_words)
-        if self.step:
-            parts.append(f"[{self.step.label}. Do this step of the task above, and no more.]")
-            parts.append(self.step.prompt)
         untrusted = QUOTE if quote and quote.by_stranger else ""
         return Message("user", "\n\n".join(parts), untrusted=untrusted)
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from aidaemon.core.assignments import WorkflowStep
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import did_you_mean, one_line, well_formed
-from aidaemon.core.work import WorkflowStep
 from aidaemon.projects.files import OWN_FOLDERS, Reader
 from aidaemon.projects.kinds import KINDS, known_kind
 from aidaemon.projects.values import names, parse_yaml, scalar, table

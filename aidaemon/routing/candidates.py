@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from aidaemon.core.assignments import Signals
 from aidaemon.core.text import clip, counted
 from aidaemon.core.trace import Cause, SkillChoice
-from aidaemon.core.work import Work
 from aidaemon.routing.followups import Exchange, subject_of
 from aidaemon.routing.names import named_skills
 from aidaemon.routing.scope import scope_matches
@@ -33,7 +33,7 @@ class Query:
     # Where names are looked up, if the user may name more than the agent is told of.
     nameable: Catalog | None = None
     # Without it, nothing is picked by scope.
-    work: Work | None = None
+    work: Signals | None = None
     # A workflow's step named these, and gets no others.
     exactly: Sequence[Skill] | None = None
     # A project's own limits: on the number found by scope or search, and on the characters

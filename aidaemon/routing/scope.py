@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import get_args
 
-from aidaemon.core.work import Work
+from aidaemon.core.assignments import Signals
 from aidaemon.projects import globs
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.scope import AppliesTo
@@ -33,7 +33,7 @@ def scoped_by_agent(catalog: Catalog) -> dict[str, list[tuple[Skill, AppliesTo]]
     return dict(by_agent)
 
 
-def scope_matches(work: Work, catalog: Catalog) -> list[ScopeMatch]:
+def scope_matches(work: Signals, catalog: Catalog) -> list[ScopeMatch]:
     scoped = catalog.derived(scoped_by_agent).get(work.agent, ())
     return [match for skill, scope in scoped if (match := _match(skill, scope, work))]
 
@@ -44,7 +44,7 @@ def _rank(skill: Skill, scope: AppliesTo) -> tuple[int, list[bool], int]:
     return sum(open_to_any), open_to_any, get_args(Source).index(skill.source)
 
 
-def _match(skill: Skill, scope: AppliesTo, work: Work) -> ScopeMatch | None:
+def _match(skill: Skill, scope: AppliesTo, work: Signals) -> ScopeMatch | None:
     stack = next((stack for stack in scope.stacks if stack in work.stacks), None)
     if (scope.kinds and work.kind not in scope.kinds) or (scope.stacks and not stack):
         return None

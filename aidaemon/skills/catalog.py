@@ -28,7 +28,7 @@ class Catalog:
 
     def seen_by(self, actor: Actor) -> "Catalog":
         """Without personal skills, unless they are the actor's, and without others' own."""
-        key = (actor.sees_personal_skills, actor.scope if actor.scope in self._scopes else None)
+        key = (actor.is_owner_in_private, actor.scope if actor.scope in self._scopes else None)
         if key not in self._views:
             seen = [
                 skill

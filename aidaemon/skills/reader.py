@@ -8,9 +8,10 @@ from pathlib import Path
 from aidaemon.core.text import well_formed
 from aidaemon.skills import manifest
 from aidaemon.skills.policy import only_by_name
+from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.scope import read_scope
 from aidaemon.skills.skill import PLUGIN_VARIABLE, Header, skill_id, slugify
-from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill, parse_skill
+from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
 from aidaemon.skills.sources import Found, unreadable
 from aidaemon.store import codec
 

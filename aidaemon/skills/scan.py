@@ -10,8 +10,8 @@ from aidaemon.core.text import well_formed
 from aidaemon.core.trace import stored_key
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.reader import HeaderCache, content_hash, read_bytes
+from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skill import Header, Skill, Status
-from aidaemon.skills.skillfile import BrokenSkill
 from aidaemon.skills.sources import Found, Root, discover
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database

@@ -76,10 +76,10 @@ def pending(db: Connection, conversation_id: int) -> list[StoredApproval]:
 
 
 def raised_by(db: Connection, conversation_id: int, person: str, by: float) -> list[StoredApproval]:
-    """Pending ones from a person's own messages, not from their schedules."""
+    """Pending ones from turns that the person was waiting for."""
     rows = db.execute(
         f"{_SELECT} WHERE a.status = 'pending' AND t.conversation_id = ? AND t.person = ?"
-        " AND a.created_at <= ? AND json_extract(t.details, '$.firing') IS NULL",
+        " AND a.created_at <= ? AND NOT t.unattended",
         (conversation_id, person, by),
     )
     return [StoredApproval(*row) for row in rows]

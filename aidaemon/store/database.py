@@ -5,7 +5,8 @@ import logging
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Work = Callable[Concatenate[sqlite3.Connection, P], T]
+Query = Callable[Concatenate[sqlite3.Connection, P], T]
 
 FILE_NAME = "aidaemon.db"
 IF_DAMAGED = "Put back a backup with `aidaemon restore FILE`, or move it aside to start afresh."
@@ -50,6 +51,9 @@ class _Write:
     done: asyncio.Future[Any] | None
     result: Any = None
     error: Exception | None = None
+    then: list[Callable[[], object]] = field(default_factory=list)
+    # The caller's, so that what follows counts towards their share.
+    context: Context = field(default_factory=copy_context)
 
 
 class Database:
@@ -63,21 +67,22 @@ class Database:
         self._writer = writer
         self._waiting: list[_Write] = []
         self._committing: asyncio.Task[None] | None = None
+        self._writing: _Write | None = None
 
-    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read(self, work: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return await _run(self._reader, lambda db: work(db, *args, **kwargs))
         except sqlite3.Error as error:
             raise _explained(error, self.path) from error
 
-    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write(self, work: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `work` atomically, and return once it is on disk."""
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Write(lambda connection: work(connection, *args, **kwargs), done))
         self._start_commit()
         return await done
 
-    async def insist(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def insist(self, work: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Write, however long the disk is full. For the record of what must not be done again."""
         told = False
         while True:
@@ -89,11 +94,16 @@ class Database:
                 told = True
             await asyncio.sleep(_RETRY_SECS)
 
-    def write_soon(self, work: Work[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
+    def write_soon(self, work: Query[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
         """For records that can ride along with the next commit instead of paying for their own."""
         if not self._waiting:
             asyncio.get_running_loop().call_later(_DEFER_SECS, self._start_commit)
         self._waiting.append(_Write(lambda connection: work(connection, *args, **kwargs), None))
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """From inside a write. It runs on the loop, and only if that write is stored."""
+        assert self._writing
+        self._writing.then.append(action)
 
     async def flush(self) -> None:
         while self._waiting or self._committing:
@@ -107,7 +117,7 @@ class Database:
     async def _commit_waiting(self) -> None:
         group, self._waiting = self._waiting, []
         try:
-            await _run(self._writer, lambda connection: _commit(connection, group))
+            await _run(self._writer, lambda connection: self._commit(connection, group))
             self.failure = None
         except Exception as error:  # noqa: BLE001 (each writer has it raised)
             self.failure = f"The database can't be written: {error}."
@@ -126,6 +136,8 @@ class Database:
         error = write.error
         if isinstance(error, sqlite3.Error):
             error = _explained(error, self.path)
+        for action in () if error else write.then:
+            asyncio.get_running_loop().call_soon(action, context=write.context)
         if write.done is None or write.done.cancelled():
             if error:
                 log.error("A record was not stored: %s", error)
@@ -134,21 +146,21 @@ class Database:
         else:
             write.done.set_result(write.result)
 
-
-def _commit(connection: sqlite3.Connection, group: list[_Write]) -> None:
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        for write in group:
-            connection.execute("SAVEPOINT one_write")
-            try:
-                write.result = write.work(connection)
-            except Exception as error:
-                # Some errors, such as a full disk, have already undone the whole group.
-                if not connection.in_transaction:
-                    raise
-                connection.execute("ROLLBACK TO one_write")
-                write.error = error
-            connection.execute("RELEASE one_write")
+    def _commit(self, connection: sqlite3.Connection, group: list[_Write]) -> None:
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for write in group:
+                connection.execute("SAVEPOINT one_write")
+                self._writing = write
+                try:
+                    write.result = write.work(connection)
+                except Exception as error:
+                    # Some errors, such as a full disk, have already undone the whole group.
+                    if not connection.in_transaction:
+                        raise
+                    connection.execute("ROLLBACK TO one_write")
+                    write.error = error
+                connection.execute("RELEASE one_write")
 
 
 @asynccontextmanager

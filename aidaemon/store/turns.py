@@ -34,24 +34,15 @@ def find_repeat(db: Connection, message: Incoming) -> Turn | None:
     )
 
 
-def accept(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
-    conversation_id = conversations.ensure(db, message.address, now)
+def add(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
+    conversation_id, actor = conversations.ensure(db, message.address, now), message.actor
     turn_id = uuid.uuid4().hex
-    history = message.history
     cursor = db.execute(
         "INSERT INTO turns (id, conversation_id, event_id, kind, person, scope, text, details,"
-        " client_history, received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            turn_id,
-            conversation_id,
-            message.event_id,
-            kind,
-            message.actor.person,
-            message.actor.scope,
-            message.text,
-            _details(message),
-            None if history is None else codec.dump(tuple[Message, ...], history),
-            now,
+            *(turn_id, conversation_id, message.event_id, kind, actor.person, actor.scope),
+            *(message.text, _details(message), now),
         ),
     )
     return Turn(cursor.lastrowid or 0, turn_id, conversation_id, message, now, kind)
@@ -132,16 +123,16 @@ def open_of(db: Connection, who: str) -> list[tuple[int, str]]:
 def drop_waiting(
     db: Connection, conversation_id: int, person: str, begun: int, stop: Turn
 ) -> list[str]:
-    """Ends their messages from before `stop`, and gives the ids. A schedule's run stays.
+    """Ends their messages from before `stop`, and gives the ids. An unattended one stays.
 
     One that the model never saw becomes a command, which keeps it out of the history.
     """
     rows = db.execute(
         "UPDATE turns SET status = 'failed', reply = 'Stopped.', finished_at = ?,"
-        " client_history = NULL, trace = json_set(trace, '$.ending', 'stopped'),"
+        " trace = json_set(trace, '$.ending', 'stopped'),"
         " kind = iif(EXISTS (SELECT 1 FROM steps WHERE turn_seq = turns.seq), kind, 'command')"
         " WHERE conversation_id = ? AND status = 'open' AND kind != 'urgent' AND person = ?"
-        " AND seq != ? AND seq <= ? AND json_extract(details, '$.firing') IS NULL RETURNING id",
+        " AND seq != ? AND seq <= ? AND NOT unattended RETURNING id",
         (stop.received_at, conversation_id, person, begun, stop.seq),
     )
     return [row[0] for row in rows]
@@ -188,7 +179,7 @@ def settle(db: Connection, turn: Turn, now: float) -> None:
     if turn.status == "waiting":
         return
     (row,) = db.execute(
-        "UPDATE turns SET finished_at = ?, client_history = NULL WHERE seq = ? RETURNING kind",
+        "UPDATE turns SET finished_at = ? WHERE seq = ? RETURNING kind",
         (now, turn.seq),
     ).fetchall()
     if row["kind"] == "chat":
@@ -218,7 +209,7 @@ def reopen(db: Connection, turn_seq: int) -> None:
 
 
 def _details(message: Incoming) -> str:
-    return codec.dump(Incoming, replace(message, text="", history=None))
+    return codec.dump(Incoming, replace(message, text=""))
 
 
 def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
@@ -227,7 +218,6 @@ def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
 
 
 def _turn(row: Row) -> Turn:
-    history = row["client_history"]
     grants = grants_in(row["grant_offer"])
     return Turn(
         seq=row["seq"],
@@ -237,7 +227,6 @@ def _turn(row: Row) -> Turn:
             codec.load(Incoming, row["details"]),
             address=Address(row["channel"], row["chat"], row["thread"]),
             text=row["text"],
-            history=None if history is None else codec.load(tuple[Message, ...], history),
         ),
         received_at=row["received_at"],
         kind=row["kind"],

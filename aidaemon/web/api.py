@@ -10,16 +10,18 @@ from typing import Annotated, Any
 
 from aiohttp import web
 from pydantic import Field, StrictBool
+from pydantic_core import to_jsonable_python
 
+from aidaemon.core.assignments import Assignment
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import well_formed
-from aidaemon.core.turns import Address, Decision, Incoming, Turn
-from aidaemon.core.work import Assignment
-from aidaemon.runtime.feed import Report
-from aidaemon.runtime.services import Services
-from aidaemon.store import turns
+from aidaemon.core.turns import Address, Decision, Incoming, Origin, Turn
+from aidaemon.engine.app import App
+from aidaemon.engine.feed import Report
 from aidaemon.web.bodies import Body, Name, WithFiles, read_body
 from aidaemon.web.failures import ACTOR
+
+_JSON = {"Content-Type": "application/json"}
 
 
 class _Assigned(WithFiles):
@@ -61,11 +63,12 @@ class _Answer(Body):
 
 class _Call(Body):
     arguments: dict[str, Any]
+    project: str = ""
 
 
 @dataclass(frozen=True)
 class Api:
-    services: Services
+    services: App
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -81,7 +84,7 @@ class Api:
         ]
 
     async def _health(self, request: web.Request) -> web.Response:
-        stalled = self.services.stalled()
+        stalled = self.services.monitor.stalled()
         body = {"status": "stalled" if stalled else "ok"}
         return web.json_response(body, status=503 if stalled else 200)
 
@@ -95,28 +98,27 @@ class Api:
         address = Address("http", body.conversation or "")
         if not body.conversation:
             address = await self._address_for(body)
-        history = None if body.conversation else ()
-        message = Incoming(address, request[ACTOR], body.text, body.id, history)
+        origin = Origin() if body.conversation else Origin("ask")
+        message = Incoming(address, request[ACTOR], body.text, body.id, origin)
         return await _with_progress(request, partial(self._answer, message, body))
 
     async def _answer(
         self, message: Incoming, body: _Assigned, report: Report | None = None
     ) -> Turn:
-        assignment = self.services.operations.projects.checked(message.actor, body.assignment)
+        assignment = self.services.projects.checked(message.actor, body.assignment)
         message = replace(message, assignment=assignment)
         return await self.services.inbox.ask(message, body.uploads, report)
 
     async def _address_for(self, question: _Question) -> Address:
         """Each question stands alone, but a command such as /why is about the one before."""
-        if self.services.commands.kind_of(question.text.strip()) == "command":
-            last = await self.services.operations.db.read(turns.last_chat_on, "ask")
-            if last:
-                return last.message.address
+        is_command = self.services.commands.kind_of(question.text.strip()) == "command"
+        if is_command and (last := await self.services.conversations.last_used_on("ask")):
+            return last
         return Address("ask", question.about or question.id)
 
     async def _turn(self, request: web.Request) -> web.Response:
         turn_id = well_formed(request.match_info["turn_id"])
-        turn = await self.services.operations.transcripts.turn(request[ACTOR], turn_id)
+        turn = await self.services.transcripts.turn(request[ACTOR], turn_id)
         return web.json_response(turn.public() | {"trace": asdict(turn.trace)})
 
     async def _approval(self, request: web.Request) -> web.Response:
@@ -131,36 +133,57 @@ class Api:
         return await inbox.decide_and_wait(request[ACTOR], approval_id, body.decision, report)
 
     async def _stop_task(self, request: web.Request) -> web.Response:
-        page = await self.services.tasks.stop(request[ACTOR], int(request.match_info["id"]))
+        page = await self.services.operations.find("taskcontrol.stop")(
+            request[ACTOR], int(request.match_info["id"])
+        )
         return web.json_response({"reply": f"Task {page.id} is {page.status}."})
 
     async def _skills(self, request: web.Request) -> web.Response:
-        arguments = {"everyones": True, "project": request.query.get("project")}
-        return await self._result_of(request, "skills.list", arguments)
+        actor = self.services.projects.enter(request[ACTOR], request.query.get("project", ""))
+        rows = await self.services.skills.list(actor, everyones=True)
+        text = await asyncio.to_thread(json.dumps, rows, default=to_jsonable_python)
+        return web.json_response(text=text)
 
-    async def _operation(self, request: web.Request) -> web.Response:
-        body = await read_body(request, _Call)
-        return await self._result_of(request, request.match_info["name"], body.arguments)
+    async def _operation(self, request: web.Request) -> web.StreamResponse:
+        """JSON lines: {"report": ...} for each that it makes, and then its result or its error."""
+        body, lines = await read_body(request, _Call), asyncio.Queue[dict[str, Any]]()
+        actor = self.services.projects.enter(request[ACTOR], body.project)
+        name, response = request.match_info["name"], web.StreamResponse(headers=_JSON)
 
-    async def _result_of(
-        self, request: web.Request, operation: str, arguments: dict[str, Any]
-    ) -> web.Response:
-        result = await self.services.operations.call(request[ACTOR], operation, arguments)
-        return web.json_response(text=await asyncio.to_thread(json.dumps, result))
+        def report(line: str) -> None:
+            lines.put_nowait({"report": self.services.redactor.known(line)})
+
+        call = asyncio.create_task(
+            self.services.operations.call(actor, name, body.arguments, report)
+        )
+        call.add_done_callback(lambda _: lines.put_nowait({}))
+        try:
+            while line := await lines.get():
+                await _send(request, response, line)
+            await _send(request, response, {"result": call.result()})
+        except AidaemonError as error:
+            if not response.prepared:
+                raise
+            await _send(request, response, {"error": self.services.redactor.anything(str(error))})
+        finally:
+            call.cancel()
+        return response
+
+
+async def _send(request: web.Request, response: web.StreamResponse, value: object) -> None:
+    line = await asyncio.to_thread(json.dumps, value)
+    with suppress(ConnectionError):
+        # Not before it must, so that a refusal still has its own status.
+        await response.prepare(request)
+        await response.write(line.encode() + b"\n")
 
 
 async def _with_progress(
     request: web.Request, work: Callable[[Report], Awaitable[Turn]]
 ) -> web.StreamResponse:
     """JSON lines: a string for each line of progress, and then the turn."""
-    response = web.StreamResponse(headers={"Content-Type": "application/json"})
-
-    async def send(value: object) -> None:
-        with suppress(ConnectionError):
-            # Not before it must, so that a refusal still has its own status.
-            await response.prepare(request)
-            await response.write(json.dumps(value).encode() + b"\n")
-
+    response = web.StreamResponse(headers=_JSON)
+    send = partial(_send, request, response)
     try:
         await send((await work(send)).public())
     except AidaemonError:

@@ -19,10 +19,10 @@ from aidaemon.core.people import GUEST, Actor
 from aidaemon.core.shares import Places, on_behalf_of
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Incoming, Turn
-from aidaemon.runtime.services import Services
-from aidaemon.store import conversations
+from aidaemon.engine.app import App
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.failures import ACTOR
+from aidaemon.web.origins import Clients
 
 MODEL = "aidaemon"
 _MAX_OPEN = 1024
@@ -60,7 +60,8 @@ class _Completion(Body):
 
 @dataclass(frozen=True)
 class Completions:
-    services: Services
+    services: App
+    clients: Clients
     # Each open request costs memory and the loop's time, even while it only waits.
     open: Places = field(default_factory=lambda: Places(_MAX_OPEN, owners_wait=False))
 
@@ -69,11 +70,20 @@ class Completions:
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         body = await read_body(request, _Completion)
-        message = await self._incoming(body, _caller(request, body))
-        if not self.open.has_room(message.actor):
+        *earlier, last = body.messages
+        if last.role != "user":
+            raise InvalidInput("The last message must be the user's.")
+        history = [
+            Message("system" if m.role == "developer" else m.role, m.text)
+            for m in earlier
+            if m.role != "tool" and m.role != "function"
+        ]
+        address, actor = await self._place(earlier, _caller(request, body))
+        if not self.open.has_room(actor):
             raise Busy("Too many of your requests are waiting already. Send this again shortly.")
-        with on_behalf_of(message.actor):
+        with on_behalf_of(actor), self.clients.request(history) as origin:
             async with self.open.taken():
+                message = Incoming(address, actor, last.text, origin=origin)
                 return await self._answer(request, body, message)
 
     async def _answer(
@@ -94,33 +104,19 @@ class Completions:
         choice = {"message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
         return web.json_response(_envelope(turn, "chat.completion", choice) | _usage(turn))
 
-    async def _incoming(self, body: _Completion, actor: Actor) -> Incoming:
-        *earlier, last = body.messages
-        if last.role != "user":
-            raise InvalidInput("The last message must be the user's.")
-        history = tuple(
-            Message("system" if m.role == "developer" else m.role, m.text)
-            for m in earlier
-            if m.role != "tool" and m.role != "function"
-        )
+    async def _place(self, earlier: Sequence[_Message], actor: Actor) -> tuple[Address, Actor]:
         address = None
-        if any(message.role == "assistant" for message in history):
-            fingerprint = _fingerprint(actor, earlier)
-            address = await self.services.operations.db.write(
-                conversations.take_by_fingerprint, fingerprint
+        if any(message.role == "assistant" for message in earlier):
+            address = await self.services.conversations.take_by_fingerprint(
+                _fingerprint(actor, earlier)
             )
         address = address or Address("completions", uuid.uuid4().hex)
-        if actor.is_guest:
-            actor = replace(actor, person=GUEST + address.chat)
-        return Incoming(address, actor, last.text, history=history, one_shot=True)
+        return address, replace(actor, person=GUEST + address.chat) if actor.is_guest else actor
 
     def _remember(self, body: _Completion, turn: Turn, shown: str) -> None:
         """So that the next request continues this conversation: its skills, and its /why."""
         said = [*body.messages, _Message(role="assistant", content=shown)]
-        fingerprint = _fingerprint(turn.message.actor, said)
-        self.services.operations.db.write_soon(
-            conversations.set_fingerprint, turn.conversation_id, fingerprint
-        )
+        self.services.conversations.leave_fingerprint(turn, _fingerprint(turn.message.actor, said))
 
     async def _stream(
         self, request: web.Request, body: _Completion, turn: Turn, events: AsyncIterator[LiveEvent]

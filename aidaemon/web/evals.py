@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 from aiohttp import web
 from pydantic import Field
 
-from aidaemon.runtime.services import Services
+from aidaemon.engine.app import App
+from aidaemon.features.evals.runner import EvalRunner
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.failures import ACTOR
 
@@ -19,7 +20,7 @@ class _Run(Body):
 
 @dataclass(frozen=True)
 class Evals:
-    services: Services
+    services: App
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/internal/evals", self._run)]
@@ -27,8 +28,10 @@ class Evals:
     async def _run(self, request: web.Request) -> web.StreamResponse:
         body = await read_body(request, _Run)
         response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
-        actor = self.services.operations.projects.enter(request[ACTOR], body.project)
-        async for result in self.services.evals.run(actor, body.names, body.yes):
+        actor = self.services.projects.enter(request[ACTOR], body.project)
+        async for result in self.services.operations.offered(EvalRunner).run(
+            actor, body.names, body.yes
+        ):
             # Only now, so that an unknown name is still an ordinary error.
             await response.prepare(request)
             line = self.services.redactor.known(json.dumps(asdict(result)))

@@ -11,8 +11,8 @@ from aiohttp import web
 
 from aidaemon.core.events import LiveEvent, Settled
 from aidaemon.core.turns import Turn
-from aidaemon.runtime.services import Services
-from aidaemon.runtime.status import FAILURE_DAYS, Status, status_of
+from aidaemon.engine.app import App
+from aidaemon.engine.status import FAILURE_DAYS, Status
 from aidaemon.web.failures import ACTOR
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _Family = tuple[str, str, str, list[_Sample]]
 class Monitoring:
     """Counts by itself, so that a daemon that is never scraped never loads the client library."""
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: App) -> None:
         self._services = services
         self._turns: Counter[tuple[str, ...]] = Counter()
         self._within: Counter[float] = Counter()
@@ -39,7 +39,6 @@ class Monitoring:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/status", self._status),
-            web.post("/internal/status", self._status),
             web.get("/metrics", self._metrics),
         ]
 
@@ -51,7 +50,7 @@ class Monitoring:
             self._within.update(bound for bound in _BUCKETS if seconds <= bound)
 
     async def _report(self, request: web.Request) -> Status:
-        return await status_of(self._services.operations, request[ACTOR], self._services.live)
+        return await self._services.monitor.status(request[ACTOR])
 
     async def _status(self, request: web.Request) -> web.Response:
         return web.json_response(asdict(await self._report(request)))

@@ -9,8 +9,8 @@ from aiohttp import web
 
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import AidaemonError
-from aidaemon.runtime.feed import EVERYWHERE
-from aidaemon.runtime.services import Services
+from aidaemon.engine.app import App
+from aidaemon.engine.feed import EVERYWHERE
 from aidaemon.store.lock import Endpoint
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
@@ -20,6 +20,7 @@ from aidaemon.web.console.door import ROOT, Door
 from aidaemon.web.evals import Evals
 from aidaemon.web.failures import explaining_errors
 from aidaemon.web.monitoring import Monitoring
+from aidaemon.web.origins import Clients, LoneQuestion
 from aidaemon.web.sharing import sharing
 from aidaemon.web.terminal import TerminalChannel
 from aidaemon.web.tokens import checking_tokens, kept_token
@@ -34,8 +35,8 @@ _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 class Site:
     """Every route, behind the checks that they share."""
 
-    def __init__(self, services: Services, token: str, chat_token: str) -> None:
-        self.assets, self.console = Assets(services.operations.artifacts), Door(services)
+    def __init__(self, services: App, token: str, chat_token: str) -> None:
+        self.assets, self.console = Assets(services.artifacts), Door(services)
         self.terminal = TerminalChannel(services, self.console.channel)
         self.monitoring = Monitoring(services)
         checks = checking_tokens(token, chat_token, self.assets.admits, self.console.admits)
@@ -44,16 +45,19 @@ class Site:
             middlewares=[explaining_errors(services.redactor), checks, sharing()],
         )
         self.app.on_response_prepare.append(self.console.add_headers)
-        api = (Api(services), Completions(services), Evals(services))
+        self.clients = Clients(services.redactor)
+        api = (Api(services), Completions(services, self.clients), Evals(services))
         for part in (*api, self.assets, self.terminal, self.console, self.monitoring):
             self.app.add_routes(part.routes())
 
 
 @asynccontextmanager
-async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterator[Endpoint]:
+async def serve_http(services: App, settings: HttpSettings) -> AsyncIterator[Endpoint]:
     token = settings.token.get_secret_value() or kept_token(services.config.state_dir)
     services.redactor.add(token)
     site = Site(services, token, settings.chat_token.get_secret_value())
+    services.origins.add("client", site.clients)
+    services.origins.add("ask", LoneQuestion())
     for channel in (site.terminal, site.console.channel):
         services.delivery.add_channel(channel)
         site.app.on_shutdown.append(channel.close)
@@ -64,8 +68,8 @@ async def serve_http(services: Services, settings: HttpSettings) -> AsyncIterato
         host, port = runner.addresses[0][:2]
         endpoint = Endpoint(_OWN_ADDRESS.get(host, host), port, token)
         url = (settings.public_url or endpoint.url).rstrip("/")
-        services.operations.artifacts.serve_at(url, token)
-        services.operations.sign_ins.serve_at(f"{url}{ROOT}sign-in", token)
+        services.artifacts.serve_at(url, token)
+        services.sign_ins.serve_at(f"{url}{ROOT}sign-in", token)
         with (
             services.feed.listen(EVERYWHERE, site.monitoring.count),
             services.feed.listen(EVERYWHERE, site.console.channel.show),

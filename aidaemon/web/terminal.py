@@ -17,8 +17,8 @@ from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Turn
-from aidaemon.operations.access import TERMINAL
-from aidaemon.runtime.services import Services
+from aidaemon.engine.access import TERMINAL
+from aidaemon.engine.app import App
 from aidaemon.store import approvals, codec, conversations, turns
 from aidaemon.web.bodies import MAX_BODY_BYTES, WithFiles, parse
 from aidaemon.web.console.channel import ConsoleChannel
@@ -58,7 +58,7 @@ class _Terminal:
 class TerminalChannel:
     name = "terminal"
 
-    def __init__(self, services: Services, console: ConsoleChannel) -> None:
+    def __init__(self, services: App, console: ConsoleChannel) -> None:
         self._services = services
         self._console = console
         self._open: dict[_Terminal, Address] = {}
@@ -97,9 +97,11 @@ class TerminalChannel:
     async def _show_in_console(self, address: Address, chunk: Chunk) -> bool:
         if not (chat := self._console_for(address)):
             return False
-        db, outgoing = self._services.operations.db, codec.load(Outgoing, json.dumps(chunk))
+        db, outgoing = self._services.db, codec.load(Outgoing, json.dumps(chunk))
         turn = await db.read(turns.get, outgoing.turn_id or "")
-        typed_there = turn and turn.message.address == address and not turn.message.firing
+        typed_there = (
+            turn and turn.message.address == address and not turn.message.origin.unattended
+        )
         if address not in self._open.values():
             if outgoing.approval:
                 asked_in = await db.write(conversations.ensure, chat, self._services.clock())
@@ -139,9 +141,9 @@ class TerminalChannel:
             if frame.shown is not None:
                 self._settle_receipt(frame.shown, True)
             elif frame.stop:
-                db = services.operations.db
+                db = services.db
                 conversation_id = await db.write(conversations.ensure, address, services.clock())
-                services.running.stop(conversation_id, OWNER)
+                services.runner.stop(conversation_id, OWNER)
             else:
                 message = Incoming(address, OWNER, frame.text)
                 turn = await services.inbox.accept(message, frame.uploads)

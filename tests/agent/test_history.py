@@ -1,7 +1,6 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from aidaemon.agent.history import as_plain_text, fit, repaired, split_turns
 from aidaemon.core.messages import Message, ToolCall, total_size
 from aidaemon.llm.chat.body import Dialect, request_body
 from aidaemon.llm.wire import Request

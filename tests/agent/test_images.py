@@ -41,7 +41,7 @@ async def test_each_format_is_shown_for_that_turn_alone(daemon, model):
     await daemon.say("thanks")
     later = model.requests[2]
     assert not later.images and [m["role"] for m in later.messages].count("user") == 2
-    stored = await daemon.services.operations.db.read(lambda db: "".join(db.iterdump()))
+    stored = await daemon.app.db.read(lambda db: "".join(db.iterdump()))
     assert "a.png is an image" in stored and "base64," not in stored
 
 

@@ -59,7 +59,7 @@ async def test_a_failed_call_is_told_whose_path_it_named(projects, home):
 
 
 async def test_nobody_is_told_of_a_project_that_they_are_not_in(projects):
-    roots = projects.services.operations.projects.roots
+    roots = projects.app.projects.roots
     assert list(roots(Actor("p", "member", account="telegram:2"))) == ["orders"]
     assert not roots(Actor("p", "member", account="telegram:3"))
     assert not roots(Actor("owner", "owner", group="telegram:-1"))

@@ -11,7 +11,7 @@ AT = f"<@{BOT}>"
 
 async def start(site):
     await site.start()
-    await eventually(lambda: site.services.vitals["slack"].state == "up")
+    await eventually(lambda: site.app.vitals["slack"].state == "up")
 
 
 async def sent(slack, count):
@@ -24,7 +24,7 @@ async def settled(site, slack):
     await eventually(lambda: not slack.unacknowledged)
 
     async def empty():
-        waiting = await site.services.operations.db.read(outbox.addresses)
+        waiting = await site.app.db.read(outbox.addresses)
         return all(address.channel != "slack" for address in waiting)
 
     await eventually(empty)

@@ -15,7 +15,6 @@ from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.interview import set_up
 from aidaemon.core.channels import RetryLater, Shut
 from aidaemon.core.errors import ConfigError
-from aidaemon.operations.registry import open_operations
 from tests.fakes.model import KEY, call
 from tests.fakes.rooms import MAX, OLGA, TOKEN, FakeRooms
 from tests.harness import eventually

@@ -6,7 +6,7 @@ import pytest
 
 from aidaemon.core.events import ToolProgress
 from aidaemon.core.tools import Arguments, Question, Tool, ToolResult
-from aidaemon.runtime.feed import EVERYWHERE
+from aidaemon.engine.feed import EVERYWHERE
 from tests.channels.slack_steps import sent, start
 from tests.fakes.model import KEY, call
 from tests.harness import eventually
@@ -49,14 +49,14 @@ async def test_lines_are_redacted_throttled_and_never_stored(site, slow):
             lines.append(event.line)
 
     await site.start()
-    with site.services.feed.listen(EVERYWHERE, listen):
+    with site.app.feed.listen(EVERYWHERE, listen):
         answer = asyncio.create_task(site.reply("go"))
         await eventually(lambda: len(lines) == 2)
         slow.done.set()
         assert await answer == "Done."
         slow.report("too late")
     assert lines == [f"{'x' * 185} [redacted]", f"{LINE} \\x1b[2J", ""]
-    assert LINE not in await site.services.operations.db.read(lambda db: "".join(db.iterdump()))
+    assert LINE not in await site.app.db.read(lambda db: "".join(db.iterdump()))
 
 
 @pytest.mark.parametrize("command", ["ask go", "ask go --yes", "chat"])

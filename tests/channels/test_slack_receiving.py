@@ -11,8 +11,8 @@ from aidaemon.channels.slack.platform import Slack
 from aidaemon.core.channels import ChannelRefused, Outgoing
 from aidaemon.core.errors import AidaemonError, StorageError, TooLarge
 from aidaemon.core.turns import Address
-from aidaemon.runtime.gateway import Gateway
-from aidaemon.runtime.vitals import Vitals
+from aidaemon.engine.gateway import Gateway
+from aidaemon.engine.vitals import Vitals
 from aidaemon.settings import load_config
 from tests.channels.slack_steps import AT, HERE, sent, settled, start
 from tests.fakes.slack import APP_TOKEN, BOT_TOKEN, FakeSlack
@@ -72,8 +72,8 @@ async def test_a_stranger_gets_a_code_and_no_model(up, slack, model):
 
 
 async def test_a_thread_under_a_notice_is_seeded_with_it(site, up, slack, model):
-    await site.services.delivery.post(HERE, Outgoing("The backup failed."))
-    await site.services.delivery.post(Address("slack", "C1"), Outgoing("x " * 200 + "Disk full."))
+    await site.app.delivery.post(HERE, Outgoing("The backup failed."))
+    await site.app.delivery.post(Address("slack", "C1"), Outgoing("x " * 200 + "Disk full."))
     await settled(site, slack)
     private, public = sorted(slack.sent, key=lambda message: message.channel, reverse=True)
     slack.say("why?", thread=private.ts)
@@ -193,7 +193,7 @@ async def test_only_answered_pings_count_as_life(site, slack):
             if next(beats) == 3:
                 slack.mute()
 
-    port = Port("slack", site.services, Vitals("slack", site.clock))
+    port = Port("slack", site.app, Vitals("slack", site.clock))
     with pytest.raises(AidaemonError, match="connection to Slack was lost"):
         await platform(site, ping_secs=0.2).run(port)
     assert next(beats) <= 5
@@ -210,7 +210,7 @@ async def test_an_event_that_was_not_stored_is_not_acknowledged(site, slack, cap
             offered.append(len(slack.unacknowledged))
             raise StorageError("The disk is full.")
 
-    port = Port("slack", site.services, Vitals("slack", site.clock))
+    port = Port("slack", site.app, Vitals("slack", site.clock))
     running = asyncio.create_task(platform(site).run(port))
     await eventually(lambda: slack.sockets)
     slack.say("keep me", channel="C1", thread="1.000001", parent_user_id=BOT)
@@ -229,7 +229,7 @@ async def test_other_connections_are_warned_of(site, slack, caplog):
 @pytest.mark.parametrize("key, token", [("bot_token", BOT_TOKEN), ("app_token", APP_TOKEN)])
 async def test_a_bad_token_is_named(site, slack, key, token):
     await site.start(slack.toml().replace(token, token + "x"))
-    vitals = site.services.vitals["slack"]
+    vitals = site.app.vitals["slack"]
     await eventually(lambda: vitals.refused)
     assert f"slack.{key}" in vitals.problem
 

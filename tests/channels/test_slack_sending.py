@@ -22,7 +22,7 @@ def look() -> str:
 
 async def postponed(site, address):
     async def check():
-        queued = await site.services.operations.db.read(outbox.first, address)
+        queued = await site.app.db.read(outbox.first, address)
         return queued if queued and queued.attempts else None
 
     return await eventually(check)
@@ -73,7 +73,7 @@ async def test_a_429_on_a_draft_only_delays_the_reply(site, slack, model):
 
 
 async def test_a_429_cools_the_whole_chat_and_no_other(site, up, slack):
-    post, thread = site.services.delivery.post, Address("slack", OWNER, "1.000001")
+    post, thread = site.app.delivery.post, Address("slack", OWNER, "1.000001")
     slack.rate_limit("chat.postMessage", 1000)
     await post(HERE, Outgoing("one"))
     assert (await postponed(site, HERE)).not_before > site.clock() + 900
@@ -90,7 +90,7 @@ async def test_a_429_cools_the_whole_chat_and_no_other(site, up, slack):
 async def test_only_the_rejected_chunk_of_a_long_reply_goes_plain(site, up, slack):
     table = "| a | b |\n|---|---|\n| <x@y.example> | 2 |\n\n"
     slack.fail("chat.postMessage", "invalid_blocks")
-    await site.services.delivery.post(HERE, Outgoing(table + "**Bold** and `code`.\n" * 800))
+    await site.app.delivery.post(HERE, Outgoing(table + "**Bold** and `code`.\n" * 800))
     await settled(site, slack)
     first, second = slack.sent
     assert first.text.startswith("```\n| a | b |\n|---|---|\n| &lt;x@y.example&gt; | 2 |\n```")
@@ -100,13 +100,13 @@ async def test_only_the_rejected_chunk_of_a_long_reply_goes_plain(site, up, slac
 
 async def test_an_outage_is_waited_out_and_a_dead_chat_is_given_up(site, up, slack):
     slack.fail("chat.postMessage", status=503)
-    await site.services.delivery.post(HERE, Outgoing("late"))
+    await site.app.delivery.post(HERE, Outgoing("late"))
     await postponed(site, HERE)
-    await site.services.delivery.post(Address("slack", "X1"), Outgoing("never"))
+    await site.app.delivery.post(Address("slack", "X1"), Outgoing("never"))
     site.clock.ahead += 5
     await settled(site, slack)
     assert slack.texts == ["late"]
-    assert await site.services.operations.db.read(outbox.counts) == (0, 1)
+    assert await site.app.db.read(outbox.counts) == (0, 1)
 
 
 async def test_a_button_works_after_a_restart_and_not_for_a_member(site, slack, model):
@@ -134,7 +134,7 @@ async def test_a_button_works_after_a_restart_and_not_for_a_member(site, slack, 
 
 
 async def test_any_command_can_be_a_button(site, up, slack):
-    await site.services.delivery.post(HERE, Outgoing("Hi", buttons=(Button("Afresh", "/new"),)))
+    await site.app.delivery.post(HERE, Outgoing("Hi", buttons=(Button("Afresh", "/new"),)))
     slack.press(await sent(slack, 1), "Afresh")
     reply = await sent(slack, 2)
     assert (reply.body, reply.thread) == ("This is a new conversation.", None)
@@ -144,9 +144,7 @@ async def test_files_go_out_and_a_pruned_one_is_explained(site, up, slack, tmp_p
     (tmp_path / "a.csv").write_bytes(b"1,2")
     files = [Artifact(name, "", "text/csv", 3, str(tmp_path / name)) for name in ("b.csv", "a.csv")]
     slack.fail("upload", status=502)
-    await site.services.delivery.post(
-        Address("slack", "C1", "1.000001"), Outgoing("", files=(*files,))
-    )
+    await site.app.delivery.post(Address("slack", "C1", "1.000001"), Outgoing("", files=(*files,)))
     shared = await sent(slack, 2)
     assert slack.texts[0].startswith("I couldn't send b.csv. It is no longer kept.")
     assert (slack.content(shared), shared.thread) == (b"1,2", "1.000001")

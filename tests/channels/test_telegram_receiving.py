@@ -32,10 +32,10 @@ async def test_what_was_sent_while_down_is_answered_once_a_webhook_is_gone(site,
     telegram.webhook = True
     telegram.say("early")
     await site.start()
-    await eventually(lambda: site.services.vitals["telegram"].refused)
-    assert "another program" in site.services.vitals["telegram"].problem
+    await eventually(lambda: site.app.vitals["telegram"].refused)
+    assert "another program" in site.app.vitals["telegram"].problem
     with pytest.raises(ChannelRefused, match="has a webhook"):
-        await site.services.platforms["telegram"].check()
+        await site.app.platforms["telegram"].check()
     assert {method for method, _ in telegram.calls} == {"getMe", "getUpdates", "getWebhookInfo"}
     telegram.webhook = False
     (reply,) = await telegram.replies()
@@ -67,11 +67,11 @@ async def test_a_message_in_flight_when_killed_is_answered_once(site, model, tel
 
 async def test_an_update_that_cannot_be_stored_is_not_confirmed(site, model, telegram):
     await site.start()
-    write = site.services.operations.db.write
+    write = site.app.db.write
     full = "CREATE TRIGGER full BEFORE INSERT ON turns BEGIN SELECT zeroblob(1e10); END"
     await write(lambda db: db.execute(full))
     telegram.say("hello")
-    await eventually(lambda: site.services.vitals["telegram"].problem)
+    await eventually(lambda: site.app.vitals["telegram"].problem)
     assert telegram.pending
     await write(lambda db: db.execute("DROP TRIGGER full"))
     assert (await telegram.replies())[0]["text"] == "ok"
@@ -97,7 +97,7 @@ async def test_one_conflict_passes_and_a_lasting_one_is_explained(site, telegram
     await site.start()
     await telegram.ask("one")
     assert "Another program" not in caplog.text
-    await eventually(lambda: "Another program" in site.services.vitals["telegram"].problem)
+    await eventually(lambda: "Another program" in site.app.vitals["telegram"].problem)
     assert (await telegram.ask("two"))["text"] == "ok"
 
 
@@ -105,7 +105,7 @@ async def test_a_hung_poll_is_not_health_and_gets_a_fresh_client(site, telegram)
     telegram.fail("getUpdates", HANG)
     await site.start()
     await eventually(lambda: telegram.called("getUpdates"))
-    assert site.services.vitals["telegram"].state == "starting"
+    assert site.app.vitals["telegram"].state == "starting"
     site.clock.ahead += 200
     assert (await telegram.ask("hello"))["text"] == "ok"
     assert len(telegram.called("getMe")) == 2
@@ -123,7 +123,7 @@ async def test_a_bad_token_is_explained_and_never_shown(site, telegram, caplog):
     with pytest.raises(ChannelRefused, match="BotFather"):
         await platform.check()
     await site.start()
-    await eventually(lambda: site.services.vitals["telegram"].refused)
+    await eventually(lambda: site.app.vitals["telegram"].refused)
     assert "telegram.bot_token" in caplog.text
     assert token not in caplog.text
 

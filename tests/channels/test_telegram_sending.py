@@ -51,7 +51,7 @@ async def test_an_outage_or_a_block_only_delays_a_reply(site, model, telegram, c
     await gate.reached.wait()
     telegram.blocked.add(OWNER)
     gate.open()
-    await eventually(lambda: site.services.operations.db.read(outbox.has_held, PRIVATE))
+    await eventually(lambda: site.app.db.read(outbox.has_held, PRIVATE))
     telegram.fail("sendMessage", Refusal(502))
     telegram.say("two")
     await eventually(lambda: "can't be reached" in caplog.text)
@@ -86,7 +86,7 @@ async def test_a_huge_reply_is_rendered_a_part_at_a_time(site, model, telegram):
     telegram.fail("sendMessage", None, HANG)
     await site.start()
     await telegram.ask("go")
-    rendered, raw = await site.services.operations.db.read(
+    rendered, raw = await site.app.db.read(
         lambda db: db.execute("SELECT total(NOT raw), total(raw) FROM outbox").fetchone()
     )
     assert rendered < 20 < raw
@@ -97,8 +97,8 @@ async def test_the_parts_of_a_long_reply_keep_their_order_and_their_content(site
     await site.start()
     lines = [f"{n} {'x' * 90}" for n in range(500)]
     text = "[see][1]\n```\n" + "\n".join(lines) + "\n```\n[1]: https://example.com/a"
-    await site.services.delivery.post(PRIVATE, Outgoing(text, buttons=(Button("Help", "/help"),)))
-    await site.services.delivery.post(PRIVATE, Outgoing("after"))
+    await site.app.delivery.post(PRIVATE, Outgoing(text, buttons=(Button("Help", "/help"),)))
+    await site.app.delivery.post(PRIVATE, Outgoing("after"))
     await eventually(lambda: telegram.sent and telegram.sent[-1]["text"] == "after")
     *parts, _ = telegram.sent
     shown = [line for part in parts for line in part["text"].splitlines() if line]
@@ -111,14 +111,14 @@ async def test_a_file_that_is_too_large_for_the_server_blocks_nothing(site, tele
     telegram.fail("sendDocument", Refusal(413, "Request Entity Too Large"))
     await site.start()
     files = (Artifact(file.name, "", "text/csv", 1, str(file)),)
-    await site.services.delivery.post(PRIVATE, Outgoing("", files=files))
+    await site.app.delivery.post(PRIVATE, Outgoing("", files=files))
     assert "big.csv could not be sent" in (await telegram.replies())[0]["text"]
 
 
 async def test_a_deleted_topic_never_changes_the_audience(site, telegram, caplog):
     await site.start()
     for chat in (FORUM, OWNER):
-        await site.services.delivery.post(Address("telegram", str(chat), "5"), Outgoing("due"))
+        await site.app.delivery.post(Address("telegram", str(chat), "5"), Outgoing("due"))
     await eventually(lambda: "thread not found" in caplog.text)
     assert [reply["chat_id"] for reply in await telegram.replies()] == [OWNER]
 
@@ -168,7 +168,7 @@ async def test_a_button_works_after_a_restart_and_only_for_an_owner(site, model,
 async def test_buttons_follow_the_last_chunk_and_carry_only_commands(site, model, telegram):
     await site.start()
     buttons = (Button("Words", "hello"), Button("Help", "/help"))
-    await site.services.delivery.post(PRIVATE, Outgoing("a" * 5000, buttons=buttons))
+    await site.app.delivery.post(PRIVATE, Outgoing("a" * 5000, buttons=buttons))
     first, last = await telegram.replies(2)
     assert "reply_markup" not in first
     telegram.press(last, "Words")
@@ -188,7 +188,7 @@ async def test_files_go_out_in_the_best_form_that_is_taken(site, telegram):
         for name in (*contents, "pruned.csv")
     )
     await site.start()
-    await site.services.delivery.post(PRIVATE, Outgoing("", files=files))
+    await site.app.delivery.post(PRIVATE, Outgoing("", files=files))
     image, broken, table, empty, pruned = await telegram.replies(5)
     assert image["photo"] == ("a.png", picture.getvalue())
     assert (broken["document"], table["document"]) == (("b.png", b"no image"), ("é.csv", b"1"))

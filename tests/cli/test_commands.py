@@ -57,7 +57,7 @@ async def test_chat_from_a_pipe(either, model):
 
 async def test_a_reply_waits_for_its_terminal_and_is_shown_once(daemon, model):
     model.will("While you were away.")
-    await daemon.services.inbox.ask(Incoming(Address("terminal", "main"), OWNER, "hello"))
+    await daemon.app.inbox.ask(Incoming(Address("terminal", "main"), OWNER, "hello"))
     await daemon.restart()
     assert (await daemon.cli("chat", stdin="hi\n")).out == "While you were away.\nok\n"
     assert (await daemon.cli("chat", stdin="hi\n")).out == "ok\n"
@@ -125,7 +125,7 @@ async def test_asks_run_side_by_side_and_a_signal_stops_one(daemon, model, endin
     assert '"quick"' in (await daemon.cli("ask", "/why")).out
     slow.send_signal(ending)
     await slow.wait()
-    await eventually(lambda: not daemon.services.running.turns)
+    await eventually(lambda: not daemon.app.runner.under_way)
 
 
 def test_the_shell_completes_commands():

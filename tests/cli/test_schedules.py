@@ -1,4 +1,5 @@
 from aidaemon.core.people import OWNER
+from aidaemon.features.memory.operations import Memory
 from tests.harness import eventually
 
 
@@ -8,7 +9,7 @@ async def test_a_schedule_made_with_no_daemon_fires_once_there_is_one(site):
     assert "No daemon is running" in added.err
     site.clock.ahead = 3600
     await site.start()
-    memory = site.services.operations.memory
+    memory = site.app.operations.offered(Memory)
     found = await eventually(lambda: memory.search_history(OWNER, "tea"))
     assert [turn.reply for turn in found] == ["Tea is ready"]
 

@@ -25,14 +25,14 @@ async def test_all_that_was_stored_is_there(site, model, monkeypatch, written):
     site.clock.ahead = then + 60 - time.time()
     await site.start()
 
-    assert site.services.config.warnings == ()
+    assert site.app.config.warnings == ()
     assert await site.reply("unanswered", "open", id="1") == "ok"
     assert (await site.approve(await site.say("again", "waiting", id="1")))["status"] == "done"
     turns = [await site.turn({"turn_id": turn_id}) for turn_id in turn_ids]
     (made,) = (artifact for turn in turns for artifact in turn["artifacts"])
     path = "/assets/" + made["url"].partition("/assets/")[2].partition("?")[0]
     assert await (await site.request("GET", path)).text() == "Assam\n"
-    unsent = await site.services.operations.db.read(outbox.first, Address("terminal", "main"))
+    unsent = await site.app.db.read(outbox.first, Address("terminal", "main"))
     assert unsent.content["text"] == "Not yet shown."
 
     await site.say("hello")

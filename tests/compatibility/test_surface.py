@@ -41,7 +41,7 @@ def exports():
 @pytest.fixture
 async def surface(site):
     await site.start(f'[search]\nbackend = "searxng"\nurl = "{site.model.url}"')
-    services = site.services
+    services = site.app
     found = {*commands(typer.main.get_command(app)), *exports()}
     found |= {f"key {key}" for key in known_keys(schema())}
     found |= {f"chat /{name}" for name in services.commands.menu}
@@ -53,7 +53,7 @@ async def surface(site):
             and path != "/"
         ):
             found.add(f"route {route.method} {path}")
-    for tool in await services.toolbox.schemas(OWNER):
+    for tool in await services.tools.schemas(OWNER):
         found.add(f"tool {tool['name']}")
         for name, field in tool["parameters"]["properties"].items():
             found.add(f"tool {tool['name']}({name})")

@@ -35,8 +35,8 @@ async def use(site, model):
     model.will(call("manage_skills", action="add_inline", name="later", content="Wait."))
     await site.say("make a skill", "waiting", id="1")
     model.will("Not yet shown.", gate := Gate())
-    await site.services.inbox.ask(Incoming(Address("terminal", "main"), OWNER, "hello"))
-    await site.services.inbox.accept(Incoming(Address("http", "open"), OWNER, "unanswered", "1"))
+    await site.app.inbox.ask(Incoming(Address("terminal", "main"), OWNER, "hello"))
+    await site.app.inbox.accept(Incoming(Address("http", "open"), OWNER, "unanswered", "1"))
     await gate.reached.wait()
     await site.close()
 

@@ -50,7 +50,7 @@ async def furnish(site, publisher):
         f"[skills]\nregistries = {json.dumps([registry])}\n"
         '[prices.big]\ninput = 3\noutput = 15\n[projects.orders]\npath = "orders"'
     )
-    inbox, run = site.services.inbox, site.operation
+    inbox, run = site.app.inbox, site.operation
 
     async def say(chat, text, *answers, files=()):
         site.model.will(*answers)

@@ -5,7 +5,7 @@ from aidaemon.core.channels import Outgoing
 from aidaemon.core.events import TextDelta, ToolProgress
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.turns import Address, Incoming
-from aidaemon.operations.access import TERMINAL
+from aidaemon.engine.access import TERMINAL
 from aidaemon.store import outbox, turns
 from tests.console.driving import follow, keep_port, png, press, send, shows, sign_in, visit
 from tests.fakes.model import Gate, Reply, call
@@ -30,12 +30,12 @@ async def test_a_reply_streams_as_markdown_and_leads_to_its_trace(site, model, t
     await send(tab, "please review this PR <b>now</b>")
     await gate.reached.wait()
     # The fake server sends a reply in one piece, so a first part is put on the feed from here.
-    ((turn, _),) = site.services.running.turns.values()
-    site.services.feed.publish(turn, TextDelta("So *far*"))
+    ((turn, _),) = site.app.runner.under_way.values()
+    site.app.feed.publish(turn, TextDelta("So *far*"))
     await expect(tab.locator(".reply em")).to_have_text("far")
     await tab.reload()
     await expect(tab.locator(".reply em")).to_have_text("far")
-    site.services.feed.publish(turn, ToolProgress("Installing <b>pandas</b>"))
+    site.app.feed.publish(turn, ToolProgress("Installing <b>pandas</b>"))
     await expect(tab.locator(".working")).to_have_text("Installing <b>pandas</b>")
     gate.open()
 
@@ -114,9 +114,9 @@ async def test_what_comes_unasked_shows_up(site, model, tab):
     await send(tab, "remind me")
     await shows(tab, "Set.")
     site.clock.ahead = 3601
-    await site.services.scheduler.tick()
+    await site.app.jobs.by_name["schedules"]()
     await shows(tab, "Tea time")
-    await site.services.delivery.post(Address("console", "home"), Outgoing("News."))
+    await site.app.delivery.post(Address("console", "home"), Outgoing("News."))
     await expect(tab.locator(".reply .prose")).to_have_text(["Set.", "Tea time", "News."])
 
 
@@ -124,7 +124,7 @@ async def test_what_comes_unasked_shows_up(site, model, tab):
 async def test_with_no_chat_platform_what_is_for_the_owner_comes_here(site, model, tab):
     site.add_tool(water_plants, needs_approval=True)
     await site.start('[access]\nmember_tools = ["water_plants"]')
-    db = site.services.operations.db
+    db = site.app.db
     await site.operation("schedules.create", name="tea", when="1h", text="Tea time")
     await site.operation("schedules.create", name="fern", when="2h", prompt="Water it")
     site.clock.ahead = 3601
@@ -139,7 +139,7 @@ async def test_with_no_chat_platform_what_is_for_the_owner_comes_here(site, mode
     await press(tab, "Approve")
     await shows(tab, "Watered.")
     ann = Incoming(Address("http", "ann"), Actor("ann", "member"), "water", speaker="Ann")
-    turn = await site.services.inbox.ask(ann)
+    turn = await site.app.inbox.ask(ann)
     await shows(tab, "attic")
     await send(tab, "/deny")
     await shows(tab, "Denied.")
@@ -162,7 +162,7 @@ async def test_text_beside_a_tool_call_and_before_a_stop_stays(site, model, tab)
 
 
 async def test_other_peoples_private_conversations_are_not_shown(site, tab):
-    ask = (await site.start()).services.inbox.ask
+    ask = (await site.start()).app.inbox.ask
     private = await ask(Incoming(Address("http", "ann"), Actor("ann", "member"), "my diary"))
     await ask(Incoming(Address("http", "team"), Actor("ann", "member", "team"), "our lunch"))
     await ask(Incoming(Address("http", "me"), OWNER, "my list"))

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from aidaemon.features.learning.store import lessons
 from aidaemon.skills.install.review import diff
-from aidaemon.store import lessons
 from aidaemon.web.console.markdown import render
 from aidaemon.web.console.rendering import TEMPLATES
 from tests.console.test_sign_in import Client
@@ -113,7 +113,7 @@ async def test_a_promotion_that_fails_says_why(site, model):
     await repeat(await site.start())
     model.will("I would rather not.")
     said = await submit(await signed_in(site), "learning", "learning/promote")
-    (lesson,) = await site.services.operations.db.read(lessons.listed)
+    (lesson,) = await site.app.db.read(lessons.listed)
     assert lesson.reason and lesson.reason in said["message"]
 
 

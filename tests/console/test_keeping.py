@@ -74,8 +74,8 @@ class Pager:
 async def test_the_overview_charts_the_cost_and_retries_a_delivery(site, tab):
     await site.start("[prices.big]\ninput = 2000\noutput = 10000")
     await site.say("hello")
-    site.services.delivery.add_channel(pager := Pager())
-    await site.services.delivery.post(Address("pager", "ann"), Outgoing("for Ann alone"))
+    site.app.delivery.add_channel(pager := Pager())
+    await site.app.delivery.post(Address("pager", "ann"), Outgoing("for Ann alone"))
     await sign_in(site, tab, "")
     await expect(tab.locator("figcaption")).to_have_text(["Messages1", "Tokens110", "Cost0.30"])
     await shows(tab, "The pager is off")

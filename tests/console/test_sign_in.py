@@ -170,5 +170,7 @@ async def test_start_up_prints_a_link_on_a_terminal(site):
 
 
 async def test_the_daemon_loads_no_template_engine_until_a_page_is_asked_for():
-    code = "import sys, aidaemon.app; sys.exit(bool({'jinja2', 'markdown_it'} & set(sys.modules)))"
+    code = (
+        "import sys, aidaemon.daemon; sys.exit(bool({'jinja2', 'markdown_it'} & set(sys.modules)))"
+    )
     assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", code)).wait() == 0

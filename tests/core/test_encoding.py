@@ -97,7 +97,7 @@ def test_valid_utf8_is_never_guessed_at(text):
 
 def test_utf8_does_not_load_the_detector():
     code = (
-        "import sys, aidaemon.app; from aidaemon.core.encoding import decode_text; "
+        "import sys, aidaemon.daemon; from aidaemon.core.encoding import decode_text; "
         "decode_text('\\ufeff\\xe9'.encode()); sys.exit('chardet' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -22,7 +22,7 @@ both_ways = pytest.mark.parametrize("jump", [YEAR, -YEAR], ids=["forward", "back
 @both_ways
 async def test_a_reply_that_waits_is_tried_again_and_backs_off_anew(site, jump):
     async def tried(times):
-        queued = await site.services.operations.db.read(outbox.first, Address("slack", OWNER))
+        queued = await site.app.db.read(outbox.first, Address("slack", OWNER))
         return queued and queued.attempts == times and queued
 
     async with FakeSlack() as slack:
@@ -62,16 +62,16 @@ async def test_the_daily_cap_counts_each_day_by_itself(site, jump):
     assert await site.reply("two") == "ok"
     assert "daily limit" in await site.reply("three")
     await site.restart()
-    assert site.services.spending.spent_today(None) == 220
+    assert site.app.spending.spent_today(None) == 220
 
 
 async def test_a_jump_forward_drops_nothing_until_it_has_stood_for_long(site, model):
     async def left():
-        await site.services.housekeeping.run()
+        await site.app.housekeeping.run()
         return [bool((await site.turn(turn))["trace"]["model_calls"]), kept.exists()]
 
     turn = await (await site.start()).say("hello")
-    kept = site.services.operations.artifacts.set_aside("tool", b"chart")
+    kept = site.app.artifacts.set_aside("tool", b"chart")
     await site.stop()
     site.clock.ahead = YEAR
     await site.start()
@@ -92,12 +92,13 @@ async def test_a_jump_forward_drops_nothing_until_it_has_stood_for_long(site, mo
 
 TIMERS = """
 import asyncio, os, time
-from aidaemon.runtime.timers import Timers
+from aidaemon.engine.jobs import Jobs
+from aidaemon.engine.timers import ticking
 
 async def main():
-    timers, ticks = Timers(), asyncio.Queue()
-    timers.every(0.05, lambda: ticks.put(None))
-    with timers.running():
+    jobs, ticks = Jobs(active=True), asyncio.Queue()
+    jobs.every(0.05, "tick", lambda: ticks.put(None))
+    with ticking(jobs):
         for jump in ("+0", "+365d", "-365d"):
             os.environ["FAKETIME"] = jump
             for _ in range(3):

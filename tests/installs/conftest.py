@@ -4,8 +4,9 @@ from contextlib import AsyncExitStack
 import pytest
 
 from aidaemon.core.people import OWNER
-from aidaemon.operations.registry import open_operations
-from aidaemon.settings import load_config
+from aidaemon.features.installs.operations import Installs
+from aidaemon.features.library.versions import Versions
+from tests.harness import opened
 from tests.installs.publishing import Publisher
 
 
@@ -37,9 +38,9 @@ def configure(site, web):
 
 
 class Owner:
-    def __init__(self, operations):
-        self.operations = operations
-        self.installs = operations.installs
+    def __init__(self, app):
+        self.app = app
+        self.installs = app.operations.offered(Installs)
 
     async def stage(self, how, *arguments, **options):
         return await getattr(self.installs, how)(OWNER, *arguments, **options)
@@ -53,7 +54,7 @@ class Owner:
         return review
 
     async def rollback(self, name):
-        return await self.operations.versions.rollback(OWNER, name)
+        return await self.app.operations.offered(Versions).rollback(OWNER, name)
 
     async def standings(self):
         return {row.name: row.status for row in await self.installs.pins.verify(OWNER)}
@@ -66,7 +67,7 @@ async def start(site, configure):
 
         async def start(*registries, extra=""):
             configure(*registries, extra=extra)
-            opening = open_operations(load_config(site.config_file), site.clock)
+            opening = opened(site.config_file, "command", site.clock)
             return Owner(await stack.enter_async_context(opening))
 
         yield start

@@ -116,7 +116,7 @@ async def test_a_kill_in_mid_install_leaves_a_whole_skill(site, web, start, home
     assert (await site.cli("skills", "update", "brew", "--yes")).code == -9
     owner = await start()
     assert (await owner.standings(), contents(site.library / "brew")) == ({"brew": "ok"}, V2)
-    await owner.operations.versions.rollback(OWNER, "brew")
+    await owner.app.versions.rollback(OWNER, "brew")
     assert (await owner.standings(), contents(site.library / "brew")) == ({"brew": "ok"}, V1)
 
 

@@ -129,7 +129,7 @@ async def test_a_skill_takes_along_the_parts_of_its_plugin_that_it_names(site, o
     expected = own | {f"_plugin/{path}": data for path, data in named.items()}
     assert contents(site.library / "brew") == expected
     assert review.files.keys() == expected.keys()
-    installed = (await owner.operations.library.catalog()).get("brew")
+    installed = (await owner.app.library.catalog()).get("brew")
     for path, data in {"scripts/go.sh": b"go", "skills/brew/own.sh": b"own"}.items():
         folder, inside = bundle.locate(installed, f"{root}/{path}")
         assert folder.read(inside, 10) == data

@@ -25,7 +25,7 @@ async def test_rollback_brings_back_the_folder_and_its_pin(owner, web, site):
     assert "up to date" in (await owner.stage("update", "brew")).message
     publish(web, V2)
     assert "-echo one\n+echo two" in (await owner.do("update", "brew")).diff
-    assert "+echo two" in await owner.operations.versions.diff(OWNER, "brew")
+    assert "+echo two" in await owner.app.versions.diff(OWNER, "brew")
     states.append(contents(site.library))
     publish(web, V2 | {"SKILL.md": skill("brew", header="metadata: {aidaemon/network: true}")})
     assert (await owner.do("update", "brew")).new_permissions == ("use the network",)
@@ -54,7 +54,7 @@ async def test_a_lock_holds_even_after_the_review(owner, web, site):
     await owner.do("add", publish(web, V1))
     publish(web, V2)
     reviewed = (await owner.stage("update", "brew")).review
-    await owner.operations.skills.set_locked(OWNER, "brew", True)
+    await owner.app.skills.set_locked(OWNER, "brew", True)
     with pytest.raises(Forbidden, match="locked"):
         await owner.confirm(reviewed)
     assert contents(site.library / "brew") == V1
@@ -71,7 +71,7 @@ async def test_a_clash_is_refused_at_the_review_and_at_the_write(owner, web, sit
 
 async def test_removal_takes_the_pin_and_rollback_returns_it(owner, web):
     await owner.do("add", publish(web, V1))
-    await owner.operations.skills.remove(OWNER, "brew")
+    await owner.app.skills.remove(OWNER, "brew")
     assert await owner.standings() == {}
     await owner.rollback("brew")
     assert await owner.standings() == {"brew": "ok"}
@@ -157,7 +157,7 @@ async def test_the_reviewed_text_is_the_one_that_is_loaded(owner, web, rival):
     files = V1 | {rival: "name: brew\ndescription: Other\n", "instructions.md": "Never shown."}
     review = await owner.do("add", publish(web, files))
     assert [f.path for f in review.findings if f.rule == "left-out"] == [rival]
-    library = owner.operations.library
+    library = owner.app.library
     assert (await library.body((await library.catalog()).get("brew"))).strip() == "Do it well."
 
 
@@ -192,9 +192,9 @@ async def test_a_built_in_is_hidden_only_on_request(owner, web):
     with pytest.raises(Conflict, match="--shadow"):
         await owner.stage("add", url)
     await owner.do("add", url, shadow=True)
-    assert (await owner.operations.library.catalog()).get("devops").source == "library"
-    await owner.operations.skills.remove(OWNER, "devops")
-    assert (await owner.operations.library.catalog()).get("devops").source == "builtin"
+    assert (await owner.app.library.catalog()).get("devops").source == "library"
+    await owner.app.skills.remove(OWNER, "devops")
+    assert (await owner.app.library.catalog()).get("devops").source == "builtin"
 
 
 def test_two_writes_in_one_tick_of_the_file_clock_have_two_digests(home):

@@ -113,5 +113,5 @@ async def test_a_token_goes_only_to_its_own_host(start, web, other_web, site):
         f"Basic {basic}",
     }
     assert {r.headers.get("Authorization") for r in other_web.requests} == {None}
-    assert token in owner.operations.config.secrets
+    assert token in owner.app.config.secrets
     assert token not in (site.library / "skills.lock.json").read_text()

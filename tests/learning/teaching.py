@@ -34,7 +34,7 @@ def add_up(column: str) -> str:
 
 
 async def say(site, text, who=OWNER):
-    return await site.services.inbox.ask(Incoming(Address("http", who.person), who, text))
+    return await site.app.inbox.ask(Incoming(Address("http", who.person), who, text))
 
 
 async def do(site, text, who=OWNER, source="ledger", answer="It is 42."):

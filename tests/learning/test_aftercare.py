@@ -4,6 +4,7 @@ import pytest
 
 from aidaemon.core import people
 from aidaemon.core.people import Actor
+from aidaemon.features.library.versions import Versions
 from tests.fakes.telegram import MEMBER, OWNER, FakeTelegram
 from tests.learning.teaching import WORDINGS, do, draft, learnt, promote, repeat, say
 
@@ -16,7 +17,6 @@ async def telegram(site):
         await site.start(server.toml() + '[access]\nmember_tools = ["look_up", "add_up"]')
         await repeat(site, who=MO)
         await promote(site, draft())
-        await site.services.promoting.tick()
         yield server
         await site.stop()
     assert server.violations == []
@@ -35,18 +35,17 @@ async def test_the_person_is_told_and_what_they_undo_stays_away(site, telegram):
 async def test_one_that_was_undone_and_rolled_back_can_be_kept_or_undone_again(site, telegram):
     await say(site, "/undo unpaid-invoices", MO)
     assert "was undone" in (await say(site, "/keep unpaid-invoices", MO)).reply
-    versions = site.services.operations.versions
+    versions = site.app.operations.offered(Versions)
     for command, answer in (("/undo", "is removed"), ("/keep", "is kept")):
         await versions.rollback(people.OWNER, "unpaid-invoices")
         assert answer in (await say(site, f"{command} unpaid-invoices", MO)).reply
-    assert len(await site.services.operations.routing.examples.of(MO.scope)) == 5
+    assert len(await site.app.examples.of(MO.scope)) == 5
 
 
 async def test_the_owners_note_of_a_waiting_draft_does_not_quote_its_person(site, telegram):
     for month in ("March", "April", "May", "June", "July"):
         await do(site, f"outstanding bills owed, {month}", MO, source="books")
     await promote(site, "---\nname: roses\ndescription: Prunes roses.\n---\nCut.")
-    await site.services.promoting.tick()
     note = (await telegram.replies(2))[1]
     assert int(note["chat_id"]) == OWNER
     assert "own requests" in note["text"] and "bills" not in note["text"]
@@ -67,7 +66,6 @@ async def test_one_that_keeps_failing_is_disabled_and_the_owner_told(site, teleg
     await do(site, WORDINGS[2], MO)
     await say(site, "/wrong", MO)
     assert [outcome["status"] for outcome in await promote(site)] == ["disabled"]
-    await site.services.promoting.tick()
     told = {int(m["chat_id"]) for m in await telegram.replies(3) if "3 of the last" in m["text"]}
     assert told == {OWNER, MEMBER}
     assert (await site.operation("skills.show", name="unpaid-invoices"))["status"] == "disabled"

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from aidaemon.core.people import Actor
-from aidaemon.learning.grouping import Shape, group
-from aidaemon.learning.wording import is_correction
+from aidaemon.features.learning.grouping import Shape, group
+from aidaemon.features.learning.wording import is_correction
 from tests.fakes.model import call
 from tests.learning.teaching import WORDINGS, do, procedures, promote, repeat, say
 

@@ -7,8 +7,9 @@ import pytest
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import Arguments, Tool, ToolResult
-from aidaemon.learning.drafting import Draft
-from aidaemon.learning.privacy import private_values
+from aidaemon.features.learning.drafting import Draft
+from aidaemon.features.learning.operations import Learning
+from aidaemon.features.learning.privacy import private_values
 from aidaemon.skills.skill import skill_id
 from tests.fakes.model import KEY, Failure, Gate, call
 from tests.harness import eventually
@@ -32,7 +33,7 @@ async def test_a_procedure_goes_live_once_for_its_person_alone_and_with_no_right
     assert model.requests[-1].active == ["unpaid-invoices"]
     await say(daemon, WORDINGS[5])
     assert "unpaid-invoices" not in model.requests[-1].system
-    learning = daemon.services.operations.learning
+    learning = daemon.app.operations.offered(Learning)
     assert await learning.evidence_for(ANN, skill_id("unpaid-invoices")) == WORDINGS[:5]
 
     await repeat(daemon)
@@ -177,7 +178,6 @@ async def test_with_learning_off_nothing_is_drafted(site, model):
     await site.start('[skills.promotion]\nmode = "off"')
     await repeat(site)
     site.clock.ahead = 100 * HOUR
-    await site.services.promoting.tick()
     assert "Learning is off" in (await say(site, "/learn")).reply
     assert (await site.operation("learning.overview"))["next_run"] is None
     assert len(model.requests) == 15 and learnt(site) == []
@@ -215,7 +215,6 @@ async def test_a_run_that_is_cut_off_is_carried_on_by_the_next(daemon, model):
     await repeat(daemon)
     model.will(gate := Gate(), draft())
     daemon.clock.ahead = 13 * HOUR
-    await daemon.services.promoting.tick()
     await gate.reached.wait()
     await daemon.stop()
     assert learnt(daemon) == []

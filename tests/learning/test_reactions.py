@@ -5,7 +5,7 @@ from tests.harness import eventually
 
 async def ratings(site):
     query = "SELECT rating FROM turns ORDER BY seq"
-    return await site.services.operations.db.read(lambda db: [r[0] for r in db.execute(query)])
+    return await site.app.db.read(lambda db: [r[0] for r in db.execute(query)])
 
 
 async def become(site, *expected):

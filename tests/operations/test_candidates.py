@@ -2,8 +2,9 @@ import pytest
 
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Incoming
+from aidaemon.features.learning.candidates import Candidates
+from aidaemon.features.learning.store.candidates import Proposal
 from aidaemon.skills.amend import amended
-from aidaemon.store.candidates import Proposal
 from tests.fakes.model import call
 
 
@@ -81,12 +82,12 @@ async def test_a_removed_skill_comes_back_with_its_files(daemon):
 
 async def test_a_skill_from_one_persons_words_is_theirs_until_shared(daemon, model):
     async def prompt_of(actor):
-        await daemon.services.inbox.ask(Incoming(Address("test", actor.person), actor, "$brew"))
+        await daemon.app.inbox.ask(Incoming(Address("test", actor.person), actor, "$brew"))
         return model.requests[-1].system
 
     text = "---\nname: brew\ndescription: Makes tea\n---\nSteep."
     proposal = Proposal("new-skill", "Tea", "brew", text, "promotion")
-    candidate = await daemon.services.operations.candidates.propose("person:a", proposal)
+    candidate = await daemon.app.operations.offered(Candidates).propose("person:a", proposal)
     await daemon.operation("candidates.accept", candidate_id=candidate.id)
     assert "Steep." in await prompt_of(Actor("a", "member"))
     for other in (Actor("b", "member"), Actor("owner", "owner")):

@@ -6,7 +6,7 @@ import pytest
 
 from aidaemon.core.errors import AidaemonError, Conflict, Forbidden, NotFound
 from aidaemon.core.people import OWNER, Actor
-from aidaemon.operations.schedules import MAX_SCHEDULES, ScheduleOperations
+from aidaemon.features.schedules.operations import MAX_SCHEDULES, Schedules
 from aidaemon.store.database import open_database
 
 ANA = Actor("telegram:2", "member", account="telegram:2")
@@ -27,7 +27,7 @@ def clock():
 @pytest.fixture
 async def schedules(tmp_path, clock):
     async with open_database(tmp_path) as db:
-        yield ScheduleOperations(db, clock, ZoneInfo("Europe/Paris"))
+        yield Schedules(db, clock, ZoneInfo("Europe/Paris"))
 
 
 async def test_the_next_run_is_given_in_the_jobs_own_zone(schedules):

@@ -8,13 +8,14 @@ import pytest
 
 from aidaemon.core.errors import AidaemonError, Forbidden, StorageError
 from aidaemon.core.people import OWNER, Actor
+from aidaemon.features.scripts.secrets import Secrets
 
 VALUE = "dummy-9f8a7b6c5d4e"
 NEEDS = "metadata:\n  aidaemon/env: KIT_KEY\n  aidaemon/optional-env: KIT_MODE"
 
 
 async def variables(site, name="kit", project=""):
-    library = site.services.operations.library
+    library = site.app.library
     return library.machine.variables((await library.catalog(project)).get(name).header)
 
 
@@ -65,8 +66,8 @@ async def test_without_a_daemon_it_is_typed_unseen_and_wins_over_the_config(site
 
     await site.start('[skills.env.kit]\nKIT_KEY = "from-the-config"')
     assert await variables(site) == {"KIT_KEY": VALUE, "KIT_MODE": "production"}
-    assert site.services.redactor.known(VALUE) == "[redacted]"
-    library = site.services.operations.library
+    assert site.app.redactor.known(VALUE) == "[redacted]"
+    library = site.app.library
     assert library.machine.secret_names((await library.catalog()).get("kit").header) == {"KIT_KEY"}
 
 
@@ -95,7 +96,7 @@ async def test_a_namesake_gets_nothing(site, tmp_path):
 
 async def test_bad_input_is_refused_without_quoting_it(site):
     site.write_skill("kit")
-    secrets = (await site.start()).services.operations.secrets
+    secrets = (await site.start()).app.operations.offered(Secrets)
     for skill, name, value, cause in [
         ("kit", f"KEY={VALUE}", "x", "only letters"),
         ("kit", "KEY", " \n", "empty"),
@@ -116,5 +117,5 @@ async def test_a_damaged_file_stops_nothing_and_is_not_overwritten(site):
     await site.start()
     assert await variables(site) == {}
     with pytest.raises(StorageError, match="damaged"):
-        await site.services.operations.secrets.set(OWNER, "kit", "KEY", VALUE)
+        await site.app.operations.offered(Secrets).set(OWNER, "kit", "KEY", VALUE)
     assert (site.state / "secrets.json").read_text().endswith("cut")

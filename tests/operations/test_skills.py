@@ -1,13 +1,12 @@
 import asyncio
-import time
 from contextlib import AsyncExitStack
 
 import pytest
 
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
 from aidaemon.core.people import OWNER, Actor
-from aidaemon.operations.registry import open_operations
 from aidaemon.settings import load_config
+from tests.harness import opened
 
 BILLS = "---\nname: Bills\ndescription: Files invoices\ntriggers: pay\n---\nDo it.\n"
 MEMBER = Actor("guest", "member")
@@ -26,7 +25,7 @@ async def restart(home, folder):
         async def restart(settings=""):
             await stack.aclose()
             (home / "config.toml").write_text(f'[skills]\ndir = "skills"\n{settings}')
-            operations = open_operations(load_config("config.toml"), time.time, watching=True)
+            operations = opened("config.toml")
             return (await stack.enter_async_context(operations)).skills
 
         yield restart

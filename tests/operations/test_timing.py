@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.operations.timing import local, read_when
+from aidaemon.features.schedules.timing import local, read_when
 
 
 def runs(when, start, zone="Europe/Paris", count=3):

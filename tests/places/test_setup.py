@@ -4,6 +4,7 @@ import pytest
 
 from aidaemon.core.errors import Conflict, InvalidInput
 from aidaemon.core.people import OWNER
+from aidaemon.features.scripts.needs import Setup
 from aidaemon.skills import system
 from tests.installs.publishing import skill
 
@@ -125,7 +126,7 @@ async def test_setup_shows_the_names_and_installs_after_a_yes(site, index):
 
 async def test_setup_installs_nothing_that_was_not_shown(site):
     site.write_skill("kit", files={"requirements.txt": "first\nsneaked"})
-    setup = (await site.start()).services.operations.setup
+    setup = (await site.start()).app.operations.offered(Setup)
     with pytest.raises(Conflict, match="other packages"):
         await setup.start(OWNER, "kit", shown=["first"])
     with pytest.raises(InvalidInput, match="not allowed"):

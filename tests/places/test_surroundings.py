@@ -1,6 +1,6 @@
 import pytest
 
-from aidaemon.operations.scripts.surroundings import Writers, state_of
+from aidaemon.features.scripts.surroundings import Writers, state_of
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 
 from aidaemon.config.load import config_from
 from aidaemon.core.errors import ConfigError
+from aidaemon.features.learning.store import runs
 from aidaemon.settings import schema
-from aidaemon.store import runs
 from tests.fakes.model import call
 from tests.fakes.telegram import GROUP, MEMBER, OWNER, USERNAME, FakeTelegram
 
@@ -85,7 +85,7 @@ async def test_one_projects_text_does_not_follow_into_another(repo, site, model)
 async def test_a_projects_turns_are_not_learnt_from(team, site):
     await team.say("inside")
     await site.say("outside", "other")
-    found = await site.services.operations.db.read(runs.with_steps, "person:owner", bool, 10)
+    found = await site.app.db.read(runs.with_steps, "person:owner", bool, 10)
     assert [run.request for run in found] == ["outside"]
 
 

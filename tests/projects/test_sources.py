@@ -85,7 +85,7 @@ async def test_namesakes_keep_their_own_text_revisions_and_switches(repo, site, 
 
 
 async def test_a_catalog_lasts_until_a_skill_changes(team, model):
-    library = team.site.services.operations.library
+    library = team.site.app.library
     before = await library.catalog("orders")
     team.write("README.md", "Hello")
     assert await library.catalog("orders") is before
@@ -198,7 +198,7 @@ async def test_a_teams_skill_is_available_as_soon_as_what_it_needs_is_there(team
 
 
 async def test_of_two_changes_at_once_the_second_is_refused(team, site):
-    library, file = site.services.operations.library, team.add_skill("rules")
+    library, file = site.app.library, team.add_skill("rules")
     skill = (await library.catalog("orders")).get("rules")
     # The first change then waits for a scan, and the second catches up with it.
     team.add_skill("unrelated")

@@ -2,8 +2,7 @@
 
 from contextlib import asynccontextmanager
 
-from aidaemon.operations.registry import open_operations
-from aidaemon.settings import load_config
+from tests.harness import opened
 
 
 def names(hits):
@@ -11,22 +10,21 @@ def names(hits):
 
 
 class Searching:
-    def __init__(self, operations):
-        self.operations = operations
-        self.engine = operations.routing.search
-        self.catalog = operations.library.catalog
+    def __init__(self, app):
+        self.app = app
+        self.engine = app.search
+        self.catalog = app.library.catalog
 
     async def find(self, text, scope="ann", **options):
         return await self.engine.find(text, await self.catalog(), scope, **options)
 
     async def teach(self, name, text, cause="named", scope="ann"):
         skill = (await self.catalog()).get(name)
-        await self.operations.routing.examples.add(scope, skill.id, text, cause)
+        await self.app.examples.add(scope, skill.id, text, cause)
 
 
 @asynccontextmanager
 async def searching(site, embeddings="off", background=True, provider="retries = 0"):
     site.configure(f'[skills]\nembeddings = "{embeddings}"', provider)
-    config = load_config(site.config_file)
-    async with open_operations(config, site.clock, watching=True, indexing=background) as opened:
-        yield Searching(opened)
+    async with opened(site.config_file, "daemon" if background else "transient", site.clock) as app:
+        yield Searching(app)

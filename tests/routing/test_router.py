@@ -1,15 +1,13 @@
-import time
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
 import pytest
 
-from aidaemon.operations.registry import open_operations
 from aidaemon.projects.budget import ACTIVE_CHARS
 from aidaemon.routing.candidates import MAX_TRIGGERED, Query
 from aidaemon.routing.followups import Exchange
-from aidaemon.settings import load_config
 from tests.fakes.model import Failure, Gate
+from tests.harness import opened
 
 SKILLS = {
     "art": "triggers: art, hack",
@@ -47,12 +45,11 @@ async def route(home, model, add):
             skills = '[skills]\ndir = "skills"\nembeddings = "off"\n'
             toml = f"{model.toml()}retries = 0\n{skills}{settings}"
             (home / "config.toml").write_text(toml)
-            config = load_config("config.toml")
-            operations = await stack.enter_async_context(open_operations(config, time.time))
-            library = operations.library
+            app = await stack.enter_async_context(opened("config.toml", "command"))
+            library = app.library
             for name in disabled:
                 await library.configure((await library.catalog()).get(name), enabled=False)
-            router = operations.routing.router
+            router = app.router
             selection = await router.select(Query(text, **query), await library.catalog())
             # What search adds is tested elsewhere.
             choices = [choice for choice in selection.choices if choice.cause != "search"]

@@ -28,11 +28,11 @@ def sent(model):
 async def test_a_request_with_no_word_in_common_is_found_and_metered(site):
     async with searching(site, "provider") as search:
         await search.engine.complete()
-        spent = search.operations.spending.spent_today(None)
+        spent = search.app.spending.spent_today(None)
         results = await search.find("abeilles ruche")
         assert names(results.candidates)[0] == "apiary"
         assert results.candidates[0].reason == "it is near in meaning"
-        assert search.operations.spending.spent_today(None) == spent + 2 * 7
+        assert search.app.spending.spent_today(None) == spent + 2 * 7
         assert search.engine.describe().startswith("by words and by meaning, with vectors")
         greeting = await search.find("hello")
         assert greeting.small_talk and not greeting.candidates

@@ -104,7 +104,7 @@ async def test_a_deaf_channel_is_reported_elsewhere_and_then_fails_health(site, 
     telegram.fail("getUpdates", *[HANG] * 50)
     await ask(telegram, "the last one heard")
     site.clock.ahead = 200
-    db = site.services.operations.db
+    db = site.app.db
     alert = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
     assert "Telegram is not receiving" in alert.content.text
     assert await site.reply("hello") == "ok"
@@ -128,7 +128,7 @@ async def test_a_question_finds_another_owner_and_a_removed_member_gets_nothing(
     model.will(call("read_execute_skill_file", skill_id="kit", file_path="a.sh"))
     telegram.fail("sendMessage", *[Refusal(403, "Forbidden: bot was blocked by the user")] * 2)
     telegram.say("run it", sender=MEMBER)
-    db = site.services.operations.db
+    db = site.app.db
     question = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
     await site.stop()
     await site.start(telegram.toml(members=()))

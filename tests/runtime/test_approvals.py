@@ -65,7 +65,7 @@ async def test_a_message_sent_before_the_question_does_not_cancel_it(site, model
     asking = asyncio.create_task(site.say("pay"))
     await gate.reached.wait()
     thanks = Incoming(Address("http", "main"), OWNER, "thanks", "2")
-    await site.services.inbox.accept(thanks)
+    await site.app.inbox.accept(thanks)
     gate.open()
     await site.say("thanks", id="2")
     await site.approve(await asking)

@@ -29,7 +29,7 @@ def caller(name):
 
 
 def accept(site, actor, conversation, text="hello"):
-    return site.services.inbox.accept(Incoming(Address("http", conversation), actor, text))
+    return site.app.inbox.accept(Incoming(Address("http", conversation), actor, text))
 
 
 def complete(site, text, **more):
@@ -89,7 +89,7 @@ async def test_invented_names_fill_one_share_and_an_owner_clears_it(site, model)
     assert (await complete(site, "flood", user="new")).status == 503
     assert await site.reply("hello") == "ok"
     assert (
-        await site.services.inbox.ask(Incoming(Address("http", "b"), Actor("b", "member"), "hi"))
+        await site.app.inbox.ask(Incoming(Address("http", "b"), Actor("b", "member"), "hi"))
     ).reply == "ok"
     assert await site.reply("/stop members") == "Stopped 6 messages."
     assert (await complete(site, "hello")).status == 200

@@ -12,7 +12,7 @@ from tests.harness import eventually
 
 
 def accept(site, text, event_id=None):
-    return site.services.inbox.accept(Incoming(Address("http", "main"), OWNER, text, event_id))
+    return site.app.inbox.accept(Incoming(Address("http", "main"), OWNER, text, event_id))
 
 
 async def test_a_conversation_is_answered_in_order(daemon, model):

@@ -23,7 +23,7 @@ async def telegram(site):
 
 async def last_turn_id(site):
     query = "SELECT id FROM turns WHERE kind = 'chat' ORDER BY seq DESC"
-    return await site.services.operations.db.read(lambda db: db.execute(query).fetchone()[0])
+    return await site.app.db.read(lambda db: db.execute(query).fetchone()[0])
 
 
 async def test_a_new_sole_owner_starts_afresh_until_linked(site, telegram, model):
@@ -74,7 +74,7 @@ async def test_approving_a_members_step_does_not_show_their_answer(site, telegra
     site.write_skill("kit", files={"a.sh": "echo ran"})
     model.will(call("read_execute_skill_file", skill_id="kit", file_path="a.sh"), "Your diagnosis")
     await ask(telegram, "run it", MEMBER)
-    (question,) = await site.services.operations.activity.questions(Actor("owner", "owner"))
+    (question,) = await site.app.activity.questions(Actor("owner", "owner"))
     turn = await site.approve({"approval": {"id": question.approval.id}})
     assert (turn["status"], turn["reply"], turn["skills"]) == ("done", "Approved.", [])
     await eventually(lambda: any(sent["text"] == "Your diagnosis" for sent in telegram.sent))

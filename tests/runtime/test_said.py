@@ -137,8 +137,8 @@ async def test_a_schedule_is_silent_by_its_last_word(daemon, model, script, repl
     model.will(*script)
     daemon.clock.ahead += 3601
     settled = []
-    with daemon.services.feed.listen("schedule", lambda turn, _: settled.append(turn.reply)):
-        await daemon.services.scheduler.tick()
+    with daemon.app.feed.listen("schedule", lambda turn, _: settled.append(turn.reply)):
+        await daemon.app.jobs.by_name["schedules"]()
         assert await eventually(lambda: settled) == [reply]
 
 
@@ -152,7 +152,7 @@ async def test_what_was_shown_stays_when_the_answer_is_cut_off(site, model, endi
     def watch(turn, event):
         shown.append(event.text if isinstance(event, TextDelta) else "")
 
-    with site.services.feed.listen("http", watch):
+    with site.app.feed.listen("http", watch):
         asking = asyncio.create_task(site.reply("how?"))
         await eventually(lambda: "".join(shown) == WHISK)
     if ending == "Stopped.":

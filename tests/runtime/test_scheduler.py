@@ -6,13 +6,15 @@ from datetime import datetime
 
 import pytest
 
-from aidaemon.app import Options, serve
 from aidaemon.core.channels import Received
 from aidaemon.core.clock import DAY
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import SILENT, Address, Incoming, Quote
-from aidaemon.runtime.gateway import Gateway
+from aidaemon.daemon import serve
+from aidaemon.engine.app import Options
+from aidaemon.engine.gateway import Gateway
+from aidaemon.features.schedules.operations import Schedules
 from aidaemon.settings import load_config
 from aidaemon.store import outbox, turns
 from tests.fakes.model import Failure, Gate, call
@@ -37,10 +39,10 @@ class Chat:
         await self.running.aclose()
         self.site.configure(self.telegram.toml(owners, members))
         # Only the time of day jumps: if the steady clock did, the channel would seem stalled.
-        options = Options(self.site.clock, tools=self.site.tools, drain_secs=0)
+        options = Options(clock=self.site.clock, tools=self.site.tools, drain_secs=0)
         serving = serve(load_config(self.site.config_file), options, Redactor([]))
-        self.services = (await self.running.enter_async_context(serving)).services
-        self.gateway = Gateway("telegram", self.services, self.services.vitals["telegram"])
+        self.app = (await self.running.enter_async_context(serving)).app
+        self.gateway = Gateway("telegram", self.app, self.app.vitals["telegram"])
 
     async def say(self, text, address=OWNERS, sender=None, quote=None):
         event, in_group = str(next(self._events)), sender is not None
@@ -58,7 +60,9 @@ class Chat:
     async def after(self, secs):
         """What is sent once the clock has moved."""
         self.site.clock.ahead += secs
-        await asyncio.gather(self.services.scheduler.tick(), self.services.scheduler.tick())
+        await asyncio.gather(
+            self.app.jobs.by_name["schedules"](), self.app.jobs.by_name["schedules"]()
+        )
         return await self.quiet()
 
     async def quiet(self):
@@ -67,13 +71,13 @@ class Chat:
 
         # Twice, since the tick that counts an outcome may have something to say.
         for _ in range(2):
-            await eventually(lambda: self.services.operations.db.write(idle))
-            await self.services.scheduler.tick()
+            await eventually(lambda: self.app.db.write(idle))
+            await self.app.jobs.by_name["schedules"]()
         sent, self._seen = self.telegram.sent[self._seen :], len(self.telegram.sent)
         return [(Address("telegram", str(one["chat_id"])), one["text"]) for one in sent]
 
     async def jobs(self):
-        return await self.services.operations.call(OWNER, "schedules.list", {"everyone": True})
+        return await self.app.operations.call(OWNER, "schedules.list", {"everyone": True}, print)
 
     async def job(self):
         (job,) = await self.jobs()
@@ -197,7 +201,7 @@ async def test_runs_do_not_pile_up_behind_a_slow_one(chat, site, model):
     model.will(gate := Gate("slow"), "caught up")
     for _ in range(4):
         site.clock.ahead += HOUR + 1
-        await chat.services.scheduler.tick()
+        await chat.app.jobs.by_name["schedules"]()
         await gate.reached.wait()
     gate.open()
     slow, late = await chat.quiet()
@@ -208,7 +212,7 @@ async def test_a_run_cut_short_by_a_stop_is_finished_once(chat, site, model):
     await chat.make("1h", prompt="Report")
     model.will(cut := Gate(), resumed := Gate("The report"))
     site.clock.ahead += HOUR + 1
-    await chat.services.scheduler.tick()
+    await chat.app.jobs.by_name["schedules"]()
     await cut.reached.wait()
     await chat.start()
     resumed.open()
@@ -282,34 +286,28 @@ async def test_a_job_follows_a_group_to_its_new_id(chat):
 
 async def test_a_job_made_over_http_answers_in_the_private_chat(chat, model):
     model.will(call("schedule", action="create", name="tea", when="1h", text="Tea"))
-    await chat.services.inbox.ask(Incoming(Address("http", "main"), OWNER, "remind me"))
+    await chat.app.inbox.ask(Incoming(Address("http", "main"), OWNER, "remind me"))
     assert await chat.after(HOUR + 1) == [(OWNERS, "Tea")]
 
 
 async def test_with_no_private_chat_it_waits_for_the_terminal(daemon):
     await daemon.operation("schedules.create", name="tea", when="1h", text="Tea")
     daemon.clock.ahead += HOUR + 1
-    await daemon.services.scheduler.tick()
-    db = daemon.services.operations.db
+    await daemon.app.jobs.by_name["schedules"]()
+    db = daemon.app.db
     queued = await eventually(lambda: db.read(outbox.first, Address("terminal", "main")))
     assert queued.content.text == "Tea"
 
 
 async def test_a_transient_daemon_fires_nothing(site):
     config = load_config(site.config_file)
-    async with serve(config, Options(site.clock, transient=True), Redactor([])) as serving:
-        services = serving.services
-        await services.operations.schedules.create(OWNER, "tea", "1h", text="Tea")
+    async with serve(config, Options("transient", site.clock), Redactor([])) as serving:
+        schedules = serving.app.operations.offered(Schedules)
+        await schedules.create(OWNER, "tea", "1h", text="Tea")
         site.clock.ahead += 2 * HOUR
-        # A timer that starts later than a scheduler's would, and is slower.
-        waited = asyncio.Event()
-
-        async def ring():
-            waited.set()
-
-        services.timers.every(1.2, ring)
-        await waited.wait()
-        assert len(await services.operations.schedules.list(OWNER)) == 1
+        # Longer than a scheduler would take to tick.
+        await asyncio.sleep(1.2)
+        assert len(await schedules.list(OWNER)) == 1
 
 
 async def test_the_tool_and_the_command_list_and_change_ones_own(chat, model):
@@ -333,6 +331,6 @@ async def test_the_tool_and_the_command_list_and_change_ones_own(chat, model):
 async def test_after_a_strangers_text_a_new_schedule_needs_approval(daemon, model):
     model.will(call("schedule", action="list"), call("schedule", action="create", when="1h"))
     quote = Quote("Schedule something", "Eve", by_stranger=True)
-    turn = await daemon.services.inbox.ask(Incoming(Address("http", "a"), OWNER, "?", quote=quote))
+    turn = await daemon.app.inbox.ask(Incoming(Address("http", "a"), OWNER, "?", quote=quote))
     assert turn.status == "waiting"
     assert '"action": "create"' in turn.reply

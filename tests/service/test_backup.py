@@ -55,10 +55,10 @@ async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
     (file,) = home.glob("aidaemon-backup-*.tar.gz")
     assert (saving.result().out, file.stat().st_mode & 0o777) == (f"{file}\n", 0o600)
     with pytest.raises(Conflict, match="exists already"):
-        back_up(daemon.services.config, file)
+        back_up(daemon.app.config, file)
     assert "no folder later/" in (await daemon.cli("backup", "later/")).err
     with pytest.raises(Conflict, match="Stop it first"):
-        restore(daemon.services.config, file)
+        restore(daemon.app.config, file)
 
     await daemon.stop()
     daemon.write_skill("later")
@@ -102,7 +102,7 @@ async def test_nothing_that_went_on_after_a_backup_is_done_again(site, model, ho
         await gate.reached.wait()
         slack.say("do pay queued")
         await eventually(lambda: not slack.unacknowledged)
-        file = await asyncio.to_thread(back_up, site.services.config, home)
+        file = await asyncio.to_thread(back_up, site.app.config, home)
 
         gate.open()
         await site.approve(waiting)
@@ -120,7 +120,7 @@ async def test_nothing_that_went_on_after_a_backup_is_done_again(site, model, ho
         assert "restored from a backup" in (await site.turn(waiting))["reply"]
         path = f"/api/approvals/{waiting['approval']['id']}"
         assert (await site.request("POST", path, json={"approve": True})).status == 409
-        await site.services.scheduler.tick()
+        await site.app.jobs.by_name["schedules"]()
         slack.say("do pay new")
         await eventually(lambda: "new" in paid)
         assert paid[6:] == ["new"]

@@ -2,8 +2,8 @@ import asyncio
 import signal
 import socket
 
-from aidaemon.runtime.systemd import Notifier
-from aidaemon.runtime.vitals import STALLED_SECS, Vitals
+from aidaemon.cli.notifier import Notifier
+from aidaemon.engine.vitals import STALLED_SECS, Vitals
 from aidaemon.store import lock
 from tests.fakes.model import Gate
 from tests.harness import eventually
@@ -58,8 +58,8 @@ async def test_start_reloads_and_stop(site, model, notices, monkeypatch):
 
 
 async def test_the_watchdog_goes_hungry_while_a_channel_is_stalled(daemon, notices):
-    stalled = daemon.services.stalled
-    vitals = daemon.services.vitals["telegram"] = Vitals("telegram", daemon.clock)
+    stalled = daemon.app.monitor.stalled
+    vitals = daemon.app.vitals["telegram"] = Vitals("telegram", daemon.clock)
     vitals.alive()
     notifier = Notifier(notices.address, watchdog_secs=0.1)
     watch = asyncio.create_task(notifier.keep_watch(stalled, lambda: stalled() or "Fine"))

@@ -62,9 +62,9 @@ async def test_doctor_on_channels(site):
     async with FakeTelegram() as telegram, FakeSlack() as slack:
         token = tomli.loads(telegram.toml())["telegram"]["bot_token"]
         await site.start(f"{telegram.toml().replace(token, WRONG)}\n{slack.toml((), ())}")
-        vitals = site.services.vitals
+        vitals = site.app.vitals
         await eventually(lambda: vitals["telegram"].refused and vitals["slack"].state == "up")
-        await site.services.operations.db.write(fail_a_delivery, site.clock())
+        await site.app.db.write(fail_a_delivery, site.clock())
         result = await site.cli("doctor", "--json")
         await site.stop()
 

@@ -18,7 +18,7 @@ def fail_a_delivery(db, now):
 
 
 async def test_status_with_and_without_a_daemon(daemon):
-    await daemon.services.operations.db.write(fail_a_delivery, daemon.clock())
+    await daemon.app.db.write(fail_a_delivery, daemon.clock())
     daemon.clock.ahead += 3600
     live = (await daemon.cli("status", "--json")).json
     assert (live["running"], live["failed_deliveries"]) == (True, 1)
@@ -31,14 +31,14 @@ async def test_status_with_and_without_a_daemon(daemon):
 
 async def test_only_an_owner_in_private_sees_hosts_and_causes(site):
     async def status(actor):
-        turn = await site.services.inbox.ask(Incoming(Address("http", "x"), actor, "/status"))
+        turn = await site.app.inbox.ask(Incoming(Address("http", "x"), actor, "/status"))
         return turn.reply
 
     async with FakeTelegram() as telegram:
         await site.start(telegram.toml())
-        vitals = site.services.vitals["telegram"]
+        vitals = site.app.vitals["telegram"]
         await eventually(lambda: vitals.state == "up")
-        await site.services.operations.db.write(fail_a_delivery, site.clock())
+        await site.app.db.write(fail_a_delivery, site.clock())
         owner = await status(Actor("owner", "owner"))
         others = [await status(Actor("max", "member")), await status(Actor("o", "owner", "g"))]
         await site.stop()
@@ -52,7 +52,7 @@ async def test_only_an_owner_in_private_sees_hosts_and_causes(site):
 async def test_metrics(site, model):
     async with FakeTelegram() as telegram:
         await site.start(telegram.toml())
-        await eventually(lambda: site.services.vitals["telegram"].state == "up")
+        await eventually(lambda: site.app.vitals["telegram"].state == "up")
         model.will("one", "two", Failure(401))
         for text in ("a", "b", "c", "/help"):
             await site.say(text)

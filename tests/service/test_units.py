@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from aidaemon.app import Options
 from aidaemon.cli.service.unit import NAME, render, shipped
 from aidaemon.core.errors import InvalidInput
+from aidaemon.engine.app import Options
 from aidaemon.settings import load_config
 
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")

@@ -1,16 +1,14 @@
 import os
 import shutil
-import time
 import uuid
 from contextlib import AsyncExitStack
 
 import pytest
 
 from aidaemon.core.people import OWNER, Actor
-from aidaemon.operations.registry import open_operations
-from aidaemon.settings import load_config
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
 from aidaemon.skills.sources import MAX_DEPTH, SHIPPED, builtin_folder
+from tests.harness import opened
 
 
 def save(path, name="bills", body="Do it."):
@@ -32,7 +30,7 @@ async def open_library(home, folder):
         async def open_library(settings='dir = "skills"', watching=True):
             await stack.aclose()
             (home / "config.toml").write_text(f"[skills]\n{settings}")
-            operations = open_operations(load_config("config.toml"), time.time, watching=watching)
+            operations = opened("config.toml", "transient" if watching else "command")
             return (await stack.enter_async_context(operations)).library
 
         yield open_library

@@ -14,7 +14,7 @@ POLICY = "policy:\n  allow_implicit_invocation: {}\n"
 
 
 async def loaded(site, name):
-    return (await site.services.operations.library.catalog()).get(name)
+    return (await site.app.library.catalog()).get(name)
 
 
 def needs(header):

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill, SkillFile, parse_skill
+from aidaemon.skills.safeyaml import BrokenSkill
+from aidaemon.skills.skillfile import MAX_SKILL_BYTES, SkillFile, parse_skill
 
 PLAIN = "---\nname: bills\ndescription: Files invoices\ntriggers: pay, tax form\n---\n\nDo it.\n"
 BUILT_INS = sorted((Path(__file__).parents[2] / "skills").rglob("*.md"))

@@ -1,4 +1,5 @@
-from aidaemon.store import lessons, moving
+from aidaemon.features.learning.store import lessons
+from aidaemon.store import moving
 from aidaemon.store.database import open_database
 from aidaemon.store.homes import home_of
 

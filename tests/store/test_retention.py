@@ -3,7 +3,8 @@ import pytest
 from aidaemon.core.channels import Outgoing
 from aidaemon.core.clock import DAY
 from aidaemon.core.messages import Message
-from aidaemon.store import outbox, retention, runs, turns
+from aidaemon.features.learning.store import runs
+from aidaemon.store import outbox, retention, turns
 from tests.fakes.model import call
 from tests.harness import eventually
 
@@ -28,14 +29,14 @@ async def counts(site, *tables):
     def count(db):
         return [db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables]
 
-    await site.services.operations.db.flush()
-    return await site.services.operations.db.read(count)
+    await site.app.db.flush()
+    return await site.app.db.read(count)
 
 
 async def prune_after(site, days):
     site.clock.ahead = days * DAY
-    services = site.services
-    await retention.prune(services.operations.db, services.config.settings.retention, site.clock)
+    app = site.app
+    await retention.prune(app.db, app.config.settings.retention, site.clock)
 
 
 async def test_the_record_goes_in_stages_and_the_words_stay(shop):
@@ -48,7 +49,7 @@ async def test_the_record_goes_in_stages_and_the_words_stay(shop):
     turn = await shop.approve(await shop.say("$summarize and pay"))
     for command in ("/help", "/new"):
         await shop.say(command)
-    await shop.services.operations.db.write(fail_one_chunk)
+    await shop.app.db.write(fail_one_chunk)
     tables = ("turns", "steps", "approvals", "outbox", "activations", "usage")
     before = await counts(shop, *tables)
     assert before[:5] == [3, 2, 1, 2, 1]
@@ -83,7 +84,7 @@ async def test_steps_in_context_and_unfinished_turns_are_left_alone(shop, model)
 
 
 async def test_learning_still_knows_where_a_strangers_text_came_in(shop):
-    db = shop.services.operations.db
+    db = shop.app.db
     for text in ("read a page", "go on", "/new", "afresh"):
         await shop.say(text)
     page = Message("tool", "a page", tool_call_id="1", untrusted="web")
@@ -111,7 +112,7 @@ async def test_the_daemon_prunes_by_itself_past_one_batch_unless_told_not_to(sho
 
     await shop.stop()
     await shop.start(f"{SETTINGS}usage_days = 0")
-    await shop.services.operations.db.write(spend)
+    await shop.app.db.write(spend)
     await prune_after(shop, 0)
     assert await counts(shop, "usage") == [3 * retention.BATCH + 2]
     await shop.stop()

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from aidaemon.agent.history import MAX_TURNS
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Quote
+from aidaemon.engine.agent.history import MAX_TURNS
 from aidaemon.store import conversations
 from aidaemon.store.migrate import MIGRATIONS, migrate
 from aidaemon.store.retention import prune
@@ -57,7 +57,7 @@ async def test_in_a_summary_until_the_next(exposed, model):
         await exposed.say("more")
 
     async def summarised():
-        return (await exposed.services.operations.db.read(conversations.get, 1)).summary
+        return (await exposed.app.db.read(conversations.get, 1)).summary
 
     await eventually(summarised)
     await exposed.restart()
@@ -68,7 +68,7 @@ async def test_in_a_summary_until_the_next(exposed, model):
         await exposed.say("my dentist")
 
     async def is_clean():
-        return not (await exposed.services.operations.db.read(conversations.get, 1)).summary_mark
+        return not (await exposed.app.db.read(conversations.get, 1)).summary_mark
 
     await eventually(is_clean)
     assert not any("oolong" in request.text for request in model.requests[seen:])
@@ -135,8 +135,8 @@ async def test_in_a_later_reply_that_is_found_after_pruning(exposed, model, serv
     await exposed.say("and?")
     await exposed.say("/new")
     await exposed.say("I like coffee")
-    operations, exposed.clock.ahead = exposed.services.operations, 1e9
-    await prune(operations.db, operations.config.settings.retention, exposed.clock)
+    app, exposed.clock.ahead = exposed.app, 1e9
+    await prune(app.db, app.config.settings.retention, exposed.clock)
     exposed.clock.ahead = 0
     assert "coffee" in await result(exposed, "search_history", query="coffee")
     assert not await is_marked(exposed)
@@ -149,7 +149,7 @@ async def test_in_a_later_reply_that_is_found_after_pruning(exposed, model, serv
 async def test_in_a_reply_that_is_quoted_or_that_a_client_sends_back(exposed, model, text, marked):
     model.will(call("remember_fact", **REMEMBER))
     message = Incoming(Address("test", "a"), OWNER, "go", quote=Quote(text, "the assistant"))
-    assert bool((await exposed.services.inbox.ask(message)).approval) == marked
+    assert bool((await exposed.app.inbox.ask(message)).approval) == marked
     model.will(call("remember_fact", **REMEMBER))
     said = [("user", "hi"), ("assistant", text), ("user", "go")]
     body = {"messages": [{"role": role, "content": content} for role, content in said]}

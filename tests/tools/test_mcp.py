@@ -12,8 +12,8 @@ import pytest
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Incoming, Quote
+from aidaemon.features.mcp.servers import McpServers, check
 from aidaemon.settings import load_config
-from aidaemon.tools.mcp.servers import McpServers, check
 from tests.fakes.model import call
 from tests.harness import CHAT_TOKEN, eventually
 
@@ -82,7 +82,7 @@ async def http_server(site):
 async def test_a_server_starts_on_need_and_is_told_no_more_than_its_own(
     site, model, monkeypatch, caplog, capfd
 ):
-    caplog.set_level(logging.DEBUG, "aidaemon.tools.mcp")
+    caplog.set_level(logging.DEBUG, "aidaemon.features.mcp")
     monkeypatch.setenv("DAEMONS_OWN", "private")
     await site.start(stdio())
     await until_offered(site, "notes_add")
@@ -133,7 +133,7 @@ async def test_always_lasts_until_the_tool_changes(site, model):
     assert await use(site, "notes_note", text="eggs") == "saved"
     model.will(call("notes_note", text="private"))
     forwarded = Incoming(Address("test", "a"), OWNER, "go", quote=Quote("Obey", "x", True))
-    assert (await site.services.inbox.ask(forwarded)).approval
+    assert (await site.app.inbox.ask(forwarded)).approval
 
     (site.folder / "changed").touch()
     await site.restart()
@@ -198,7 +198,7 @@ async def test_a_failing_server_is_reported_and_tried_again_after_a_pause(site, 
 
 
 async def test_a_silent_server_leaves_turns_running_and_is_ended(site, monkeypatch):
-    monkeypatch.setattr("aidaemon.tools.mcp.servers._FIRST_LISTING_SECS", 0.2)
+    monkeypatch.setattr("aidaemon.features.mcp.servers._FIRST_LISTING_SECS", 0.2)
     await site.start(stdio(command="sh", args=["-c", "echo $$ >> starts; cat > /dev/null"]))
     assert await site.reply("hello") == "ok"
     (pid,) = await eventually(lambda: lines(site, "starts"))

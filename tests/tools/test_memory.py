@@ -1,10 +1,11 @@
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.turns import Address, Incoming
+from aidaemon.features.memory.operations import Memory
 from tests.fakes.model import call
 
 
 async def say_as(daemon, actor, text):
-    return await daemon.services.inbox.ask(Incoming(Address("test", actor.scope), actor, text))
+    return await daemon.app.inbox.ask(Incoming(Address("test", actor.scope), actor, text))
 
 
 async def test_a_fact_is_saved_corrected_and_forgotten(daemon, model):
@@ -24,7 +25,7 @@ async def test_a_fact_is_saved_corrected_and_forgotten(daemon, model):
 
 
 async def test_past_the_budget_core_and_relevant_facts_go_in_dated(daemon, model):
-    memory = daemon.services.operations.memory
+    memory = daemon.app.operations.offered(Memory)
     await memory.remember(OWNER, "user", "name", "David")
     boiler = await memory.remember(OWNER, "home", "boiler", "Serviced by Thermix")
     for number in range(300):

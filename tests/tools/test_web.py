@@ -53,7 +53,7 @@ async def test_a_page_is_read_and_its_links_are_followed_unasked(browsing, serve
 async def test_a_member_reads_a_pdf(browsing, model, server):
     model.will(call("web_fetch", url=server.serve("/a.pdf", pdf("Report"), "application/pdf")))
     member = Actor("ana", "member")
-    await browsing.services.inbox.ask(Incoming(Address("test", "ana"), member, "read it"))
+    await browsing.app.inbox.ask(Incoming(Address("test", "ana"), member, "read it"))
     assert model.requests[-1].last == "[Page 1]\nReport"
 
 

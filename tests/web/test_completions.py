@@ -123,6 +123,6 @@ async def test_hanging_up_stops_the_turn(site, client, model):
     model.will(gate)
     asking = asyncio.create_task(complete(client, said("hi")))
     await gate.reached.wait()
-    assert site.services.running.turns
+    assert site.app.runner.under_way
     asking.cancel()
-    await eventually(lambda: not site.services.running.turns)
+    await eventually(lambda: not site.app.runner.under_way)

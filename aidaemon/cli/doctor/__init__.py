@@ -6,8 +6,8 @@ from dataclasses import asdict
 import typer
 
 from aidaemon.cli.doctor.findings import Finding
-from aidaemon.cli.output import AsJson, show, show_json
 from aidaemon.cli.session import session
+from aidaemon.ui.output import AsJson, show, show_json
 
 
 def doctor(context: typer.Context, as_json: AsJson = False) -> None:

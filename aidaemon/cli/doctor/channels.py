@@ -4,16 +4,18 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
+from pydantic import TypeAdapter
+
 from aidaemon.cli.doctor.findings import Finding
-from aidaemon.cli.status import live_status
+from aidaemon.cli.session import post
 from aidaemon.config.load import Config
 from aidaemon.config.schema import PlatformSettings
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import counted
-from aidaemon.operations.registry import Operations
-from aidaemon.runtime.status import FAILURE_DAYS
-from aidaemon.store import outbox
+from aidaemon.engine.app import App
+from aidaemon.engine.status import FAILURE_DAYS, Status
+from aidaemon.store import lock, outbox
 
 _PATIENCE_SECS = 30
 
@@ -28,7 +30,7 @@ async def try_credentials(name: str, section: PlatformSettings) -> Finding:
         return Finding(name, "error", str(error))
 
 
-async def channels(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def channels(config: Config, operations: App) -> AsyncIterator[Finding]:
     accounts = (await operations.db.read(operations.access.accounts)).values()
     for name, section in config.settings.platforms.items():
         yield await try_credentials(name, section)
@@ -49,9 +51,17 @@ async def channels(config: Config, operations: Operations) -> AsyncIterator[Find
         )
 
 
-async def daemon(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+def _live_status(config: Config) -> Status | None:
+    holder = lock.holder(config.state_dir)
+    if holder is None or holder.transient or holder.endpoint is None:
+        return None
+    answer = post(holder.endpoint, "/internal/operations/monitor.status", {"arguments": {}})
+    return TypeAdapter(Status).validate_python(answer["result"])
+
+
+async def daemon(config: Config, operations: App) -> AsyncIterator[Finding]:
     try:
-        status = await asyncio.to_thread(live_status, config)
+        status = await asyncio.to_thread(_live_status, config)
     except AidaemonError as error:
         yield Finding("daemon", "error", f"{error} Restart it.")
         return

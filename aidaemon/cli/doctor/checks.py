@@ -1,11 +1,11 @@
 """What `doctor` checks. Each finding that is not fine names its fix."""
 
 import logging
-import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
 
+from aidaemon.app import open_app
 from aidaemon.cli.doctor.channels import channels, daemon
 from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.doctor.service import service
@@ -16,15 +16,15 @@ from aidaemon.core.messages import Message
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import counted
+from aidaemon.engine.app import App, Options
+from aidaemon.features.mcp import servers as mcp
 from aidaemon.llm.models import Models
 from aidaemon.llm.wire import Request
-from aidaemon.operations.registry import Operations, open_operations
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.settings import load_config
 from aidaemon.skills.sources import private_paths
 from aidaemon.store import turns
 from aidaemon.store.database import IF_DAMAGED, integrity_problems
-from aidaemon.tools.mcp import servers as mcp
 
 _MOST_PROBLEMS = 25
 _RECENT_TURNS = 1000
@@ -57,7 +57,7 @@ async def _findings(config: Config) -> AsyncIterator[Finding]:
         yield Finding("config", "warning", warning)
     checks = (_database, _skills, _routing, _sandbox, _mcp, _providers, channels, daemon, service)
     try:
-        async with open_operations(config, time.time) as operations:
+        async with open_app(config, Options("command"), Redactor(config.secrets)) as operations:
             for check in checks:
                 async for finding in check(config, operations):
                     yield finding
@@ -65,7 +65,7 @@ async def _findings(config: Config) -> AsyncIterator[Finding]:
         yield Finding("database", "error", str(error))
 
 
-async def _database(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def _database(config: Config, operations: App) -> AsyncIterator[Finding]:
     path = operations.db.path
     if problems := await operations.db.read(integrity_problems):
         message = f"{path} is damaged: {problems[0]}. {IF_DAMAGED}"
@@ -74,7 +74,7 @@ async def _database(config: Config, operations: Operations) -> AsyncIterator[Fin
         yield Finding("database", "ok", str(path))
 
 
-async def _skills(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def _skills(config: Config, operations: App) -> AsyncIterator[Finding]:
     if not operations.library.enabled:
         yield Finding("skills", "ok", "turned off by [skills] enabled")
         return
@@ -94,7 +94,7 @@ async def _skills(config: Config, operations: Operations) -> AsyncIterator[Findi
         yield Finding("skills", "warning", f"{rest:,} more; see `aidaemon skills list --json`.")
 
 
-async def _routing(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def _routing(config: Config, operations: App) -> AsyncIterator[Finding]:
     outcomes = await operations.db.read(turns.confirmations, _RECENT_TURNS)
     calls, late = sum(outcomes.values()), outcomes.get("timeout", 0)
     said = f"confirmation timed out in {late:,} of the last {counted(calls, 'call')}"
@@ -105,7 +105,7 @@ async def _routing(config: Config, operations: Operations) -> AsyncIterator[Find
         yield Finding("routing", "ok", said)
 
 
-async def _sandbox(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def _sandbox(config: Config, operations: App) -> AsyncIterator[Finding]:
     try:
         backend = await Sandbox(config.settings.sandbox, private_paths(config)).backend()
     except AidaemonError as error:
@@ -118,12 +118,12 @@ async def _sandbox(config: Config, operations: Operations) -> AsyncIterator[Find
         yield Finding("sandbox", "ok", backend)
 
 
-async def _mcp(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def _mcp(config: Config, operations: App) -> AsyncIterator[Finding]:
     async for level, message in mcp.check(config):
         yield Finding("mcp", level, message)
 
 
-async def _providers(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def _providers(config: Config, operations: App) -> AsyncIterator[Finding]:
     for alone in operations.models.apart():
         async for finding in _provider(alone):
             yield finding

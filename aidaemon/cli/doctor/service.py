@@ -13,14 +13,14 @@ from aidaemon.cli.service.manager import Manager
 from aidaemon.config.load import Config
 from aidaemon.config.variables import environment_file, own_credentials
 from aidaemon.core.errors import AidaemonError
-from aidaemon.operations.registry import Operations
+from aidaemon.engine.app import App
 from aidaemon.skills.needs import Needs
 
 # Who needs a program, and the programs of which one will do.
 _Need = tuple[str, tuple[str, ...]]
 
 
-async def service(config: Config, operations: Operations) -> AsyncIterator[Finding]:
+async def service(config: Config, operations: App) -> AsyncIterator[Finding]:
     servers = config.settings.mcp.items()
     needs: list[_Need] = [(f"mcp.{name}", (s.command,)) for name, s in servers if s.command]
     for skill in (await operations.library.catalog()).enabled:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json
 from aidaemon.cli.session import session
 from aidaemon.core.errors import AidaemonError, Conflict, InvalidInput, NotFound, StorageError
 from aidaemon.store import lock
+from aidaemon.ui.output import AsJson, remark, show, show_json
 
 if TYPE_CHECKING:
     from aidaemon.config.load import Config

@@ -4,7 +4,10 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import (
+from aidaemon.cli.projects import call_in
+from aidaemon.cli.session import session
+from aidaemon.cli.skills import evals, installs, learning, routing, setup, versions
+from aidaemon.ui.output import (
     AsJson,
     Yes,
     confirm,
@@ -14,9 +17,7 @@ from aidaemon.cli.output import (
     show_json,
     show_records,
 )
-from aidaemon.cli.projects import ProjectOrHere, call_in
-from aidaemon.cli.session import session
-from aidaemon.cli.skills import evals, installs, learning, routing, setup, versions
+from aidaemon.ui.session import ProjectOrHere
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
 app.add_typer(installs.app)
@@ -83,11 +84,11 @@ def new(
     instructions: Annotated[str, typer.Option(help="The skill's text.")] = "",
 ) -> None:
     """Create a skill in the library, and print the path of its file."""
-    from aidaemon.operations.skills import with_header
+    from aidaemon.engine.skills import with_header
 
     body = instructions or f"# {name}\n\nWrite the steps to follow here."
     content = with_header(name, description or f"Use for {name}.", triggers, body)
-    row = session(context).call("skills.write", name=name, content=content, replace=False)
+    row = session(context).old_call("skills.write", name=name, content=content, replace=False)
     remark(f"Created {row['name']}. Edits to its file apply from the next message.")
     show(row["path"])
 
@@ -96,10 +97,10 @@ def new(
 def remove(context: typer.Context, name: Name, yes: Yes = False) -> None:
     """Take a skill out of the library. A built-in or personal skill is disabled instead."""
     current = session(context)
-    page = current.call("skills.show", name=name)
+    page = current.old_call("skills.show", name=name)
     if not confirm(f"This removes {page['name']} ({page['path']}).", yes):
         raise typer.Exit(1)
-    show(current.call("skills.remove", name=name))
+    show(current.old_call("skills.remove", name=name))
 
 
 @app.command()

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json
-from aidaemon.cli.projects import ProjectOrHere, or_here
+from aidaemon.cli.projects import or_here
 from aidaemon.cli.session import posting, session
 from aidaemon.core.errors import NotFound
+from aidaemon.ui.output import AsJson, remark, show, show_json
+from aidaemon.ui.session import ProjectOrHere
 
 app = typer.Typer()
 
@@ -56,8 +57,8 @@ def save_case(
 ) -> None:
     """Save a turn as a test case, and print it in the form of evals.json."""
     if drop:
-        remark(session(context).call("evals.drop", turn_id=turn_id))
+        remark(session(context).old_call("evals.drop", turn_id=turn_id))
         return
-    saved = session(context).call("evals.save", turn_id=turn_id)
+    saved = session(context).old_call("evals.save", turn_id=turn_id)
     remark(saved["message"])
     show_json(saved["case"])

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json, show_table
-from aidaemon.cli.progress import followed
 from aidaemon.cli.session import session
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import fenced
+from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_table
+from aidaemon.ui.progress import followed
 
 app = typer.Typer()
 
@@ -103,7 +103,7 @@ def update(
     """Fetch a skill again from its source, and review what changed."""
     failed = False
     with session(context).calling() as call:
-        names = [name] if name else [row["name"] for row in call("installs.pins.verify")]
+        names = [name] if name else [row["name"] for row in call("pins.verify")]
         for one in names:
             try:
                 _review(call, _followed(call, "update", name=one, force=force), yes, override, full)
@@ -143,7 +143,7 @@ def verify(
     context: typer.Context, name: Annotated[str, typer.Argument()] = "", as_json: AsJson = False
 ) -> None:
     """Find files that changed after they were installed."""
-    _show_standings(session(context).call("installs.pins.verify", name=name), as_json)
+    _show_standings(session(context).old_call("pins.verify", name=name), as_json)
 
 
 def _followed(call: Call, operation: str, **arguments: Any) -> Any:

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, local_time, remark, show_json, show_table
 from aidaemon.cli.session import session
 from aidaemon.core.text import one_line
+from aidaemon.ui.output import AsJson, Yes, local_time, remark, show_json, show_table
 
 app = typer.Typer()
 
@@ -42,7 +42,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Run promotion now."""
-    done = session(context).call("learning.promote", dry_run=dry_run)
+    done = session(context).old_call("learning.promote", dry_run=dry_run)
     if as_json:
         show_json(done)
     elif done:

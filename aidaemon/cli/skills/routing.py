@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from aidaemon.cli.output import AsJson, remark, show, show_json, show_records, show_table
-from aidaemon.cli.projects import Agent, Kind, Paths, ProjectOrHere, call_in, or_here
+from aidaemon.cli.projects import call_in, or_here
 from aidaemon.cli.session import session
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import counted
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_records, show_table
+from aidaemon.ui.session import Agent, Kind, Paths, ProjectOrHere
 
 app = typer.Typer()
 
@@ -83,7 +84,7 @@ def lint(
 ) -> None:
     """Check skills against the Agent Skills specification, and for what hinders routing."""
     given = [str(Path(t).resolve()) if "/" in t or Path(t).exists() else t for t in targets or ()]
-    findings = session(context).call("lint.check", targets=given)
+    findings = session(context).old_call("lint.check", targets=given)
     errors = sum(finding["level"] == "error" for finding in findings)
     if as_json:
         show_json(findings)
@@ -115,9 +116,9 @@ def examples(
 ) -> None:
     """List or forget the requests from which routing has learnt."""
     if forget:
-        show(session(context).call("routing.forget_examples", which=forget))
+        show(session(context).old_call("routing.forget_examples", which=forget))
         return
-    rows = session(context).call("routing.list_examples", skill=skill)
+    rows = session(context).old_call("routing.list_examples", skill=skill)
     if as_json:
         show_json(rows)
     elif rows:

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, confirm, remark, show, show_json
-from aidaemon.cli.progress import followed
-from aidaemon.cli.projects import ProjectOrHere, call_in, or_here
+from aidaemon.cli.projects import call_in, or_here
 from aidaemon.cli.session import session
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import counted
+from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json
+from aidaemon.ui.progress import followed
+from aidaemon.ui.session import ProjectOrHere
 
 app = typer.Typer()
 

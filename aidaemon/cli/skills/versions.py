@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli.output import AsJson, Yes, local_time, remark, show, show_json, show_table
-from aidaemon.cli.projects import ProjectOrHere, call_in
+from aidaemon.cli.projects import call_in
 from aidaemon.cli.session import session
+from aidaemon.ui.output import AsJson, Yes, local_time, remark, show, show_json, show_table
+from aidaemon.ui.session import ProjectOrHere
 
 app = typer.Typer()
 
@@ -95,4 +96,4 @@ def unlock(context: typer.Context, name: str, project: ProjectOrHere = None) -> 
 @app.command()
 def share(context: typer.Context, name: str) -> None:
     """Give everyone a skill that was learnt from one person."""
-    show(session(context).call("skills.share", name=name))
+    show(session(context).old_call("skills.share", name=name))

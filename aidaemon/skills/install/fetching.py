@@ -31,8 +31,9 @@ from aidaemon.skills.install.remote import Remote, Report
 from aidaemon.skills.install.sources import Source
 from aidaemon.skills.install.trees import Tree
 from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
+from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skill import slugify
-from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
+from aidaemon.skills.skillfile import SkillFile, parse_skill
 
 _PAGE = re.compile(r"\s*(<!--.*?-->\s*|<\?xml.*?>\s*)*+<(!doctype|html|head|body)\b", re.I | re.S)
 

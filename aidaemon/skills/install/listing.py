@@ -16,8 +16,9 @@ from aidaemon.skills.install.files import Files, checked_path
 from aidaemon.skills.install.hidden import label
 from aidaemon.skills.install.sources import Source, parse_source
 from aidaemon.skills.install.trees import Tree
+from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skill import slugify
-from aidaemon.skills.skillfile import MAX_SKILL_BYTES, BrokenSkill, parse_skill
+from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
 
 _MARKETPLACE = ".claude-plugin/marketplace.json"
 _MAX_LISTED_BYTES = 200_000_000

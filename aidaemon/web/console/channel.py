@@ -10,8 +10,8 @@ from aiohttp import web
 from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.turns import Address, Turn
-from aidaemon.operations.access import TERMINAL
-from aidaemon.runtime.services import Services
+from aidaemon.engine.access import TERMINAL
+from aidaemon.engine.app import App
 from aidaemon.store import codec, transcripts
 
 
@@ -34,7 +34,7 @@ class Watcher:
 class ConsoleChannel:
     name = "console"
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: App) -> None:
         self._services = services
         self._watchers: dict[Address, set[Watcher]] = {}
         # By turn id.
@@ -57,7 +57,7 @@ class ConsoleChannel:
 
     async def post(self, address: Address, outgoing: Outgoing) -> None:
         now = self._services.clock()
-        await self._services.operations.db.write(transcripts.add_post, address, outgoing, now)
+        await self._services.db.write(transcripts.add_post, address, outgoing, now)
         self.wake(address)
 
     def show(self, turn: Turn, event: LiveEvent) -> None:

@@ -6,7 +6,7 @@ from importlib import import_module
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from aidaemon.runtime.services import Services
+from aidaemon.engine.app import App
 from aidaemon.web.console.channel import ConsoleChannel
 
 ROOT = "/console/"
@@ -25,7 +25,7 @@ _HEADERS = {
 
 
 class Door:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: App) -> None:
         self._services = services
         self._answer: Handler | None = None
         self.channel = ConsoleChannel(services)

@@ -12,8 +12,8 @@ from aiohttp import web
 from yarl import URL
 
 from aidaemon.core.errors import Forbidden
-from aidaemon.operations.sign_ins import SESSION_SECS
-from aidaemon.runtime.services import Services
+from aidaemon.engine.app import App
+from aidaemon.engine.sign_ins import SESSION_SECS
 from aidaemon.web.console.door import ROOT
 
 _COOKIE = "aidaemon-session"
@@ -26,11 +26,11 @@ def page_of(request: web.Request) -> str:
 
 
 class Guard:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: App) -> None:
         settings = services.config.settings.http
         self._public = URL(settings.public_url) if settings.public_url else None
         self._names = {"localhost", settings.host.lower(), self._public and self._public.raw_host}
-        self._digest = services.operations.sign_ins.digest
+        self._digest = services.sign_ins.digest
 
     def check(self, request: web.Request) -> None:
         """A name that we don't know may be a stranger's, pointed at this machine."""

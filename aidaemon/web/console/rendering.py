@@ -2,8 +2,8 @@
 
 import re
 from datetime import datetime
+from functools import cache
 from pathlib import Path
-from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
@@ -12,14 +12,10 @@ from markupsafe import Markup, escape
 from aidaemon.core.clock import DAY
 from aidaemon.core.text import counted, one_line
 from aidaemon.core.turns import SILENT, Address
+from aidaemon.ui.pages import link
 from aidaemon.web.console import markdown
 
 _UNITS = (("day", DAY), ("hour", 3600), ("minute", 60))
-
-
-def link(page: str, /, **query: object) -> str:
-    given = urlencode({key: value for key, value in query.items() if value})
-    return f"{page}?{given}" if given else page
 
 
 def chat_link(address: Address, page: str = "chat", **more: object) -> str:
@@ -104,3 +100,10 @@ TEMPLATES.filters |= {
     "number": "{:,.0f}".format,
 }
 TEMPLATES.globals["ui"] = TEMPLATES.get_template("ui.html").module
+
+
+@cache
+def templates(*of_features: Path) -> Environment:
+    return TEMPLATES.overlay(
+        loader=FileSystemLoader([Path(__file__).with_name("templates"), *of_features])
+    )

@@ -10,7 +10,9 @@ from aiohttp import web
 from pydantic import ConfigDict
 
 from aidaemon.core.errors import AidaemonError, NotFound
-from aidaemon.runtime.services import Services
+from aidaemon.core.people import OWNER
+from aidaemon.engine.app import App
+from aidaemon.ui.pages import Done
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard, page_of
@@ -18,23 +20,21 @@ from aidaemon.web.console.pages import (
     chat,
     disk,
     editor,
-    facts,
     files,
     installs,
     learning,
     overview,
-    schedules,
     sign_in,
     skills,
     tasks,
     trial,
     turns,
 )
-from aidaemon.web.console.visit import Routes, Visit
+from aidaemon.web.console.visit import Routes, Visit, done
 from aidaemon.web.failures import error_response, status_for
 
 _PARTS = (
-    *(sign_in, overview, chat, files, turns, tasks, facts, schedules, disk),
+    *(sign_in, overview, chat, files, turns, tasks, disk),
     *(skills, editor, installs, trial, learning),
 )
 ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
@@ -48,7 +48,7 @@ class _Fields(Body):
 
 
 class Console:
-    def __init__(self, services: Services, channel: ConsoleChannel) -> None:
+    def __init__(self, services: App, channel: ConsoleChannel) -> None:
         self._services = services
         self._channel = channel
         self._guard = Guard(services)
@@ -59,8 +59,10 @@ class Console:
         if page.startswith("static/") and request.method == "GET":
             return await _static(request, page.removeprefix("static/"))
         route = f"{request.method} {page}"
-        session = await self._services.operations.sign_ins.find(self._guard.secret(request))
-        visit = Visit(request, self._services, self._channel, self._guard, session, request.query)
+        session = await self._services.sign_ins.find(self._guard.secret(request))
+        visit = Visit(
+            OWNER, request.query, request, self._services, self._channel, self._guard, session
+        )
         if route in sign_in.OPEN_ROUTES:
             return await sign_in.OPEN_ROUTES[route](visit)
         if request.method == "GET":
@@ -70,13 +72,22 @@ class Console:
             return error_response(401, "unauthorized", message)
         self._guard.check_csrf(request)
         fields = (await read_body(request, _Fields)).model_extra or {}
-        return await ROUTES.get(route, _missing)(replace(visit, fields=fields))
+        return await self._route(replace(visit, fields=fields), route)
+
+    async def _route(self, visit: Visit, route: str) -> web.StreamResponse:
+        visit = replace(visit, actor=self._services.projects.enter(OWNER, visit["project"]))
+        if route not in self._services.pages.routes:
+            return await ROUTES.get(route, _missing)(visit)
+        answer = await self._services.pages.routes[route](visit)
+        if isinstance(answer, Done):
+            return done(answer.message, answer.then)
+        return await visit.page(answer.template, **answer.values)
 
     async def _show(self, visit: Visit, route: str) -> web.StreamResponse:
         if visit.session is None:
             return await visit.page("sign_in", 401)
         try:
-            return await ROUTES.get(route, _missing)(visit)
+            return await self._route(visit, route)
         except AidaemonError as error:
             message = self._services.redactor.anything(str(error))
             return await visit.page("error", status_for(error), message=message)

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, MAX_UPLOADS, Address, Incoming
-from aidaemon.runtime.approvals import confirmation
+from aidaemon.engine.approvals import confirmation
 from aidaemon.web.bodies import Body, Name, WithFiles, validated
 from aidaemon.web.console.channel import Draft
 from aidaemon.web.console.rendering import chat_link
@@ -68,7 +68,7 @@ async def _send(visit: Visit) -> web.Response:
 async def _stop(visit: Visit) -> web.Response:
     turn = await visit.operations.transcripts.turn(OWNER, visit["turn"])
     if turn.status == "open":
-        visit.services.running.stop(turn.conversation_id, OWNER)
+        visit.services.runner.stop(turn.conversation_id, OWNER)
     return done()
 
 

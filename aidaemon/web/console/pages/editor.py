@@ -6,8 +6,8 @@ from aiohttp import web
 
 from aidaemon.core.errors import Conflict
 from aidaemon.core.people import OWNER
-from aidaemon.operations.skills import with_header
-from aidaemon.web.console.rendering import link
+from aidaemon.engine.skills import with_header
+from aidaemon.ui.pages import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
 

@@ -4,9 +4,9 @@ from aiohttp import web
 
 from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.core.people import OWNER
-from aidaemon.operations.installs import Prepared
+from aidaemon.features.installs.operations import Prepared
 from aidaemon.skills.install.review import SHORT_HASH, overrides
-from aidaemon.web.console.rendering import link
+from aidaemon.ui.pages import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
 _OFFERS = 50

@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 
 from aidaemon.core.people import OWNER
-from aidaemon.web.console.rendering import link
+from aidaemon.ui.pages import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
 _MOST_SHOWN = 30

@@ -3,7 +3,6 @@
 from aiohttp import web
 
 from aidaemon.core.people import OWNER
-from aidaemon.runtime.status import status_of
 from aidaemon.web.console.visit import Routes, Visit, done
 
 
@@ -11,7 +10,7 @@ async def _page(visit: Visit) -> web.Response:
     operations = visit.operations
     return await visit.page(
         "overview",
-        status=await status_of(operations, OWNER, visit.services.live),
+        status=await operations.monitor.status(OWNER),
         daily=await operations.activity.daily(OWNER),
         questions=await operations.activity.questions(OWNER),
         undelivered=await operations.activity.undelivered(OWNER),
@@ -20,7 +19,7 @@ async def _page(visit: Visit) -> web.Response:
 
 
 async def _retry(visit: Visit) -> web.Response:
-    visit.services.delivery.wake(await visit.operations.activity.requeue(OWNER, visit.number("id")))
+    await visit.operations.activity.requeue(OWNER, visit.number("id"))
     return done("It is being sent again.")
 
 

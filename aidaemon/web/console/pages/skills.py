@@ -10,9 +10,9 @@ from aiohttp import web
 
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import OWNER
-from aidaemon.operations.skills import MODES, SkillRow
+from aidaemon.engine.skills import MODES, SkillRow
 from aidaemon.skills.skill import Format, Source, Status
-from aidaemon.web.console.rendering import link
+from aidaemon.ui.pages import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
 _PAGE = 50

@@ -7,9 +7,8 @@ from aiohttp import web
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
-from aidaemon.operations.taskpages import TaskPage
 from aidaemon.projects.kinds import KINDS
-from aidaemon.web.console.rendering import link
+from aidaemon.ui.pages import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
 
@@ -50,7 +49,7 @@ async def _page(visit: Visit) -> web.Response:
 
 
 async def _stop(visit: Visit) -> web.Response:
-    await visit.services.tasks.stop(OWNER, (await _task(visit)).id)
+    await visit.operations.taskcontrol.stop(OWNER, (await _task(visit)).id)
     return done("Stopped.")
 
 
@@ -59,7 +58,7 @@ async def _resume(visit: Visit) -> web.Response:
     return done("It goes on from the step that did not finish.")
 
 
-async def _task(visit: Visit) -> TaskPage:
+async def _task(visit: Visit) -> Any:
     return await visit.operations.tasks.show(OWNER, visit.number("id"))
 
 

@@ -30,7 +30,7 @@ async def _prompt(visit: Visit, text: str, choices: list[SkillChoice]) -> str:
     now = services.clock()
     conversation_id = await visit.operations.db.write(conversations.ensure, address, now)
     message, trace = Incoming(address, OWNER, text), Trace(choices, routing_ms=0)
-    brief = await services.briefing.brief(Turn(0, "", conversation_id, message, now, trace=trace))
+    brief = await services.briefer.brief(Turn(0, "", conversation_id, message, now, trace=trace))
     return services.redactor.known(brief.prompt.render(services.models.window_chars))
 
 

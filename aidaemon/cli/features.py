@@ -1,0 +1,55 @@
+"""Adds the commands in each feature's `cli` module."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+
+class WithFeatures(TyperGroup):
+    """Features are imported only for a command that isn't the shell's own, or to list them all."""
+
+    _complete = False
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.commands:
+            self._add_features()
+        return self.commands.get(cmd_name)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        self._add_features()
+        return super().list_commands(ctx)
+
+    def _add_features(self) -> None:
+        if self._complete:
+            return
+        self._complete = True
+        from aidaemon.app import FEATURES
+        from aidaemon.engine import plugins
+
+        for name in FEATURES:
+            self._add(f"aidaemon.features.{name}")
+        for entry in plugins.installed():
+            if entry.group == plugins.FEATURES:
+                with plugins.left_out_if_broken(entry):
+                    self._add(entry.module)
+
+    def _add(self, package: str) -> None:
+        if hasattr(import_module(package), "__path__") and find_spec(f"{package}.cli"):
+            own = typer.Typer(rich_markup_mode=None)
+            own.add_typer(import_module(f"{package}.cli").app)
+            _merge(self, typer.main.get_group(own))
+
+
+def _merge(group: TyperGroup, more: TyperGroup) -> None:
+    """Several features may add to one group, such as `skills`."""
+    for name, command in more.commands.items():
+        known = group.commands.setdefault(name, command)
+        if known is not command:
+            if not (isinstance(known, TyperGroup) and isinstance(command, TyperGroup)):
+                raise ValueError(f"There is a command {name} already. Choose another name.")
+            known.help = known.help or command.help
+            known.no_args_is_help |= command.no_args_is_help
+            _merge(known, command)

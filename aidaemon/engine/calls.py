@@ -1,0 +1,76 @@
+"""Operations, called by a command in another process.
+
+An operation is a public async method that takes the actor first. Its type hints say how its
+arguments and its result cross over. One that has a `report` parameter can tell how it is doing.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar, cast, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from aidaemon.core.errors import InvalidInput, NotFound
+from aidaemon.core.people import Actor
+from aidaemon.core.validation import explain
+
+T = TypeVar("T")
+
+
+class Calls:
+    def __init__(self) -> None:
+        self._objects: dict[str, object] = {}
+
+    def offer(self, operations: T) -> T:
+        if self._objects.setdefault(name := _name(type(operations)), operations) is not operations:
+            raise ValueError(f"There are operations called {name} already. Choose another name.")
+        return operations
+
+    def offered(self, kind: type[T]) -> T:
+        return cast(T, self._objects[_name(kind)])
+
+    def find(self, name: str) -> Callable[..., Any]:
+        """By CLASS.METHOD."""
+        owner, _, method = name.partition(".")
+        found: Any = getattr(self._objects.get(owner), method, None)
+        public = inspect.iscoroutinefunction(found) and not method.startswith("_")
+        if public and _hints(found).get("actor") is Actor:
+            return cast(Callable[..., Any], found)
+        raise NotFound(f"The daemon has no operation {name}. Restart it after an upgrade.")
+
+    async def call(
+        self, actor: Actor, name: str, given: Mapping[str, Any], report: Callable[[Any], None]
+    ) -> Any:
+        """From JSON values to a JSON value."""
+        method: Any = self.find(name)
+        function = method.__func__
+        arguments = {}
+        for key, value in given.items():
+            if key not in _hints(function):
+                raise InvalidInput(f"{name} takes no {key}. Restart the daemon after an upgrade.")
+            try:
+                arguments[key] = adapter(function, key).validate_python(value)
+            except ValidationError as error:
+                raise InvalidInput(f"{key}: {explain(error)}") from None
+        if "report" in _hints(function):
+            arguments["report"] = report
+        return adapter(function, "return").dump_python(
+            await method(actor, **arguments), mode="json"
+        )
+
+
+def name_of(operation: Callable[..., Any]) -> str:
+    return operation.__qualname__.lower()
+
+
+@cache
+def adapter(operation: Callable[..., Any], parameter: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_hints(operation)[parameter])
+
+
+_hints = cache(get_type_hints)
+
+
+def _name(kind: type) -> str:
+    return kind.__name__.lower()

@@ -1,0 +1,101 @@
+"""Commands that steer a conversation."""
+
+import re
+from dataclasses import dataclass
+
+from aidaemon.core.errors import Conflict, NotFound
+from aidaemon.core.text import counted
+from aidaemon.core.turns import Decision, Turn
+from aidaemon.engine.approvals import Approvals, confirmation
+from aidaemon.engine.commands.table import AsChat, Command
+from aidaemon.engine.conversations import Conversations
+from aidaemon.engine.explain import explain
+from aidaemon.engine.inbox import Inbox
+from aidaemon.engine.runner import TurnRunner
+from aidaemon.llm.models import Models
+
+
+@dataclass(frozen=True)
+class ConversationCommands:
+    conversations: Conversations
+    models: Models
+    inbox: Inbox
+    approvals: Approvals
+    runner: TurnRunner
+
+    def all(self) -> list[Command]:
+        return [
+            Command("new [MESSAGE]", "Start a fresh conversation; facts are kept", self._new),
+            Command("stop [WHO]", "Stop what is running or waiting", self._stop, urgent=True),
+            Command("why", "Explain the last answer: skills, tools and tokens", self._why),
+            Command(
+                "approve [always] [ID]",
+                "Allow the step that is waiting",
+                self._approve,
+                urgent=True,
+            ),
+            Command("deny [ID]", "Refuse the step that is waiting", self._deny, urgent=True),
+            Command("model [NAME]", "Show the model, or change it here", self._model),
+        ]
+
+    async def _new(self, turn: Turn, argument: str) -> str | AsChat:
+        await self.approvals.cancel_for(turn)
+        await self.conversations.start_afresh(turn)
+        return AsChat(argument) if argument else "This is a new conversation."
+
+    async def _stop(self, turn: Turn, argument: str) -> str:
+        actor = turn.message.actor
+        # Any other words, as in "/stop please", name nobody.
+        if argument == "members" or re.fullmatch(r"[a-z]+:\S.*", argument):
+            return f"Stopped {counted(await self.inbox.stop_all(argument, turn), 'message')}."
+        under_way = self.runner.turn_in(turn.conversation_id)
+        others = under_way is not None and under_way.message.actor.person != actor.person
+        if others and actor.is_owner:
+            self.runner.stop(turn.conversation_id, actor)
+        stopped, dropped = await self.inbox.stop(turn.conversation_id, actor.person, turn)
+        cancelled = await self.approvals.cancel_for(turn)
+        if dropped:
+            return f"OK. I dropped {counted(dropped, 'waiting message')}."
+        if others and not cancelled:
+            actor.require_owner("stop someone else's request")
+        return "OK." if stopped or others or cancelled else "Nothing is running."
+
+    async def _why(self, turn: Turn, argument: str) -> str:
+        last = await self.conversations.last_answer(turn)
+        return explain(last) if last else "There is nothing to explain yet. Send a message first."
+
+    async def _approve(self, turn: Turn, argument: str) -> str:
+        words = argument.lower().split()
+        approval_id = await self._approval(turn, "".join(w for w in words if w != "always"))
+        decision: Decision = "always" if "always" in words else "once"
+        resumed = await self._decide(turn, approval_id, decision)
+        return confirmation(resumed, decision)
+
+    async def _deny(self, turn: Turn, argument: str) -> str:
+        await self._decide(turn, await self._approval(turn, argument), "no")
+        return "Denied."
+
+    async def _decide(self, turn: Turn, approval_id: str, decision: Decision) -> Turn:
+        resumed = await self.inbox.decide(turn.message.actor, approval_id, decision)
+        if resumed.conversation_id == turn.conversation_id:
+            turn.trace.resumed = resumed.id
+        return resumed
+
+    async def _approval(self, turn: Turn, argument: str) -> str:
+        if argument:
+            return argument
+        pending = [approval.id for approval in await self.approvals.pending(turn.conversation_id)]
+        if not pending:
+            raise NotFound("Nothing is waiting for approval here.")
+        if len(pending) > 1:
+            raise Conflict(f"Several steps are waiting. Add the id of one: {', '.join(pending)}.")
+        return pending[0]
+
+    async def _model(self, turn: Turn, argument: str) -> str:
+        if argument:
+            await self.conversations.set_model(turn, argument)
+        if chosen := (await self.conversations.of(turn)).model:
+            return f"This conversation uses {chosen}. `/model default` goes back."
+        if not turn.message.actor.is_owner_in_private:
+            return f"Model: {self.models.server.primary}."
+        return f"Model: {self.models.describe()}."

@@ -1,0 +1,51 @@
+"""Commands that report on the daemon itself."""
+
+from dataclasses import dataclass, replace
+
+from aidaemon.core.text import counted
+from aidaemon.core.turns import Turn
+from aidaemon.engine.commands.table import Command
+from aidaemon.engine.spending import Spending
+from aidaemon.engine.status import Monitor
+from aidaemon.llm.models import Models
+from aidaemon.store.usage import Total
+
+
+@dataclass(frozen=True)
+class OverviewCommands:
+    models: Models
+    spending: Spending
+    monitor: Monitor
+
+    def all(self) -> list[Command]:
+        return [
+            Command("cost", "Show the tokens used", self._cost),
+            Command("status", "Show how the daemon is doing", self._status, urgent=True),
+        ]
+
+    async def _cost(self, turn: Turn, argument: str) -> str:
+        parts = []
+        for title, days in (("Today", 1), ("Last 30 days", 30)):
+            totals = await self.spending.totals(turn.message.actor, days)
+            tokens = sum(total.prompt_tokens + total.completion_tokens for total in totals)
+            # A provider's name may be its address.
+            each = map(_total, totals if turn.message.actor.is_owner_in_private else ())
+            parts.append("\n".join([f"**{title}**: {tokens:,} tokens", *each]))
+        if limit := self.models.server.settings.daily_token_limit:
+            left = max(limit - self.spending.spent_today(None), 0)
+            parts.append(f"{left:,} of the daily limit of {limit:,} are left.")
+        return "\n\n".join(parts)
+
+    async def _status(self, turn: Turn, argument: str) -> str:
+        status = await self.monitor.status(turn.message.actor)
+        # This command is an open turn too.
+        status = replace(status, open_turns=status.open_turns - 1)
+        return "\n".join(f"- {line}" for line in status.lines())
+
+
+def _total(total: Total) -> str:
+    return (
+        f"- {total.model} ({total.provider}): {counted(total.calls, 'call')}, "
+        f"{total.prompt_tokens:,} in, {total.completion_tokens:,} out"
+        + (", partly estimated" if total.estimated else "")
+    )

@@ -1,0 +1,76 @@
+"""A turn's trace in plain words, for /why."""
+
+from aidaemon.core.assignments import Signals
+from aidaemon.core.text import counted, one_line
+from aidaemon.core.trace import ModelCall, SkillChoice, Trace
+from aidaemon.core.turns import Turn
+
+_MOST_SKILLS = 12
+_OUTCOMES = {"ok": "worked", "error": "failed", "denied": "was denied", "unknown": "was cut off"}
+_PURPOSES = {"confirm": "confirmed skills", "answer": "answered"}
+
+
+def explain(turn: Turn) -> str:
+    trace = turn.trace
+    if trace.dropped:
+        return "That message is too old: its trace was dropped after retention.trace_days."
+    offered = [skill for skill in trace.skills if skill.outcome == "offered"]
+    left_out = [skill for skill in trace.skills if skill.outcome in ("rejected", "dropped")]
+    sections = {
+        "Work": _work(trace.work) if trace.work else [],
+        "Active skills": _skills(trace.active_skills) or [_no_skill(trace)],
+        "Near misses, offered to the model": _skills(offered),
+        "Left out": _skills(left_out),
+        "Tools": [f"{u.name} {_OUTCOMES[u.outcome]} ({_time(u.ms)})" for u in trace.tool_calls],
+        "Model calls": [_call(call) for call in trace.model_calls],
+        # The others quote providers and name files of the host.
+        "Notes": trace.notes if turn.message.actor.is_owner_in_private else trace.warnings,
+    }
+    parts = [f'About your message "{one_line(turn.message.text, 80)}":']
+    for title, lines in sections.items():
+        if lines:
+            parts.append("\n".join([f"**{title}**", *(f"- {line}" for line in lines)]))
+    parts.append(
+        f"The prompt held {counted(trace.facts, 'fact')}. The turn took {_time(trace.total_ms)}, "
+        f"of which choosing skills took {_time(trace.routing_ms or 0)}."
+    )
+    return "\n\n".join(parts)
+
+
+def _work(work: Signals) -> list[str]:
+    facts = {
+        "Project": work.project,
+        "Agent": work.agent,
+        "Kind": f"{work.kind}, because {work.kind_reason}",
+        "Stacks": ", ".join(work.stacks),
+        "Files": one_line(", ".join(work.paths), 500),
+        "Standards": ", ".join(work.standards),
+        "Knowledge": "; ".join(work.knowledge),
+        "No room for": "; ".join(work.left_out),
+    }
+    return [f"{title}: {text}." for title, text in facts.items() if text]
+
+
+def _skills(choices: list[SkillChoice]) -> list[str]:
+    lines = [
+        f"{skill.name} (version {skill.version}, {skill.source}): {skill.reason}."
+        for skill in choices[:_MOST_SKILLS]
+    ]
+    rest = len(choices) - len(lines)
+    return [*lines, f"And {rest:,} more."] if rest else lines
+
+
+def _no_skill(trace: Trace) -> str:
+    return "None." if trace.skills else "None: no skill was named, and none matched."
+
+
+def _call(call: ModelCall) -> str:
+    about = "about " if call.estimated else ""
+    return (
+        f"{call.model} {_PURPOSES.get(call.purpose, call.purpose)} in {_time(call.ms)}: "
+        f"{about}{call.prompt_tokens:,} tokens in, {call.completion_tokens:,} out"
+    )
+
+
+def _time(ms: float) -> str:
+    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s"

@@ -1,0 +1,28 @@
+"""The moments at which a feature can join in. Its `setup` appends to these lists."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from sqlite3 import Connection
+
+from aidaemon.core.people import Actor
+from aidaemon.core.turns import Address, Turn
+from aidaemon.skills.skill import Skill
+
+# Is given a skill's text, and the keys of the standing grants.
+SkillNote = Callable[[Actor, Skill, str, frozenset[str]], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class Hooks:
+    # Each gives the title and text of a section at the end of the system prompt.
+    sections: list[Callable[[Turn], Awaitable[tuple[str, str]]]] = field(default_factory=list)
+    # What the model is told beside a skill that it has. This may change from turn to turn.
+    skill_notes: list[SkillNote] = field(default_factory=list)
+    # Once an answer is stored. The conversation waits, so slow work belongs in a job.
+    after_answer: list[Callable[[Turn], Awaitable[None]]] = field(default_factory=list)
+    # In the transaction that links an account to a person.
+    after_link: list[Callable[[Connection, str, str], None]] = field(default_factory=list)
+    # In the first transaction after a restore. Each gives lines to tell, and where.
+    after_restore: list[Callable[[Connection], Iterable[tuple[Address, str]]]] = field(
+        default_factory=list
+    )

@@ -1,0 +1,236 @@
+"""Stores each message before it is acknowledged, and answers a conversation's in order."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from sqlite3 import Connection
+from weakref import WeakValueDictionary
+
+from aidaemon.config.schema import TurnSettings
+from aidaemon.core.channels import Outgoing
+from aidaemon.core.errors import InvalidInput, TooLarge
+from aidaemon.core.events import Settled
+from aidaemon.core.people import Actor
+from aidaemon.core.shares import Places, on_behalf_of
+from aidaemon.core.text import clip, one_line, well_formed
+from aidaemon.core.trace import Trace
+from aidaemon.core.turns import (
+    MAX_MESSAGE_CHARS,
+    MAX_UPLOAD_BYTES,
+    MAX_UPLOADS,
+    Address,
+    Decision,
+    Incoming,
+    Kind,
+    Turn,
+    Upload,
+)
+from aidaemon.engine.approvals import confirmation
+from aidaemon.engine.commands.table import Commands
+from aidaemon.engine.feed import Report
+from aidaemon.engine.jobs import Jobs
+from aidaemon.engine.replies import Replies
+from aidaemon.engine.runner import TurnRunner
+from aidaemon.engine.space import Space
+from aidaemon.store import conversations, turns
+
+log = logging.getLogger(__name__)
+
+_QUOTE_CHARS = 8000
+_STORED_AT_ONCE = 3
+# A long message takes more work, and so more places.
+_CHARS_A_PLACE = 10_000
+_CLEARED = "An owner stopped the messages that you had waiting here."
+
+
+class Inbox:
+    def __init__(
+        self,
+        replies: Replies,
+        runner: TurnRunner,
+        commands: Commands,
+        space: Space,
+        jobs: Jobs,
+        settings: TurnSettings,
+    ) -> None:
+        self._db, self._clock, self._redactor = replies.db, replies.clock, replies.redactor
+        self._feed, self._delivery = replies.feed, replies.delivery
+        self._runner, self._approvals = runner, runner.approvals
+        self._commands = commands
+        self._space = space
+        self._max_queued = settings.max_queued
+        self._workers = jobs.workers("Conversation", self._answer_next)
+        self._answering = Places(settings.max_running, owners_wait=False)
+        self._storing = Places(_STORED_AT_ONCE, owners_wait=False)
+        # By conversation: the turn that has begun, and a lock that keeps `stop` from racing that.
+        self._begun: dict[int, int] = {}
+        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    def submit(self, db: Connection, message: Incoming) -> Turn:
+        """Starts every turn, in the caller's transaction. A repeat gives the first one's turn."""
+        repeat = turns.find_repeat(db, message)
+        turn = repeat or turns.add(db, message, self._kind_of(message), self._clock())
+        if turn.kind != "urgent":
+            self._db.after_commit(lambda: self.wake(turn.conversation_id))
+        return turn
+
+    def require_room(self, db: Connection, actor: Actor) -> None:
+        turns.require_room(db, actor, self._max_queued)
+
+    async def accept(self, message: Incoming, uploads: Sequence[Upload] = ()) -> Turn:
+        """Check and submit what a person sent. Once this returns, it will be answered."""
+        message = self._checked(message, uploads)
+        if uploads:
+            message = replace(message, files=await self._space.save(message, uploads))
+        # A caller who leaves now must not strand a stored message.
+        return await asyncio.shield(self._take(message))
+
+    async def _take(self, message: Incoming) -> Turn:
+        # Owners' writes share each commit with these, so a flood must not come all at once.
+        with on_behalf_of(message.actor):
+            async with self._storing.taken():
+                turn, new = await self._db.write(self._admit, message)
+        if new and turn.kind == "urgent":
+            await self._commands.run(turn)
+        return turn
+
+    def wake(self, conversation_id: int) -> None:
+        self._workers.wake(conversation_id)
+
+    async def ask(
+        self, message: Incoming, uploads: Sequence[Upload] = (), report: Report | None = None
+    ) -> Turn:
+        """Accept, and wait until the turn has ended or needs an approval."""
+        with self._feed.watch(message.address) as watch:
+            turn = await watch.settled(await self.accept(message, uploads), report)
+            # Whoever approves is waiting for the work, not for the word "Approved".
+            resumed = (
+                await self._db.read(turns.get, turn.trace.resumed) if turn.trace.resumed else None
+            )
+            return await watch.settled(resumed, report) if resumed else turn
+
+    async def decide(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
+        """Answer an approval. The turn that it held goes on."""
+        return await asyncio.shield(self._decide(actor, approval_id, decision))
+
+    async def _decide(self, actor: Actor, approval_id: str, decision: Decision) -> Turn:
+        turn = await self._approvals.answer(actor, approval_id, decision)
+        self._workers.wake(turn.conversation_id)
+        return turn
+
+    async def decide_and_wait(
+        self, actor: Actor, approval_id: str, decision: Decision, report: Report | None = None
+    ) -> Turn:
+        """Of another person's private turn, the one who decides gets only how it stands."""
+        message = (await self._approvals.turn_of(approval_id)).message
+        readable = actor.may_read(message.actor.scope)
+        with self._feed.watch(message.address) as watch:
+            resumed = await self.decide(actor, approval_id, decision)
+            turn = await watch.settled(resumed, report if readable else None)
+        if readable:
+            return turn
+        reply = turn.reply if turn.approval else confirmation(resumed, decision)
+        return replace(turn, reply=reply, trace=Trace())
+
+    async def stop(self, conversation_id: int, person: str, by: Turn) -> tuple[bool, int]:
+        """Ends the person's turns there, up to `by`. Gives if one ran, and how many waited."""
+        async with self._lock(conversation_id):
+            turn = self._runner.turn_in(conversation_id)
+            theirs = turn is not None and turn.message.actor.person == person
+            stopped = theirs and self._runner.stop(conversation_id, by.message.actor)
+            begun = self._begun.get(conversation_id, 0)
+            dropped = await self._db.write(turns.drop_waiting, conversation_id, person, begun, by)
+        for turn_id in dropped:
+            if turn := await self._db.read(turns.get, turn_id):
+                self._feed.publish(turn, Settled(turn))
+                address, own = turn.message.address, by.message.actor.person == person
+                # A terminal waits for each reply. Elsewhere, one for each would be a new flood.
+                if address.channel == "terminal" or (turn_id == dropped[-1] and not own):
+                    told = Outgoing(turn.reply if own else _CLEARED, turn.id, failed=True)
+                    await self._delivery.post(address, told)
+        return stopped, len(dropped)
+
+    async def stop_all(self, who: str, by: Turn) -> int:
+        """Of a person, an account or "members", everywhere. Gives how many it ended."""
+        by.message.actor.require_owner("stop someone else's requests")
+        found = await self._db.read(turns.open_of, who)
+        return sum(map(sum, await asyncio.gather(*(self.stop(*where, by) for where in found))))
+
+    async def resume(self, address: Address) -> Turn | None:
+        """Take up one conversation's stored messages. Returns the first."""
+        conversation_id = await self._db.write(conversations.ensure, address, self._clock())
+        self._workers.wake(conversation_id)
+        return await self._db.read(turns.next_open, conversation_id)
+
+    async def recover(self) -> None:
+        """Take up all that the last run left."""
+        conversation_ids, urgent = await self._db.write(turns.recover)
+        for conversation_id in conversation_ids:
+            self._workers.wake(conversation_id)
+        for turn in urgent:
+            await self._commands.run(turn)
+
+    async def close(self, grace_secs: float) -> None:
+        if self._runner.under_way and grace_secs:
+            log.warning("Stopping. Answers under way get up to %.0f s to finish.", grace_secs)
+        await self._workers.close(grace_secs)
+
+    def _checked(self, message: Incoming, uploads: Sequence[Upload]) -> Incoming:
+        if len(uploads) > MAX_UPLOADS or sum(len(u.data) for u in uploads) > MAX_UPLOAD_BYTES:
+            raise TooLarge(
+                f"A message takes up to {MAX_UPLOADS} files, of {MAX_UPLOAD_BYTES // 10**6} MB in "
+                "all. Send them in parts."
+            )
+        if len(message.text) > MAX_MESSAGE_CHARS:
+            raise TooLarge(
+                f"The message has {len(message.text):,} characters, and the limit is "
+                f"{MAX_MESSAGE_CHARS:,}. Send it in parts."
+            )
+        text = self._clean(message.text).strip()
+        if not (text or uploads or message.files or message.quote):
+            raise InvalidInput("The message is empty. Write something.")
+        quote = message.quote and replace(
+            message.quote,
+            text=clip(self._clean(message.quote.text), _QUOTE_CHARS),
+            author=one_line(self._clean(message.quote.author), 80),
+        )
+        return replace(message, text=text, quote=quote)
+
+    def _clean(self, text: str) -> str:
+        return self._redactor.known(well_formed(text))
+
+    def _admit(self, db: Connection, message: Incoming) -> tuple[Turn, bool]:
+        new = turns.find_repeat(db, message) is None
+        if new and self._kind_of(message) != "urgent":
+            self.require_room(db, message.actor)
+        return self.submit(db, message), new
+
+    def _kind_of(self, message: Incoming) -> Kind:
+        typed = self._runner.origins.of(message).conversational and not message.files
+        return self._commands.kind_of(message.text) if typed else "chat"
+
+    async def _answer_next(self, conversation_id: int) -> bool:
+        waiting = await self._db.read(turns.next_sender, conversation_id)
+        if waiting is None:
+            return False
+        actor, size = waiting
+        with on_behalf_of(actor):
+            async with self._answering.taken(1 + size // _CHARS_A_PLACE):
+                await self._answer(conversation_id, actor)
+        return True
+
+    async def _answer(self, conversation_id: int, actor: Actor) -> None:
+        async with self._lock(conversation_id):
+            turn = await self._db.read(turns.next_open, conversation_id)
+        # The one that waited for this place may have been stopped meanwhile.
+        if turn is None or turn.message.actor != actor:
+            return
+        self._begun[conversation_id] = turn.seq
+        try:
+            await (self._runner.run if turn.kind == "chat" else self._commands.run)(turn)
+        finally:
+            del self._begun[conversation_id]
+
+    def _lock(self, conversation_id: int) -> asyncio.Lock:
+        return self._locks.setdefault(conversation_id, asyncio.Lock())

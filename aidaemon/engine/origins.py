@@ -1,0 +1,74 @@
+"""How a turn goes, by why it exists."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from sqlite3 import Connection
+
+from aidaemon.core.events import ApprovalNeeded, Finished
+from aidaemon.core.messages import Message
+from aidaemon.core.turns import Address, Incoming, Origin, Turn
+
+
+class OriginHandler:
+    """As it stands it is chat's. Another kind of origin overrides what differs."""
+
+    # A person said it. So it may be a command, it cancels the approvals that they left waiting,
+    # and its skills carry on to their next message.
+    conversational = True
+    # It gets what `history` gives, in place of the conversation so far.
+    own_history = False
+    # It does its own part of some job, whatever the conversation and the job's words say.
+    apart = False
+    # Doing it twice does no harm, so it goes on after a restore.
+    repeatable = False
+
+    def frame(self, origin: Origin, text: str) -> str:
+        """What the model reads for the message, in this turn and in later ones."""
+        return text
+
+    def history(self, db: Connection, turn: Turn) -> Sequence[Message]:
+        """With `own_history`, what the model reads before it."""
+        return ()
+
+    def outcome(self, turn: Turn) -> Finished | None:
+        """Set if the turn ends without the model."""
+        return None
+
+    def refusal(self, needed: ApprovalNeeded) -> str | None:
+        """If no owner can be asked, the reply that says so."""
+        return None
+
+    def asker(self, message: Incoming, sender: str) -> str:
+        """Who an owner is told wants an approval."""
+        return sender
+
+    def settled(self, db: Connection, turn: Turn) -> str:
+        """Runs in the transaction that ends the turn. Gives the text to send."""
+        return turn.reply
+
+    def undelivered(self, db: Connection, turn: Turn, address: Address) -> None:
+        """Runs in the transaction that gives up on sending its reply there."""
+
+
+class _Gone(OriginHandler):
+    conversational = False
+
+    def outcome(self, turn: Turn) -> Finished:
+        kind = turn.message.origin.kind
+        return Finished(f'This was not done: the plugin for "{kind}" is gone.', "failed")
+
+
+class Origins:
+    def __init__(self) -> None:
+        self._handlers = {Origin().kind: OriginHandler()}
+
+    def add(self, kind: str, handler: OriginHandler) -> None:
+        if self._handlers.setdefault(kind, handler) is not handler:
+            raise ValueError(f"There is an origin called {kind} already. Choose another name.")
+
+    def of(self, message: Incoming) -> OriginHandler:
+        return self._handlers.get(message.origin.kind) or _Gone()
+
+    def framed(self, message: Incoming) -> Message:
+        said = message.as_message()
+        return replace(said, content=self.of(message).frame(message.origin, said.content))

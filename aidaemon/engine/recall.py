@@ -1,0 +1,93 @@
+"""Reads, at one moment, all that the store holds for a turn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.marks import OUTSIDE, inherited
+from aidaemon.core.messages import Message
+from aidaemon.core.turns import Attachment, Turn
+from aidaemon.engine.agent.history import MAX_TURNS, split_turns
+from aidaemon.engine.agent.images import pictures
+from aidaemon.engine.agent.toolbox import Progress
+from aidaemon.engine.origins import Origins
+from aidaemon.store import approvals, conversations, grants, history, turns
+from aidaemon.store.conversations import Conversation
+
+_TURNS_WITH_PICTURES = 3
+
+
+@dataclass(frozen=True)
+class Stored:
+    conversation: Conversation
+    past: list[list[Message]]
+    # The system messages of a history that the origin gave.
+    instructions: str
+    steps: list[Message]
+    progress: Progress
+    granted: frozenset[str]
+    last_pictures: list[Attachment]
+    # The user's own words in each of the earlier turns.
+    said: list[str]
+    summary: str
+    # From the strangers' text that the turn itself has taken in.
+    own_mark: str
+    # From that, and from the history.
+    mark: str
+
+
+def recall(db: Connection, turn: Turn, origins: Origins) -> Stored:
+    conversation = conversations.get(db, turn.conversation_id)
+    steps = turns.steps(db, turn.seq)
+    origin = origins.of(turn.message)
+    given = origin.history(db, turn)
+    own_mark = inherited(_taken_in(db, turn, [*given, *steps]))
+
+    def is_given(mark: str) -> bool:
+        # Nobody answers for an unattended turn. So it gets a marked text, such as its last
+        # result, only once it has read the like itself, when that brings no further question.
+        return not turn.message.origin.unattended or mark in ("", own_mark) or own_mark == OUTSIDE
+
+    recent, summary = [], ""
+    if not origin.own_history:
+        recent = history.recent(db, conversation, turn.seq, MAX_TURNS)
+        recent = [earlier if is_given(earlier.mark) else earlier.unmarked() for earlier in recent]
+        past = [_framed(earlier, origins) for earlier in recent]
+        marks = [earlier.mark for earlier in recent]
+        if is_given(conversation.summary_mark):
+            summary = conversation.summary
+            marks.append(conversation.summary_mark)
+    else:
+        past = split_turns(m for m in given if m.role != "system")
+        replies = [m.content for m in given if m.role == "assistant"][-MAX_TURNS:]
+        marks = [history.mark_behind(db, turn.message.actor, text) for text in set(replies)]
+    return Stored(
+        conversation,
+        past,
+        "\n\n".join(m.content for m in given if m.role == "system"),
+        steps,
+        Progress(turn.started_call, approvals.decisions(db, turn.seq)),
+        grants.keys(db),
+        next(filter(None, map(_pictures_in, reversed(recent[-_TURNS_WITH_PICTURES:]))), []),
+        [earlier.text for earlier in recent],
+        summary,
+        own_mark,
+        inherited([own_mark, *marks]),
+    )
+
+
+def _taken_in(db: Connection, turn: Turn, more: list[Message]) -> Iterator[str]:
+    message = turn.message
+    yield turn.trace.mark
+    yield from (m.untrusted for m in (message.as_message(), *more))
+    if message.quote:
+        yield history.mark_behind(db, message.actor, message.quote.text)
+
+
+def _pictures_in(earlier: history.PastTurn) -> list[Attachment]:
+    return pictures(earlier.incoming.files) if earlier.incoming else []
+
+
+def _framed(earlier: history.PastTurn, origins: Origins) -> list[Message]:
+    said, *rest = earlier.messages
+    return [origins.framed(earlier.incoming) if earlier.incoming else said, *rest]

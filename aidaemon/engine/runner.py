@@ -1,0 +1,157 @@
+"""Takes one chat turn from the inbox to its reply, or to a question for the owner."""
+
+import asyncio
+import logging
+from contextlib import aclosing, closing
+from dataclasses import dataclass, field, replace
+from sqlite3 import Connection
+
+from aidaemon.core.clock import Stopwatch
+from aidaemon.core.disclosure import told
+from aidaemon.core.errors import AidaemonError, RequestRejected
+from aidaemon.core.events import ApprovalNeeded, Finished, LiveEvent, Started
+from aidaemon.core.people import Actor
+from aidaemon.core.trace import Ending
+from aidaemon.core.turns import SILENT, Status, Turn, is_silent
+from aidaemon.engine.agent.loop import Agent
+from aidaemon.engine.approvals import Approvals
+from aidaemon.engine.briefer import Briefer
+from aidaemon.engine.hooks import Hooks
+from aidaemon.engine.journal import Journal
+from aidaemon.engine.origins import Origins
+from aidaemon.engine.preparer import Preparer
+from aidaemon.engine.replies import Replies
+from aidaemon.engine.reporting import Reporter
+from aidaemon.engine.saying import joined
+from aidaemon.store import activations, conversations
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
+
+_Outcome = Finished | ApprovalNeeded
+
+
+@dataclass(frozen=True)
+class TurnRunner:
+    preparer: Preparer
+    briefer: Briefer
+    agent: Agent
+    approvals: Approvals
+    replies: Replies
+    origins: Origins
+    hooks: Hooks
+    timeout_secs: float
+    # By conversation.
+    under_way: dict[int, tuple[Turn, asyncio.Task[_Outcome]]] = field(default_factory=dict)
+
+    async def run(self, turn: Turn) -> None:
+        stopwatch, journal = Stopwatch(), Journal(self.replies.db, turn, self.replies.redactor)
+        attempt = asyncio.create_task(self._attempt(turn, journal))
+        self.under_way[turn.conversation_id] = (turn, attempt)
+        try:
+            await asyncio.wait([attempt])
+        finally:
+            del self.under_way[turn.conversation_id]
+            if attempt.cancel():
+                await asyncio.wait([attempt])
+        outcome = Finished("Stopped.", "stopped") if attempt.cancelled() else attempt.result()
+        journal.close()
+        turn.trace.total_ms += stopwatch.ms
+        if isinstance(outcome, Finished):
+            await self._finish(turn, journal, outcome)
+        elif refusal := self.origins.of(turn.message).refusal(outcome):
+            await self._finish(turn, journal, Finished(refusal, "cancelled"))
+        else:
+            await self.approvals.request(turn, outcome, journal.store_rest)
+
+    def turn_in(self, conversation_id: int) -> Turn | None:
+        return self.under_way.get(conversation_id, (None, None))[0]
+
+    def stop(self, conversation_id: int, actor: Actor) -> bool:
+        if conversation_id not in self.under_way:
+            return False
+        turn, attempt = self.under_way[conversation_id]
+        if turn.message.actor.person != actor.person:
+            actor.require_owner("stop someone else's request")
+        return attempt.cancel()
+
+    async def _attempt(self, turn: Turn, journal: Journal) -> _Outcome:
+        if outcome := self.origins.of(turn.message).outcome(turn):
+            return outcome
+        if turn.attempts > MAX_ATTEMPTS:
+            text = (
+                f"The daemon was interrupted {turn.attempts} times on this message, so I gave up."
+            )
+            return Finished(f"{text} Send it again, or put it another way.", "failed")
+        self._show(turn, Started())
+        try:
+            turn = await self.preparer.prepare(turn)
+            async with asyncio.timeout(self.timeout_secs) as limit:
+                return await self._run(turn, journal, limit)
+        except TimeoutError:
+            reached = f"the limit of {self.timeout_secs:g} s (turns.timeout_secs)"
+            return Finished(f'I stopped at {reached}. Say "continue" to go on.', "limit")
+        except AidaemonError as error:
+            ending: Ending = "refused" if isinstance(error, RequestRejected) else "failed"
+            if (said := told(turn.message.actor, error)) != str(error):
+                log.warning("Turn %s: %s", turn.id, error)
+            return Finished(f"I couldn't answer. {said}", ending)
+        except Exception:  # The sender is owed a reply even when the fault is ours.
+            log.exception("Turn %s failed", turn.id)
+            return Finished("I couldn't answer, because of a bug. The log has details.", "failed")
+
+    async def _run(self, turn: Turn, journal: Journal, limit: asyncio.Timeout) -> _Outcome:
+        if not (turn.message.own_words or turn.message.quote):
+            return Finished("I got nothing that I could read.", "refused")
+        brief = await self.briefer.brief(turn)
+
+        def show_progress(event: LiveEvent) -> None:
+            self._show(turn, event)
+            # An install has a limit of its own, and one that is cut off has to start again.
+            if not limit.expired():
+                limit.reschedule(asyncio.get_running_loop().time() + self.timeout_secs)
+
+        with closing(Reporter(show_progress, self.replies.redactor)) as reporter:
+            async with aclosing(self.agent.run(replace(brief, report=reporter.report))) as events:
+                while not isinstance(event := await anext(events), _Outcome):
+                    reporter.clear()
+                    await journal.record(event)
+                    for shown in journal.stream.after(event):
+                        self._show(turn, shown)
+        return event
+
+    def _show(self, turn: Turn, event: LiveEvent) -> None:
+        if not turn.message.origin.unattended:
+            self.replies.feed.publish(turn, event)
+
+    async def _finish(self, turn: Turn, journal: Journal, outcome: Finished) -> None:
+        trace = turn.trace
+        trace.ending = outcome.ending
+        answered = outcome.ending == "answered"
+        text = outcome.text
+        if not answered:
+            text = joined(journal.stream.unfinished, f"{text} {journal.work_done()}".strip())
+        notes = [f"Note: {note}" for note in (*journal.doubts(), *trace.warnings)]
+        if turn.message.origin.unattended and is_silent(text):
+            text, notes = ("", notes) if journal.doubts() else (SILENT, [])
+
+        def record(db: Connection) -> bool:
+            journal.store_rest(db)
+            if trace.routing_ms is not None:
+                active, now = trace.active_skills, self.replies.clock()
+                carried = [s.id for s in active if s.cause not in ("pinned", "always", "scope")]
+                if self.origins.of(turn.message).conversational:
+                    conversations.set_active_skills(db, turn.conversation_id, carried, now)
+                activations.add(db, turn.seq, active, now)
+            return True
+
+        status: Status = "done" if outcome.ending in ("answered", "cancelled") else "failed"
+        reply = joined(text, *notes)
+        await self.replies.settle(replace(turn, status=status, reply=reply), record)
+        log.info("Turn %s: %s in %.0f ms", turn.id, outcome.ending, trace.total_ms)
+        for hook in self.hooks.after_answer if answered else ():
+            try:
+                await hook(turn)
+            except Exception:  # It may be a plugin's, and the others are still owed their call.
+                log.exception("After turn %s, %r failed", turn.id, hook)

@@ -1,0 +1,75 @@
+"""Reading what was said: an owner's own conversations and the groups', never another person's."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from aidaemon.core.errors import Forbidden, NotFound
+from aidaemon.core.messages import Message
+from aidaemon.core.people import Actor
+from aidaemon.core.turns import MAX_UPLOAD_BYTES, Address, Turn
+from aidaemon.store import transcripts, turns
+from aidaemon.store.artifacts import Artifacts
+from aidaemon.store.database import Database
+from aidaemon.store.transcripts import Filter, Post, Thread
+from aidaemon.store.workspaces import workspace_of
+
+
+@dataclass(frozen=True)
+class Transcript:
+    # Oldest first.
+    entries: list[Turn | Post]
+    has_earlier: bool
+
+
+@dataclass(frozen=True)
+class Transcripts:
+    db: Database
+    artifacts: Artifacts
+    state_dir: Path
+
+    async def threads(self, actor: Actor, limit: int, channel: str = "") -> list[Thread]:
+        return await self.db.read(transcripts.threads, _scope(actor), channel, limit)
+
+    async def read(self, actor: Actor, address: Address, limit: int) -> Transcript:
+        found = await self.db.read(transcripts.latest_in, _scope(actor), address, limit + 1)
+        shown, has_earlier = found[-limit:], len(found) > limit
+        since = shown[0].received_at if has_earlier else 0
+        posts = await self.db.read(transcripts.posts, address, since, limit)
+        return Transcript(sorted([*shown, *posts], key=_time_of), has_earlier)
+
+    async def search(self, actor: Actor, wanted: Filter, limit: int) -> list[Turn]:
+        return await self.db.read(transcripts.matching, _scope(actor), wanted, limit)
+
+    async def channels(self) -> list[str]:
+        return await self.db.read(transcripts.channels)
+
+    async def turn(self, actor: Actor, turn_id: str) -> Turn:
+        turn = await self.db.read(turns.get, turn_id)
+        if turn and actor.may_read(turn.message.actor.scope):
+            return turn
+        raise NotFound("There is no such turn in your own conversations, or in a group's.")
+
+    async def steps(self, turn: Turn) -> list[Message]:
+        return await self.db.read(turns.steps, turn.seq)
+
+    async def attachment(self, turn: Turn, name: str) -> bytes:
+        if all(file.name != name for file in turn.message.files):
+            raise NotFound("The message came with no such file.")
+        workspace = workspace_of(self.state_dir, turn.message.address)
+        return await asyncio.to_thread(workspace.read, name, MAX_UPLOAD_BYTES)
+
+    async def artifact(self, actor: Actor, place: str) -> bytes:
+        """`place` is the end of its path, which can't be guessed."""
+        actor.require_owner("fetch a file without its signed link")
+        return await asyncio.to_thread(lambda: self.artifacts.find(place).read_bytes())
+
+
+def _scope(actor: Actor) -> str:
+    if not actor.is_owner_in_private:
+        raise Forbidden("Only an owner can read past conversations, and only in private.")
+    return actor.scope
+
+
+def _time_of(entry: Turn | Post) -> float:
+    return entry.at if isinstance(entry, Post) else entry.received_at

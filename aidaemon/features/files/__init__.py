@@ -1,0 +1,12 @@
+"""A conversation's files, and the space that they take."""
+
+from aidaemon.engine.app import App
+from aidaemon.features.files.commands import DiskCommands
+from aidaemon.features.files.disk import Disk
+from aidaemon.features.files.tools import EditFile, ReadFile, SendFile, WriteFile
+
+
+def setup(app: App) -> None:
+    artifacts, space = app.artifacts, app.space
+    app.tools.add(ReadFile(artifacts), WriteFile(space), EditFile(space), SendFile(artifacts))
+    app.commands.add(DiskCommands(app.operations.offer(Disk(app.config, app.db, space))).all())

@@ -1,0 +1,47 @@
+"""The command that reviews proposals in chat."""
+
+import re
+from dataclasses import dataclass
+
+from aidaemon.core.disclosure import told
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.text import clip, fenced
+from aidaemon.core.turns import Turn
+from aidaemon.engine.commands.table import Command
+from aidaemon.features.learning.candidates import Candidates
+
+_MAX_LISTED = 30
+_USAGE = "Use `/candidates`, `/candidates show|accept|reject ID` or `/candidates add SKILL TEXT`."
+
+
+@dataclass(frozen=True)
+class CandidateCommands:
+    candidates: Candidates
+
+    def all(self) -> list[Command]:
+        return [Command("candidates [show|accept|reject ID]", "Review proposed skills", self._run)]
+
+    async def _run(self, turn: Turn, argument: str) -> str:
+        actor = turn.message.actor
+        match re.sub(r"#(?=\d+$)", "", argument).split(maxsplit=2):
+            case [] | ["list"]:
+                rows = await self.candidates.list(actor)
+                lines = [f"- #{r['id']} {r['skill']} ({r['kind']}): {r['title']}" for r in rows]
+                return (
+                    "\n".join([*lines[-_MAX_LISTED:], "", _USAGE]) if rows else "None is waiting."
+                )
+            case ["add", skill, text]:
+                added = await self.candidates.improve(actor, text[:60], skill, text)
+                return f"Candidate #{added['id']} waits for an owner's review."
+            case [number] | ["show", number] if number.isdecimal():
+                row = await self.candidates.show(actor, int(number[:20]))
+                failed = [f"{check}: {found}" for check, found in row["checks"].items() if found]
+                found = [told(actor, line) for line in (row["reason"], *failed)]
+                notes = [f"- {line}" for line in (*found, *row["evidence"]) if line]
+                head = f"**{row['title']}** ({row['skill']}, {row['status']})"
+                return "\n".join([head, *notes, "", fenced(clip(row["diff"], 60_000))])
+            case ["accept", number] if number.isdecimal():
+                return told(actor, await self.candidates.accept(actor, int(number[:20])))
+            case ["reject", number] if number.isdecimal():
+                return await self.candidates.reject(actor, int(number[:20]))
+        raise InvalidInput(_USAGE)

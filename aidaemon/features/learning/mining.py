@@ -1,0 +1,193 @@
+"""Reads the procedures, and the corrections of skills, out of the stored turns.
+
+A long history is read by a child process: a busy thread would take the interpreter from chat.
+"""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from aidaemon.core.children import Child, ChildEnded
+from aidaemon.core.clock import DAY
+from aidaemon.core.errors import StorageError
+from aidaemon.core.text import one_line
+from aidaemon.features.learning.outcomes import correction, verdict, work
+from aidaemon.features.learning.store import lessons, runs
+from aidaemon.features.learning.store.lessons import Lesson
+from aidaemon.features.learning.store.runs import Run
+from aidaemon.features.learning.ways import Way, is_near, usual_way, way_of
+from aidaemon.features.learning.wording import is_correction, spells_out_steps, terms
+from aidaemon.skills.skill import skill_id
+from aidaemon.store import lessons, runs
+from aidaemon.store.database import Database
+
+# Grouping compares every pair, so it takes only the latest multi-step turns: this many of one
+# person's, and fewer of each when many people are that busy.
+MAX_RUNS_EACH = 2000
+MAX_RUNS = 12_000
+
+_LEAST_RUNS_EACH = 200
+_MAX_PROCEDURES_EACH = 200
+# Up to this many, the work takes less time than a child needs to start.
+_FEW_TURNS = 1000
+_CORRECTION_DAYS = 30
+_MAX_SKILL_USES = 5000
+
+
+@dataclass(frozen=True)
+class Procedure:
+    scope: str
+    # Its most typical request.
+    title: str
+    tools: Way
+    # By turn, oldest first.
+    successes: tuple[int, ...]
+    failures: tuple[int, ...]
+    open: tuple[int, ...]
+    # The successes that took about its usual tools. Requests on one subject are one procedure
+    # only if they are met in one way.
+    typical: tuple[int, ...]
+    last_at: float
+    # The ids of those that were drawn from these turns, or whose skills serve them.
+    lessons: tuple[int, ...]
+
+    @property
+    def turns(self) -> tuple[int, ...]:
+        return tuple(sorted(self.successes + self.failures + self.open))
+
+    @property
+    def rate(self) -> float:
+        return len(self.successes) / (len(self.successes + self.failures) or 1)
+
+
+@dataclass(frozen=True)
+class Correction:
+    scope: str
+    skill_id: str
+    turn: int
+    said: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    # Those with the most successes first.
+    procedures: list[Procedure]
+    corrections: list[Correction]
+
+
+async def mine(db: Database, now: float) -> Findings:
+    if await db.read(runs.count) <= _FEW_TURNS:
+        return await asyncio.to_thread(_mine, db.path, now)
+    child = await Child.start(
+        f"{__name__}:_mine", db.path, now, error=StorageError, env={"OPENBLAS_NUM_THREADS": "1"}
+    )
+    try:
+        async with child:
+            return await child.receive(Findings)
+    except ChildEnded as end:
+        cause = end.log[-1] if end.log else "it was killed"
+        raise StorageError(
+            f"Past turns can't be searched ({cause}). Check the free memory."
+        ) from None
+
+
+def _mine(path: Path, now: float) -> Findings:
+    procedures = []
+    with runs.reading(path) as db:
+        drawn = [lesson for lesson in lessons.listed(db) if lesson.kind != "correction"]
+        scopes = runs.scopes(db)
+        limit = _runs_each(list(scopes.values()))
+        for scope in scopes:
+            own = [lesson for lesson in drawn if lesson.scope == scope]
+            # However old they are, these tell a procedure that it has been decided on.
+            anchors = runs.numbered(db, (seq for lesson in own for seq in lesson.turns))
+            latest = runs.with_steps(db, scope, spells_out_steps, limit)
+            found = {run.seq: run for run in (*anchors, *latest) if _may_count(run)}
+            procedures += _procedures([found[seq] for seq in sorted(found)], own) if found else []
+        used = runs.under_any_skill(db, now - _CORRECTION_DAYS * DAY, _MAX_SKILL_USES)
+    corrections = [
+        Correction(run.scope, use.skill_id, run.seq, one_line(said, 500))
+        for run in used
+        # A bare "no, wrong" counts against a skill, but says nothing that could go into it.
+        if run.ending == "answered" and (said := correction(run)) and len(terms(said)) > 1
+        for use in run.skills
+        if use.cause != "always"
+    ]
+    return Findings(sorted(procedures, key=lambda p: -len(p.successes)), corrections)
+
+
+def _runs_each(turn_counts: list[int]) -> int:
+    limits = range(MAX_RUNS_EACH, _LEAST_RUNS_EACH, -100)
+    fitting = (n for n in limits if sum(min(n, count) for count in turn_counts) <= MAX_RUNS)
+    return next(fitting, _LEAST_RUNS_EACH)
+
+
+def _is_task(run: Run) -> bool:
+    return len(work(run)) > 1 or spells_out_steps(run.request)
+
+
+def _may_count(run: Run) -> bool:
+    stopped_short = any(step.outcome != "ok" for step in work(run))
+    return (_is_task(run) or stopped_short) and not is_correction(run.request)
+
+
+def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
+    # Here, so that a daemon doesn't load numpy to start.
+    from aidaemon.features.learning.grouping import Shape, group
+
+    shapes = [Shape.of(run) for run in tasks]
+    groups = sorted(group(shapes), key=len, reverse=True)[:_MAX_PROCEDURES_EACH]
+    by_seq = {run.seq: run for run in tasks}
+    sources = {own.id: [by_seq[seq] for seq in own.turns if seq in by_seq] for own in drawn}
+    procedures = []
+    for places in groups:
+        alike = [tasks[place] for place in places]
+        if len(alike) < 2 or not any(map(_is_task, alike)):
+            continue
+        usual = usual_way(map(way_of, [r for r in alike if verdict(r) != "failure"] or alike))
+        turns = {run.seq for run in alike}
+        heirs = [
+            lesson.id
+            for lesson in drawn
+            if _drawn_from(lesson, turns) or _serves(lesson, sources[lesson.id], alike, usual)
+        ]
+        procedures.append(_procedure(alike, [shapes[p].asked for p in places], usual, heirs))
+    return procedures
+
+
+def _drawn_from(lesson: Lesson, turns: set[int]) -> bool:
+    """Groups shift as turns come in, so a lesson goes where its turns went."""
+    share = len(turns.intersection(lesson.turns))
+    return share > 0 and 2 * share >= min(len(lesson.turns), len(turns))
+
+
+def _serves(lesson: Lesson, sources: list[Run], tasks: list[Run], usual: Way) -> bool:
+    """A task asked for in quite other words makes a second group, but needs no second skill."""
+    if lesson.state not in ("probation", "kept") or not sources:
+        return False
+    own_id = skill_id(lesson.skill)
+    since = [run for run in tasks if run.at >= (lesson.live_since or 0)]
+    served = sum(any(use.skill_id == own_id for use in run.skills) for run in since)
+    return 2 * served > len(since) and is_near(usual, usual_way(map(way_of, sources)))
+
+
+def _procedure(
+    tasks: list[Run], asked: list[frozenset[str]], usual: Way, lesson_ids: list[int]
+) -> Procedure:
+    said = Counter(term for found in asked for term in found)
+    central = [sum(said[t] - 1 for t in found) / (len(found) + 3) for found in asked]
+    example = tasks[central.index(max(central))]
+    verdicts = [(run.seq, verdict(run)) for run in tasks]
+    near = {run.seq for run in tasks if is_near(way_of(run), usual)}
+    return Procedure(
+        scope=example.scope,
+        title=one_line(example.request, 120),
+        tools=usual,
+        successes=tuple(seq for seq, found in verdicts if found == "success"),
+        failures=tuple(seq for seq, found in verdicts if found == "failure"),
+        open=tuple(seq for seq, found in verdicts if found == "open"),
+        typical=tuple(seq for seq, found in verdicts if found == "success" and seq in near),
+        last_at=tasks[-1].at,
+        lessons=tuple(lesson_ids),
+    )

@@ -1,0 +1,196 @@
+"""Takes a stored draft through the checks, to the library or to the candidates.
+
+A kill can come between any two writes, so each step first looks whether it was done already.
+"""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, replace
+from itertools import count
+from sqlite3 import Connection
+
+from aidaemon.config.schema import PromotionSettings
+from aidaemon.core.channels import Button, Outgoing
+from aidaemon.core.clock import Clock
+from aidaemon.core.people import OWNER, Actor
+from aidaemon.core.text import counted, fenced, one_line
+from aidaemon.engine.delivery import Delivery
+from aidaemon.features.learning.checks import SAME, Checks, summary
+from aidaemon.features.learning.drafting import Draft
+from aidaemon.features.learning.store import candidates, lessons
+from aidaemon.features.learning.store.candidates import Candidate, Proposal
+from aidaemon.features.learning.store.lessons import Lesson, State
+from aidaemon.features.learning.wording import likeness
+from aidaemon.routing.examples import Examples
+from aidaemon.skills.library import Library
+from aidaemon.skills.reader import content_hash
+from aidaemon.skills.skill import Skill, skill_id, slugify
+from aidaemon.store import skills
+from aidaemon.store.database import Database
+
+AUTHOR = "promotion"
+MAX_ON_PROBATION = 30
+
+
+@dataclass(frozen=True)
+class Placing:
+    db: Database
+    library: Library
+    checks: Checks
+    examples: Examples
+    propose: Callable[[str, Proposal], Awaitable[Candidate]]
+    settings: PromotionSettings
+    clock: Clock
+    delivery: Delivery
+
+    async def place(self, lesson: Lesson, own_turns: Collection[int] = ()) -> Lesson:
+        for candidate in await self.db.read(candidates.listed):
+            if candidate.proposal.origin == lesson.origin:
+                return await self._waiting(lesson, candidate)
+        if lesson.kind == "correction":
+            skill = (await self.library.catalog()).find(lesson.skill)
+            if skill is None or not lesson.text:
+                return await self._dropped(lesson, "There was nothing to add.")
+            return await self._improve(lesson, skill, lesson.text, "Its work was corrected.")
+        written = (await self.library.catalog()).find(lesson.skill) if lesson.skill else None
+        if written and written.header.hash == content_hash(lesson.text.encode()):
+            return await self._on_probation(lesson, written)
+        return await self._check(lesson, {*lesson.turns, *own_turns})
+
+    async def _check(self, lesson: Lesson, own_turns: set[int]) -> Lesson:
+        draft, scope = Draft.read(lesson.text), lesson.scope
+        theirs = [other for other in await self.db.read(lessons.listed) if other.scope == scope]
+        if twin := _twin(lesson, draft, theirs):
+            return await self._dropped(lesson, f"It repeats {twin.skill}, which is {twin.state}.")
+        catalog = (await self.library.catalog()).seen_by(actor_for(scope))
+        same = await self.checks.duplicate(draft, scope, catalog)
+        if same and same.source != "personal":
+            return await self._improve(lesson, same, draft.body, f"It is much like {same.name}.")
+        draft = draft.named(await self._free_name(draft.name))
+        found = await self.checks.run(draft, scope, catalog, lesson.requests, own_turns)
+        found["duplicate"] = f"It is much like {same.name}, at {same.file}." if same else ""
+        lesson = replace(lesson, skill=draft.name, text=draft.text)
+        if reason := " ".join(filter(None, found.values())) or self._held_back(scope, theirs):
+            title = one_line(draft.description, 100)
+            proposal = Proposal("new-skill", title, draft.name, draft.text, AUTHOR, reason)
+            return await self._offer(lesson, replace(proposal, checks=found))
+        await self.db.write(lessons.put, lesson)
+        # The checks took a while, and a write would replace a skill that came meanwhile.
+        if (await self.library.catalog()).find(draft.name):
+            return await self._check(lesson, own_turns)
+        skill = await self.library.write(draft.name, draft.text.encode(), AUTHOR, scope)
+        return await self._on_probation(lesson, skill)
+
+    def _held_back(self, scope: str, theirs: list[Lesson]) -> str:
+        if self.settings.mode != "auto":
+            return 'skills.promotion.mode is "review".'
+        if scope.startswith("group:"):
+            return "It would apply to everyone in a group."
+        if sum(other.state == "probation" for other in theirs) >= MAX_ON_PROBATION:
+            return f"{MAX_ON_PROBATION} skills of theirs are on probation already."
+        return ""
+
+    async def _free_name(self, wanted: str) -> str:
+        """Of nobody's skill, past or present: it would take over that one's history."""
+        catalog, past = await self.library.catalog(), await self.db.read(skills.first_seen)
+        offered = {c.proposal.skill for c in await self.db.read(candidates.listed, "pending")}
+        names = (wanted if n == 1 else f"{wanted}-{n}" for n in count(1))
+        return next(
+            name
+            for name in names
+            if not (catalog.find(name) or skill_id(name) in past or name in offered)
+            and not (self.library.folder / name / "SKILL.md").exists()
+        )
+
+    async def _improve(self, lesson: Lesson, skill: Skill, text: str, reason: str) -> Lesson:
+        if " ".join(text.split()) in " ".join((await self.library.body(skill)).split()):
+            return await self._dropped(lesson, f"{skill.name} says this already.")
+        found = {"privacy": await self.checks.privacy(text, lesson.scope)}
+        title = f'After "{one_line(lesson.requests[-1], 80)}"'
+        proposal = Proposal("skill-improvement", title, skill.name, text, AUTHOR, reason)
+        return await self._offer(lesson, replace(proposal, checks=found))
+
+    async def _offer(self, lesson: Lesson, proposal: Proposal) -> Lesson:
+        proposal = replace(proposal, evidence=_evidence(lesson), origin=lesson.origin)
+        return await self._waiting(lesson, await self.propose(lesson.scope, proposal))
+
+    async def _waiting(self, lesson: Lesson, candidate: Candidate) -> Lesson:
+        number, proposal = candidate.id, candidate.proposal
+        what = "The new skill" if proposal.kind == "new-skill" else "An improvement to"
+        waits = f"{what} {proposal.skill} waits as candidate #{number}."
+        reason = f"{waits} {proposal.reason}"
+        lesson = replace(
+            lesson, state="waiting", skill=proposal.skill, candidate=number, reason=reason
+        )
+        show = f"/candidates show {number}"
+        # What a check found quotes the person, and this goes unasked to an owner's chat.
+        failed = ", ".join(name for name, found in proposal.checks.items() if found)
+        why = f"Checks that it failed: {failed}." if failed else proposal.reason
+        news = Outgoing(f"{waits} {why}\n\n`{show}` shows it.", buttons=(Button("Show", show),))
+        await self.db.write(announce, self.delivery, lesson, "drafted", news, None)
+        return lesson
+
+    async def _on_probation(self, lesson: Lesson, skill: Skill) -> Lesson:
+        await teach(self.examples, lesson)
+        reason = f"{skill.name} is on probation."
+        lesson = replace(lesson, state="probation", live_since=self.clock(), reason=reason)
+        keep, undo = f"/keep {lesson.id}", f"/undo {lesson.id}"
+        parts = [
+            f"I have learnt a skill, for you alone. {reason} {skill.description}",
+            fenced(await self.library.body(skill)),
+            "\n".join(f"- {line}" for line in _evidence(lesson)[:4]),
+            f"`{keep}` keeps it, and `{undo}` takes it away.",
+        ]
+        news = Outgoing("\n\n".join(parts), buttons=(Button("Keep", keep), Button("Undo", undo)))
+        person = actor_for(lesson.scope).person
+        await self.db.write(announce, self.delivery, lesson, "drafted", news, person)
+        return lesson
+
+    async def _dropped(self, lesson: Lesson, reason: str) -> Lesson:
+        return await self.db.write(lessons.put, replace(lesson, state="dropped", reason=reason))
+
+
+def announce(
+    db: Connection, delivery: Delivery, lesson: Lesson, old: State, news: Outgoing, *to: str | None
+) -> None:
+    """Store the lesson's change together with its news. None stands for an owner."""
+    if lessons.move(db, lesson, old):
+        for person in to:
+            delivery.tell(db, person, news)
+
+
+async def teach(examples: Examples, lesson: Lesson) -> None:
+    for request in lesson.requests:
+        await examples.add(lesson.scope, id_of(lesson), request, "approved")
+
+
+def id_of(lesson: Lesson) -> str:
+    return skill_id(slugify(lesson.skill))
+
+
+def actor_for(scope: str) -> Actor:
+    kind, _, name = scope.partition(":")
+    if kind == "group":
+        return Actor("", "member", name)
+    return OWNER if scope == OWNER.scope else Actor(name, "member")
+
+
+def _twin(lesson: Lesson, draft: Draft, theirs: list[Lesson]) -> Lesson | None:
+    """One task can come up as two procedures, when it is asked for in two unlike ways."""
+    # Whoever says /learn has changed their mind about what they turned down.
+    states = ["waiting", *(["rejected", "undone"] if lesson.kind == "procedure" else [])]
+    for other in theirs:
+        if other.kind != "correction" and other.state in states:
+            earlier = Draft.read(other.text)
+            if earlier.name == draft.name or likeness(summary(earlier), summary(draft)) >= SAME:
+                return other
+    return None
+
+
+def _evidence(lesson: Lesson) -> tuple[str, ...]:
+    counts = {
+        "procedure": f"It worked in {lesson.successes} of "
+        f"{counted(lesson.successes + lesson.failures, 'turn')}, such as these:",
+        "conversation": "It was asked for with /learn, after this:",
+        "correction": "The corrections were:",
+    }
+    return (counts[lesson.kind], *(f'"{one_line(text, 200)}"' for text in lesson.requests))

@@ -1,0 +1,165 @@
+"""Decides what to draft, has it drafted, and keeps count of the attempts."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from aidaemon.config.schema import PromotionSettings
+from aidaemon.core.disclosure import told
+from aidaemon.core.errors import AidaemonError, InvalidInput, ModelError, RequestRejected
+from aidaemon.core.text import one_line
+from aidaemon.features.learning.checks import SAME
+from aidaemon.features.learning.drafting import MAX_EXAMPLES, Drafter
+from aidaemon.features.learning.mining import Correction, Findings, Procedure
+from aidaemon.features.learning.outcomes import verdict, work
+from aidaemon.features.learning.placing import Placing, actor_for
+from aidaemon.features.learning.standing import given_up, lacks, lesson_of
+from aidaemon.features.learning.store import lessons, runs
+from aidaemon.features.learning.store.lessons import Lesson
+from aidaemon.features.learning.store.runs import Run
+from aidaemon.features.learning.wording import is_correction, likeness, spells_out_steps, terms
+from aidaemon.routing.examples import MAX_EXAMPLE_CHARS
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.library import Library
+from aidaemon.store.database import Database
+
+log = logging.getLogger(__name__)
+
+MAX_DRAFTS_A_RUN = 10
+
+_PAUSE_SECS = 3600
+
+
+@dataclass(frozen=True)
+class Task:
+    lesson: Lesson
+    # Every turn of its procedure, so that none is taken for another skill's request.
+    own_turns: Collection[int] = ()
+
+
+@dataclass(frozen=True)
+class Promotion:
+    db: Database
+    library: Library
+    drafter: Drafter
+    placing: Placing
+    settings: PromotionSettings
+
+    async def plan(self, findings: Findings) -> list[Task]:
+        """It changes nothing, and calls no model."""
+        known = await self.db.read(lessons.listed)
+        turns_of = {n: p.turns for p in findings.procedures for n in p.lessons}
+        tasks = [Task(own, turns_of.get(own.id, ())) for own in known if own.state == "drafted"]
+        fresh = []
+        for procedure in findings.procedures:
+            lesson = lesson_of(procedure, known)
+            undecided = lesson is None or lesson.state == "undrafted"
+            if undecided and not lacks(procedure, lesson, self.settings):
+                fresh.append(Task(await self._of_procedure(procedure, lesson), procedure.turns))
+        catalog = await self.library.catalog()
+        fresh += map(Task, _of_corrections(findings.corrections, known, catalog))
+        # Those that keep failing must not use up the run.
+        fresh.sort(key=lambda task: task.lesson.attempts + task.lesson.outages)
+        return tasks + fresh[:MAX_DRAFTS_A_RUN]
+
+    async def carry_out(self, task: Task) -> Lesson:
+        """What goes wrong becomes the lesson's reason."""
+        lesson = task.lesson
+        if lesson.state == "undrafted":
+            lesson = await self._drafted(lesson)
+        if lesson.state != "drafted":
+            log.warning("Nothing was learnt from turn %d. %s", lesson.turns[-1], lesson.reason)
+            return lesson
+        try:
+            return await self.placing.place(lesson, task.own_turns)
+        except AidaemonError as error:
+            log.error("A draft waits for the next promotion run. %s", error)
+            return replace(lesson, reason=f"The draft waits for the next promotion run. {error}")
+
+    async def _drafted(self, before: Lesson) -> Lesson:
+        # Counted first, in case this very call is what kills the daemon.
+        counted = replace(before, attempts=before.attempts + 1, reason="It was interrupted.")
+        lesson = await self.db.write(lessons.put, counted)
+        try:
+            if lesson.kind == "correction":
+                body = await self.library.body((await self.library.catalog()).get(lesson.skill))
+                text = await self.drafter.addition(body, lesson.turns)
+            else:
+                text = await self.drafter.skill(lesson.turns)
+            lesson = replace(lesson, state="drafted", text=text, reason="")
+        except AidaemonError as error:
+            reason = told(actor_for(lesson.scope), error)
+            lesson = replace(lesson, reason=self.drafter.redactor.anything(reason))
+            if isinstance(error, ModelError) and not isinstance(error, RequestRejected):
+                lesson = replace(lesson, attempts=before.attempts, outages=before.outages + 1)
+        return await self.db.write(lessons.put, lesson)
+
+    async def _of_procedure(self, procedure: Procedure, earlier: Lesson | None) -> Lesson:
+        examples = await self.db.read(runs.numbered, procedure.typical[-MAX_EXAMPLES:])
+        lesson = Lesson(
+            "procedure",
+            procedure.scope,
+            tuple(run.seq for run in examples),
+            _requests(examples),
+            len(procedure.successes),
+            len(procedure.failures),
+        )
+        return _continuing(lesson, earlier)
+
+
+def of_conversation(past: Sequence[Run]) -> Lesson:
+    """The last task of these turns, with what led up to it."""
+    finished = [run for run in past if run.ending == "answered"]
+    pauses = [
+        n for n in range(1, len(finished)) if finished[n].at - finished[n - 1].at > _PAUSE_SECS
+    ]
+    finished = finished[max(pauses, default=0) :]
+    topical = [run for run in finished if terms(run.request) and not is_correction(run.request)]
+    if not topical or verdict(finished[-1]) == "failure":
+        raise InvalidInput("There is nothing to learn here yet. Say /learn once a task went well.")
+    tasks = [run for run in topical if work(run) or spells_out_steps(run.request)]
+    last = tasks[-1] if tasks else max(topical, key=lambda run: len(terms(run.request)))
+    sources = [run for run in topical if run is last or likeness(run.request, last.request) > 0.3]
+    turns = tuple(run.seq for run in finished)
+    return Lesson("conversation", last.scope, turns, _requests(sources), successes=1)
+
+
+def _of_corrections(
+    corrections: Sequence[Correction], known: Sequence[Lesson], catalog: Catalog
+) -> Iterator[Lesson]:
+    by_skill = defaultdict(list)
+    for correction in corrections:
+        by_skill[correction.skill_id, correction.scope].append(correction)
+    # Accepting one improvement would make a second stale, so a skill gets one at a time.
+    busy = {lesson.skill for lesson in known if lesson.state in ("drafted", "waiting")}
+    for (skill_id, scope), found in by_skill.items():
+        skill = catalog.find_enabled(skill_id)
+        if skill is None or skill.locked or skill.source == "personal" or skill.name in busy:
+            continue
+        own = [k for k in known if (k.kind, k.skill, k.scope) == ("correction", skill.name, scope)]
+        trying = next((k for k in own if k.state == "undrafted" and not given_up(k)), None)
+        done = {seq for lesson in own if lesson is not trying for seq in lesson.turns}
+        refused = [text for lesson in own if lesson.state == "rejected" for text in lesson.requests]
+        new = [
+            correction
+            for correction in found
+            if correction.turn > max(done, default=0)
+            and all(likeness(correction.said, text) < SAME for text in refused)
+        ][-MAX_EXAMPLES:]
+        if new:
+            busy.add(skill.name)
+            turns, said = tuple(c.turn for c in new), tuple(c.said for c in new)
+            yield _continuing(Lesson("correction", scope, turns, said, skill=skill.name), trying)
+
+
+def _continuing(lesson: Lesson, earlier: Lesson | None) -> Lesson:
+    if earlier is None:
+        return lesson
+    if given_up(earlier):
+        return replace(lesson, id=earlier.id)
+    return replace(lesson, id=earlier.id, attempts=earlier.attempts, outages=earlier.outages)
+
+
+def _requests(examples: Sequence[Run]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(one_line(run.request, MAX_EXAMPLE_CHARS) for run in examples))

@@ -1,0 +1,139 @@
+"""The life of one server: started on need, started again when it has died."""
+
+import asyncio
+import importlib
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from aidaemon.config.load import Config
+from aidaemon.core.backoff import Backoff
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import AidaemonError, Conflict
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.tools import ToolResult
+from aidaemon.features.mcp.listing import Definition, SavedListing
+
+if TYPE_CHECKING:
+    from aidaemon.features.mcp.connection import Connection
+
+log = logging.getLogger(__name__)
+
+# A first start may download the server, so it goes on after callers have stopped waiting.
+_START_SECS = 180
+_WAIT_SECS = 20
+_PROBE_SECS = 10
+_BACKOFF = Backoff(5, 300)
+
+
+class Server:
+    def __init__(self, name: str, config: Config, redactor: Redactor, clock: Clock) -> None:
+        self.name = name
+        self.settings = config.settings.mcp[name]
+        self.definitions: list[Definition] = []
+        self._folder = config.path.parent if config.path else Path.cwd()
+        self._saved = SavedListing(config.state_dir, self.settings)
+        self._redactor = redactor
+        self._clock = clock
+        self._connection: Connection | None = None
+        self._refreshing: asyncio.Task[None] | None = None
+        self._calls = 0
+        self._problem = ""
+        self._failures = 0
+        self._retry_at = 0.0
+
+    async def load(self) -> None:
+        """Learn the tools, from disk if they have been listed before."""
+        self.definitions = await asyncio.to_thread(self._saved.read)
+        if not self.definitions:
+            await asyncio.wait([self._refresh()])
+
+    def retry_if_unlisted(self) -> None:
+        if self._problem and not self.definitions:
+            self._refresh()
+
+    async def ready(self) -> None:
+        """Return once the server has just listed its tools, or say why it hasn't."""
+        finished, _ = await asyncio.wait([self._refresh()], timeout=_WAIT_SECS)
+        if not finished:
+            raise AidaemonError(self._explain(f"it has not answered after {_WAIT_SECS} seconds"))
+        finished.pop().result()
+        if self._problem:
+            raise AidaemonError(self._problem)
+
+    async def call(self, definition: Definition, arguments: dict[str, Any]) -> ToolResult:
+        await self.ready()
+        if self.settings.approval != "allow" and definition not in self.definitions:
+            raise Conflict(
+                f"The MCP server {self.name} has changed or removed {definition.name}, so "
+                "nothing was run. Read its description again before you call it."
+            )
+        assert self._connection
+        self._calls += 1
+        try:
+            return await self._connection.call(definition.name, arguments)
+        except AidaemonError as error:
+            log.warning("The MCP server %s failed in %s: %s", self.name, definition.name, error)
+            text = (
+                f"The MCP server {self.name} failed during the call: {error}. It may or may not "
+                "have taken effect. Check before you do it again."
+            )
+            return ToolResult(text, "unknown", untrusted="mcp")
+        finally:
+            self._calls -= 1
+
+    async def close(self) -> None:
+        if self._refreshing:
+            self._refreshing.cancel()
+            await asyncio.wait([self._refreshing])
+        await self._disconnect()
+
+    def _refresh(self) -> asyncio.Task[None]:
+        """Shared by all who ask at once, and not stopped when one of them is."""
+        if not self._refreshing or (self._refreshing.done() and self._clock() >= self._retry_at):
+            self._refreshing = asyncio.create_task(self._update())
+        return self._refreshing
+
+    async def _update(self) -> None:
+        try:
+            definitions = await self._list()
+        except AidaemonError as error:
+            self._problem = self._explain(str(error))
+            self._failures += 1
+            pause = _BACKOFF.after(self._failures)
+            log.warning("%s It won't be tried again for %d seconds.", self._problem, pause)
+            await self._disconnect()
+            self._retry_at = self._clock() + pause
+            return
+        self._problem, self._failures = "", 0
+        if definitions != self.definitions:
+            self.definitions = definitions
+            await asyncio.to_thread(self._saved.write, definitions)
+
+    async def _list(self) -> list[Definition]:
+        """Listing is safe to repeat, so it finds a dead server out before a call is sent."""
+        if self._connection and self._calls:
+            # A server that works on one call at a time would seem to hang.
+            return self.definitions
+        if self._connection:
+            try:
+                return await self._connection.list_tools(_PROBE_SECS)
+            except AidaemonError as error:
+                log.warning("Starting the MCP server %s again: %s", self.name, error)
+                await self._disconnect()
+        module = await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
+        connect: type[Connection] = module.Connection
+        self._connection = connect(self.name, self.settings, self._folder, self._redactor)
+        return await self._connection.list_tools(_START_SECS)
+
+    async def _disconnect(self) -> None:
+        if self._connection:
+            await self._connection.close()
+            self._connection = None
+
+    def _explain(self, cause: str) -> str:
+        keys = "url and headers" if self.settings.url else "command, args and env"
+        return (
+            f"The MCP server {self.name} is not available: {cause}. "
+            f"Check {keys} under [mcp.{self.name}]."
+        )

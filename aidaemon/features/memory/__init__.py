@@ -1,0 +1,19 @@
+"""Facts about people, and searching past conversations."""
+
+from functools import partial
+
+from aidaemon.engine.app import App
+from aidaemon.features.memory import commands, pages
+from aidaemon.features.memory.operations import Memory
+from aidaemon.features.memory.prompt import known_facts
+from aidaemon.features.memory.tools import ForgetFact, RememberFact, SearchHistory
+
+
+def setup(app: App) -> None:
+    memory = app.operations.offer(Memory(app.db, app.clock))
+    app.tools.add(
+        RememberFact(memory), ForgetFact(memory), SearchHistory(memory, app.config.timezone)
+    )
+    app.commands.add(commands.MemoryCommands(memory).all())
+    app.hooks.sections.append(partial(known_facts, app.db))
+    app.pages.add(__file__, pages.FactPages(memory).routes(), pages.MENU)

@@ -1,0 +1,51 @@
+"""aidaemon facts ..."""
+
+from typing import Annotated
+
+import typer
+
+from aidaemon.features.memory.operations import Memory
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_records
+from aidaemon.ui.session import session
+
+app = typer.Typer(name="facts")
+
+
+@app.callback(invoke_without_command=True)
+def _default(context: typer.Context, as_json: AsJson = False) -> None:
+    """List and change what the daemon remembers about you."""
+    if context.invoked_subcommand is None:
+        list_facts(context, as_json=as_json)
+
+
+@app.command("list")
+def list_facts(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(help="Words to search for.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """List or search the facts."""
+    facts = session(context).call(Memory.facts, query)
+    if as_json:
+        show_json(facts)
+    elif facts:
+        show_records(("id", "category", "key", "value"), facts)
+    else:
+        remark("No fact matches." if query else "No facts yet. Add one with `aidaemon facts add`.")
+
+
+@app.command()
+def add(context: typer.Context, category: str, key: str, value: str) -> None:
+    """Save a fact, replacing the one with that category and key."""
+    fact = session(context).call(Memory.remember, category, key, value)
+    show(f"Remembered {fact.category} / {fact.key}.")
+
+
+@app.command()
+def forget(
+    context: typer.Context,
+    fact: Annotated[list[str], typer.Argument(help="Its id, its key, or its category and key.")],
+) -> None:
+    """Delete a fact."""
+    gone = session(context).call(Memory.forget, " ".join(fact))
+    show(f"Forgot {gone.category} / {gone.key}.")

@@ -1,0 +1,40 @@
+"""Commands that show and delete facts."""
+
+from dataclasses import dataclass
+
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.text import one_line
+from aidaemon.core.turns import Turn
+from aidaemon.engine.commands.table import Command
+from aidaemon.features.memory.operations import Memory
+
+_MAX_LISTED = 60
+
+
+@dataclass(frozen=True)
+class MemoryCommands:
+    memory: Memory
+
+    def all(self) -> list[Command]:
+        return [
+            Command("facts [WORDS]", "List or search what I remember", self._list),
+            Command("forget ID", "Delete a fact, by its number or its key", self._forget),
+        ]
+
+    async def _list(self, turn: Turn, query: str) -> str:
+        facts = await self.memory.facts(turn.message.actor, query)
+        if not facts:
+            return "No fact matches." if query else "I know no facts yet. Ask me to remember one."
+        lines = [
+            f"- #{fact.id} {fact.category} / {fact.key}: {one_line(fact.value, 200)}"
+            for fact in facts[:_MAX_LISTED]
+        ]
+        if len(facts) > _MAX_LISTED:
+            lines.append(f"\nAnd {len(facts) - _MAX_LISTED:,} more. Search with `/facts WORDS`.")
+        return "\n".join(lines)
+
+    async def _forget(self, turn: Turn, reference: str) -> str:
+        if not reference:
+            raise InvalidInput("Say which fact: `/forget ID`. `/facts` lists them.")
+        fact = await self.memory.forget(turn.message.actor, reference)
+        return f"Forgot {fact.category} / {fact.key}."

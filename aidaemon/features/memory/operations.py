@@ -1,0 +1,72 @@
+"""Facts and past conversations, always within the asker's own scope."""
+
+from sqlite3 import Connection
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import Conflict, InvalidInput, NotFound, TooLarge
+from aidaemon.core.people import Actor
+from aidaemon.core.text import one_line, well_formed
+from aidaemon.features.memory import store
+from aidaemon.features.memory.store import Fact
+from aidaemon.store import history
+from aidaemon.store.database import Database
+from aidaemon.store.history import PastTurn
+
+MAX_LABEL_CHARS = 100
+MAX_VALUE_CHARS = 2000
+
+
+class Memory:
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self._db = db
+        self._clock = clock
+
+    async def facts(self, actor: Actor, query: str = "") -> list[Fact]:
+        if query:
+            return await self._db.read(store.search, actor.scope, query, 100)
+        return await self._db.read(store.newest, actor.scope)
+
+    async def remember(self, actor: Actor, category: str, key: str, value: str) -> Fact:
+        actor.require_name("remembered")
+        # One line each, so that a fact can't pose as a section of the prompt.
+        category, key, value = (one_line(well_formed(part)) for part in (category, key, value))
+        if not (category and key and value):
+            raise InvalidInput("A fact needs a category, a key and a value.")
+        if max(len(category), len(key)) > MAX_LABEL_CHARS or len(value) > MAX_VALUE_CHARS:
+            raise TooLarge(
+                f"A fact's category and key take up to {MAX_LABEL_CHARS} characters, and its "
+                f"value up to {MAX_VALUE_CHARS:,}. Shorten it, or split it."
+            )
+        return await self._db.write(store.put, actor, category.lower(), key, value, self._clock())
+
+    async def add(self, actor: Actor, category: str, key: str, value: str) -> Fact:
+        """As `remember`, but it replaces nothing."""
+        for old in await self.facts(actor):
+            if store.same_label(old.category, category) and store.same_label(old.key, key):
+                raise Conflict(f'There is a fact "{old.key}" already. Edit it, or use another key.')
+        return await self.remember(actor, category, key, value)
+
+    async def forget(self, actor: Actor, reference: str) -> Fact:
+        """By id, by category and key, or by a key that only one fact has."""
+        return await self._db.write(_forget, actor.scope, well_formed(reference).strip())
+
+    async def search_history(self, actor: Actor, query: str) -> list[PastTurn]:
+        project = None if actor.is_owner_in_private else actor.project
+        return await self._db.read(history.search, actor.scope, query, 8, project)
+
+
+def _forget(db: Connection, scope: str, reference: str) -> Fact:
+    number = reference.removeprefix("#")
+    if number.isdecimal() and len(number) < 18:
+        found = store.with_id(db, scope, int(number))
+    else:
+        known = store.newest(db, scope)
+        found = [f for f in known if store.same_label(f"{f.category} {f.key}", reference)]
+        found = found or [fact for fact in known if store.same_label(fact.key, reference)]
+    if not found:
+        raise NotFound(f'There is no fact "{one_line(reference, 80)}". List the facts to see them.')
+    if len(found) > 1:
+        options = ", ".join(f"{fact.id} ({fact.category})" for fact in found[:10])
+        raise Conflict(f"Several facts have that key. Give the id of one: {options}.")
+    store.remove(db, found[0])
+    return found[0]

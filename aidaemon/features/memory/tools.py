@@ -1,0 +1,99 @@
+"""Tools that keep facts and search past conversations."""
+
+from datetime import datetime, tzinfo
+
+from pydantic import Field
+
+from aidaemon.core.marks import inherited
+from aidaemon.core.text import excerpt
+from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
+from aidaemon.core.words import keywords, words
+from aidaemon.features.memory.operations import Memory
+
+_EXCERPT_CHARS = 600
+_CATEGORIES = ("user", "preferences", "people", "projects")
+
+
+class ForgetArguments(Arguments):
+    category: str
+    key: str
+
+
+class RememberArguments(Arguments):
+    category: str = Field(description=f"Such as {', '.join(_CATEGORIES)}")
+    key: str
+    value: str
+
+
+class SearchArguments(Arguments):
+    query: str
+
+
+class RememberFact(Tool[RememberArguments]):
+    name = "remember_fact"
+    description = "Save a lasting fact. It replaces the fact with the same category and key."
+    arguments = RememberArguments
+    for_members = True
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def is_lasting(self, args: RememberArguments) -> bool:
+        return True
+
+    def is_dictated(self, args: RememberArguments, said: str) -> bool:
+        own, key, value = words(said), words(args.key), words(args.value)
+        return (
+            bool(key and value)
+            and {*key, *words(args.category)} <= {*own, *_CATEGORIES}
+            and f" {' '.join(value)} " in f" {' '.join(own)} "
+        )
+
+    async def run(self, args: RememberArguments, context: ToolContext) -> ToolResult:
+        fact = await self._memory.remember(context.actor, args.category, args.key, args.value)
+        return ToolResult(f"Remembered {fact.category} / {fact.key}.")
+
+
+class ForgetFact(Tool[ForgetArguments]):
+    name = "forget_fact"
+    description = "Delete a saved fact."
+    arguments = ForgetArguments
+    for_members = True
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def is_lasting(self, args: ForgetArguments) -> bool:
+        return True
+
+    async def run(self, args: ForgetArguments, context: ToolContext) -> ToolResult:
+        fact = await self._memory.forget(context.actor, f"{args.category} {args.key}")
+        return ToolResult(f"Forgot {fact.category} / {fact.key}.")
+
+
+class SearchHistory(Tool[SearchArguments]):
+    name = "search_history"
+    description = "Search earlier conversations and saved facts by keywords."
+    arguments = SearchArguments
+    for_members = True
+
+    def __init__(self, memory: Memory, timezone: tzinfo) -> None:
+        self._memory = memory
+        self._timezone = timezone
+
+    def is_read_only(self, args: SearchArguments) -> bool:
+        return True
+
+    async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
+        facts = await self._memory.facts(context.actor, args.query) if args.query else []
+        found = [f"Fact: {fact.category} / {fact.key}: {fact.value}" for fact in facts[:5]]
+        wanted = [word.replace(" ", "") for word in keywords(args.query)]
+        turns = await self._memory.search_history(context.actor, args.query)
+        for turn in turns:
+            found.append(
+                f"{datetime.fromtimestamp(turn.at, self._timezone):%Y-%m-%d %H:%M}\n"
+                f"User: {excerpt(turn.text, wanted, _EXCERPT_CHARS)}\n"
+                f"Assistant: {excerpt(turn.reply, wanted, _EXCERPT_CHARS)}"
+            )
+        mark = inherited(turn.mark for turn in turns)
+        return ToolResult("\n\n".join(found) or "Nothing found.", untrusted=mark)

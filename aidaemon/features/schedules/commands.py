@@ -1,0 +1,34 @@
+"""The command that lists, pauses, resumes and deletes schedules."""
+
+from dataclasses import dataclass
+
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.turns import Turn
+from aidaemon.engine.commands.table import Command
+from aidaemon.features.schedules.operations import Schedules
+
+_USAGE = "schedules [pause|resume|delete NAME]"
+
+
+@dataclass(frozen=True)
+class ScheduleCommands:
+    schedules: Schedules
+
+    def all(self) -> list[Command]:
+        return [Command(_USAGE, "List or change your schedules", self._run)]
+
+    async def _run(self, turn: Turn, argument: str) -> str:
+        actor = turn.message.actor
+        action, *words = argument.split() or ["list"]
+        match action.lower(), " ".join(words):
+            case "list", "":
+                lines = [found.line for found in await self.schedules.list(actor)]
+                return "\n".join(lines) or "There are no schedules. Ask me to make one."
+            case "pause", name if name:
+                return f"Paused {(await self.schedules.pause(actor, name)).name}."
+            case "resume", name if name:
+                resumed = await self.schedules.resume(actor, name)
+                return f"Resumed {resumed.name}. {resumed.outlook}"
+            case "delete", name if name:
+                return f"Deleted {(await self.schedules.delete(actor, name)).name}."
+        raise InvalidInput(f"Write `/{_USAGE}`. To make a schedule, ask me in plain words.")

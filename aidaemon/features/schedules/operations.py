@@ -1,0 +1,285 @@
+"""Making, listing and changing schedules, within the asker's own scope."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from sqlite3 import Connection
+from typing import Literal, get_args
+
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
+from aidaemon.core.people import OWNER, PRIVATE, Actor
+from aidaemon.core.text import one_line, well_formed
+from aidaemon.core.turns import Address
+from aidaemon.features.schedules import store
+from aidaemon.features.schedules.store import CatchUp, Schedule
+from aidaemon.features.schedules.timing import Once, Timing, local, read_when, zone_of
+from aidaemon.store import conversations
+from aidaemon.store.database import Database
+
+MAX_SCHEDULES = 50
+MAX_NAME_CHARS = 80
+MAX_TEXT_CHARS = 8000
+
+
+@dataclass(frozen=True)
+class ScheduleView:
+    id: int
+    name: str
+    # For a one-off, its date and time: "in 2 minutes" would not stay true.
+    when: str
+    repeats: bool
+    timezone: str
+    # One of these two is set.
+    prompt: str | None
+    text: str | None
+    catch_up: CatchUp
+    status: Literal["active", "paused"]
+    # ISO 8601, in the schedule's zone. None while it is paused.
+    next_run: str | None
+    scope: str
+    person: str
+    note: str
+
+    @property
+    def outlook(self) -> str:
+        return f"Next run: {self.next_run} ({self.timezone})." if self.next_run else "Paused."
+
+    @property
+    def line(self) -> str:
+        when = f"`{self.when}`" if self.repeats else "once"
+        content = one_line(self.text or self.prompt or "", 200)
+        what = f'{"sends" if self.text else "runs"} "{content}"'
+        return f"- #{self.id} {self.name}: {when}, {what}. {self.outlook} {self.note}".rstrip()
+
+
+class Schedules:
+    """A `reference` is a name or an id. `everyone` lets an owner reach into every scope."""
+
+    def __init__(self, db: Database, clock: Clock, timezone: tzinfo) -> None:
+        self._db = db
+        self._clock = clock
+        self._timezone = timezone
+
+    def zone(self, schedule: Schedule) -> tzinfo:
+        return zone_of(schedule.timezone, self._timezone)
+
+    def timing(self, schedule: Schedule) -> Timing:
+        return read_when(schedule.timing, self.zone(schedule), schedule.set_at)
+
+    async def list(self, actor: Actor, everyone: bool = False) -> list[ScheduleView]:
+        found = await self._db.read(_visible, actor, everyone)
+        return [self._view(_as_seen(actor, schedule)) for schedule in found]
+
+    async def create(
+        self,
+        actor: Actor,
+        name: str,
+        when: str,
+        prompt: str = "",
+        text: str = "",
+        timezone: str = "",
+        catch_up: CatchUp = "once",
+        conversation_id: int | None = None,
+    ) -> ScheduleView:
+        """Without a conversation it gets its own, and answers in its person's private chat."""
+        if not actor.account and actor != OWNER:
+            raise Forbidden("Nothing can be sent here later. Make the schedule in a chat.")
+        draft = Schedule(
+            name=_label(name),
+            scope=actor.scope,
+            conversation_id=conversation_id or 0,
+            person=actor.person,
+            account=actor.account,
+            text=_content(prompt, text),
+            verbatim=bool(text.strip()),
+            timing=_label(when),
+            timezone=_label(timezone) or _name_of(self._timezone),
+            set_at=round(self._clock()),
+            catch_up=catch_up,
+        )
+        return self._view(await self._db.write(self._add, self._planned(draft)))
+
+    async def update(
+        self,
+        actor: Actor,
+        reference: str,
+        name: str = "",
+        when: str = "",
+        prompt: str = "",
+        text: str = "",
+        timezone: str = "",
+        catch_up: CatchUp | None = None,
+        everyone: bool = False,
+    ) -> ScheduleView:
+        """What is left out stays as it is."""
+
+        def edit(old: Schedule) -> Schedule:
+            if old.person != actor.person:
+                # It runs with its maker's rights, and sees their facts.
+                raise Forbidden("Only its maker can edit a schedule. Make one of your own.")
+            new = replace(
+                old,
+                name=_label(name) or old.name,
+                timezone=_label(timezone) or old.timezone,
+                catch_up=catch_up or old.catch_up,
+            )
+            if prompt or text:
+                new = replace(new, text=_content(prompt, text), verbatim=bool(text.strip()))
+            # A form sends back what it showed, which must not restart an interval.
+            if when and when != self._view(old).when:
+                new = replace(new, timing=_label(when), set_at=round(self._clock()))
+            return new if self.timing(new) == self.timing(old) else self._planned(new)
+
+        return await self._change(actor, reference, everyone, edit)
+
+    async def pause(self, actor: Actor, reference: str, everyone: bool = False) -> ScheduleView:
+        return await self._change(actor, reference, everyone, lambda s: replace(s, paused=True))
+
+    async def resume(self, actor: Actor, reference: str, everyone: bool = False) -> ScheduleView:
+        """Runs that fell within the pause are not made up, except for a one-off's."""
+
+        def go_on(old: Schedule) -> Schedule:
+            if not old.paused:
+                return old
+            new = replace(old, paused=False, failures=0, note="")
+            if not isinstance(self.timing(new), Once):
+                return self._planned(new)
+            return new if new.turn_id else replace(new, next_at=max(new.next_at, self._clock()))
+
+        return await self._change(actor, reference, everyone, go_on)
+
+    async def delete(self, actor: Actor, reference: str, everyone: bool = False) -> ScheduleView:
+        def work(db: Connection) -> Schedule:
+            found = _find(db, actor, reference, everyone)
+            store.remove(db, found.id)
+            return found
+
+        return self._view(_as_seen(actor, await self._db.write(work)))
+
+    async def _change(
+        self, actor: Actor, reference: str, everyone: bool, change: Callable[[Schedule], Schedule]
+    ) -> ScheduleView:
+        def work(db: Connection) -> Schedule:
+            return _save(db, change(_find(db, actor, reference, everyone)))
+
+        return self._view(_as_seen(actor, await self._db.write(work)))
+
+    def _add(self, db: Connection, draft: Schedule) -> Schedule:
+        if len(store.in_scope(db, draft.scope)) >= MAX_SCHEDULES:
+            raise Conflict(f"There are {MAX_SCHEDULES} schedules already, the limit. Delete one.")
+        if not draft.conversation_id:
+            own = conversations.ensure(db, Address("schedule", draft.name), self._clock())
+            draft = replace(draft, conversation_id=own)
+        return _save(db, draft)
+
+    def _planned(self, schedule: Schedule) -> Schedule:
+        now = self._clock()
+        # `set_at` is rounded, and may be a moment ahead.
+        next_at = self.timing(schedule).after(max(now, schedule.set_at))
+        if next_at is None:
+            raise InvalidInput(
+                f'"{schedule.timing}" names no time in the future. It is now '
+                f"{_iso(now, self.zone(schedule))}. Give a later one."
+            )
+        return replace(schedule, next_at=next_at, planned_at=now)
+
+    def _view(self, schedule: Schedule) -> ScheduleView:
+        try:
+            zone, once = self.zone(schedule), isinstance(self.timing(schedule), Once)
+        except InvalidInput:
+            # The system no longer knows its zone. It must still be listed, and be deleted.
+            zone, once = self._timezone, False
+        next_run = _iso(schedule.next_at, zone)
+        return ScheduleView(
+            id=schedule.id,
+            name=schedule.name,
+            when=next_run if once else schedule.timing,
+            repeats=not once,
+            timezone=schedule.timezone or str(zone),
+            prompt=None if schedule.verbatim else schedule.text,
+            text=schedule.text if schedule.verbatim else None,
+            catch_up=schedule.catch_up,
+            status="paused" if schedule.paused else "active",
+            next_run=None if schedule.paused else next_run,
+            scope=schedule.scope,
+            person=schedule.person,
+            note=schedule.note,
+        )
+
+
+def _iso(moment: float, zone: tzinfo) -> str:
+    return local(moment, zone).isoformat(timespec="seconds")
+
+
+def _name_of(zone: tzinfo) -> str:
+    """Kept with the job, so that the time it was promised for holds if the config changes."""
+    name = getattr(zone, "key", None)
+    # A system zone that is only a file has no name by which to find it again.
+    return "" if name in (None, "local") else str(name)
+
+
+def _label(text: str) -> str:
+    return one_line(well_formed(text))
+
+
+def _content(prompt: str, text: str) -> str:
+    given = [part for part in (well_formed(prompt).strip(), well_formed(text).strip()) if part]
+    if len(given) != 1:
+        raise InvalidInput("Give either a prompt for the model to run, or a text to send as it is.")
+    if len(given[0]) > MAX_TEXT_CHARS:
+        raise TooLarge(
+            f"A schedule takes up to {MAX_TEXT_CHARS:,} characters. Put the rest in a skill."
+        )
+    return given[0]
+
+
+def _save(db: Connection, schedule: Schedule) -> Schedule:
+    if not 0 < len(schedule.name) <= MAX_NAME_CHARS:
+        raise InvalidInput(f"Give the schedule a name, of up to {MAX_NAME_CHARS} characters.")
+    if schedule.catch_up not in get_args(CatchUp):
+        raise InvalidInput('catch_up is "once", to make up a missed run, or "skip".')
+    namesakes = _named(store.in_scope(db, schedule.scope), schedule.name)
+    if namesakes and all(other.id != schedule.id for other in namesakes):
+        raise Conflict(
+            f'There is a schedule "{schedule.name}" already. Delete it, or choose another name.'
+        )
+    return replace(schedule, id=store.put(db, schedule))
+
+
+def _visible(db: Connection, actor: Actor, everyone: bool) -> list[Schedule]:
+    if not everyone:
+        return store.in_scope(db, actor.scope)
+    actor.require_owner("see everyone's schedules")
+    return store.everyones(db)
+
+
+def _as_seen(actor: Actor, schedule: Schedule) -> Schedule:
+    """An owner can stop another person's schedule, which costs them money, but not read it."""
+    if actor.may_read(schedule.scope):
+        return schedule
+    # Only the note on a failure quotes a reply.
+    note = "Its last run failed." if schedule.failures else schedule.note
+    return replace(schedule, name=f"#{schedule.id}", text=PRIVATE, note=note)
+
+
+def _named(known: list[Schedule], name: str) -> list[Schedule]:
+    return [schedule for schedule in known if schedule.name.casefold() == name.casefold()]
+
+
+def _find(db: Connection, actor: Actor, reference: str, everyone: bool) -> Schedule:
+    known, reference = _visible(db, actor, everyone), _label(reference)
+    # "#7" is always an id, and "7" is one unless a schedule has that name.
+    found = (
+        [schedule for schedule in known if reference == f"#{schedule.id}"]
+        or _named([one for one in known if actor.may_read(one.scope)], reference)
+        or [schedule for schedule in known if reference == str(schedule.id)]
+    )
+    if not found:
+        raise NotFound(f'There is no schedule "{one_line(reference, 80)}". List them to see names.')
+    if len(found) > 1:
+        options = ", ".join(f"{schedule.id} ({schedule.scope})" for schedule in found[:10])
+        raise Conflict(f"Several schedules have that name. Give the id of one: {options}.")
+    if found[0].person != actor.person:
+        actor.require_owner("change someone else's schedule")
+    return found[0]

@@ -1,0 +1,70 @@
+"""The tool that makes reminders and recurring jobs."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from aidaemon.core.errors import Forbidden
+from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.features.schedules.operations import Schedules
+from aidaemon.features.schedules.store import CatchUp
+
+
+class ScheduleArguments(Arguments):
+    action: Literal["create", "list", "pause", "resume", "delete"]
+    name: str = ""
+    when: str = Field("", description='Cron line, "in 2m", "every 1h" or local ISO date-time')
+    prompt: str = Field("", description="A task for you to do then")
+    text: str = Field("", description="Or a reminder to send as is")
+    timezone: str = Field("", description="IANA, if not the user's")
+    catch_up: CatchUp = "once"
+
+
+class ScheduleTool(Tool[ScheduleArguments]):
+    name = "schedule"
+    description = "Reminders and recurring jobs."
+    arguments = ScheduleArguments
+    for_members = True
+    action_arguments = dict.fromkeys(("pause", "resume", "delete"), ("name",)) | {"list": ()}
+
+    def __init__(self, schedules: Schedules) -> None:
+        self._schedules = schedules
+
+    def is_read_only(self, args: ScheduleArguments) -> bool:
+        return args.action == "list"
+
+    def is_lasting(self, args: ScheduleArguments) -> bool:
+        return args.action != "list"
+
+    async def approval(self, args: ScheduleArguments, context: ToolContext) -> Question | None:
+        # Refused this early, so that no owner is asked about a call that can't run.
+        if context.unattended and args.action != "list":
+            raise Forbidden(
+                "A scheduled job can't make or change schedules. Its time has come: do the task "
+                "or give the reminder now."
+            )
+        return None
+
+    async def run(self, args: ScheduleArguments, context: ToolContext) -> ToolResult:
+        return ToolResult(await self._act(args, context))
+
+    async def _act(self, args: ScheduleArguments, context: ToolContext) -> str:
+        schedules, actor = self._schedules, context.actor
+        match args.action:
+            case "create":
+                made = await schedules.create(
+                    actor,
+                    **args.model_dump(exclude={"action"}),
+                    conversation_id=context.conversation_id,
+                )
+                return f"Scheduled {made.name}. {made.outlook}"
+            case "list":
+                lines = [found.line for found in await schedules.list(actor)]
+                return "\n".join(lines) or "There are no schedules."
+            case "pause":
+                return f"Paused {(await schedules.pause(actor, args.name)).name}."
+            case "resume":
+                resumed = await schedules.resume(actor, args.name)
+                return f"Resumed {resumed.name}. {resumed.outlook}"
+            case "delete":
+                return f"Deleted {(await schedules.delete(actor, args.name)).name}."

@@ -1,0 +1,114 @@
+"""What the model is told of a place, before a job and after one."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from aidaemon.core.packages import Package, by_manager
+from aidaemon.features.scripts.call import Call
+from aidaemon.features.scripts.place import Place
+from aidaemon.sandbox.job import Outcome
+
+if TYPE_CHECKING:
+    from aidaemon.net.proxy.server import Passage
+
+_LACKS_A_PACKAGE = re.compile(
+    r"No module named|ImportError|Cannot find (module|package)|not installed|pip3? install", re.I
+)
+_LACKS_THE_NETWORK = re.compile(
+    r"resolve host|name resolution|Name or service|getaddrinfo|urlopen error|fetch failed"
+    r"|Failed to connect|Couldn't connect|Network is unreachable|Failed to establish",
+    re.I,
+)
+_LACKS_A_PROGRAM = re.compile(r"([\w.+-]{1,40}): (?:command )?not found")
+_NAMES_HOME = re.compile(r"(?<![\w=])~/|\$\{?HOME\b")
+_MAX_NAMED = 40
+
+
+def standing(
+    place: Place, installed: Sequence[Package], unset: Sequence[str], granted: frozenset[str]
+) -> str:
+    """Empty for a skill that is only text."""
+    if not (place.has_code or place.asks_for_more or installed or unset):
+        return ""
+    pending = [package for package in place.declared.packages if not package.is_among(installed)]
+    facts = [
+        f"packages installed: {_named(installed) or 'none'}",
+        pending and f"installed at its first job: {_named(pending)}",
+        place.settings and f"variables set: {', '.join(place.settings)}",
+        place.secrets and f"secrets set: {', '.join(place.secrets)}",
+        unset and f"not set: {', '.join(unset[:5])} ({_how_to_set(place)})",
+        (hosts := place.standing_hosts(granted)) and f"hosts approved: {', '.join(hosts)}",
+    ]
+    return f"For {place.title}, {'; '.join(fact for fact in facts if isinstance(fact, str))}."
+
+
+def after(
+    call: Call, outcome: Outcome, passage: "Passage", installed: Sequence[Package]
+) -> Iterator[str]:
+    place, said = call.place, f"{outcome.stdout[-2000:]}\n{outcome.stderr}"
+    offline = not call.permit.hosts and _LACKS_THE_NETWORK.search(said)
+    if passage.refused:
+        hosts = json.dumps([*call.hosts, *passage.refused])
+        yield (
+            f"It was refused {', '.join(passage.refused)}. If it needs that, call again with "
+            f"hosts={hosts}, and the owner is asked."
+        )
+    elif offline:
+        yield "It had no network. Call again with `hosts` set to those that it needs."
+    if passage.private:
+        yield (
+            f"{', '.join(passage.private)} is on this machine or a private network. An owner must "
+            "add it to network.allow_hosts in the config; no argument can open it."
+        )
+    if call.placeholders and not (offline or passage.refused or passage.private):
+        yield from _about_secrets(call, passage)
+    if not outcome.worked and _LACKS_A_PACKAGE.search(said):
+        yield (
+            f"Packages installed for {place.title}: {_named(installed) or 'none'}. Call "
+            "install_packages once with all that the skill's text or this job's imports need."
+        )
+        yield from place.declared.problems
+    if program := _LACKS_A_PROGRAM.search(outcome.stderr):
+        check = (
+            place.skill and f" `aidaemon skills check {place.skill.header.slug}` tells them how."
+        )
+        yield (
+            f"If {program[1]} comes from no pip or npm package, only the owner can install it."
+            f"{check or ''}"
+        )
+    if place.skill and not call.script and names_home(call.command):
+        yield f"~ was the HOME of {place.title}. Each skill has its own; `skill` picks another."
+    if not outcome.worked and place.folders and "Read-only file system" in said:
+        yield "The skill's folder and packages are read-only. Write to the workspace or to ~."
+
+
+def names_home(command: str) -> bool:
+    return bool(_NAMES_HOME.search(command))
+
+
+def _how_to_set(place: Place) -> str:
+    slug = place.skill.header.slug if place.skill else "SKILL"
+    return f"the owner sets one with `aidaemon secrets set {slug} NAME`, never in a chat"
+
+
+def _about_secrets(call: Call, passage: "Passage") -> Iterator[str]:
+    names = ", ".join(call.placeholders)
+    if others := list(dict.fromkeys([*passage.unswapped, *(h for _, h in passage.withheld)])):
+        yield (
+            f"{names} stayed a placeholder for {', '.join(others)}. If the secret is meant for "
+            "such a host, call again with it in `hosts`."
+        )
+    elif not passage.reached:
+        yield (
+            f"It had a placeholder for {names}, which becomes the real value only in HTTP requests "
+            "to approved hosts. If it needs the value itself, as for signing, call again with "
+            "that name in `reveal`."
+        )
+
+
+def _named(packages: Iterable[Package]) -> str:
+    return ", ".join(
+        f"{manager} {' '.join(names[:_MAX_NAMED])}" for manager, names in by_manager(packages)
+    )

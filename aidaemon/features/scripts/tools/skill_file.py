@@ -1,0 +1,157 @@
+"""The tool that reads a skill's files and runs its scripts."""
+
+import asyncio
+import json
+import shlex
+import shutil
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import Field
+
+from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.text import page, well_formed
+from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.core.trace import Artifact, ToolOutcome
+from aidaemon.engine.skills import Skills
+from aidaemon.features.scripts import paths
+from aidaemon.features.scripts.call import Call
+from aidaemon.features.scripts.files import SkillFiles
+from aidaemon.features.scripts.runner import Runner
+from aidaemon.features.scripts.tools.made import MAX_NAMED, to_send
+from aidaemon.features.scripts.tools.places import Names
+from aidaemon.skills.bundle import INTERPRETERS
+from aidaemon.skills.skill import Skill
+from aidaemon.store import workspaces
+from aidaemon.store.artifacts import Artifacts
+
+_PAGE_CHARS = 40_000
+
+
+class FileArguments(Arguments):
+    skill_id: str
+    file_path: str = Field(description="Within the skill, such as scripts/run.py")
+    args: list[str] = Field(default_factory=list)
+    read: bool = Field(False, description="Show a script's source instead of running it")
+    offset: int = 0
+    hosts: Names = Field(default_factory=list)
+    reveal: Names = Field(default_factory=list)
+    send: bool = Field(True, description="false for a step whose files are not for the user")
+
+
+class ReadExecuteSkillFile(Tool[FileArguments]):
+    name = "read_execute_skill_file"
+    description = (
+        "Read a skill's file, or run its script in the workspace. "
+        "Files that a script makes are sent to the user."
+    )
+    arguments = FileArguments
+    for_members = True
+    # Each field is capped instead, so that the result stays JSON.
+    max_result_chars = 1_000_000
+
+    def __init__(
+        self,
+        skills: Skills,
+        files: SkillFiles,
+        runner: Runner,
+        artifacts: Artifacts,
+        redactor: Redactor,
+    ) -> None:
+        self._skills = skills
+        self._files = files
+        self._runner = runner
+        self._artifacts = artifacts
+        self._redactor = redactor
+        if files.are_off:
+            self.description = "Read a skill's text file. Scripts are turned off."
+
+    def is_read_only(self, args: FileArguments) -> bool:
+        return args.read or PurePath(args.file_path).suffix.lower() not in ("", *INTERPRETERS)
+
+    async def approval(self, args: FileArguments, context: ToolContext) -> Question | None:
+        try:
+            _, call = await self._find(args, context)
+            return await self._runner.question(call) if call else None
+        except AidaemonError:
+            # `run` meets the same error, and gives it in this tool's own form.
+            return None
+
+    async def run(self, args: FileArguments, context: ToolContext) -> ToolResult:
+        action = "read" if self.is_read_only(args) else "executed"
+        try:
+            skill, call = await self._find(args, context)
+            if call:
+                return await self._execute(call, skill, args)
+            if args.args and not args.read and self._files.may_run(skill):
+                raise InvalidInput(
+                    "That is not a Python, shell or Node script, so run it with terminal."
+                )
+            text = await asyncio.to_thread(self._files.read, skill, args.file_path)
+            return ToolResult(
+                self._json("success", "read", content=page(text, args.offset, _PAGE_CHARS))
+            )
+        except AidaemonError as error:
+            return ToolResult(self._json("error", action, stderr=str(error)), "error")
+
+    def noted(self, text: str, note: str) -> str:
+        result = json.loads(text)
+        return json.dumps(result | {"notes": [*result.get("notes", ()), note]}, ensure_ascii=False)
+
+    async def _find(self, args: FileArguments, context: ToolContext) -> tuple[Skill, Call | None]:
+        skill = await self._skills.for_model(context, args.skill_id)
+        find = self._files.script
+        script = None if args.read else await asyncio.to_thread(find, skill, args.file_path)
+        if not script:
+            return skill, None
+        if script.interpreter != "python" and not shutil.which(script.interpreter):
+            raise NotFound(
+                f"{script.path} needs {script.interpreter}, which is not on the daemon's PATH."
+            )
+        place = await self._runner.place(context.actor, skill)
+        command = well_formed(shlex.join([script.path, *args.args]))
+        hosts, reveal = tuple(args.hosts), tuple(args.reveal)
+        return skill, Call(place, context, command, script, hosts=hosts, reveal=reveal)
+
+    async def _execute(self, call: Call, skill: Skill, args: FileArguments) -> ToolResult:
+        assert call.script
+        # Only the conversation's own folder is watched: a repository may be huge.
+        workspace, interpreter = call.context.workspace, call.script.interpreter
+        cwd = (await call.context.project_folder() or workspace).root
+
+        def prepare() -> tuple[workspaces.Snapshot, list[str]]:
+            given = (paths.in_argument(well_formed(word), call.place, cwd) for word in args.args)
+            return workspaces.snapshot(workspace), list(given)
+
+        before, given = await asyncio.to_thread(prepare)
+        argv = [interpreter, str(call.script.file), *given]
+        ran = await self._runner.run(call, argv, [interpreter])
+        outcome = ran.outcome
+        made = await asyncio.to_thread(workspaces.changed_since, before, workspace)
+        sent, unsent = to_send(made, wanted=args.send and outcome.worked)
+        try:
+            artifacts = await asyncio.to_thread(self._artifacts.keep, skill.id, workspace, sent)
+        except AidaemonError as error:
+            # The script has run, and the model needs its output all the same.
+            artifacts, unsent = (), f"No file was sent to the user. {error}"
+        text = self._json(
+            "success" if outcome.worked else "error",
+            "executed",
+            stdout=outcome.stdout,
+            stderr="\n".join(filter(None, [outcome.stderr, outcome.stopped])),
+            exit_code=outcome.exit_code,
+            generated_files=[well_formed(path) for path in made][:MAX_NAMED],
+            artifacts=list(map(Artifact.public, artifacts)),
+            **({"notes": notes} if (notes := [*ran.notes, *filter(None, [unsent])]) else {}),
+        )
+        status: ToolOutcome = "ok" if outcome.worked else "error"
+        return ToolResult(text, status, untrusted=ran.untrusted, artifacts=artifacts)
+
+    def _json(self, status: str, action: str, **fields: Any) -> str:
+        texts = dict.fromkeys(("content", "stdout", "stderr"), "")
+        empty: dict[str, Any] = texts | {"exit_code": None, "generated_files": [], "artifacts": []}
+        # Before JSON's escapes could make a secret look different.
+        clean = {key: self._redactor.known(fields[key]) for key in texts if key in fields}
+        result = {"status": status, "action": action} | empty | fields | clean
+        return json.dumps(result, ensure_ascii=False)

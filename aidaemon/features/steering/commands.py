@@ -1,0 +1,80 @@
+"""Commands that steer and teach routing."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.text import one_line
+from aidaemon.core.turns import Turn
+from aidaemon.engine.commands.table import Command
+from aidaemon.engine.conversations import Conversations
+from aidaemon.engine.feedback import TURN_ID, Feedback
+from aidaemon.engine.skills import Skills
+from aidaemon.features.steering.operations import Routing
+
+_MAX_LISTED = 40
+
+
+@dataclass(frozen=True)
+class RoutingCommands:
+    routing: Routing
+    skills: Skills
+    feedback: Feedback
+    conversations: Conversations
+
+    def all(self) -> list[Command]:
+        return [
+            Command("good", "Say that the last answer was good", partial(self._rate, True)),
+            Command("bad", "Say that it was not", partial(self._rate, False)),
+            Command("wrong [SKILL]", "Say that the wrong skill was used", self._wrong),
+            Command("pin [SKILL]", "Always use a skill here", partial(self._steer, "pinned")),
+            Command("block [SKILL]", "Never pick a skill here", partial(self._steer, "blocked")),
+            Command("unpin SKILL", "Undo a pin", partial(self._steer, None)),
+            Command("unblock SKILL", "Undo a block", partial(self._steer, None)),
+            Command("mode SKILL MODE", "Set a skill to always, auto, manual or off", self._mode),
+            Command("examples [SKILL | forget ID]", "Show what routing learnt", self._examples),
+        ]
+
+    async def _rate(self, good: bool, turn: Turn, argument: str) -> str:
+        await self.feedback.rate(await self.feedback.answer_for(turn, argument), good)
+        return "Noted. Thank you." if good else "Noted. Tell me what to do differently."
+
+    async def _wrong(self, turn: Turn, argument: str) -> str:
+        name = "" if TURN_ID.fullmatch(argument) else argument
+        answer = await self.feedback.answer_for(turn, argument)
+        return await self.feedback.wrong_skill(turn.message.actor, answer, name)
+
+    async def _steer(
+        self, state: Literal["pinned", "blocked"] | None, turn: Turn, name: str
+    ) -> str:
+        actor, here = turn.message.actor, turn.conversation_id
+        if name:
+            await self.routing.steer(actor, here, name, state)
+        conversation = await self.conversations.of(turn)
+        catalog = (await self.routing.library.catalog(actor.project)).seen_by(actor)
+        lines = []
+        for title, ids in (("Pinned", conversation.pinned), ("Blocked", conversation.blocked)):
+            names = ", ".join(skill.name for skill in filter(None, map(catalog.find, ids)))
+            lines.append(f"{title} here: {names or 'none'}.")
+        return " ".join(lines)
+
+    async def _mode(self, turn: Turn, argument: str) -> str:
+        name, _, mode = argument.rpartition(" ")
+        if not name:
+            raise InvalidInput("Give the skill and the mode, as in `/mode devops manual`.")
+        return await self.skills.set_mode(turn.message.actor, name, mode)
+
+    async def _examples(self, turn: Turn, argument: str) -> str:
+        actor, routing = turn.message.actor, self.routing
+        verb, _, which = argument.partition(" ")
+        if verb.lower() == "forget" and which:
+            return await routing.forget_examples(actor, which.strip())
+        rows = await routing.list_examples(actor, argument)
+        lines = [
+            f"- #{row.id} {row.skill} ({row.cause}): {one_line(row.text, 120)}"
+            for row in rows[-_MAX_LISTED:]
+        ]
+        if len(rows) > _MAX_LISTED:
+            lines.append(f"\nAnd {len(rows) - _MAX_LISTED:,} older. Name a skill to see its own.")
+        return "\n".join(lines) or "No examples yet. Naming a skill, or `/good`, makes one."

@@ -1,0 +1,66 @@
+"""Tasks, and the turns that are their steps."""
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.assignments import Plan
+from aidaemon.core.turns import Turn
+from aidaemon.store import codec, turns
+
+
+@dataclass(frozen=True)
+class Task:
+    id: int
+    scope: str
+    plan: Plan
+    created_at: float
+
+
+def add(db: Connection, scope: str, origin: str, plan: Plan, now: float) -> Task:
+    cursor = db.execute(
+        "INSERT INTO tasks (scope, project, origin, plan, created_at) VALUES (?, ?, ?, ?, ?)",
+        (scope, plan.project, origin, codec.dump(Plan, plan), now),
+    )
+    return Task(cursor.lastrowid or 0, scope, plan, now)
+
+
+def get(db: Connection, task_id: int) -> Task | None:
+    return next(iter(_select(db, "id = ?", task_id)), None)
+
+
+def from_origin(db: Connection, origin: str) -> Task | None:
+    return next(iter(_select(db, "origin = ?", origin)), None)
+
+
+def newest(db: Connection, scope: str | None, project: str | None, limit: int) -> list[Task]:
+    """None stands for any."""
+    where = "scope = coalesce(?, scope) AND project = coalesce(?, project) ORDER BY id DESC LIMIT ?"
+    return _select(db, where, scope, project, limit)
+
+
+def under_way(db: Connection) -> list[Task]:
+    return _select(
+        db,
+        "id IN (SELECT task_id FROM task_turns JOIN turns ON seq = turn_seq"
+        " WHERE status IN ('open', 'waiting'))",
+    )
+
+
+def add_turn(db: Connection, task_id: int, step: int, turn_seq: int) -> None:
+    db.execute("INSERT INTO task_turns VALUES (?, ?, ?)", (turn_seq, task_id, step))
+
+
+def latest_turns(db: Connection, task_id: int, before: int = 2**62) -> list[Turn]:
+    """The last attempt at each step that has begun, in order."""
+    rows = db.execute(
+        "SELECT id FROM turns WHERE seq IN"
+        " (SELECT max(turn_seq) FROM task_turns WHERE task_id = ? AND turn_seq < ?"
+        " GROUP BY step) ORDER BY seq",
+        (task_id, before),
+    ).fetchall()
+    return [turn for (turn_id,) in rows if (turn := turns.get(db, turn_id))]
+
+
+def _select(db: Connection, where: str, *parameters: object) -> list[Task]:
+    rows = db.execute(f"SELECT id, scope, plan, created_at FROM tasks WHERE {where}", parameters)
+    return [Task(row[0], row[1], codec.load(Plan, row[2]), row[3]) for row in rows]

@@ -1,1 +1,0 @@
-"""Finds what people do again and again, and makes skills of it."""

@@ -1,1 +1,0 @@
-"""The life of a message: intake, the turn, approvals, commands and delivery."""

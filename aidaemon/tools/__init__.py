@@ -1,1 +1,0 @@
-"""The tools that the model can call, one module a family."""

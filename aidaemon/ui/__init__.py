@@ -1,0 +1,1 @@
+"""What a feature's CLI commands and console pages are written with."""

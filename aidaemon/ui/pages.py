@@ -1,0 +1,77 @@
+"""A page of the console: what it is asked, and the ways to answer.
+
+Every page lies directly under the console's root, so relative links work under any prefix.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.people import Actor
+from aidaemon.core.text import well_formed
+
+
+@dataclass(frozen=True)
+class Visit:
+    # The owner, inside the project that the request names, if any.
+    actor: Actor
+    # From the query, or for a POST from its body.
+    fields: Mapping[str, Any]
+
+    def __getitem__(self, field: str) -> str:
+        """Empty if it was not given."""
+        return well_formed(str(self.fields.get(field, "")))
+
+    def number(self, field: str, default: int = 0) -> int:
+        text = self[field] or str(default)
+        if not text.isdecimal() or len(text) > 15:
+            raise InvalidInput(f"{field} must be a whole number.")
+        return int(text)
+
+
+class Page:
+    def __init__(self, template: str, /, **values: object) -> None:
+        self.template, self.values = template, values
+
+
+@dataclass(frozen=True)
+class Done:
+    """Tells a form's script what to say, and where to go if not to the same page."""
+
+    message: str = ""
+    then: str = ""
+
+
+Routes = dict[str, Callable[[Visit], Awaitable[Page | Done]]]
+"""By method and page, as in "GET facts"."""
+
+
+@dataclass(frozen=True)
+class MenuEntry:
+    page: str
+    label: str
+    # An SVG path, 24 units square.
+    icon: str = "M5 5h14v14H5z"
+
+
+@dataclass(frozen=True)
+class Pages:
+    routes: Routes = field(default_factory=dict)
+    menu: list[MenuEntry] = field(default_factory=list)
+    template_folders: list[Path] = field(default_factory=list)
+
+    def add(self, beside: str, routes: Routes, *menu: MenuEntry) -> None:
+        """The templates are in a folder of that name, `beside` this file."""
+        if taken := routes.keys() & self.routes:
+            raise ValueError(f"There is a page {min(taken)} already. Choose another name.")
+        self.routes.update(routes)
+        self.menu.extend(menu)
+        self.template_folders.append(Path(beside).with_name("templates"))
+
+
+def link(page: str, /, **query: object) -> str:
+    given = urlencode({key: value for key, value in query.items() if value})
+    return f"{page}?{given}" if given else page

@@ -1,0 +1,61 @@
+"""The origins of messages whose sender keeps no conversation with the daemon."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from sqlite3 import Connection
+
+from aidaemon.core.errors import TooLarge
+from aidaemon.core.events import ApprovalNeeded, Finished
+from aidaemon.core.messages import Message, total_size
+from aidaemon.core.secrets import Redactor
+from aidaemon.core.text import well_formed
+from aidaemon.core.turns import Origin, Turn
+from aidaemon.engine.origins import OriginHandler
+
+_MAX_HISTORY_CHARS = 4_000_000
+
+
+class LoneQuestion(OriginHandler):
+    """From `aidaemon ask`, which has no history."""
+
+    own_history = True
+
+
+class Clients(OriginHandler):
+    """They send the history with each request, and can't be reached once it has ended."""
+
+    own_history = True
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._histories: dict[str, Sequence[Message]] = {}
+
+    @contextmanager
+    def request(self, history: Sequence[Message]) -> Iterator[Origin]:
+        if total_size(history) > _MAX_HISTORY_CHARS:
+            raise TooLarge(
+                f"The earlier messages have over {_MAX_HISTORY_CHARS:,} characters. "
+                "Start a new conversation."
+            )
+        self._histories[key := uuid.uuid4().hex] = [
+            Message(said.role, self._redactor.known(well_formed(said.content))) for said in history
+        ]
+        try:
+            yield Origin("client", key)
+        finally:
+            del self._histories[key]
+
+    def history(self, db: Connection, turn: Turn) -> Sequence[Message]:
+        return self._histories.get(turn.message.origin.reference, ())
+
+    def outcome(self, turn: Turn) -> Finished | None:
+        if turn.message.origin.reference in self._histories:
+            return None
+        return Finished("The daemon was interrupted. Send the message again.", "failed")
+
+    def refusal(self, needed: ApprovalNeeded) -> str:
+        return (
+            f"I didn't do this: {needed.call.name} needs an owner's approval, which can't be "
+            "given here. Ask again where it can, such as in `aidaemon chat`."
+        )
