@@ -2,6 +2,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from aidaemon.core.messages import Message, ToolCall, total_size
+from aidaemon.engine.agent.history import as_plain_text, fit, repaired, split_turns
 from aidaemon.llm.chat.body import Dialect, request_body
 from aidaemon.llm.wire import Request
 from tests.fakes.model import FakeModel

@@ -17,7 +17,7 @@ from aidaemon.core.channels import RetryLater, Shut
 from aidaemon.core.errors import ConfigError
 from tests.fakes.model import KEY, call
 from tests.fakes.rooms import MAX, OLGA, TOKEN, FakeRooms
-from tests.harness import eventually
+from tests.harness import eventually, opened
 
 IDA = "@ida:example.org"
 
@@ -119,7 +119,7 @@ async def test_init_and_doctor_know_it(site, rooms, model, monkeypatch, capsys):
     assert "It works: @bot:example.org" in said
     config = load_config(site.config_file)
     assert config.settings.rooms.roles == {OLGA: "owner"}
-    async with open_operations(config, site.clock) as operations:
+    async with opened(site.config_file, "command", site.clock) as operations:
         assert [f async for f in channels(config, operations)] == [
             Finding("rooms", "ok", "@bot:example.org")
         ]

@@ -4,8 +4,8 @@ from datetime import UTC
 
 import pytest
 
+from aidaemon.engine.spending import Spending
 from aidaemon.llm.models import Models
-from aidaemon.operations.spending import Spending
 from aidaemon.settings import load_config
 from aidaemon.store.database import open_database
 from tests.fakes.model import FakeModel

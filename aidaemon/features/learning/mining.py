@@ -19,7 +19,6 @@ from aidaemon.features.learning.store.runs import Run
 from aidaemon.features.learning.ways import Way, is_near, usual_way, way_of
 from aidaemon.features.learning.wording import is_correction, spells_out_steps, terms
 from aidaemon.skills.skill import skill_id
-from aidaemon.store import lessons, runs
 from aidaemon.store.database import Database
 
 # Grouping compares every pair, so it takes only the latest multi-step turns: this many of one
