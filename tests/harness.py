@@ -202,4 +202,7 @@ class Site:
 
     async def operation(self, operation, /, project="", **arguments):
         body = {"arguments": arguments, "project": project}
-        return (await self.call("POST", f"/internal/operations/{operation}", body))["result"]
+        response = await self.request("POST", f"/internal/operations/{operation}", json=body)
+        last = json.loads((await response.text()).splitlines()[-1])
+        assert "result" in last, last
+        return last["result"]

@@ -155,4 +155,5 @@ def _stop(endpoint: Endpoint, task_id: int) -> str:
 
 
 def _call(endpoint: Endpoint, action: str, arguments: dict[str, Any]) -> Any:
-    return post(endpoint, f"/internal/operations/tasks.{action}", {"arguments": arguments})
+    body = {"project": arguments.pop("project", ""), "arguments": arguments}
+    return post(endpoint, f"/internal/operations/tasks.{action}", body)["result"]

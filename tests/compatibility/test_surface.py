@@ -23,8 +23,8 @@ def commands(command, path="aidaemon"):
     for parameter in command.params:
         flags = [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag[0] == "-"]
         yield from (f"flag {path} {flag}" for flag in flags)
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from commands(inner, f"{path} {name}")
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from commands(command.commands[name], f"{path} {name}")
 
 
 def exports():
