@@ -19,7 +19,6 @@ from aidaemon.engine.function_tool import FunctionTool
 from aidaemon.settings import load_config
 from aidaemon.store import lock
 from aidaemon.store.migrate import migrate
-from aidaemon.tools.function import FunctionTool
 from tests.forking import run_forked
 
 TOKEN = "owner-token-0123456789"
@@ -41,6 +40,8 @@ def _empty_database():
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         migrate(db)
         return db.serialize()
+
+
 def opened(config_file, mode="transient", clock=time.time):
     """The engine and its features, with no server or channel around them."""
     config = load_config(config_file)
