@@ -12,6 +12,8 @@ from aidaemon.features.scripts.tools.places import PlaceFinder
 from aidaemon.features.scripts.tools.skill_file import ReadExecuteSkillFile
 from aidaemon.features.scripts.tools.terminal import Terminal
 
+__all__ = ["Secrets", "Setup"]
+
 
 def setup(app: App) -> None:
     config, library = app.config, app.library
