@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from aidaemon.core.controls import printable
@@ -10,17 +11,26 @@ from aidaemon.core.controls import printable
 _LOG_EVERY_SECS = 2
 
 
-def followed(state_now: Callable[[], Any]) -> Any:
-    """The job's result. On a terminal, progress is one line that is redrawn."""
-    shown, shown_at = "", 0.0
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Gives an operation its `report`. On a terminal that is one line, redrawn and then wiped."""
     redraw = "\r\x1b[K" if sys.stderr.isatty() else ""
+    shown, due_at = "", 0.0
+
+    def report(line: str) -> None:
+        nonlocal shown, due_at
+        if line != shown and (redraw or time.monotonic() >= due_at):
+            shown, due_at = line, time.monotonic() + _LOG_EVERY_SECS
+            print(redraw + printable(line), end="" if redraw else "\n", file=sys.stderr, flush=True)
+
     try:
-        while not (state := state_now())["done"]:
-            due = redraw or time.monotonic() - shown_at > _LOG_EVERY_SECS
-            if due and state["progress"] != shown:
-                shown, shown_at = state["progress"], time.monotonic()
-                print(redraw + printable(shown), end="" if redraw else "\n", file=sys.stderr)
-                sys.stderr.flush()
+        yield report
     finally:
         print(redraw, end="", file=sys.stderr, flush=True)
+
+
+def followed(state_now: Callable[[], Any]) -> Any:
+    with progress() as report:
+        while not (state := state_now())["done"]:
+            report(state["progress"])
     return state["result"]

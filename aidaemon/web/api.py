@@ -149,9 +149,12 @@ class Api:
         body, lines = await read_body(request, _Call), asyncio.Queue[dict[str, Any]]()
         actor = self.services.projects.enter(request[ACTOR], body.project)
         name, response = request.match_info["name"], web.StreamResponse(headers=_JSON)
+        loop = asyncio.get_running_loop()
 
         def report(line: str) -> None:
-            lines.put_nowait({"report": self.services.redactor.known(line)})
+            """From any thread."""
+            told = {"report": self.services.redactor.known(line)}
+            loop.call_soon_threadsafe(lines.put_nowait, told)
 
         call = asyncio.create_task(
             self.services.operations.call(actor, name, body.arguments, report)
@@ -159,7 +162,7 @@ class Api:
         call.add_done_callback(lambda _: lines.put_nowait({}))
         try:
             while line := await lines.get():
-                await _send(request, response, line)
+                await _write(request, response, json.dumps(line))
             await _send(request, response, {"result": call.result()})
         except AidaemonError as error:
             if not response.prepared:
@@ -171,7 +174,10 @@ class Api:
 
 
 async def _send(request: web.Request, response: web.StreamResponse, value: object) -> None:
-    line = await asyncio.to_thread(json.dumps, value)
+    await _write(request, response, await asyncio.to_thread(json.dumps, value))
+
+
+async def _write(request: web.Request, response: web.StreamResponse, line: str) -> None:
     with suppress(ConnectionError):
         # Not before it must, so that a refusal still has its own status.
         await response.prepare(request)
