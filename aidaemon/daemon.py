@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -13,6 +13,7 @@ from aidaemon.config.load import Config
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
+from aidaemon.core.site import Site
 from aidaemon.core.text import counted
 from aidaemon.core.tools import Tool
 from aidaemon.core.turns import Address, Incoming
@@ -26,11 +27,14 @@ from aidaemon.llm.models import Models
 from aidaemon.settings import load_config
 from aidaemon.skills.library import Library
 from aidaemon.store import lock
-from aidaemon.web.server import serve_http
+from aidaemon.web.server import bind, serve_http
+from aidaemon.web.tokens import kept_token
 
 log = logging.getLogger(__name__)
 
 _LAST_SENDS_SECS = 2
+# Where to reach a server that listens on every address.
+_OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,16 @@ async def serve(
         if announce is None:
             held = lock.hold(config.state_dir, transient=transient)
             announce = await asyncio.to_thread(stack.enter_context, held)
-        app = await stack.enter_async_context(open_app(config, options, redactor))
+        http = HttpSettings(port=0) if transient else config.settings.http
+        token = http.token.get_secret_value() or kept_token(config.state_dir)
+        redactor.add(token)
+        sockets = [stack.enter_context(bound) for bound in await bind(http)]
+        host, port = sockets[0].getsockname()[:2]
+        endpoint = lock.Endpoint(_OWN_ADDRESS.get(host, host), port, token)
+        site = Site((http.public_url or endpoint.url).rstrip("/"), token)
+        app = await stack.enter_async_context(
+            open_app(config, replace(options, site=site), redactor)
+        )
         stack.push_async_callback(app.jobs.close)
         await settle_restore(app)
         warm_up = asyncio.get_running_loop().create_future()
@@ -62,8 +75,8 @@ async def serve(
         await _report_skills(app.library)
         app.jobs.start("search", app.search.prepare)
 
-        http = HttpSettings(port=0) if transient else config.settings.http
-        endpoint = await stack.enter_async_context(serve_http(app, http))
+        chat_token = http.chat_token.get_secret_value()
+        await stack.enter_async_context(serve_http(app, sockets, token, chat_token))
         for platform in () if transient else app.platforms.values():
             supervise(platform, app)
         stack.push_async_callback(app.delivery.close, _LAST_SENDS_SECS)
@@ -73,7 +86,7 @@ async def serve(
             stack.push_async_callback(app.housekeeping.count_time)
             app.db.write_soon(app.access.start)
             await app.inbox.recover()
-            await app.delivery.recover()
+            app.delivery.take_up_soon()
             stack.enter_context(ticking(app.jobs))
             log.info("Listening on %s. State is in %s", endpoint.url, config.state_dir)
         announce(endpoint)

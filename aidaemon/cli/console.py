@@ -13,10 +13,10 @@ def console(
     sign_out: Annotated[bool, typer.Option("--sign-out", help="Sign every browser out.")] = False,
 ) -> None:
     """Print a link that signs you in to the web console."""
-    if sign_out:
-        show(session(context).old_call("signins.end"))
-        return
-    from aidaemon.engine.sign_ins import LINK_MINUTES
+    from aidaemon.engine.sign_ins import LINK_MINUTES, SignIns
 
-    show(session(context).old_call("signins.link"))
+    if sign_out:
+        show(session(context).call(SignIns.end))
+        return
+    show(session(context).call(SignIns.link))
     remark(f"The link works once, within {LINK_MINUTES} minutes.")

@@ -15,11 +15,13 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
     """List and take back what you have allowed for good."""
     if context.invoked_subcommand:
         return
-    grants = session(context).old_call("grants.list")
+    from aidaemon.engine.grants import Grants
+
+    grants = session(context).call(Grants.list)
     if as_json:
         show_json(grants)
     elif grants:
-        show_table(["ID", "ALLOWS"], [[str(grant["id"]), grant["label"]] for grant in grants])
+        show_table(["ID", "ALLOWS"], [[str(grant.id), grant.label] for grant in grants])
     else:
         remark("Nothing is allowed for good.")
 
@@ -27,4 +29,6 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def revoke(context: typer.Context, grant: Annotated[int, typer.Argument(min=1)]) -> None:
     """Take one back, by its id."""
-    show(session(context).old_call("grants.revoke", grant_id=grant))
+    from aidaemon.engine.grants import Grants
+
+    show(session(context).call(Grants.revoke, grant))

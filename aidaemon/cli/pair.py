@@ -20,22 +20,24 @@ def pair(
     as_json: AsJson = False,
 ) -> None:
     """Let someone in by their pairing code. With no code, list who is in and who has asked."""
-    call = session(context).old_call
+    from aidaemon.engine.access import Access
+
+    call = session(context).call
     if code:
-        show(call("access.pair", code=code, owner=owner))
+        show(call(Access.pair, code, owner))
     elif link:
-        show(call("access.link", account=link[0], to=link[1]))
+        show(call(Access.link, *link))
     elif remove:
-        show(call("access.unpair", account=remove))
+        show(call(Access.unpair, remove))
     elif as_json:
-        show_json(call("access.overview"))
+        show_json(call(Access.overview))
     else:
-        overview = call("access.overview")
-        rows = [[a["account"], a["role"], a["person"], a["name"]] for a in overview["accounts"]]
-        rows += [[k["account"], f"asks: {k['code']}", "", k["name"]] for k in overview["waiting"]]
+        overview = call(Access.overview)
+        rows = [[one.account, one.role, one.person, one.name] for one in overview.accounts]
+        rows += [[one.account, f"asks: {one.code}", "", one.name] for one in overview.waiting]
         if rows:
             show_table(["ACCOUNT", "ROLE", "PERSON", "NAME"], rows)
         else:
             remark("Nobody yet. Whoever writes to the bot gets a code.")
-        for hint in overview["hints"]:
+        for hint in overview.hints:
             remark(hint)

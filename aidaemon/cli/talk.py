@@ -33,13 +33,14 @@ def run(
     config = session(context).config
     from aidaemon.cli.host import Host
     from aidaemon.core.logs import set_log_level
+    from aidaemon.engine.sign_ins import SignIns
 
     _wait_for_commands(config.state_dir)
     chatting = prompt and sys.stdin.isatty() and sys.stdout.isatty()
     with Host(config, transient=False, reloads=not chatting) as host:
         # Under a service manager the output is a log, where the link must never be.
         if sys.stdout.isatty():
-            show(f"Console: {session(context).old_call('signins.link')}")
+            show(f"Console: {session(context).call(SignIns.link)}")
         if not chatting:
             host.wait()
             return

@@ -40,6 +40,13 @@ class Account:
         return self.account.partition(":")[0]
 
 
+@dataclass(frozen=True)
+class People:
+    accounts: list[Account]
+    waiting: list[Knock]
+    hints: list[str]
+
+
 class Access:
     """Methods that take a connection are for use inside a read or a transaction."""
 
@@ -139,12 +146,12 @@ class Access:
         accounts.add_knock(db, Knock(code, account, one_line(name, 80), now), now - DAY)
         return code
 
-    async def overview(self, actor: Actor) -> dict[str, object]:
+    async def overview(self, actor: Actor) -> People:
         actor.require_owner("see who is let in")
         known = await self._db.read(self.accounts)
         waiting = await self._db.read(accounts.knocks, self._clock() - DAY)
         hints = await self._db.read(self.hints)
-        return {"accounts": list(known.values()), "waiting": waiting, "hints": hints}
+        return People(list(known.values()), waiting, hints)
 
     async def pair(self, actor: Actor, code: str, owner: bool = False) -> str:
         actor.require_owner("let people in")

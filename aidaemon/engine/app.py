@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
+from aidaemon.core.site import Site
 from aidaemon.core.tools import Tool
 from aidaemon.engine.access import Access
 from aidaemon.engine.activity import Activity
@@ -69,6 +70,7 @@ class Options:
     steady_clock: Clock = time.monotonic
     tools: Sequence[Tool[Any]] = ()
     drain_secs: float = 10
+    site: Site = field(default_factory=Site)
 
 
 class App:
@@ -99,7 +101,9 @@ class App:
         self.router = Router(library, search, models, settings.skills)
         self.space = space = Space(config, db)
         sure_clock = SureClock(db, clock)
-        self.artifacts = Artifacts(config.state_dir, settings.artifacts, clock, sure_clock)
+        self.artifacts = Artifacts(
+            config.state_dir, settings.artifacts, clock, sure_clock, options.site
+        )
         self.platforms = {
             name: one.platform(self.steady_clock) for name, one in settings.platforms.items()
         }
@@ -117,9 +121,9 @@ class App:
         self.projects = projects = offer(Projects(config, db, library, clock))
         self.skills = offer(Skills(library))
         self.grants = offer(Grants(db))
-        self.sign_ins = offer(SignIns(db, clock))
-        self.transcripts = Transcripts(db, self.artifacts, config.state_dir)
-        self.conversations = Conversations(db, clock)
+        self.sign_ins = offer(SignIns(db, clock, options.site))
+        self.transcripts = Transcripts(db, clock, self.artifacts, config.state_dir)
+        self.conversations = Conversations(db)
         self.feedback = Feedback(db, library, self.skills, examples)
         started_at = clock() if background else None
         self.monitor = offer(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from aidaemon.core.clock import Clock
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.turns import Address, Turn
 from aidaemon.skills.skill import Skill
@@ -16,13 +15,9 @@ _MAX_MODEL_NAME_CHARS = 200
 @dataclass(frozen=True)
 class Conversations:
     db: Database
-    clock: Clock
 
     async def of(self, turn: Turn) -> Conversation:
         return await self.db.read(conversations.get, turn.conversation_id)
-
-    async def id_at(self, address: Address) -> int:
-        return await self.db.write(conversations.ensure, address, self.clock())
 
     async def start_afresh(self, turn: Turn) -> None:
         await self.db.write(conversations.start_afresh, turn.conversation_id, turn.seq - 1)

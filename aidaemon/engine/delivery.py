@@ -48,6 +48,7 @@ class Delivery:
         self._access = letters.access
         self._channels = dict(platforms)
         self._workers = jobs.workers("Delivery to", self._send_next)
+        self._jobs = jobs
         self._closing = asyncio.Event()
 
     def add_channel(self, channel: Channel) -> None:
@@ -85,8 +86,11 @@ class Delivery:
         if address.channel in self._channels:
             self._workers.wake(address)
 
-    async def recover(self) -> None:
-        """Take up all that waits: at start, and when a channel is back."""
+    def take_up_soon(self) -> None:
+        """All that waits: at start, and when a channel is back."""
+        self._jobs.start("deliveries", self._take_up)
+
+    async def _take_up(self) -> None:
         for address in await self._db.read(outbox.addresses):
             self.wake(address)
 

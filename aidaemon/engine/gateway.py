@@ -5,15 +5,20 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from sqlite3 import Connection
 
 from aidaemon.core.channels import Outgoing, Received
 from aidaemon.core.errors import Busy, Forbidden, InvalidInput, NotFound
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import Address, Incoming
-from aidaemon.engine.app import App
+from aidaemon.engine.access import Access
+from aidaemon.engine.delivery import Delivery
+from aidaemon.engine.feedback import Feedback
+from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.vitals import Vitals
 from aidaemon.store import conversations, moving, notes, outbox, private_chats, restored, turns
+from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -21,29 +26,29 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Gateway:
     channel: str
-    app: App
     vitals: Vitals
-
-    @property
-    def menu(self) -> Mapping[str, str]:
-        return self.app.commands.menu
+    menu: Mapping[str, str]
+    db: Database
+    access: Access
+    inbox: Inbox
+    delivery: Delivery
+    feedback: Feedback
+    state_dir: Path
 
     async def receive(self, received: Received) -> bool:
-        db, address = self.app.db, received.address
+        db, address = self.db, received.address
         account = f"{self.channel}:{received.sender_id}"
         group = f"{self.channel}:{address.chat}" if received.in_group else None
         name = one_line(well_formed(received.sender_name), 80)
-        actor = await db.read(self.app.access.actor, account, group)
+        actor = await db.read(self.access.actor, account, group)
         if actor is None:
             # In a group they may be a bystander, who wasn't talking to the bot at all.
             if not received.in_group:
                 await db.write(self._turn_away, address, account, name)
             return False
         if not received.in_group:
-            await self.app.delivery.found_private_chat(
-                self.channel, received.sender_id, address.chat
-            )
-        await self.app.delivery.heard_from(address)
+            await self.delivery.found_private_chat(self.channel, received.sender_id, address.chat)
+        await self.delivery.heard_from(address)
         message = Incoming(
             address,
             actor,
@@ -57,9 +62,9 @@ class Gateway:
             await db.write(self._pass_over, message)
             return False
         try:
-            turn = await self.app.inbox.accept(message)
+            turn = await self.inbox.accept(message)
         except (InvalidInput, Busy) as error:
-            await self.app.delivery.post(address, Outgoing(str(error), failed=True))
+            await self.delivery.post(address, Outgoing(str(error), failed=True))
             return False
         if turn.kind == "urgent":
             settled = await db.read(turns.get, turn.id)
@@ -67,43 +72,42 @@ class Gateway:
         return True
 
     async def reacted(self, message: str, sender_id: str, good: bool | None) -> None:
-        turn_id = await self.app.db.read(outbox.turn_behind, self.channel, message)
-        turn = await self.app.db.read(turns.get, turn_id or "")
+        turn_id = await self.db.read(outbox.turn_behind, self.channel, message)
+        turn = await self.db.read(turns.get, turn_id or "")
         if turn is None:
             return
         account, group = f"{self.channel}:{sender_id}", turn.message.actor.group
-        actor = await self.app.db.read(self.app.access.actor, account, group)
+        actor = await self.db.read(self.access.actor, account, group)
         # A reaction asks for no reply, so one that doesn't count is passed over in silence.
         with suppress(Forbidden, NotFound):
-            if actor and await self.app.feedback.answer_meant(actor, 0, turn.id):
-                await self.app.feedback.rate(turn, good)
+            if actor and await self.feedback.answer_meant(actor, 0, turn.id):
+                await self.feedback.rate(turn, good)
 
     async def knows(self, address: Address) -> bool:
-        return await self.app.db.read(conversations.has_turns, address)
+        return await self.db.read(conversations.has_turns, address)
 
     async def moved(self, old_chat: str, new_chat: str) -> None:
-        state_dir = self.app.config.state_dir
-        await asyncio.to_thread(moving.move_homes, state_dir, self.channel, old_chat, new_chat)
-        moves = await self.app.db.write(moving.move, self.channel, old_chat, new_chat)
-        self.app.examples.changed(f"group:{self.channel}:{new_chat}")
+        await asyncio.to_thread(moving.move_homes, self.state_dir, self.channel, old_chat, new_chat)
+        moves = await self.db.write(moving.move, self.channel, old_chat, new_chat)
+        self.feedback.examples.changed(f"group:{self.channel}:{new_chat}")
         for old, new in moves:
-            await asyncio.to_thread(moving.move_files, state_dir, old, new)
-            await self.app.inbox.resume(new)
-            self.app.delivery.wake(new)
+            await asyncio.to_thread(moving.move_files, self.state_dir, old, new)
+            await self.inbox.resume(new)
+            self.delivery.wake(new)
 
     async def recall(self, key: str) -> str | None:
-        return await self.app.db.read(notes.get, f"{self.channel}/{key}")
+        return await self.db.read(notes.get, f"{self.channel}/{key}")
 
     async def keep(self, key: str, value: str) -> None:
-        await self.app.db.write(notes.put, f"{self.channel}/{key}", value)
+        await self.db.write(notes.put, f"{self.channel}/{key}", value)
 
     def alive(self) -> None:
         if self.vitals.state != "up":
-            self.app.jobs.start("deliveries", self.app.delivery.recover)
+            self.delivery.take_up_soon()
         self.vitals.alive()
 
     def trouble(self, reason: str) -> None:
-        self.vitals.trouble(self.app.redactor.anything(reason))
+        self.vitals.trouble(reason)
 
     def _pass_over(self, db: Connection, message: Incoming) -> None:
         """It is older than a restore, so it may have been answered after the backup."""
@@ -113,10 +117,10 @@ class Gateway:
                 "I was restored from a backup, and won't act on what you wrote between the backup "
                 "and the restore. If any of that got no answer, send it again."
             )
-            self.app.delivery.enqueue(db, private, Outgoing(text))
+            self.delivery.enqueue(db, private, Outgoing(text))
 
     def _turn_away(self, db: Connection, address: Address, account: str, name: str) -> None:
-        if code := self.app.access.knock(db, account, name):
+        if code := self.access.knock(db, account, name):
             log.warning("%s asks to be let in. To agree, run: aidaemon pair %s", account, code)
             text = f"I am private. To be let in, ask my owner to run `aidaemon pair {code}`."
-            self.app.delivery.enqueue(db, address, Outgoing(text))
+            self.delivery.enqueue(db, address, Outgoing(text))

@@ -151,6 +151,10 @@ class Inbox:
                     await self._delivery.post(address, told)
         return stopped, len(dropped)
 
+    async def interrupt(self, actor: Actor, address: Address) -> None:
+        """Stops the turn that is running there, and leaves those that wait."""
+        self._runner.stop(await self._db.write(conversations.ensure, address, self._clock()), actor)
+
     async def stop_all(self, who: str, by: Turn) -> int:
         """Of a person, an account or "members", everywhere. Gives how many it ended."""
         by.message.actor.require_owner("stop someone else's requests")

@@ -6,6 +6,7 @@ import secrets
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import Conflict, Forbidden
 from aidaemon.core.people import Actor
+from aidaemon.core.site import Site
 from aidaemon.store import sign_ins
 from aidaemon.store.database import Database
 from aidaemon.store.sign_ins import Session
@@ -15,24 +16,19 @@ SESSION_SECS = 30 * DAY
 
 
 class SignIns:
-    def __init__(self, db: Database, clock: Clock) -> None:
+    def __init__(self, db: Database, clock: Clock, site: Site) -> None:
         self._db = db
         self._clock = clock
-        self._page = ""
-        self._key = b""
-
-    def serve_at(self, page: str, owner_token: str) -> None:
-        """Digests are keyed with the token, so changing it signs everyone out."""
-        self._page, self._key = page, owner_token.encode()
+        self._site = site
 
     async def link(self, actor: Actor) -> str:
         actor.require_owner("open the console")
-        if not self._page:
+        if not self._site.url:
             raise Conflict("The daemon serves the console, and is not running. Use `aidaemon run`.")
         code = secrets.token_urlsafe(24)
         await self._db.write(sign_ins.add_link, self.digest(code), self._clock(), LINK_MINUTES * 60)
         # A browser sends nothing after the #, so no proxy can log it.
-        return f"{self._page}#{code}"
+        return f"{self._site.url}/console/sign-in#{code}"
 
     async def redeem(self, code: str, browser: str) -> str:
         """Returns the new session's secret."""
@@ -58,4 +54,6 @@ class SignIns:
         return f"{'Every' if session_id is None else 'That'} browser is signed out."
 
     def digest(self, secret: str) -> str:
-        return hmac.new(self._key, f"console {secret!a}".encode(), "sha256").hexdigest()
+        return hmac.new(
+            self._site.token.encode(), f"console {secret!a}".encode(), "sha256"
+        ).hexdigest()

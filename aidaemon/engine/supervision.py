@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import ChannelRefused, Outgoing, Platform
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, StorageError
 from aidaemon.core.events import LiveEvent
 from aidaemon.core.turns import Turn
@@ -22,31 +23,36 @@ _CLOSING_SECS = 3
 
 
 def supervise(platform: Platform, app: App) -> None:
-    vitals = app.vitals[platform.name] = Vitals(platform.name, app.steady_clock)
-
     def show(turn: Turn, event: LiveEvent) -> None:
         if not private_chats.user_behind(turn.message.address):
             platform.show(turn, event)
 
     app.stack.enter_context(app.feed.listen(platform.name, show))
-    app.jobs.start(platform.name, _Supervisor(platform, app, vitals).run)
+    supervisor = _Supervisor(platform, gateway_for(platform.name, app), app.steady_clock)
+    app.jobs.start(platform.name, supervisor.run)
+
+
+def gateway_for(channel: str, app: App) -> Gateway:
+    vitals = app.vitals.setdefault(channel, Vitals(channel, app.steady_clock, app.redactor))
+    parts = app.db, app.access, app.inbox, app.delivery, app.feedback
+    return Gateway(channel, vitals, app.commands.menu, *parts, app.config.state_dir)
 
 
 class _Supervisor:
-    def __init__(self, platform: Platform, app: App, vitals: Vitals) -> None:
+    def __init__(self, platform: Platform, gateway: Gateway, clock: Clock) -> None:
         self._platform = platform
-        self._app = app
-        self._vitals = vitals
-        self._gateway = Gateway(platform.name, app, vitals)
+        self._gateway = gateway
+        self._vitals = gateway.vitals
+        self._clock = clock
         self._alerted = False
 
     async def run(self) -> None:
         failures = 0
         while True:
-            started = self._app.steady_clock()
+            started = self._clock()
             await self._run_once(started)
             self._vitals.restarts += 1
-            lasted = self._app.steady_clock() - started
+            lasted = self._clock() - started
             failures = 0 if lasted > _BACKOFF.longest_secs else failures + 1
             await self._alert()
             await asyncio.sleep(_BACKOFF.after(failures))
@@ -56,7 +62,7 @@ class _Supervisor:
         try:
             while not (await asyncio.wait([receiving], timeout=_LOOK_SECS))[0]:
                 await self._alert()
-                age = self._app.steady_clock() - started
+                age = self._clock() - started
                 if min(age, self._vitals.quiet_secs) > QUIET_SECS:
                     self._gateway.trouble(self._vitals.problem or "It has gone silent.")
                     return
@@ -85,7 +91,7 @@ class _Supervisor:
         text = f"{name} is not receiving. {problem}" if down else f"{name} is receiving again."
         # The database's failure is reported by itself, and this is tried again.
         with suppress(StorageError):
-            addresses = await self._app.db.read(self._app.access.owner_addresses)
+            addresses = await self._gateway.db.read(self._gateway.access.owner_addresses)
             elsewhere = next(address for address in addresses if address.channel != vitals.channel)
-            await self._app.delivery.post(elsewhere, Outgoing(text))
+            await self._gateway.delivery.post(elsewhere, Outgoing(text))
             self._alerted = down

@@ -3,12 +3,15 @@
 import asyncio
 from dataclasses import dataclass
 from pathlib import Path
+from sqlite3 import Connection
 
+from aidaemon.core.channels import Outgoing
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, Address, Turn
-from aidaemon.store import transcripts, turns
+from aidaemon.store import approvals, conversations, transcripts, turns
 from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database
 from aidaemon.store.transcripts import Filter, Post, Thread
@@ -25,6 +28,7 @@ class Transcript:
 @dataclass(frozen=True)
 class Transcripts:
     db: Database
+    clock: Clock
     artifacts: Artifacts
     state_dir: Path
 
@@ -49,6 +53,22 @@ class Transcripts:
         if turn and actor.may_read(turn.message.actor.scope):
             return turn
         raise NotFound("There is no such turn in your own conversations, or in a group's.")
+
+    async def answers_a_person_at(self, address: Address, outgoing: Outgoing) -> bool:
+        turn = await self.db.read(turns.get, outgoing.turn_id or "")
+        return bool(turn and turn.message.address == address and not turn.message.origin.unattended)
+
+    async def post(self, address: Address, outgoing: Outgoing, asks: bool) -> None:
+        """Keeps it for the console. With `asks`, its question now waits there."""
+
+        def store(db: Connection) -> None:
+            transcripts.add_post(db, address, outgoing, self.clock())
+            if asks and outgoing.approval:
+                approvals.asked_in(
+                    db, outgoing.approval.id, conversations.ensure(db, address, self.clock())
+                )
+
+        await self.db.write(store)
 
     async def steps(self, turn: Turn) -> list[Message]:
         return await self.db.read(turns.steps, turn.seq)

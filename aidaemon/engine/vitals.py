@@ -4,6 +4,7 @@ import logging
 from typing import Literal
 
 from aidaemon.core.clock import Clock
+from aidaemon.core.secrets import Redactor
 
 log = logging.getLogger(__name__)
 
@@ -12,13 +13,14 @@ STALLED_SECS = 900
 
 
 class Vitals:
-    def __init__(self, channel: str, clock: Clock) -> None:
+    def __init__(self, channel: str, clock: Clock, redactor: Redactor) -> None:
         self.channel = channel
         self.problem = ""
         self.refused = False
         self.restarts = 0
         self.has_worked = False
         self._clock = clock
+        self._redactor = redactor
         self._progress_at = clock()
 
     def alive(self) -> None:
@@ -28,7 +30,7 @@ class Vitals:
         self._progress_at = self._clock()
 
     def trouble(self, reason: str) -> None:
-        if reason != self.problem:
+        if (reason := self._redactor.anything(reason)) != self.problem:
             log.warning("%s: %s", self.channel.capitalize(), reason)
         self.problem = reason
 

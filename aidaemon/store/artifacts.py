@@ -14,6 +14,7 @@ from aidaemon.core import trees
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.folder import Folder
+from aidaemon.core.site import Site
 from aidaemon.core.trace import Artifact
 from aidaemon.store.workspaces import free_names, media_type
 
@@ -28,20 +29,16 @@ class Artifacts:
         state_dir: Path,
         settings: ArtifactSettings,
         clock: Clock,
-        sure_clock: Clock | None = None,
+        sure_clock: Clock,
+        site: Site,
     ) -> None:
         self._root = state_dir / FOLDER
         self._settings = settings
         self._clock = clock
-        self._sure_clock = sure_clock or clock
-        self._base_url = ""
-        self._key = b""
+        self._sure_clock = sure_clock
+        self._base_url = site.url
+        self._key = hmac.digest(site.token.encode(), b"artifact links", "sha256")
         self._unpruned_bytes = 0
-
-    def serve_at(self, base_url: str, owner_token: str) -> None:
-        """Links are signed with the token, so changing it ends them all."""
-        self._base_url = base_url.rstrip("/")
-        self._key = hmac.digest(owner_token.encode(), b"artifact links", "sha256")
 
     def keep(self, tool_id: str, workspace: Folder, paths: Sequence[str]) -> tuple[Artifact, ...]:
         place = f"{tool_id}/{uuid.uuid4()}"

@@ -3,10 +3,9 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from aiohttp import web
 from pydantic import Field, StrictBool
@@ -16,12 +15,17 @@ from aidaemon.core.assignments import Assignment
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Decision, Incoming, Origin, Turn
-from aidaemon.engine.app import App
+from aidaemon.engine.calls import Calls
+from aidaemon.engine.commands.table import Commands
+from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.feed import Report
+from aidaemon.engine.inbox import Inbox
+from aidaemon.engine.projects import Projects
+from aidaemon.engine.skills import Skills
+from aidaemon.engine.transcripts import Transcripts
 from aidaemon.web.bodies import Body, Name, WithFiles, read_body
 from aidaemon.web.failures import ACTOR
-
-_JSON = {"Content-Type": "application/json"}
+from aidaemon.web.operations import JSON, send_line
 
 
 class _Assigned(WithFiles):
@@ -61,18 +65,18 @@ class _Answer(Body):
         return "no" if not self.approve else "always" if self.always else "once"
 
 
-class _Call(Body):
-    arguments: dict[str, Any]
-    project: str = ""
-
-
 @dataclass(frozen=True)
 class Api:
-    services: App
+    inbox: Inbox
+    projects: Projects
+    skills: Skills
+    transcripts: Transcripts
+    commands: Commands
+    conversations: Conversations
+    operations: Calls
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/health", self._health),
             web.post("/api/messages", self._message),
             web.get("/api/turns/{turn_id}", self._turn),
             web.post("/api/approvals/{id}", self._approval),
@@ -80,13 +84,7 @@ class Api:
             web.post(r"/internal/tasks/{id:\d{1,18}}/stop", self._stop_task),
             web.post("/internal/ask", self._ask),
             web.post("/internal/approvals/{id}", self._asked_approval),
-            web.post("/internal/operations/{name}", self._operation),
         ]
-
-    async def _health(self, request: web.Request) -> web.Response:
-        stalled = self.services.monitor.stalled()
-        body = {"status": "stalled" if stalled else "ok"}
-        return web.json_response(body, status=503 if stalled else 200)
 
     async def _message(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Message)
@@ -105,20 +103,20 @@ class Api:
     async def _answer(
         self, message: Incoming, body: _Assigned, report: Report | None = None
     ) -> Turn:
-        assignment = self.services.projects.checked(message.actor, body.assignment)
+        assignment = self.projects.checked(message.actor, body.assignment)
         message = replace(message, assignment=assignment)
-        return await self.services.inbox.ask(message, body.uploads, report)
+        return await self.inbox.ask(message, body.uploads, report)
 
     async def _address_for(self, question: _Question) -> Address:
         """Each question stands alone, but a command such as /why is about the one before."""
-        is_command = self.services.commands.kind_of(question.text.strip()) == "command"
-        if is_command and (last := await self.services.conversations.last_used_on("ask")):
+        is_command = self.commands.kind_of(question.text.strip()) == "command"
+        if is_command and (last := await self.conversations.last_used_on("ask")):
             return last
         return Address("ask", question.about or question.id)
 
     async def _turn(self, request: web.Request) -> web.Response:
         turn_id = well_formed(request.match_info["turn_id"])
-        turn = await self.services.transcripts.turn(request[ACTOR], turn_id)
+        turn = await self.transcripts.turn(request[ACTOR], turn_id)
         return web.json_response(turn.public() | {"trace": asdict(turn.trace)})
 
     async def _approval(self, request: web.Request) -> web.Response:
@@ -128,68 +126,29 @@ class Api:
         return await _with_progress(request, partial(self._decide, request))
 
     async def _decide(self, request: web.Request, report: Report | None = None) -> Turn:
-        body, inbox = await read_body(request, _Answer), self.services.inbox
+        body, inbox = await read_body(request, _Answer), self.inbox
         approval_id = well_formed(request.match_info["id"])
         return await inbox.decide_and_wait(request[ACTOR], approval_id, body.decision, report)
 
     async def _stop_task(self, request: web.Request) -> web.Response:
-        page = await self.services.operations.find("taskcontrol.stop")(
+        page = await self.operations.find("taskcontrol.stop")(
             request[ACTOR], int(request.match_info["id"])
         )
         return web.json_response({"reply": f"Task {page.id} is {page.status}."})
 
     async def _skills(self, request: web.Request) -> web.Response:
-        actor = self.services.projects.enter(request[ACTOR], request.query.get("project", ""))
-        rows = await self.services.skills.list(actor, everyones=True)
+        actor = self.projects.enter(request[ACTOR], request.query.get("project", ""))
+        rows = await self.skills.list(actor, everyones=True)
         text = await asyncio.to_thread(json.dumps, rows, default=to_jsonable_python)
         return web.json_response(text=text)
-
-    async def _operation(self, request: web.Request) -> web.StreamResponse:
-        """JSON lines: {"report": ...} for each that it makes, and then its result or its error."""
-        body, lines = await read_body(request, _Call), asyncio.Queue[dict[str, Any]]()
-        actor = self.services.projects.enter(request[ACTOR], body.project)
-        name, response = request.match_info["name"], web.StreamResponse(headers=_JSON)
-        loop = asyncio.get_running_loop()
-
-        def report(line: str) -> None:
-            """From any thread."""
-            told = {"report": self.services.redactor.known(line)}
-            loop.call_soon_threadsafe(lines.put_nowait, told)
-
-        call = asyncio.create_task(
-            self.services.operations.call(actor, name, body.arguments, report)
-        )
-        call.add_done_callback(lambda _: lines.put_nowait({}))
-        try:
-            while line := await lines.get():
-                await _write(request, response, json.dumps(line))
-            await _send(request, response, {"result": call.result()})
-        except AidaemonError as error:
-            if not response.prepared:
-                raise
-            await _send(request, response, {"error": self.services.redactor.anything(str(error))})
-        finally:
-            call.cancel()
-        return response
-
-
-async def _send(request: web.Request, response: web.StreamResponse, value: object) -> None:
-    await _write(request, response, await asyncio.to_thread(json.dumps, value))
-
-
-async def _write(request: web.Request, response: web.StreamResponse, line: str) -> None:
-    with suppress(ConnectionError):
-        # Not before it must, so that a refusal still has its own status.
-        await response.prepare(request)
-        await response.write(line.encode() + b"\n")
 
 
 async def _with_progress(
     request: web.Request, work: Callable[[Report], Awaitable[Turn]]
 ) -> web.StreamResponse:
     """JSON lines: a string for each line of progress, and then the turn."""
-    response = web.StreamResponse(headers=_JSON)
-    send = partial(_send, request, response)
+    response = web.StreamResponse(headers=JSON)
+    send = partial(send_line, request, response)
     try:
         await send((await work(send)).public())
     except AidaemonError:

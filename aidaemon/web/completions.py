@@ -19,7 +19,9 @@ from aidaemon.core.people import GUEST, Actor
 from aidaemon.core.shares import Places, on_behalf_of
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Incoming, Turn
-from aidaemon.engine.app import App
+from aidaemon.engine.conversations import Conversations
+from aidaemon.engine.feed import Feed
+from aidaemon.engine.inbox import Inbox
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.failures import ACTOR
 from aidaemon.web.origins import Clients
@@ -60,7 +62,9 @@ class _Completion(Body):
 
 @dataclass(frozen=True)
 class Completions:
-    services: App
+    inbox: Inbox
+    feed: Feed
+    conversations: Conversations
     clients: Clients
     # Each open request costs memory and the loop's time, even while it only waits.
     open: Places = field(default_factory=lambda: Places(_MAX_OPEN, owners_wait=False))
@@ -89,15 +93,15 @@ class Completions:
     async def _answer(
         self, request: web.Request, body: _Completion, message: Incoming
     ) -> web.StreamResponse:
-        with self.services.feed.watch(message.address) as watch:
-            turn = await self.services.inbox.accept(message)
+        with self.feed.watch(message.address) as watch:
+            turn = await self.inbox.accept(message)
             try:
                 if body.stream:
                     return await self._stream(request, body, turn, watch.follow(turn))
                 turn = await watch.settled(turn)
             except (asyncio.CancelledError, ConnectionError):
                 # Hanging up is how a front end's Stop button works.
-                await self.services.inbox.stop(turn.conversation_id, message.actor.person, turn)
+                await self.inbox.stop(turn.conversation_id, message.actor.person, turn)
                 raise
         content = _content(turn)
         self._remember(body, turn, content)
@@ -107,16 +111,14 @@ class Completions:
     async def _place(self, earlier: Sequence[_Message], actor: Actor) -> tuple[Address, Actor]:
         address = None
         if any(message.role == "assistant" for message in earlier):
-            address = await self.services.conversations.take_by_fingerprint(
-                _fingerprint(actor, earlier)
-            )
+            address = await self.conversations.take_by_fingerprint(_fingerprint(actor, earlier))
         address = address or Address("completions", uuid.uuid4().hex)
         return address, replace(actor, person=GUEST + address.chat) if actor.is_guest else actor
 
     def _remember(self, body: _Completion, turn: Turn, shown: str) -> None:
         """So that the next request continues this conversation: its skills, and its /why."""
         said = [*body.messages, _Message(role="assistant", content=shown)]
-        self.services.conversations.leave_fingerprint(turn, _fingerprint(turn.message.actor, said))
+        self.conversations.leave_fingerprint(turn, _fingerprint(turn.message.actor, said))
 
     async def _stream(
         self, request: web.Request, body: _Completion, turn: Turn, events: AsyncIterator[LiveEvent]

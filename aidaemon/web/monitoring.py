@@ -11,8 +11,8 @@ from aiohttp import web
 
 from aidaemon.core.events import LiveEvent, Settled
 from aidaemon.core.turns import Turn
-from aidaemon.engine.app import App
-from aidaemon.engine.status import FAILURE_DAYS, Status
+from aidaemon.engine.spending import Spending
+from aidaemon.engine.status import FAILURE_DAYS, Monitor, Status
 from aidaemon.web.failures import ACTOR
 
 if TYPE_CHECKING:
@@ -30,14 +30,16 @@ _Family = tuple[str, str, str, list[_Sample]]
 class Monitoring:
     """Counts by itself, so that a daemon that is never scraped never loads the client library."""
 
-    def __init__(self, services: App) -> None:
-        self._services = services
+    def __init__(self, monitor: Monitor, spending: Spending) -> None:
+        self._monitor = monitor
+        self._spending = spending
         self._turns: Counter[tuple[str, ...]] = Counter()
         self._within: Counter[float] = Counter()
         self._seconds = 0.0
 
     def routes(self) -> list[web.RouteDef]:
         return [
+            web.get("/health", self._health),
             web.get("/api/status", self._status),
             web.get("/metrics", self._metrics),
         ]
@@ -49,21 +51,23 @@ class Monitoring:
             self._seconds += seconds
             self._within.update(bound for bound in _BUCKETS if seconds <= bound)
 
-    async def _report(self, request: web.Request) -> Status:
-        return await self._services.monitor.status(request[ACTOR])
+    async def _health(self, request: web.Request) -> web.Response:
+        stalled = self._monitor.stalled()
+        body = {"status": "stalled" if stalled else "ok"}
+        return web.json_response(body, status=503 if stalled else 200)
 
     async def _status(self, request: web.Request) -> web.Response:
-        return web.json_response(asdict(await self._report(request)))
+        return web.json_response(asdict(await self._monitor.status(request[ACTOR])))
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        families = [*_gauges(await self._report(request)), *self._counters()]
+        families = [*_gauges(await self._monitor.status(request[ACTOR])), *self._counters()]
         body = await asyncio.to_thread(_Scrape(families).text)
         return web.Response(body=body, headers={"Content-Type": _CONTENT_TYPE})
 
     def _counters(self) -> Iterator[_Family]:
         turns = _labelled(("channel", "outcome"), self._turns, "_total")
         yield "turns", "counter", "Finished turns", turns
-        tokens = _labelled(("provider", "model", "kind"), self._services.spending.tokens, "_total")
+        tokens = _labelled(("provider", "model", "kind"), self._spending.tokens, "_total")
         yield "tokens", "counter", "Tokens spent", tokens
         times: list[_Sample] = [
             *(("_bucket", {"le": _bound(b)}, self._within[b]) for b in _BUCKETS),

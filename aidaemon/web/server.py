@@ -1,94 +1,116 @@
 """Starts and stops the HTTP server."""
 
+import asyncio
 import errno
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from socket import socket
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import AidaemonError
 from aidaemon.engine.app import App
 from aidaemon.engine.feed import EVERYWHERE
-from aidaemon.store.lock import Endpoint
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
 from aidaemon.web.bodies import MAX_BODY_BYTES
 from aidaemon.web.completions import Completions
-from aidaemon.web.console.door import ROOT, Door
+from aidaemon.web.console.channel import ConsoleChannel
+from aidaemon.web.console.routes import ConsoleRoutes
 from aidaemon.web.evals import Evals
 from aidaemon.web.failures import explaining_errors
 from aidaemon.web.monitoring import Monitoring
+from aidaemon.web.operations import OperationRoutes
 from aidaemon.web.origins import Clients, LoneQuestion
 from aidaemon.web.sharing import sharing
 from aidaemon.web.terminal import TerminalChannel
-from aidaemon.web.tokens import checking_tokens, kept_token
+from aidaemon.web.tokens import checking_tokens
 
 log = logging.getLogger(__name__)
 
 _BACKLOG = 2048
-# Where to reach a server that listens on every address.
-_OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-class Site:
-    """Every route, behind the checks that they share."""
-
-    def __init__(self, services: App, token: str, chat_token: str) -> None:
-        self.assets, self.console = Assets(services.artifacts), Door(services)
-        self.terminal = TerminalChannel(services, self.console.channel)
-        self.monitoring = Monitoring(services)
-        checks = checking_tokens(token, chat_token, self.assets.admits, self.console.admits)
-        self.app = web.Application(
-            client_max_size=MAX_BODY_BYTES,
-            middlewares=[explaining_errors(services.redactor), checks, sharing()],
+async def bind(settings: HttpSettings) -> list[socket]:
+    """Before anything else, so that the daemon is built knowing its address."""
+    try:
+        server = await asyncio.get_running_loop().create_server(
+            asyncio.Protocol, settings.host, settings.port, start_serving=False
         )
-        self.app.on_response_prepare.append(self.console.add_headers)
-        self.clients = Clients(services.redactor)
-        api = (Api(services), Completions(services, self.clients), Evals(services))
-        for part in (*api, self.assets, self.terminal, self.console, self.monitoring):
-            self.app.add_routes(part.routes())
-
-
-@asynccontextmanager
-async def serve_http(services: App, settings: HttpSettings) -> AsyncIterator[Endpoint]:
-    token = settings.token.get_secret_value() or kept_token(services.config.state_dir)
-    services.redactor.add(token)
-    site = Site(services, token, settings.chat_token.get_secret_value())
-    services.origins.add("client", site.clients)
-    services.origins.add("ask", LoneQuestion())
-    for channel in (site.terminal, site.console.channel):
-        services.delivery.add_channel(channel)
-        site.app.on_shutdown.append(channel.close)
-    runner = web.AppRunner(site.app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
-    await runner.setup()
-    try:
-        await _listen(runner, settings)
-        host, port = runner.addresses[0][:2]
-        endpoint = Endpoint(_OWN_ADDRESS.get(host, host), port, token)
-        url = (settings.public_url or endpoint.url).rstrip("/")
-        services.artifacts.serve_at(url, token)
-        services.sign_ins.serve_at(f"{url}{ROOT}sign-in", token)
-        with (
-            services.feed.listen(EVERYWHERE, site.monitoring.count),
-            services.feed.listen(EVERYWHERE, site.console.channel.show),
-        ):
-            yield endpoint
-    finally:
-        await runner.cleanup()
-
-
-async def _listen(runner: web.AppRunner, settings: HttpSettings) -> None:
-    try:
-        await web.TCPSite(runner, settings.host, settings.port, backlog=_BACKLOG).start()
     except OSError as error:
         # Many programs use 8080. Nobody who left the port unset should be stopped by that.
         if error.errno == errno.EADDRINUSE and "port" not in settings.model_fields_set:
             log.warning("Port %d is taken, so a free one is used. Set [http] port.", settings.port)
-            await _listen(runner, settings.model_copy(update={"port": 0}))
-            return
+            return await bind(settings.model_copy(update={"port": 0}))
         raise AidaemonError(
             f"The HTTP server can't listen on {settings.host} port {settings.port}: "
             f"{error.strerror}. Set another host or port under [http]."
         ) from error
+    with closing(server):
+        return [bound.dup() for bound in server.sockets]
+
+
+@asynccontextmanager
+async def serve_http(
+    app: App, sockets: Sequence[socket], token: str, chat_token: str
+) -> AsyncIterator[None]:
+    runner = web.AppRunner(
+        application(app, token, chat_token),
+        access_log=None,
+        shutdown_timeout=1,
+        handler_cancellation=True,
+    )
+    await runner.setup()
+    try:
+        for bound in sockets:
+            await web.SockSite(runner, bound, backlog=_BACKLOG).start()
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def application(app: App, token: str, chat_token: str) -> web.Application:
+    """Every route, behind the checks that they share."""
+    app.origins.add("client", clients := Clients(app.redactor))
+    app.origins.add("ask", LoneQuestion())
+    assets, monitoring = Assets(app.artifacts), Monitoring(app.monitor, app.spending)
+    tabs = ConsoleChannel(app.transcripts, app.delivery)
+    terminal = TerminalChannel(app.inbox, app.feed, app.delivery, app.transcripts, tabs)
+    console = ConsoleRoutes(lambda: _console(app, tabs))
+    checks = checking_tokens(token, chat_token, assets.admits, console.admits)
+    site = web.Application(
+        client_max_size=MAX_BODY_BYTES,
+        middlewares=[explaining_errors(app.redactor), checks, sharing()],
+    )
+    for part in (
+        Api(
+            app.inbox,
+            app.projects,
+            app.skills,
+            app.transcripts,
+            app.commands,
+            app.conversations,
+            app.operations,
+        ),
+        OperationRoutes(app.operations, app.projects, app.redactor),
+        Completions(app.inbox, app.feed, app.conversations, clients),
+        Evals(app),
+        *(assets, terminal, console, monitoring),
+    ):
+        site.add_routes(part.routes())
+    site.on_response_prepare.append(console.add_headers)
+    for channel in (terminal, tabs):
+        app.delivery.add_channel(channel)
+        site.on_shutdown.append(channel.close)
+    for listener in (monitoring.count, tabs.show):
+        app.stack.enter_context(app.feed.listen(EVERYWHERE, listener))
+    return site
+
+
+def _console(app: App, tabs: ConsoleChannel) -> Handler:
+    from aidaemon.web.console.site import console_for
+
+    return console_for(app, tabs).answer

@@ -18,8 +18,11 @@ from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolProgress, T
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Turn
 from aidaemon.engine.access import TERMINAL
-from aidaemon.engine.app import App
-from aidaemon.store import approvals, codec, conversations, turns
+from aidaemon.engine.delivery import Delivery
+from aidaemon.engine.feed import Feed
+from aidaemon.engine.inbox import Inbox
+from aidaemon.engine.transcripts import Transcripts
+from aidaemon.store import codec
 from aidaemon.web.bodies import MAX_BODY_BYTES, WithFiles, parse
 from aidaemon.web.console.channel import ConsoleChannel
 
@@ -58,8 +61,18 @@ class _Terminal:
 class TerminalChannel:
     name = "terminal"
 
-    def __init__(self, services: App, console: ConsoleChannel) -> None:
-        self._services = services
+    def __init__(
+        self,
+        inbox: Inbox,
+        feed: Feed,
+        delivery: Delivery,
+        transcripts: Transcripts,
+        console: ConsoleChannel,
+    ) -> None:
+        self._inbox = inbox
+        self._feed = feed
+        self._delivery = delivery
+        self._transcripts = transcripts
         self._console = console
         self._open: dict[_Terminal, Address] = {}
         self._receipts: dict[int, tuple[Address, asyncio.Future[bool]]] = {}
@@ -97,18 +110,14 @@ class TerminalChannel:
     async def _show_in_console(self, address: Address, chunk: Chunk) -> bool:
         if not (chat := self._console_for(address)):
             return False
-        db, outgoing = self._services.db, codec.load(Outgoing, json.dumps(chunk))
-        turn = await db.read(turns.get, outgoing.turn_id or "")
-        typed_there = (
-            turn and turn.message.address == address and not turn.message.origin.unattended
+        outgoing, alone = (
+            codec.load(Outgoing, json.dumps(chunk)),
+            address not in self._open.values(),
         )
-        if address not in self._open.values():
-            if outgoing.approval:
-                asked_in = await db.write(conversations.ensure, chat, self._services.clock())
-                await db.write(approvals.asked_in, outgoing.approval.id, asked_in)
-        elif typed_there:
+        # An open terminal keeps the replies to what was typed in it.
+        if not alone and await self._transcripts.answers_a_person_at(address, outgoing):
             return False
-        await self._console.post(chat, outgoing)
+        await self._console.post(chat, outgoing, asks=alone)
         return True
 
     async def _serve(self, request: web.Request) -> web.WebSocketResponse:
@@ -119,9 +128,9 @@ class TerminalChannel:
         self._open[terminal] = address
         writing = asyncio.create_task(terminal.write())
         try:
-            with self._services.feed.listen(address, terminal.show):
-                self._services.delivery.wake(address)
-                turn = await self._services.inbox.resume(address)
+            with self._feed.listen(address, terminal.show):
+                self._delivery.wake(address)
+                turn = await self._inbox.resume(address)
                 terminal.frames.put_nowait({"type": "accepted", "turn_id": turn and turn.id})
                 async for frame in socket:
                     if frame.type is WSMsgType.TEXT:
@@ -135,18 +144,15 @@ class TerminalChannel:
         return socket
 
     async def _receive(self, terminal: _Terminal, address: Address, data: str) -> None:
-        services = self._services
         try:
             frame = parse(data, _Frame)
             if frame.shown is not None:
                 self._settle_receipt(frame.shown, True)
             elif frame.stop:
-                db = services.db
-                conversation_id = await db.write(conversations.ensure, address, services.clock())
-                services.runner.stop(conversation_id, OWNER)
+                await self._inbox.interrupt(OWNER, address)
             else:
                 message = Incoming(address, OWNER, frame.text)
-                turn = await services.inbox.accept(message, frame.uploads)
+                turn = await self._inbox.accept(message, frame.uploads)
                 terminal.frames.put_nowait({"type": "accepted", "turn_id": turn.id})
         except AidaemonError as error:
             terminal.frames.put_nowait({"type": "refused", "text": str(error)})

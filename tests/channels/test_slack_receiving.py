@@ -193,7 +193,7 @@ async def test_only_answered_pings_count_as_life(site, slack):
             if next(beats) == 3:
                 slack.mute()
 
-    port = Port("slack", site.app, Vitals("slack", site.clock))
+    port = Port(**vars(gateway_for("slack", site.app)))
     with pytest.raises(AidaemonError, match="connection to Slack was lost"):
         await platform(site, ping_secs=0.2).run(port)
     assert next(beats) <= 5
@@ -210,7 +210,7 @@ async def test_an_event_that_was_not_stored_is_not_acknowledged(site, slack, cap
             offered.append(len(slack.unacknowledged))
             raise StorageError("The disk is full.")
 
-    port = Port("slack", site.app, Vitals("slack", site.clock))
+    port = Port(**vars(gateway_for("slack", site.app)))
     running = asyncio.create_task(platform(site).run(port))
     await eventually(lambda: slack.sockets)
     slack.say("keep me", channel="C1", thread="1.000001", parent_user_id=BOT)

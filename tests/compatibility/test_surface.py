@@ -5,14 +5,15 @@ import re
 from pathlib import Path
 
 import pytest
+from tests.harness import opened
 import typer
 
 import aidaemon
 from aidaemon.cli import app
 from aidaemon.config.load import known_keys
 from aidaemon.core.people import OWNER
+from aidaemon.core.site import Site
 from aidaemon.settings import schema
-from aidaemon.web.server import Site
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -40,12 +41,14 @@ def exports():
 
 @pytest.fixture
 async def surface(site):
-    await site.start(f'[search]\nbackend = "searxng"\nurl = "{site.model.url}"')
-    services = site.app
+    site.configure(f'[search]\nbackend = "searxng"\nurl = "{site.model.url}"')
+    async with opened(site.config_file) as built:
+        routes = application(built, "token", "").router.routes()
+        tools = await built.tools.schemas(OWNER)
     found = {*commands(typer.main.get_command(app)), *exports()}
     found |= {f"key {key}" for key in known_keys(schema())}
-    found |= {f"chat /{name}" for name in services.commands.menu}
-    for route in Site(services, "token", "").app.router.routes():
+    found |= {f"chat /{name}" for name in built.commands.menu}
+    for route in routes:
         path = route.resource.canonical
         if (
             route.method != "HEAD"
@@ -53,7 +56,7 @@ async def surface(site):
             and path != "/"
         ):
             found.add(f"route {route.method} {path}")
-    for tool in await services.tools.schemas(OWNER):
+    for tool in tools:
         found.add(f"tool {tool['name']}")
         for name, field in tool["parameters"]["properties"].items():
             found.add(f"tool {tool['name']}({name})")

@@ -9,7 +9,6 @@ import pytest
 from aidaemon.features.learning.store import lessons
 from aidaemon.skills.install.review import diff
 from aidaemon.web.console.markdown import render
-from aidaemon.web.console.rendering import TEMPLATES
 from tests.console.test_sign_in import Client
 from tests.fakes.model import Gate
 from tests.installs.publishing import DECODED_COMMAND, Publisher, skill
@@ -118,7 +117,6 @@ async def test_a_promotion_that_fails_says_why(site, model):
 
 
 async def test_only_changed_lines_are_marked_in_a_diff_of_several_files():
-    shown = TEMPLATES.globals["ui"].diff(
-        diff({"a": b"-- x\n", "b": b"1\n"}, {"a": b"++ y\n", "b": b"2\n"})
-    )
+    ui = Renderer(Pages(), time.time, UTC).templates.globals["ui"]
+    shown = ui.diff(diff({"a": b"-- x\n", "b": b"1\n"}, {"a": b"++ y\n", "b": b"2\n"}))
     assert re.findall(r"<(?:ins|del)>(.*)</", shown) == ["--- x", "+++ y", "-1", "+2"]

@@ -94,7 +94,7 @@ async def test_errors_have_the_same_security_headers_as_pages(site):
         await client.request("GET", "facts"),
         await client.request("POST", "fact/save", {}),
         await client.request("GET", "facts", Host="other.example.com"),
-        await client.request("GET", "static/none.js"),
+        await client.request("GET", "no-such-page"),
     ]
     assert [answer.status for answer in answers] == [200, 400, 403, 404]
     for headers in (answer.headers for answer in answers):

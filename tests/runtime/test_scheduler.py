@@ -13,7 +13,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import SILENT, Address, Incoming, Quote
 from aidaemon.daemon import serve
 from aidaemon.engine.app import Options
-from aidaemon.engine.gateway import Gateway
+from aidaemon.engine.supervision import gateway_for
 from aidaemon.features.schedules.operations import Schedules
 from aidaemon.settings import load_config
 from aidaemon.store import outbox, turns
@@ -42,7 +42,7 @@ class Chat:
         options = Options(clock=self.site.clock, tools=self.site.tools, drain_secs=0)
         serving = serve(load_config(self.site.config_file), options, Redactor([]))
         self.app = (await self.running.enter_async_context(serving)).app
-        self.gateway = Gateway("telegram", self.app, self.app.vitals["telegram"])
+        self.gateway = gateway_for("telegram", self.app)
 
     async def say(self, text, address=OWNERS, sender=None, quote=None):
         event, in_group = str(next(self._events)), sender is not None

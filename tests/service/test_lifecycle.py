@@ -59,7 +59,7 @@ async def test_start_reloads_and_stop(site, model, notices, monkeypatch):
 
 async def test_the_watchdog_goes_hungry_while_a_channel_is_stalled(daemon, notices):
     stalled = daemon.app.monitor.stalled
-    vitals = daemon.app.vitals["telegram"] = Vitals("telegram", daemon.clock)
+    vitals = daemon.app.vitals["telegram"] = Vitals("telegram", daemon.clock, Redactor())
     vitals.alive()
     notifier = Notifier(notices.address, watchdog_secs=0.1)
     watch = asyncio.create_task(notifier.keep_watch(stalled, lambda: stalled() or "Fine"))

@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from aidaemon.core.site import Site
 
 from aidaemon.config.schema import ArtifactSettings
 from aidaemon.core.clock import DAY
@@ -12,7 +13,11 @@ from aidaemon.store.artifacts import Artifacts
 def years_later(tmp_path):
     (tmp_path / "artifacts/tool/run").mkdir(parents=True)
     (tmp_path / "artifacts/tool/run/a.txt").write_text("a")
-    return Artifacts(tmp_path, ArtifactSettings(), lambda: time.time() + 1000 * DAY)
+
+    def later():
+        return time.time() + 1000 * DAY
+
+    return Artifacts(tmp_path, ArtifactSettings(), later, later, Site())
 
 
 def test_a_stray_file_does_not_stop_pruning(years_later, tmp_path):

@@ -1,1 +1,1 @@
-"""The web console. Only `door` and `channel` are loaded before a page is first asked for."""
+"""The web console. Only `routes` and `channel` are loaded before a page is first asked for."""

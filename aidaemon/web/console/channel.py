@@ -11,8 +11,9 @@ from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.turns import Address, Turn
 from aidaemon.engine.access import TERMINAL
-from aidaemon.engine.app import App
-from aidaemon.store import codec, transcripts
+from aidaemon.engine.delivery import Delivery
+from aidaemon.engine.transcripts import Transcripts
+from aidaemon.store import codec
 
 
 @dataclass
@@ -34,8 +35,9 @@ class Watcher:
 class ConsoleChannel:
     name = "console"
 
-    def __init__(self, services: App) -> None:
-        self._services = services
+    def __init__(self, transcripts: Transcripts, delivery: Delivery) -> None:
+        self._transcripts = transcripts
+        self._delivery = delivery
         self._watchers: dict[Address, set[Watcher]] = {}
         # By turn id.
         self.drafts: dict[str, Draft] = {}
@@ -55,9 +57,8 @@ class ConsoleChannel:
     async def send(self, address: Address, chunk: Chunk) -> None:
         await self.post(address, codec.load(Outgoing, chunk["outgoing"]))
 
-    async def post(self, address: Address, outgoing: Outgoing) -> None:
-        now = self._services.clock()
-        await self._services.db.write(transcripts.add_post, address, outgoing, now)
+    async def post(self, address: Address, outgoing: Outgoing, asks: bool = False) -> None:
+        await self._transcripts.post(address, outgoing, asks)
         self.wake(address)
 
     def show(self, turn: Turn, event: LiveEvent) -> None:
@@ -76,7 +77,7 @@ class ConsoleChannel:
     def watch(self, address: Address) -> Iterator[Watcher]:
         watcher = Watcher()
         self._watchers.setdefault(address, set()).add(watcher)
-        self._services.delivery.wake(TERMINAL)
+        self._delivery.wake(TERMINAL)
         try:
             yield watcher
         finally:

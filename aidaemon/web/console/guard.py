@@ -11,10 +11,11 @@ from ipaddress import ip_address
 from aiohttp import web
 from yarl import URL
 
+from aidaemon.store.sign_ins import Session
+from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import Forbidden
-from aidaemon.engine.app import App
-from aidaemon.engine.sign_ins import SESSION_SECS
-from aidaemon.web.console.door import ROOT
+from aidaemon.engine.sign_ins import SESSION_SECS, SignIns
+from aidaemon.web.console.routes import ROOT
 
 _COOKIE = "aidaemon-session"
 _PLACE = re.compile(r"^s-[0-9a-f]{32}/")
@@ -26,11 +27,11 @@ def page_of(request: web.Request) -> str:
 
 
 class Guard:
-    def __init__(self, services: App) -> None:
-        settings = services.config.settings.http
+    def __init__(self, settings: HttpSettings, sign_ins: SignIns) -> None:
         self._public = URL(settings.public_url) if settings.public_url else None
         self._names = {"localhost", settings.host.lower(), self._public and self._public.raw_host}
-        self._digest = services.sign_ins.digest
+        self._sign_ins = sign_ins
+        self._digest = sign_ins.digest
 
     def check(self, request: web.Request) -> None:
         """A name that we don't know may be a stranger's, pointed at this machine."""
@@ -52,6 +53,9 @@ class Guard:
                     "That request came from another site. Behind a proxy, set [http] public_url "
                     "to the address that browsers use."
                 )
+
+    async def session(self, request: web.Request) -> Session | None:
+        return await self._sign_ins.find(self.secret(request))
 
     def secret(self, request: web.Request) -> str:
         """Empty unless the cookie comes to its own session's path."""

@@ -1,18 +1,19 @@
 """The templates, and the filters by which they word times, sizes and links."""
 
+import asyncio
 import re
-from datetime import datetime
-from functools import cache
+from collections.abc import Mapping
+from datetime import datetime, tzinfo
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
-from aidaemon.core.clock import DAY
-from aidaemon.core.text import counted, one_line
+from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.text import counted, one_line, well_formed
 from aidaemon.core.turns import SILENT, Address
-from aidaemon.ui.pages import link
+from aidaemon.ui.pages import Pages, link
 from aidaemon.web.console import markdown
 
 _UNITS = (("day", DAY), ("hour", 3600), ("minute", 60))
@@ -81,16 +82,7 @@ def diff_lines(diff: str) -> list[tuple[str, str]]:
     return list(zip(kinds, lines, strict=True))
 
 
-TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=StrictUndefined,
-    auto_reload=False,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-TEMPLATES.globals |= {"link": link, "chat_link": chat_link, "zip": zip, "SILENT": SILENT}
-TEMPLATES.filters |= {
+_FILTERS = {
     **{f.__name__: f for f in (span, moment, ago, duration, size, money, sentence, with_code)},
     "counted": counted,
     "diff_lines": diff_lines,
@@ -99,11 +91,29 @@ TEMPLATES.filters |= {
     "uncached_markdown": markdown.render,
     "number": "{:,.0f}".format,
 }
-TEMPLATES.globals["ui"] = TEMPLATES.get_template("ui.html").module
 
 
-@cache
-def templates(*of_features: Path) -> Environment:
-    return TEMPLATES.overlay(
-        loader=FileSystemLoader([Path(__file__).with_name("templates"), *of_features])
-    )
+class Renderer:
+    def __init__(self, pages: Pages, clock: Clock, zone: tzinfo) -> None:
+        self._clock = clock
+        self._zone = zone
+        self.templates = templates = Environment(
+            loader=FileSystemLoader(
+                [Path(__file__).with_name("templates"), *pages.template_folders]
+            ),
+            autoescape=True,
+            undefined=StrictUndefined,
+            auto_reload=False,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters |= _FILTERS
+        templates.globals |= {"link": link, "chat_link": chat_link, "zip": zip, "SILENT": SILENT}
+        templates.globals |= {"menu": pages.menu, "routes": pages.routes}
+        templates.globals["ui"] = templates.get_template("ui.html").module
+
+    async def render(self, name: str, values: Mapping[str, object]) -> str:
+        values = {"now": self._clock(), "zone": self._zone, **values}
+        return await asyncio.to_thread(
+            lambda: well_formed(self.templates.get_template(f"{name}.html").render(values))
+        )

@@ -1,116 +1,116 @@
 """Checks each request to the console, and hands it to its page."""
 
-import asyncio
-import hashlib
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
 
 from aiohttp import web
 from pydantic import ConfigDict
 
 from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.core.people import OWNER
+from aidaemon.core.secrets import Redactor
 from aidaemon.engine.app import App
-from aidaemon.ui.pages import Done
+from aidaemon.engine.projects import Projects
+from aidaemon.ui.pages import Done, Page
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard, page_of
 from aidaemon.web.console.pages import (
-    chat,
     disk,
     editor,
-    files,
     installs,
     learning,
-    overview,
-    sign_in,
     skills,
     tasks,
     trial,
-    turns,
 )
-from aidaemon.web.console.visit import Routes, Visit, done
+from aidaemon.web.console.pages.chat import ChatPages
+from aidaemon.web.console.pages.files import FilePages
+from aidaemon.web.console.pages.overview import OverviewPages
+from aidaemon.web.console.pages.sign_in import SignInPages
+from aidaemon.web.console.pages.turns import TurnPages
+from aidaemon.web.console.rendering import Renderer
+from aidaemon.web.console.visit import Routes, Visit
 from aidaemon.web.failures import error_response, status_for
 
 _PARTS = (
-    *(sign_in, overview, chat, files, turns, tasks, disk),
+    *(tasks, disk),
     *(skills, editor, installs, trial, learning),
 )
 ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
-
-_STATIC = Path(__file__).with_name("static")
-_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 class _Fields(Body):
     model_config = ConfigDict(extra="allow")
 
 
+def console_for(app: App, channel: ConsoleChannel) -> "Console":
+    guard = Guard(app.config.settings.http, app.sign_ins)
+    signing_in = SignInPages(app.sign_ins, guard)
+    routes = {
+        **ROUTES,
+        **app.pages.routes,
+        **signing_in.routes(),
+        **OverviewPages(app.monitor, app.activity).routes(),
+        **ChatPages(app.inbox, app.transcripts, channel, guard).routes(),
+        **TurnPages(app.transcripts).routes(),
+        **FilePages(app.transcripts).routes(),
+    }
+    renderer = Renderer(app.pages, app.clock, app.config.timezone)
+    return Console(
+        app, routes, signing_in.open_routes(), guard, renderer, app.projects, app.redactor
+    )
+
+
+@dataclass(frozen=True)
 class Console:
-    def __init__(self, services: App, channel: ConsoleChannel) -> None:
-        self._services = services
-        self._channel = channel
-        self._guard = Guard(services)
+    services: App
+    routes: Routes
+    # These need no session.
+    open_routes: Routes
+    guard: Guard
+    renderer: Renderer
+    projects: Projects
+    redactor: Redactor
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
-        self._guard.check(request)
-        page = page_of(request)
-        if page.startswith("static/") and request.method == "GET":
-            return await _static(request, page.removeprefix("static/"))
-        route = f"{request.method} {page}"
-        session = await self._services.sign_ins.find(self._guard.secret(request))
-        visit = Visit(
-            OWNER, request.query, request, self._services, self._channel, self._guard, session
-        )
-        if route in sign_in.OPEN_ROUTES:
-            return await sign_in.OPEN_ROUTES[route](visit)
-        if request.method == "GET":
-            return await self._show(visit, route)
+        self.guard.check(request)
+        route, session = f"{request.method} {page_of(request)}", await self.guard.session(request)
+        shared = {
+            "root": "../" * page_of(request).count("/"),
+            "static": "../" * request.match_info["page"].count("/") + "static/",
+            "csrf_token": self.guard.csrf_token(request),
+        }
+
+        async def render(template: str, /, **values: object) -> str:
+            return await self.renderer.render(template, shared | {"visit": visit} | values)
+
+        visit = Visit(OWNER, request.query, request, self.services, session, render)
+        if route in self.open_routes:
+            return await _respond(visit, await self.open_routes[route](visit))
+        if session is None and request.method == "GET":
+            return await _respond(visit, Page("sign_in"), 401)
         if session is None:
             message = "You are signed out. Run `aidaemon console` for a link."
             return error_response(401, "unauthorized", message)
-        self._guard.check_csrf(request)
-        fields = (await read_body(request, _Fields)).model_extra or {}
-        return await self._route(replace(visit, fields=fields), route)
-
-    async def _route(self, visit: Visit, route: str) -> web.StreamResponse:
-        visit = replace(visit, actor=self._services.projects.enter(OWNER, visit["project"]))
-        if route not in self._services.pages.routes:
-            return await ROUTES.get(route, _missing)(visit)
-        answer = await self._services.pages.routes[route](visit)
-        if isinstance(answer, Done):
-            return done(answer.message, answer.then)
-        return await visit.page(answer.template, **answer.values)
-
-    async def _show(self, visit: Visit, route: str) -> web.StreamResponse:
-        if visit.session is None:
-            return await visit.page("sign_in", 401)
+        if request.method != "GET":
+            self.guard.check_csrf(request)
+            visit = replace(visit, fields=(await read_body(request, _Fields)).model_extra or {})
         try:
-            return await self._route(visit, route)
+            if route not in self.routes:
+                raise NotFound("The console has no such page.")
+            visit = replace(visit, actor=self.projects.enter(OWNER, visit["project"]))
+            return await _respond(visit, await self.routes[route](visit))
         except AidaemonError as error:
-            message = self._services.redactor.anything(str(error))
-            return await visit.page("error", status_for(error), message=message)
+            if request.method != "GET":
+                raise
+            page = Page("error", message=self.redactor.anything(str(error)))
+            return await _respond(visit, page, status_for(error))
 
 
-async def _missing(visit: Visit) -> web.Response:
-    raise NotFound("The console has no such page.")
-
-
-async def _static(request: web.Request, name: str) -> web.Response:
-    """These are the same for everyone, and the sign-in page needs them."""
-    known = await asyncio.to_thread(_static_files)
-    if name not in known:
-        raise NotFound("The console has no such file.")
-    body, tag = known[name]
-    headers = {"ETag": tag, "Cache-Control": "no-cache"}
-    if request.headers.get("If-None-Match") == tag:
-        return web.Response(status=304, headers=headers)
-    kind = _TYPES[Path(name).suffix]
-    return web.Response(body=body, content_type=kind, charset="utf-8", headers=headers)
-
-
-@cache
-def _static_files() -> dict[str, tuple[bytes, str]]:
-    bodies = {file.name: file.read_bytes() for file in _STATIC.iterdir() if file.suffix in _TYPES}
-    return {name: (b, f'"{hashlib.sha256(b).hexdigest()[:16]}"') for name, b in bodies.items()}
+async def _respond(
+    visit: Visit, answer: Page | Done | web.StreamResponse, status: int = 200
+) -> web.StreamResponse:
+    if isinstance(answer, Page):
+        text = await visit.render(answer.template, **answer.values)
+        return web.Response(text=text, status=status, content_type="text/html")
+    return web.json_response(asdict(answer)) if isinstance(answer, Done) else answer

@@ -1,8 +1,11 @@
 """Attachments and artifacts, never as something that a browser would run."""
 
+from dataclasses import dataclass
+
 from aiohttp import web
 
 from aidaemon.core.people import OWNER
+from aidaemon.engine.transcripts import Transcripts
 from aidaemon.web.assets import file_response
 from aidaemon.web.console.visit import Routes, Visit
 
@@ -14,17 +17,20 @@ _HEADERS = {
 }
 
 
-async def _attachment(visit: Visit) -> web.Response:
-    transcripts = visit.operations.transcripts
-    turn = await transcripts.turn(OWNER, visit["turn"])
-    data = await transcripts.attachment(turn, visit["name"])
-    return file_response(visit["name"], data, _DRAWN, _HEADERS)
+@dataclass(frozen=True)
+class FilePages:
+    transcripts: Transcripts
 
+    def routes(self) -> Routes:
+        return {"GET attachment": self._attachment, "GET artifact": self._artifact}
 
-async def _artifact(visit: Visit) -> web.Response:
-    """By the cookie, since a signed link expires long before its conversation is forgotten."""
-    data = await visit.operations.transcripts.artifact(OWNER, visit["place"])
-    return file_response(visit["place"].split("/")[-1], data, _DRAWN, _HEADERS)
+    async def _attachment(self, visit: Visit) -> web.Response:
+        transcripts = self.transcripts
+        turn = await transcripts.turn(OWNER, visit["turn"])
+        data = await transcripts.attachment(turn, visit["name"])
+        return file_response(visit["name"], data, _DRAWN, _HEADERS)
 
-
-ROUTES: Routes = {"GET attachment": _attachment, "GET artifact": _artifact}
+    async def _artifact(self, visit: Visit) -> web.Response:
+        """By the cookie, since a signed link expires long before its conversation is forgotten."""
+        data = await self.transcripts.artifact(OWNER, visit["place"])
+        return file_response(visit["place"].split("/")[-1], data, _DRAWN, _HEADERS)

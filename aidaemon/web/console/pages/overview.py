@@ -1,26 +1,32 @@
 """How the daemon is doing, and what waits for its owner."""
 
-from aiohttp import web
+from dataclasses import dataclass
 
 from aidaemon.core.people import OWNER
-from aidaemon.web.console.visit import Routes, Visit, done
+from aidaemon.engine.activity import Activity
+from aidaemon.engine.status import Monitor
+from aidaemon.ui.pages import Done, Page
+from aidaemon.web.console.visit import Routes, Visit
 
 
-async def _page(visit: Visit) -> web.Response:
-    operations = visit.operations
-    return await visit.page(
-        "overview",
-        status=await operations.monitor.status(OWNER),
-        daily=await operations.activity.daily(OWNER),
-        questions=await operations.activity.questions(OWNER),
-        undelivered=await operations.activity.undelivered(OWNER),
-        candidates=len(await operations.candidates.list(OWNER)),
-    )
+@dataclass(frozen=True)
+class OverviewPages:
+    monitor: Monitor
+    activity: Activity
 
+    def routes(self) -> Routes:
+        return {"GET ": self._page, "POST deliveries/retry": self._retry}
 
-async def _retry(visit: Visit) -> web.Response:
-    await visit.operations.activity.requeue(OWNER, visit.number("id"))
-    return done("It is being sent again.")
+    async def _page(self, visit: Visit) -> Page:
+        return Page(
+            "overview",
+            status=await self.monitor.status(OWNER),
+            daily=await self.activity.daily(OWNER),
+            questions=await self.activity.questions(OWNER),
+            undelivered=await self.activity.undelivered(OWNER),
+            candidates=len(await visit.operations.candidates.list(OWNER)),
+        )
 
-
-ROUTES: Routes = {"GET ": _page, "POST deliveries/retry": _retry}
+    async def _retry(self, visit: Visit) -> Done:
+        await self.activity.requeue(OWNER, visit.number("id"))
+        return Done("It is being sent again.")

@@ -26,7 +26,7 @@ async def _try(visit: Visit) -> web.Response:
 
 async def _prompt(visit: Visit, text: str, choices: list[SkillChoice]) -> str:
     """Built as for a real first message, whose routing is done. The turn is never stored."""
-    services, address = visit.services, Address(visit.channel.name, "")
+    services, address = visit.services, Address("console", "")
     now = services.clock()
     conversation_id = await visit.operations.db.write(conversations.ensure, address, now)
     message, trace = Incoming(address, OWNER, text), Trace(choices, routing_ms=0)

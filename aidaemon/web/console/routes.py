@@ -1,13 +1,12 @@
-"""The console's one route, behind which the rest is loaded when it is first wanted."""
+"""The console's routes. Its pages are loaded when one is first wanted."""
 
 import asyncio
-from importlib import import_module
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-
-from aidaemon.engine.app import App
-from aidaemon.web.console.channel import ConsoleChannel
 
 ROOT = "/console/"
 
@@ -24,30 +23,33 @@ _HEADERS = {
 }
 
 
-class Door:
-    def __init__(self, services: App) -> None:
-        self._services = services
-        self._answer: Handler | None = None
-        self.channel = ConsoleChannel(services)
+class ConsoleRoutes:
+    def __init__(self, load: Callable[[], Handler]) -> None:
+        self._load = cache(load)
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.route("*", ROOT + "{page:.*}", self._enter), web.get(ROOT[:-1], _go_in)]
+    def routes(self) -> list[web.AbstractRouteDef]:
+        return [
+            # These are the same for everyone, and the sign-in page needs them.
+            web.static(f"{ROOT}static", Path(__file__).with_name("static")),
+            web.route("*", ROOT + "{page:.*}", self._enter),
+            web.get(ROOT[:-1], _go_in),
+        ]
 
     def admits(self, request: web.Request) -> bool:
         """The console asks for its own cookie, and not for the token."""
-        return request.match_info.handler in (self._enter, _go_in)
+        resource = request.match_info.route.resource
+        return resource is not None and resource.canonical.startswith(ROOT[:-1])
 
     async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
         """Called as any response is about to be sent, so errors and streams get them too."""
         if self.admits(request):
+            if isinstance(response, web.FileResponse):
+                response.headers["Cache-Control"] = "no-cache"
             for name, value in _HEADERS.items():
                 response.headers.setdefault(name, value)
 
     async def _enter(self, request: web.Request) -> web.StreamResponse:
-        if self._answer is None:
-            module = await asyncio.to_thread(import_module, "aidaemon.web.console.site")
-            self._answer = module.Console(self._services, self.channel).answer
-        return await self._answer(request)
+        return await (await asyncio.to_thread(self._load))(request)
 
 
 async def _go_in(request: web.Request) -> web.Response:

@@ -1,0 +1,136 @@
+"""A feature is its own folder, a migration and one line. A plugin is the same folder, installed."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import aidaemon
+from tests.console.driving import Client
+from tests.fakes.model import call
+
+FILES = {
+    "__init__.py": """
+from aidaemon.core.tools import Arguments, Tool, ToolResult
+from aidaemon.engine.commands.table import Command
+from aidaemon.ui.pages import MenuEntry, Page
+
+from .operations import Shopping
+
+
+class Item(Arguments):
+    item: str
+
+
+class Buy(Tool[Item]):
+    name, description, arguments = "buy", "Put something on the shopping list.", Item
+
+    def __init__(self, shopping):
+        self.shopping = shopping
+
+    async def run(self, args, context):
+        await self.shopping.add(context.actor, args.item)
+        return ToolResult("Added.")
+
+
+def setup(app):
+    shopping = app.operations.offer(Shopping(app.db))
+
+    async def command(turn, argument):
+        return ", ".join(await shopping.items(turn.message.actor))
+
+    async def page(visit):
+        return Page("shopping", items=await shopping.items(visit.actor))
+
+    async def section(turn):
+        return "Shopping", await command(turn, "")
+
+    app.tools.add(Buy(shopping))
+    app.commands.add([Command("shopping", "Show the list", command)])
+    app.pages.add(__file__, {"GET shopping": page}, MenuEntry("shopping", "Shopping"))
+    app.hooks.sections.append(section)
+""",
+    "operations.py": """
+from aidaemon.core.people import Actor
+
+
+class Shopping:
+    def __init__(self, db):
+        self.db = db
+
+    async def add(self, actor: Actor, item: str) -> None:
+        row = (actor.scope, item)
+        await self.db.write(lambda db: db.execute("INSERT INTO shopping VALUES (?, ?)", row))
+
+    async def items(self, actor: Actor) -> list[str]:
+        query = "SELECT item FROM shopping WHERE scope = ?"
+        return await self.db.read(lambda db: [row[0] for row in db.execute(query, (actor.scope,))])
+""",
+    "cli.py": """
+import typer
+
+from aidaemon.ui.session import session
+
+from .operations import Shopping
+
+app = typer.Typer()
+
+
+@app.command()
+def buy(context: typer.Context, item: str):
+    session(context).call(Shopping.add, item)
+    print(*session(context).call(Shopping.items))
+""",
+    "templates/shopping.html": """
+{% extends "base.html" %}
+{% block main %}<h1>To buy: {{ items|join(' and ') }}</h1>{% endblock %}
+""",
+}
+TABLE = "CREATE TABLE IF NOT EXISTS shopping (scope TEXT NOT NULL, item TEXT NOT NULL)"
+
+
+def write(folder):
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def built_in(root):
+    package = shutil.copytree(Path(aidaemon.__file__).parent, root / "aidaemon")
+    (root / "skills").mkdir()
+    write(package / "features/shopping")
+    (package / "store/migrations/999_shopping.sql").write_text(f"{TABLE};")
+    listed = (package / "app.py").read_text().replace('"memory",\n', '"memory",\n    "shopping",\n')
+    (package / "app.py").write_text(listed)
+
+
+def plugin(root):
+    write(root / "shopping")
+    with (root / "shopping/__init__.py").open("a") as file:
+        file.write(f"    app.db.write_soon(lambda db: db.execute({TABLE!r}))\n")
+    (info := root / "shopping-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: shopping\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[aidaemon.features]\nshopping = shopping\n")
+
+
+@pytest.mark.parametrize("add", [built_in, plugin])
+async def test_it_has_a_table_a_tool_a_chat_command_a_cli_command_and_a_page(
+    site, model, tmp_path, add
+):
+    add(root := tmp_path / "code")
+    start = f"import sys; sys.path.insert(0, {str(root)!r}); from aidaemon.cli import main; main()"
+    site.program = [sys.executable, "-c", start]
+
+    assert (await site.cli("buy", "milk")).out == "milk\n"
+    await site.spawn()
+    model.will(call("buy", item="<eggs>"))
+    await site.say("we are out of eggs")
+    assert model.requests[0].system.endswith("## Shopping\nmilk")
+    assert await site.reply("/shopping") == "milk, <eggs>"
+    assert (await site.cli("buy", "tea")).out == "milk <eggs> tea\n"
+    client = Client(site)
+    await client.sign_in()
+    page = await (await client.request("GET", "shopping")).text()
+    assert "To buy: milk and &lt;eggs&gt; and tea" in page
+    assert ">Shopping</a>" in page
