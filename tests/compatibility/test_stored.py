@@ -8,14 +8,23 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from tests.harness import eventually
+from aidaemon.store import turns
 
 from aidaemon.core.turns import Address
 from aidaemon.store import outbox
 
 
-@pytest.mark.parametrize("written", [*Path(__file__).parent.glob("format-*")], ids=lambda p: p.name)
-async def test_all_that_was_stored_is_there(site, model, monkeypatch, written):
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(autouse=True)
+def model_url(model, monkeypatch):
     monkeypatch.setenv("MODEL_URL", model.url)
+
+
+async def start_on(site, written):
+    """Gives the ids of its turns."""
     shutil.copy(written / "config.toml", site.config_file)
     with tarfile.open(written / "state.tar.gz") as archive:
         archive.extractall(site.folder, filter="data")
@@ -24,7 +33,12 @@ async def test_all_that_was_stored_is_there(site, model, monkeypatch, written):
         turn_ids = [row[0] for row in db.execute("SELECT id FROM turns")]
     site.clock.ahead = then + 60 - time.time()
     await site.start()
+    return turn_ids
 
+
+@pytest.mark.parametrize("written", [*HERE.glob("format-*")], ids=lambda p: p.name)
+async def test_all_that_was_stored_is_there(site, model, written):
+    turn_ids = await start_on(site, written)
     assert site.app.config.warnings == ()
     assert await site.reply("unanswered", "open", id="1") == "ok"
     assert (await site.approve(await site.say("again", "waiting", id="1")))["status"] == "done"
@@ -44,3 +58,31 @@ async def test_all_that_was_stored_is_there(site, model, monkeypatch, written):
     assert "+Warm the pot." in await site.reply("/candidates show 1")
     assert "+Steep longer." in await site.operation("versions.diff", name="brew")
     assert len(await site.operation("grants.list")) == 1
+
+
+@pytest.mark.parametrize("written", [*HERE.glob("unfinished-*")], ids=lambda p: p.name)
+async def test_a_task_step_and_a_scheduled_run_go_on_as_what_they_were(site, model, written):
+    (site.folder / "orders").mkdir()
+    turn_ids = await start_on(site, written)
+
+    async def task_is_done():
+        return (await site.operation("tasks.show", task_id=1))["status"] == "done"
+
+    await eventually(task_is_done)
+    await eventually(lambda: site.app.db.read(lambda db: not turns.count_open(db)))
+    assert {(await site.turn({"turn_id": one}))["status"] for one in turn_ids} == {"done"}
+
+    def asked(words):
+        (seen,) = (seen for seen in model.requests if words in seen.last)
+        return seen
+
+    step = asked("Steep the leaves.")
+    assert "[Task 1, step 2 of 3: steep. Do this step" in step.last
+    assert "[Result of Task 1, step 1 of 3: boil]\nThe water boils." in step.text
+    assert step.active == ["brew"]
+    assert "Skills that it used: brew" in asked("Pour it.").text
+    assert asked("What is oolong?").last.startswith("What is oolong?")
+
+    assert asked("Check it.").last.startswith("[The schedule kettle is due.")
+    unsent = await site.app.db.read(outbox.first, Address("terminal", "main"))
+    assert re.fullmatch(r"Late: kettle was due .*\.\n\nok", unsent.content.text)

@@ -1,6 +1,7 @@
-"""Writes the state folder that later versions must open. Run it once for each released format:
+"""Writes the state folders that later versions must open. Run these for each released format:
 
 python -m tests.compatibility.write_state tests/compatibility/format-N
+python -m tests.compatibility.write_state tests/compatibility/unfinished-N
 """
 
 import asyncio
@@ -41,6 +42,35 @@ async def use(site, model):
     await site.close()
 
 
+async def interrupt(site, model):
+    """It stops in a task's second step, a schedule's run and a question from the command line."""
+    site.write_skill("brew", "Steep.")
+    flow = site.folder / "orders/.aidaemon/workflows/tea.yaml"
+    flow.parent.mkdir(parents=True)
+    flow.write_text(
+        "steps:\n"
+        "- {name: boil, agent: implementation, prompt: Boil the water., skills: []}\n"
+        "- {name: steep, agent: implementation, prompt: Steep the leaves., skills: [brew]}\n"
+        "- {name: pour, agent: review, prompt: Pour it.}\n"
+    )
+    await site.start()
+    model.will("The water boils.", gate := Gate())
+    await site.say("/task --workflow tea Make a pot", "kitchen", project="orders")
+    await gate.reached.wait()
+
+    model.will(gate := Gate())
+    body = {"text": "What is oolong?", "id": "lone"}
+    asking = asyncio.create_task(site.request("POST", "/internal/ask", json=body))
+    await gate.reached.wait()
+
+    model.will(gate := Gate())
+    await site.operation("schedules.create", name="kettle", when="every 1h", prompt="Check it.")
+    site.clock.ahead += 2 * 3600
+    await gate.reached.wait()
+    await site.close()
+    await asyncio.gather(asking, return_exceptions=True)
+
+
 def anonymous(entry):
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
@@ -51,7 +81,7 @@ async def main(target):
             os.environ |= {"HOME": scratch, "MODEL_URL": model.url}
             site = Site(Path(scratch), model)
             shutil.copy(target / "config.toml", site.config_file)
-            await use(site, model)
+            await (use if target.name.startswith("format") else interrupt)(site, model)
         # These caches hold only the paths of the machine that wrote them.
         with closing(sqlite3.connect(site.state / "aidaemon.db", isolation_level=None)) as db:
             db.executescript("DELETE FROM skill_files; VACUUM")

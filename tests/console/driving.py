@@ -8,7 +8,7 @@ from playwright.async_api import expect
 
 async def sign_in(site, tab, page="chat"):
     """Without the sign-in page, which one test goes through."""
-    url, code = (await site.operation("sign_ins.link")).split("#")
+    url, code = (await site.operation("signins.link")).split("#")
     answer = await tab.request.post(url, data={"code": code}, headers={"Origin": site.url})
     site.console = (await answer.json())["then"].removesuffix("chat")
     await visit(site, tab, page)

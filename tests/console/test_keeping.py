@@ -119,7 +119,7 @@ async def test_it_works_under_a_proxys_prefix_until_signed_out(site, tab):
     async with ClientSession(cookie_jar=DummyCookieJar()) as client, LocalServer(app) as proxy:
         public = f'[http]\npublic_url = "{proxy.make_url("/bot")}"'
         site.config_file.write_text(site.config_file.read_text().replace("[http]", public))
-        await tab.goto(await (await site.start()).operation("sign_ins.link"))
+        await tab.goto(await (await site.start()).operation("signins.link"))
         await press(tab, "Sign in")
         await send(tab, "hello")
         await expect(tab.locator(".reply .prose")).to_have_text("ok")

@@ -7,6 +7,7 @@ import sys
 
 import aiohttp
 import pytest
+from tests.console.client import Client
 
 from aidaemon.core.clock import DAY
 from tests.harness import TOKEN, eventually
@@ -16,40 +17,17 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 FACT = {"category": "user", "key": "name", "value": "Ada"}
 
 
-class Client:
-    def __init__(self, site):
-        self.site, self.cookie, self.csrf, self.place = site, "", "", ""
-
-    async def request(self, method, page, body=None, **headers):
-        own = {"Cookie": self.cookie, "Origin": self.site.url, "X-CSRF-Token": self.csrf}
-        url = f"{self.site.url}/console/{self.place}{page}"
-        async with aiohttp.request(method, url, json=body, headers=own | headers) as response:
-            self.text = await response.text()
-            return response
-
-    async def status(self, *arguments, **headers):
-        return (await self.request(*arguments, **headers)).status
-
-    async def sign_in(self, link=None, **headers):
-        link = link or await self.site.operation("sign_ins.link")
-        response = await self.request("POST", "sign-in", {"code": link.split("#")[1]}, **headers)
-        if response.ok:
-            self.cookie = response.headers["Set-Cookie"].split(";")[0]
-            self.place = re.search(r"s-\w+/", self.text)[0]
-            await self.request("GET", "facts")
-            self.csrf = re.search(r'csrf-token" content="(\w+)', self.text)[1]
-        return response
 
 
 async def test_a_link_works_once_and_no_preview_uses_it_up(site):
     await site.start()
-    client, link = Client(site), await site.operation("sign_ins.link")
+    client, link = Client(site), await site.operation("signins.link")
     assert await client.status("GET", link.split("/console/")[1]) == 200
     cookie = (await client.sign_in(link)).headers["Set-Cookie"]
     assert all(part in cookie for part in ("HttpOnly", "SameSite=Strict", "Path=/console/"))
     assert (await Client(site).sign_in(link)).status == 403
 
-    late = await site.operation("sign_ins.link")
+    late = await site.operation("signins.link")
     client.cookie = f"{client.cookie.split('=')[0]}={late.split('#')[1]}"
     assert await client.status("GET", "facts") == 401
     site.clock.ahead = 16 * 60
@@ -110,7 +88,7 @@ async def test_host_and_origin_are_checked_and_a_proxy_is_named_by_public_url(si
     site.config_file.write_text(config.replace("[http]", f"[http]\n{public}"))
     await site.start()
     client, proxied = Client(site), {"Host": "ai.example.com", "Origin": "https://ai.example.com"}
-    link = await site.operation("sign_ins.link")
+    link = await site.operation("signins.link")
     assert link.startswith("https://ai.example.com/bot/console/sign-in#")
     cookie = (await client.sign_in(link, **proxied)).headers["Set-Cookie"]
     assert "Secure" in cookie and "Path=/bot/console/" in cookie
@@ -132,7 +110,7 @@ async def test_a_session_outlives_a_restart_but_not_a_sign_out_a_month_or_a_new_
     await site.restart()
     assert await client.status("GET", "facts") == 200
     assert client.cookie.split("=")[1].encode() not in (site.state / "aidaemon.db").read_bytes()
-    await site.operation("sign_ins.end")
+    await site.operation("signins.end")
     assert await client.status("GET", "facts") == 401
 
     await client.sign_in()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import aidaemon
-from tests.console.driving import Client
+from tests.console.client import Client
 from tests.fakes.model import call
 
 FILES = {
@@ -120,6 +120,7 @@ async def test_it_has_a_table_a_tool_a_chat_command_a_cli_command_and_a_page(
 ):
     add(root := tmp_path / "code")
     start = f"import sys; sys.path.insert(0, {str(root)!r}); from aidaemon.cli import main; main()"
+    site.forks = False
     site.program = [sys.executable, "-c", start]
 
     assert (await site.cli("buy", "milk")).out == "milk\n"
@@ -131,6 +132,6 @@ async def test_it_has_a_table_a_tool_a_chat_command_a_cli_command_and_a_page(
     assert (await site.cli("buy", "tea")).out == "milk <eggs> tea\n"
     client = Client(site)
     await client.sign_in()
-    page = await (await client.request("GET", "shopping")).text()
-    assert "To buy: milk and &lt;eggs&gt; and tea" in page
-    assert ">Shopping</a>" in page
+    await client.request("GET", "shopping")
+    assert "To buy: milk and &lt;eggs&gt; and tea" in client.text
+    assert ">Shopping</a>" in client.text
