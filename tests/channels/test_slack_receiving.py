@@ -12,7 +12,7 @@ from aidaemon.core.channels import ChannelRefused, Outgoing
 from aidaemon.core.errors import AidaemonError, StorageError, TooLarge
 from aidaemon.core.turns import Address
 from aidaemon.engine.gateway import Gateway
-from aidaemon.engine.vitals import Vitals
+from aidaemon.engine.supervision import gateway_for
 from aidaemon.settings import load_config
 from tests.channels.slack_steps import AT, HERE, sent, settled, start
 from tests.fakes.slack import APP_TOKEN, BOT_TOKEN, FakeSlack

@@ -1,5 +1,6 @@
 """A config and a state folder from each released format open whole."""
 
+import re
 import shutil
 import sqlite3
 import tarfile
@@ -8,12 +9,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from tests.harness import eventually
-from aidaemon.store import turns
 
 from aidaemon.core.turns import Address
-from aidaemon.store import outbox
-
+from aidaemon.store import outbox, turns
+from tests.harness import eventually
 
 HERE = Path(__file__).parent
 
@@ -78,7 +77,7 @@ async def test_a_task_step_and_a_scheduled_run_go_on_as_what_they_were(site, mod
 
     step = asked("Steep the leaves.")
     assert "[Task 1, step 2 of 3: steep. Do this step" in step.last
-    assert "[Result of Task 1, step 1 of 3: boil]\nThe water boils." in step.text
+    assert "[Result of Task 1, step 1 of 3: boil]\nThe water boils." in step.last
     assert step.active == ["brew"]
     assert "Skills that it used: brew" in asked("Pour it.").text
     assert asked("What is oolong?").last.startswith("What is oolong?")

@@ -5,15 +5,15 @@ import re
 from pathlib import Path
 
 import pytest
-from tests.harness import opened
 import typer
 
 import aidaemon
 from aidaemon.cli import app
 from aidaemon.config.load import known_keys
 from aidaemon.core.people import OWNER
-from aidaemon.core.site import Site
 from aidaemon.settings import schema
+from aidaemon.web.server import application
+from tests.harness import opened
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = Path(__file__).with_name("surface.txt")

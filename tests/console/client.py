@@ -28,5 +28,3 @@ class Client:
             await self.request("GET", "facts")
             self.csrf = re.search(r'csrf-token" content="(\w+)', self.text)[1]
         return response
-
-

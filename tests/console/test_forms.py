@@ -3,12 +3,16 @@
 import html
 import json
 import re
+import time
+from datetime import UTC
 
 import pytest
 
 from aidaemon.features.learning.store import lessons
 from aidaemon.skills.install.review import diff
+from aidaemon.ui.pages import Pages
 from aidaemon.web.console.markdown import render
+from aidaemon.web.console.rendering import Renderer
 from tests.console.test_sign_in import Client
 from tests.fakes.model import Gate
 from tests.installs.publishing import DECODED_COMMAND, Publisher, skill

@@ -5,18 +5,15 @@ import os
 import re
 import sys
 
-import aiohttp
 import pytest
-from tests.console.client import Client
 
 from aidaemon.core.clock import DAY
+from tests.console.client import Client
 from tests.harness import TOKEN, eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 FACT = {"category": "user", "key": "name", "value": "Ada"}
-
-
 
 
 async def test_a_link_works_once_and_no_preview_uses_it_up(site):

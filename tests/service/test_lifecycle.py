@@ -3,6 +3,7 @@ import signal
 import socket
 
 from aidaemon.cli.notifier import Notifier
+from aidaemon.core.secrets import Redactor
 from aidaemon.engine.vitals import STALLED_SECS, Vitals
 from aidaemon.store import lock
 from tests.fakes.model import Gate

@@ -1,11 +1,11 @@
 import time
 
 import pytest
-from aidaemon.core.site import Site
 
 from aidaemon.config.schema import ArtifactSettings
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import NotFound
+from aidaemon.core.site import Site
 from aidaemon.store.artifacts import Artifacts
 
 

@@ -11,10 +11,10 @@ from ipaddress import ip_address
 from aiohttp import web
 from yarl import URL
 
-from aidaemon.store.sign_ins import Session
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import Forbidden
 from aidaemon.engine.sign_ins import SESSION_SECS, SignIns
+from aidaemon.store.sign_ins import Session
 from aidaemon.web.console.routes import ROOT
 
 _COOKIE = "aidaemon-session"

@@ -110,6 +110,7 @@ class Renderer:
         templates.filters |= _FILTERS
         templates.globals |= {"link": link, "chat_link": chat_link, "zip": zip, "SILENT": SILENT}
         templates.globals |= {"menu": pages.menu, "routes": pages.routes}
+        templates.globals["icons"] = {entry.page: entry.icon for entry in pages.menu}
         templates.globals["ui"] = templates.get_template("ui.html").module
 
     async def render(self, name: str, values: Mapping[str, object]) -> str:

@@ -78,6 +78,8 @@ class Console:
         shared = {
             "root": "../" * page_of(request).count("/"),
             "static": "../" * request.match_info["page"].count("/") + "static/",
+            # The menu's entry to mark, unless the template names another.
+            "section": page_of(request),
             "csrf_token": self.guard.csrf_token(request),
         }
 
