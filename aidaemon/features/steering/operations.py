@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from aidaemon.core.assignments import Signals
 from aidaemon.core.errors import InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import Actor
 from aidaemon.core.text import counted, well_formed
+from aidaemon.core.trace import SkillChoice
 from aidaemon.core.turns import MAX_MESSAGE_CHARS
 from aidaemon.engine.projects import Projects
 from aidaemon.projects.kinds import kind_of
@@ -35,6 +36,23 @@ class ExampleRow:
 
 
 @dataclass(frozen=True)
+class Score:
+    name: str
+    score: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Route:
+    ranking: list[Score]
+    # Those that would go to confirmation.
+    candidates: list[Score]
+    unconfirmed: Sequence[SkillChoice]
+    notes: Sequence[str]
+    search: str
+
+
+@dataclass(frozen=True)
 class Routing:
     db: Database
     library: Library
@@ -51,7 +69,7 @@ class Routing:
         agent: str = "",
         kind: str = "",
         paths: Sequence[str] = (),
-    ) -> dict[str, Any]:
+    ) -> Route:
         """What routing would do with a first message, and why."""
         if len(text) > MAX_MESSAGE_CHARS:
             raise TooLarge(f"A message takes up to {MAX_MESSAGE_CHARS:,} characters.")
@@ -70,13 +88,8 @@ class Routing:
         catalog = await self._catalog(actor)
         query = Query(text, actor.scope, nameable=catalog, work=work, max_active=most)
         preview = await self.router.preview(query, catalog.narrowed(profile.skills), limit)
-        return {
-            "ranking": list(map(_row, preview.ranking)),
-            "candidates": list(map(_row, preview.candidates)),
-            "unconfirmed": list(map(asdict, preview.choices)),
-            "notes": preview.notes,
-            "search": self.search.describe(),
-        }
+        ranking, candidates = _scores(preview.ranking), _scores(preview.candidates)
+        return Route(ranking, candidates, preview.choices, preview.notes, self.search.describe())
 
     async def complete_index(self, actor: Actor) -> str:
         await self.search.complete()
@@ -128,5 +141,5 @@ class Routing:
         return (await self.library.catalog(actor.project)).seen_by(actor)
 
 
-def _row(hit: Hit) -> dict[str, Any]:
-    return {"name": hit.skill.name, "score": round(hit.score, 2), "reason": hit.reason}
+def _scores(hits: Sequence[Hit]) -> list[Score]:
+    return [Score(hit.skill.name, round(hit.score, 2), hit.reason) for hit in hits]

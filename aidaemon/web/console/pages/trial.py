@@ -19,7 +19,7 @@ async def _try(visit: Visit) -> web.Response:
     if not (text := visit["text"].strip()):
         return await visit.page("trial", route=None)
     route = await visit.operations.routing.route(OWNER, text, _RANKED)
-    choices = [SkillChoice(**choice) for choice in route["unconfirmed"]]
+    choices = list(route.unconfirmed)
     prompt = await _prompt(visit, text, choices)
     return await visit.page("trial", route=route, choices=choices, prompt=prompt)
 

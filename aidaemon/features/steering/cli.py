@@ -1,0 +1,94 @@
+"""The `aidaemon skills` commands that concern routing."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from aidaemon.core.errors import InvalidInput
+from aidaemon.core.text import counted
+from aidaemon.features.steering.operations import Route, Routing
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_records, show_table
+from aidaemon.ui.session import Agent, Kind, Paths, ProjectOrHere, session
+
+app = typer.Typer(name="skills")
+
+
+@app.command()
+def route(
+    context: typer.Context,
+    text: Annotated[list[str] | None, typer.Argument(help="The message.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many skills to rank.")] = 20,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help='Read {"text"} lines.')] = False,
+    project: ProjectOrHere = None,
+    agent: Agent = "",
+    kind: Kind = "",
+    path: Paths = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what routing would do with a message, and why, without calling the chat model."""
+    if not (text or jsonl):
+        raise typer.BadParameter("Give a message, or --jsonl.")
+    call = session(context, project).call
+    remark(f"Search: {call(Routing.complete_index)}")
+
+    def route_of(message: str) -> Route:
+        return call(Routing.route, message, limit, agent, kind, path or [])
+
+    if not jsonl:
+        (show_json if as_json else _explain)(route_of(" ".join(text or ())))
+        return
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        if line.strip():
+            found = route_of(_text_in(line, number))
+            lists = {"ranking": found.ranking, "candidates": found.candidates}
+            names = {key: [hit.name for hit in hits] for key, hits in lists.items()}
+            print(json.dumps(names), flush=True)
+
+
+def _text_in(line: bytes, number: int) -> str:
+    try:
+        text = json.loads(line)["text"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        text = None
+    if not isinstance(text, str):
+        raise InvalidInput(f'Line {number} is not of the form {{"text": "..."}}.')
+    return text
+
+
+def _explain(route: Route) -> None:
+    candidates = {hit.name: hit for hit in route.candidates}
+    active = [choice.name for choice in route.unconfirmed if choice.outcome == "active"]
+    hits = {hit.name: hit for hit in route.ranking} | candidates
+    rows = [
+        [name, f"{hit.score:.1f}", "yes" if name in candidates else "", hit.reason]
+        for name, hit in hits.items()
+    ]
+    if rows:
+        show_table(["SKILL", "SCORE", "CANDIDATE", "WHY"], rows)
+    asked = f"{counted(len(candidates), 'candidate')} would go to confirmation."
+    show(asked if candidates else "No confirmation call would be made.")
+    show(f"Active without it: {', '.join(active) or 'none'}.")
+    for note in route.notes:
+        show(note)
+
+
+@app.command()
+def examples(
+    context: typer.Context,
+    skill: Annotated[str, typer.Argument(help="Only this skill's.")] = "",
+    forget: Annotated[str, typer.Option(help="An id, a skill's name, or all.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """List or forget the requests from which routing has learnt."""
+    if forget:
+        show(session(context).call(Routing.forget_examples, forget))
+        return
+    rows = session(context).call(Routing.list_examples, skill)
+    if as_json:
+        show_json(rows)
+    elif rows:
+        show_records(("id", "skill", "cause", "text"), rows)
+    else:
+        remark("No examples yet. Naming a skill, or /good, makes one.")
