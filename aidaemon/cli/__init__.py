@@ -19,7 +19,6 @@ from aidaemon.cli import (
     init,
     pair,
     projects,
-    secrets,
     service,
     skills,
     status,
@@ -51,7 +50,6 @@ app.add_typer(skills.app)
 app.add_typer(candidates.app)
 app.add_typer(grants.app)
 app.add_typer(disk.app)
-app.add_typer(secrets.app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -48,6 +48,11 @@ class Package:
         return self.manager, self.name
 
 
+def named(pip: Iterable[str], npm: Iterable[str]) -> tuple[Package, ...]:
+    found = [*(Package.of("pip", one) for one in pip), *(Package.of("npm", one) for one in npm)]
+    return tuple(dict.fromkeys(found))
+
+
 def merged(earlier: Iterable[Package], later: Iterable[Package]) -> tuple[Package, ...]:
     """A later one replaces its namesakes, unless it asks for nothing that they lack."""
     earlier = tuple(earlier)

@@ -111,6 +111,20 @@ async def test_bad_input_is_refused_without_quoting_it(site):
         await secrets.set(Actor("telegram:2", "member"), "kit", "KEY", VALUE)
 
 
+async def test_a_value_of_the_wrong_kind_is_refused_without_quoting_it(site):
+    site.write_skill("kit")
+    await site.start()
+    for value in ([VALUE], {VALUE: VALUE}):
+        body = {"arguments": {"skill": "kit", "name": "KEY", "value": value}}
+        response = await site.request("POST", "/internal/operations/secrets.set", json=body)
+        answer = await response.text()
+        assert '"error"' in answer
+        assert VALUE not in answer
+    done = await site.cli("secrets", "set", "kit", "KEY", stdin=f"{VALUE}\0x")
+    assert "not text" in done.err
+    assert VALUE not in done.err
+
+
 async def test_a_damaged_file_stops_nothing_and_is_not_overwritten(site):
     site.write_skill("kit")
     (site.state / "secrets.json").write_text('{"library/kit": {"KEY": "cut')

@@ -128,7 +128,7 @@ async def test_setup_installs_nothing_that_was_not_shown(site):
     site.write_skill("kit", files={"requirements.txt": "first\nsneaked"})
     setup = (await site.start()).app.operations.offered(Setup)
     with pytest.raises(Conflict, match="other packages"):
-        await setup.start(OWNER, "kit", shown=["first"])
+        await setup.install(OWNER, "kit", shown=["first"], report=print)
     with pytest.raises(InvalidInput, match="not allowed"):
         await setup.plan(OWNER, "kit", pip=["./here"])
 

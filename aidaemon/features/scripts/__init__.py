@@ -1,6 +1,7 @@
 """Running skills' scripts and the model's commands in the sandbox."""
 
 from aidaemon.engine.app import App
+from aidaemon.features.scripts import pages
 from aidaemon.features.scripts.files import SkillFiles
 from aidaemon.features.scripts.launcher import Launcher
 from aidaemon.features.scripts.needs import Setup
@@ -20,8 +21,8 @@ def setup(app: App) -> None:
     launcher = Launcher(config)
     packages = Packages(config, app.db, launcher)
     runner = Runner(config, app.db, library.machine, launcher, packages, app.space)
-    app.operations.offer(Secrets(library))
-    app.stack.push_async_callback(app.operations.offer(Setup(library, packages)).close)
+    app.operations.offer(Setup(library, packages))
+    app.pages.add(__file__, pages.routes(app.operations.offer(Secrets(library))))
     app.hooks.skill_notes.append(runner.standing)
     files = SkillFiles(config)
     if library.enabled:

@@ -1,13 +1,12 @@
 """Checking what a skill needs, and installing its packages ahead of its first use."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aidaemon.core.errors import Conflict
-from aidaemon.core.packages import Package, merged
+from aidaemon.core.packages import Package, merged, named
 from aidaemon.core.people import Actor
-from aidaemon.engine.following import Jobs, JobState
 from aidaemon.engine.skills import SKILLS_ARE_OFF
 from aidaemon.features.scripts.packages import Packages
 from aidaemon.skills.checklist import Need, checklist
@@ -25,72 +24,56 @@ class Checked:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SetupPlan:
     skill: str
     # Those that are not installed yet.
     packages: list[Package]
     problems: tuple[str, ...]
 
 
+@dataclass(frozen=True)
 class Setup:
-    def __init__(self, library: Library, packages: Packages) -> None:
-        self._library = library
-        self._packages = packages
-        self._jobs = Jobs()
-
-    async def close(self) -> None:
-        await self._jobs.close()
+    library: Library
+    packages: Packages
 
     async def check(self, actor: Actor, name: str) -> Checked:
-        skill = await self._skill(actor, name)
-        body, installed = await self._library.body(skill), await self._packages.installed(skill)
-        machine = self._library.machine
+        skill, machine = await self._skill(actor, name), self.library.machine
+        body, installed = await self.library.body(skill), await self.packages.installed(skill)
+        contents = await asyncio.to_thread(Contents.of, skill)
         needs = await asyncio.to_thread(
-            lambda: checklist(
-                skill.header, body, Contents.of(skill), machine, installed, skill.project
-            )
+            checklist, skill.header, body, contents, machine, installed, skill.project
         )
         return Checked(skill.name, all(need.present for need in needs if need.required), needs)
 
     async def plan(
         self, actor: Actor, name: str, pip: Sequence[str] = (), npm: Sequence[str] = ()
-    ) -> Plan:
+    ) -> SetupPlan:
         skill = await self._skill(actor, name)
-        own, installed = (
-            await asyncio.to_thread(declared, skill),
-            await self._packages.installed(skill),
-        )
-        wanted = merged(own.packages, _given(pip, npm))
-        return Plan(skill.name, [p for p in wanted if not p.is_among(installed)], own.problems)
+        own = await asyncio.to_thread(declared, skill)
+        installed = await self.packages.installed(skill)
+        new = [p for p in merged(own.packages, named(pip, npm)) if not p.is_among(installed)]
+        return SetupPlan(skill.name, new, own.problems)
 
-    async def start(
+    async def install(
         self,
         actor: Actor,
         name: str,
         shown: Sequence[str],
+        report: Callable[[str], None],
         pip: Sequence[str] = (),
         npm: Sequence[str] = (),
-    ) -> str:
-        """Install what `plan` had `shown`, as a job to `follow`."""
+    ) -> None:
+        """What `plan` had `shown`."""
         plan, skill = await self.plan(actor, name, pip, npm), await self._skill(actor, name)
         if any(package.requirement not in shown for package in plan.packages):
             raise Conflict(f"{skill.name} now asks for other packages. Start again.")
-        extra = _given(pip, npm)
-        return self._jobs.start(lambda report: self._packages.install(actor, skill, extra, report))
-
-    async def follow(self, actor: Actor, job: str) -> JobState:
-        actor.require_owner("set up skills")
-        return await self._jobs.follow(job)
+        await self.packages.install(skill, named(pip, npm), report)
 
     async def _skill(self, actor: Actor, name: str) -> Skill:
         actor.require_owner("set up skills")
-        if not self._library.enabled:
+        if not self.library.enabled:
             raise Conflict(SKILLS_ARE_OFF)
-        skill = (await self._library.catalog(actor.project)).get(name)
+        skill = (await self.library.catalog(actor.project)).get(name)
         if not skill.revision:
             raise Conflict(f"{skill.name} is {skill.status}. {skill.problems[-1]}")
         return skill
-
-
-def _given(pip: Sequence[str], npm: Sequence[str]) -> list[Package]:
-    return [*(Package.of("pip", text) for text in pip), *(Package.of("npm", text) for text in npm)]

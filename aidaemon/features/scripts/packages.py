@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from aidaemon.config.load import Config
 from aidaemon.core.packages import Package, merged
-from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
 from aidaemon.features.scripts.launcher import Launcher
@@ -40,11 +39,8 @@ class Packages:
         """Those that an owner agreed to, beside the skill's `own`."""
         return await self._db.read(packages.added, key, own)
 
-    async def install(
-        self, actor: Actor, skill: Skill, extra: Sequence[Package], report: Report
-    ) -> None:
+    async def install(self, skill: Skill, extra: Sequence[Package], report: Report) -> None:
         """What it declares, what was added before, and `extra`."""
-        actor.require_owner("install packages")
         key, own = key_of(skill), (await asyncio.to_thread(declared, skill)).packages
         await self.build(key, merged(merged(own, await self.added(key, own)), extra), report)
         await self._db.write(packages.add, key, extra, own)

@@ -52,13 +52,7 @@ class Secrets:
 
     async def set(self, actor: Actor, skill: str, name: str, value: str) -> str:
         box = await self.check(actor, skill, name)
-        if not (value := value.strip()):
-            raise InvalidInput("The value is empty, so nothing was stored. Give one.")
-        if well_formed(value) != value:
-            raise InvalidInput("The value is not text. Encode it first, with base64 for one.")
-        if len(value.encode()) > MAX_VALUE_BYTES:
-            raise TooLarge(f"A secret takes up to {MAX_VALUE_BYTES:,} bytes. Check the value.")
-        await asyncio.to_thread(self.library.machine.vault.set, box, name, value)
+        await asyncio.to_thread(self.library.machine.vault.set, box, name, valid(value))
         now = (await self.library.catalog(actor.project)).get(skill)
         still = (
             f" It is still unavailable. {now.problems[-1]}" if now.status == "unavailable" else ""
@@ -79,3 +73,13 @@ class Secrets:
         box = found.header.box if found and found.header.box in boxes else boxes[0]
         await asyncio.to_thread(vault.remove, box, name)
         return f"Removed {name} from {slug}."
+
+
+def valid(value: str) -> str:
+    if not (value := value.strip()):
+        raise InvalidInput("The value is empty, so nothing was stored. Give one.")
+    if well_formed(value) != value:
+        raise InvalidInput("The value is not text. Encode it first, with base64 for one.")
+    if len(value.encode()) > MAX_VALUE_BYTES:
+        raise TooLarge(f"A secret takes up to {MAX_VALUE_BYTES:,} bytes. Check the value.")
+    return value

@@ -101,17 +101,6 @@ async def _remove(visit: Visit) -> web.Response:
     return done(await visit.operations.skills.remove(visit.actor, visit["name"]), "skills")
 
 
-async def _set_secret(visit: Visit) -> web.Response:
-    which = (visit.actor, visit["name"], visit["variable"].strip())
-    return done(await visit.operations.secrets.set(*which, visit["value"]))
-
-
-async def _remove_secret(visit: Visit) -> web.Response:
-    return done(
-        await visit.operations.secrets.remove(visit.actor, visit["name"], visit["variable"])
-    )
-
-
 async def _roll_back(visit: Visit) -> web.Response:
     said = await visit.operations.versions.rollback(
         visit.actor, visit["name"], visit.number("revision")
@@ -127,7 +116,5 @@ ROUTES: Routes = {
     "POST skill/mode": _mode,
     "POST skill/share": _share,
     "POST skill/remove": _remove,
-    "POST skill/secret": _set_secret,
-    "POST skill/secret/remove": _remove_secret,
     "POST skill/rollback": _roll_back,
 }
