@@ -18,8 +18,9 @@ SILENT = "NOTHING_TO_REPORT"
 
 Status = Literal["open", "waiting", "done", "failed"]
 Decision = Literal["once", "always", "no"]
-Kind = Literal["chat", "command", "urgent"]
-"""Only chat turns are history. Urgent ones are commands that skip the queue."""
+Kind = Literal["chat", "scratch", "command", "urgent"]
+"""Only chat turns are history. A scratch turn is answered like one, but nobody is shown it and
+nothing is learnt from it. Urgent ones are commands that skip the queue."""
 
 
 def is_silent(text: str) -> bool:

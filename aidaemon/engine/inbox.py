@@ -55,7 +55,7 @@ class Inbox:
         settings: TurnSettings,
     ) -> None:
         self._db, self._clock, self._redactor = replies.db, replies.clock, replies.redactor
-        self._feed, self._delivery = replies.feed, replies.delivery
+        self._replies, self._feed, self._delivery = replies, replies.feed, replies.delivery
         self._runner, self._approvals = runner, runner.approvals
         self._commands = commands
         self._space = space
@@ -65,7 +65,8 @@ class Inbox:
         self._storing = Places(_STORED_AT_ONCE, owners_wait=False)
         # By conversation: the turn that has begun, and a lock that keeps `stop` from racing that.
         self._begun: dict[int, int] = {}
-        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        # A turn's own lock, by its id, is held for as long as it runs.
+        self._locks: WeakValueDictionary[int | str, asyncio.Lock] = WeakValueDictionary()
 
     def submit(self, db: Connection, message: Incoming) -> Turn:
         """Starts every turn, in the caller's transaction. A repeat gives the first one's turn."""
@@ -132,6 +133,21 @@ class Inbox:
             return turn
         reply = turn.reply if turn.approval else confirmation(resumed, decision)
         return replace(turn, reply=reply, trace=Trace())
+
+    async def stop_turn(self, turn: Turn) -> None:
+        """Whether it is queued, running or waiting for approval. Returns once it has ended."""
+        async with self._lock(turn.conversation_id):
+            if self._begun.get(turn.conversation_id) == turn.seq:
+                self._runner.stop(turn.conversation_id, turn.message.actor)
+            async with self._lock(turn.id):
+                now = await self._db.read(turns.get, turn.id)
+            if now and now.approval:
+                await self._approvals.cancel(now.approval.id)
+                # An owner may have answered first.
+                now = await self._db.read(turns.get, turn.id)
+            if now and now.status == "open":
+                now.trace.ending = "stopped"
+                await self._replies.settle(replace(now, status="failed", reply="Stopped."))
 
     async def stop(self, conversation_id: int, person: str, by: Turn) -> tuple[bool, int]:
         """Ends the person's turns there, up to `by`. Gives if one ran, and how many waited."""
@@ -211,8 +227,9 @@ class Inbox:
         return self.submit(db, message), new
 
     def _kind_of(self, message: Incoming) -> Kind:
-        typed = self._runner.origins.of(message).conversational and not message.files
-        return self._commands.kind_of(message.text) if typed else "chat"
+        origin = self._runner.origins.of(message)
+        typed = origin.conversational and not message.files
+        return self._commands.kind_of(message.text) if typed else origin.turn_kind
 
     async def _answer_next(self, conversation_id: int) -> bool:
         waiting = await self._db.read(turns.next_sender, conversation_id)
@@ -232,9 +249,10 @@ class Inbox:
             return
         self._begun[conversation_id] = turn.seq
         try:
-            await (self._runner.run if turn.kind == "chat" else self._commands.run)(turn)
+            async with self._lock(turn.id):
+                await (self._commands.run if turn.kind == "command" else self._runner.run)(turn)
         finally:
             del self._begun[conversation_id]
 
-    def _lock(self, conversation_id: int) -> asyncio.Lock:
-        return self._locks.setdefault(conversation_id, asyncio.Lock())
+    def _lock(self, key: int | str) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())

@@ -46,7 +46,7 @@ class Journal:
                 if message.tool_calls or (message.content and message.extra):
                     self._unsaved.append(message)
             case ToolStarted(call):
-                await self._save(call.id)
+                await self.save(call.id)
                 self._running = event
             case ToolFinished(call, result, ms):
                 self._running = None
@@ -63,7 +63,7 @@ class Journal:
                 if loaded and all(skill.id != loaded.id for skill in trace.active_skills):
                     trace.skills.append(loaded)
                 self._unsaved.append(event.message)
-                await self._save(None)
+                await self.save(None)
 
     def close(self) -> None:
         """Account for a tool that was cut off."""
@@ -88,7 +88,7 @@ class Journal:
             if use.outcome == "unknown"
         ]
 
-    async def _save(self, started_call: str | None) -> None:
+    async def save(self, started_call: str | None) -> None:
         messages, self._unsaved = self._unsaved, []
         try:
             await self._db.write(turns.checkpoint, self._turn, messages, started_call)

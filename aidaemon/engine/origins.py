@@ -1,12 +1,13 @@
 """How a turn goes, by why it exists."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from sqlite3 import Connection
 
 from aidaemon.core.events import ApprovalNeeded, Finished
 from aidaemon.core.messages import Message
-from aidaemon.core.turns import Address, Incoming, Origin, Turn
+from aidaemon.core.turns import Address, Incoming, Kind, Origin, Turn
+from aidaemon.engine.agent.loop import Brief
 
 
 class OriginHandler:
@@ -21,6 +22,8 @@ class OriginHandler:
     apart = False
     # Doing it twice does no harm, so it goes on after a restore.
     repeatable = False
+    # That of its turns, unless they are commands.
+    turn_kind: Kind = "chat"
 
     def frame(self, origin: Origin, text: str) -> str:
         """What the model reads for the message, in this turn and in later ones."""
@@ -34,9 +37,16 @@ class OriginHandler:
         """Set if the turn ends without the model."""
         return None
 
-    def refusal(self, needed: ApprovalNeeded) -> str | None:
-        """If no owner can be asked, the reply that says so."""
-        return None
+    async def brief(self, turn: Turn, usual: Callable[[Turn], Awaitable[Brief]]) -> Brief:
+        """What the model is told, and what its tools may use."""
+        return await usual(turn)
+
+    def answer(self, turn: Turn, needed: ApprovalNeeded) -> ApprovalNeeded | Finished | None:
+        """Passes the question on to an owner, or ends the turn.
+
+        With None, the turn goes on at once, and its next brief must hold the answer.
+        """
+        return needed
 
     def asker(self, message: Incoming, sender: str) -> str:
         """Who an owner is told wants an approval."""

@@ -58,12 +58,15 @@ class TurnRunner:
         outcome = Finished("Stopped.", "stopped") if attempt.cancelled() else attempt.result()
         journal.close()
         turn.trace.total_ms += stopwatch.ms
-        if isinstance(outcome, Finished):
-            await self._finish(turn, journal, outcome)
-        elif refusal := self.origins.of(turn.message).refusal(outcome):
-            await self._finish(turn, journal, Finished(refusal, "cancelled"))
-        else:
-            await self.approvals.request(turn, outcome, journal.store_rest)
+        origin = self.origins.of(turn.message)
+        match origin.answer(turn, outcome) if isinstance(outcome, ApprovalNeeded) else outcome:
+            case Finished() as finished:
+                await self._finish(turn, journal, finished)
+            case ApprovalNeeded() as needed:
+                await self.approvals.request(turn, needed, journal.store_rest)
+            case None:
+                # It stays open, so the inbox takes it up again.
+                await journal.save(None)
 
     def turn_in(self, conversation_id: int) -> Turn | None:
         return self.under_way.get(conversation_id, (None, None))[0]
@@ -104,7 +107,7 @@ class TurnRunner:
     async def _run(self, turn: Turn, journal: Journal, limit: asyncio.Timeout) -> _Outcome:
         if not (turn.message.own_words or turn.message.quote):
             return Finished("I got nothing that I could read.", "refused")
-        brief = await self.briefer.brief(turn)
+        brief = await self.origins.of(turn.message).brief(turn, self.briefer.brief)
 
         def show_progress(event: LiveEvent) -> None:
             self._show(turn, event)
@@ -150,7 +153,7 @@ class TurnRunner:
         reply = joined(text, *notes)
         await self.replies.settle(replace(turn, status=status, reply=reply), record)
         log.info("Turn %s: %s in %.0f ms", turn.id, outcome.ending, trace.total_ms)
-        for hook in self.hooks.after_answer if answered else ():
+        for hook in self.hooks.after_answer if answered and turn.kind == "chat" else ():
             try:
                 await hook(turn)
             except Exception:  # It may be a plugin's, and the others are still owed their call.

@@ -7,8 +7,8 @@ from aidaemon.core.channels import Outgoing
 from aidaemon.core.turns import Address, Turn
 from aidaemon.store import codec, conversations, turns
 
-# `Actor.may_read`, for an owner in private.
-_SEEN = "(t.scope = :scope OR t.scope LIKE 'group:%')"
+# By `Actor.may_read`, for an owner in private.
+_SEEN = "(t.scope = :scope OR t.scope LIKE 'group:%') AND t.kind != 'scratch'"
 _AT = "c.channel = :channel AND c.chat = :chat AND c.thread = :thread"
 
 

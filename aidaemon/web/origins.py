@@ -54,8 +54,9 @@ class Clients(OriginHandler):
             return None
         return Finished("The daemon was interrupted. Send the message again.", "failed")
 
-    def refusal(self, needed: ApprovalNeeded) -> str:
-        return (
+    def answer(self, turn: Turn, needed: ApprovalNeeded) -> Finished:
+        return Finished(
             f"I didn't do this: {needed.call.name} needs an owner's approval, which can't be "
-            "given here. Ask again where it can, such as in `aidaemon chat`."
+            "given here. Ask again where it can, such as in `aidaemon chat`.",
+            "cancelled",
         )
