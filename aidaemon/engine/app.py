@@ -39,7 +39,7 @@ from aidaemon.engine.replies import Replies
 from aidaemon.engine.runner import TurnRunner
 from aidaemon.engine.selector import Selector
 from aidaemon.engine.sign_ins import SignIns
-from aidaemon.engine.skills import Skills
+from aidaemon.engine.skills import UsableSkills
 from aidaemon.engine.space import Space
 from aidaemon.engine.spending import Spending
 from aidaemon.engine.status import Monitor
@@ -119,12 +119,12 @@ class App:
         offer = self.operations.offer
         self.access = access = offer(Access(config, db, clock, self.vitals, hooks))
         self.projects = projects = offer(Projects(config, db, library, clock))
-        self.skills = offer(Skills(library))
+        self.skills = UsableSkills(library)
         self.grants = offer(Grants(db))
         self.sign_ins = offer(SignIns(db, clock, options.site))
         self.transcripts = Transcripts(db, clock, self.artifacts, config.state_dir)
         self.conversations = Conversations(db)
-        self.feedback = Feedback(db, library, self.skills, examples)
+        self.feedback = Feedback(db, library, examples)
         started_at = clock() if background else None
         self.monitor = offer(
             Monitor(

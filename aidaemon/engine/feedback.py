@@ -3,16 +3,15 @@
 import re
 from dataclasses import dataclass
 
-from aidaemon.core.errors import InvalidInput, NotFound
+from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import Turn
-from aidaemon.engine.skills import Skills
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
 from aidaemon.routing.followups import has_topic
 from aidaemon.routing.search import smalltalk
 from aidaemon.routing.search.terms import count_terms
 from aidaemon.skills.library import Library
-from aidaemon.store import conversations, turns
+from aidaemon.store import turns
 from aidaemon.store.database import Database
 from aidaemon.store.examples import Cause
 
@@ -25,7 +24,6 @@ _MARKED_NAME = re.compile(r"(?<!\S)[$/!]([\w+#.-]+)")
 class Feedback:
     db: Database
     library: Library
-    skills: Skills
     examples: Examples
 
     async def answer_for(self, command: Turn, argument: str) -> Turn:
@@ -50,26 +48,6 @@ class Feedback:
         for choice in turn.trace.guessed_skills if good else ():
             await self.teach(turn, choice.id, "approved")
 
-    async def wrong_skill(self, actor: Actor, turn: Turn, name: str = "") -> str:
-        """`name` is the wrong one if it was active, and otherwise the right one."""
-        named = await self.skills.usable(actor, name) if name else None
-        active = [c for c in turn.trace.active_skills if c.cause not in ("pinned", "always")]
-        blamed = [choice for choice in active if named and choice.id == named.id]
-        right = None if blamed else named
-        blamed = blamed or active
-        if not (blamed or right):
-            raise InvalidInput("No skill was picked for that. Name the right one: `/wrong NAME`.")
-        said = []
-        for choice in blamed:
-            await self.teach(turn, choice.id, "wrong")
-            await self.db.write(conversations.deactivate, turn.conversation_id, choice.id)
-            said.append(f"Noted: {choice.name} doesn't fit requests like that.")
-        if right:
-            await self.teach(turn, right.id, "named")
-            await self.db.write(conversations.choose_next_skill, turn.conversation_id, right.id)
-            said.append(f"{right.name} does fit, and will be used for your next message.")
-        return " ".join(said)
-
     async def learn_from(self, turn: Turn) -> None:
         """Only from a choice that the user or the model made: never from routing's own guess."""
         for choice in turn.trace.active_skills:
@@ -78,7 +56,7 @@ class Feedback:
 
     async def teach(self, turn: Turn, skill_id: str, cause: Cause) -> None:
         message = turn.message
-        catalog = (await self.library.catalog(message.actor.project)).seen_by(message.actor)
+        catalog = await self.library.seen_by(message.actor)
         text = _MARKED_NAME.sub(lambda m: "" if catalog.find(m[1]) else m[0], message.text)
         if has_topic(text) and not message.origin.unattended:
             await self.examples.add(message.actor.scope, skill_id, text, cause)

@@ -7,8 +7,9 @@ from collections import OrderedDict
 from pathlib import Path
 
 from aidaemon.config.load import Config
-from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, StorageError, TooLarge
+from aidaemon.core.people import Actor
 from aidaemon.skills import belongings
 from aidaemon.skills.arguments import filled
 from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
@@ -25,13 +26,11 @@ from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
 from aidaemon.skills.team import Team, TeamView
 from aidaemon.skills.vault import box_for
-from aidaemon.store import activations
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
 
 MAX_NAME_CHARS = 64
 _BODIES_KEPT = 32
-_LATELY_DAYS = 30
 
 
 class Library:
@@ -67,12 +66,11 @@ class Library:
         async with self._lock:
             return await self._refreshed()
 
+    async def seen_by(self, actor: Actor) -> Catalog:
+        return (await self.catalog(actor.project)).seen_by(actor)
+
     async def team_view(self, project: str) -> TeamView:
         return await self.teams[project].view(await self.catalog())
-
-    async def last_uses(self) -> dict[str, float]:
-        """When each skill last reached an agent, by its key, if that was lately."""
-        return await self._db.read(activations.last_uses, self._clock() - _LATELY_DAYS * DAY)
 
     async def content(self, skill: Skill) -> bytes:
         """The file at the version that the catalog describes, whatever has happened to it since."""

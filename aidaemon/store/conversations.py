@@ -131,21 +131,6 @@ def choose_next_skill(db: Connection, conversation_id: int, skill_id: str) -> No
     )
 
 
-def deactivate(db: Connection, conversation_id: int, skill_id: str) -> None:
-    rest = [other for other in get(db, conversation_id).active_skills if other != skill_id]
-    db.execute(
-        "UPDATE conversations SET active_skills = ? WHERE id = ?",
-        (json.dumps(rest), conversation_id),
-    )
-
-
-def set_skill_state(db: Connection, conversation_id: int, skill_id: str, state: str | None) -> None:
-    key = (conversation_id, skill_id)
-    db.execute("DELETE FROM conversation_skills WHERE conversation_id = ? AND skill_id = ?", key)
-    if state:
-        db.execute("INSERT INTO conversation_skills VALUES (?, ?, ?)", (*key, state))
-
-
 def set_model(db: Connection, conversation_id: int, model: str | None) -> None:
     db.execute("UPDATE conversations SET model = ? WHERE id = ?", (model, conversation_id))
 

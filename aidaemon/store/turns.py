@@ -193,17 +193,6 @@ def rate(db: Connection, turn_seq: int, rating: int | None) -> None:
     db.execute("UPDATE turns SET rating = ? WHERE seq = ?", (rating, turn_seq))
 
 
-def confirmations(db: Connection, last_turns: int) -> dict[str, int]:
-    """How the confirmation calls of the latest turns ended."""
-    rows = db.execute(
-        "SELECT json_extract(trace, '$.confirmation') AS outcome, count(*) FROM"
-        " (SELECT trace FROM turns ORDER BY seq DESC LIMIT ?)"
-        " WHERE outcome IS NOT NULL GROUP BY outcome",
-        (last_turns,),
-    )
-    return dict(map(tuple, rows))
-
-
 def reopen(db: Connection, turn_seq: int) -> None:
     db.execute("UPDATE turns SET status = 'open', reply = '' WHERE seq = ?", (turn_seq,))
 

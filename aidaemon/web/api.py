@@ -21,8 +21,8 @@ from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.feed import Report
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.projects import Projects
-from aidaemon.engine.skills import Skills
 from aidaemon.engine.transcripts import Transcripts
+from aidaemon.features.library import Skills
 from aidaemon.web.bodies import Body, Name, WithFiles, read_body
 from aidaemon.web.failures import ACTOR
 from aidaemon.web.operations import JSON, send_line

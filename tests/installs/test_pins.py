@@ -8,6 +8,7 @@ import pytest
 from aidaemon.core.errors import Conflict, Forbidden
 from aidaemon.core.folder import Folder
 from aidaemon.core.people import OWNER
+from aidaemon.features.library import Skills
 from aidaemon.skills import bundle
 from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
 
@@ -54,7 +55,7 @@ async def test_a_lock_holds_even_after_the_review(owner, web, site):
     await owner.do("add", publish(web, V1))
     publish(web, V2)
     reviewed = (await owner.stage("update", "brew")).review
-    await owner.app.skills.set_locked(OWNER, "brew", True)
+    await owner.app.operations.offered(Skills).set_locked(OWNER, "brew", True)
     with pytest.raises(Forbidden, match="locked"):
         await owner.confirm(reviewed)
     assert contents(site.library / "brew") == V1
@@ -71,7 +72,7 @@ async def test_a_clash_is_refused_at_the_review_and_at_the_write(owner, web, sit
 
 async def test_removal_takes_the_pin_and_rollback_returns_it(owner, web):
     await owner.do("add", publish(web, V1))
-    await owner.app.skills.remove(OWNER, "brew")
+    await owner.app.operations.offered(Skills).remove(OWNER, "brew")
     assert await owner.standings() == {}
     await owner.rollback("brew")
     assert await owner.standings() == {"brew": "ok"}
@@ -193,7 +194,7 @@ async def test_a_built_in_is_hidden_only_on_request(owner, web):
         await owner.stage("add", url)
     await owner.do("add", url, shadow=True)
     assert (await owner.app.library.catalog()).get("devops").source == "library"
-    await owner.app.skills.remove(OWNER, "devops")
+    await owner.app.operations.offered(Skills).remove(OWNER, "devops")
     assert (await owner.app.library.catalog()).get("devops").source == "builtin"
 
 

@@ -17,17 +17,17 @@ from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import counted
 from aidaemon.engine.app import App, Options
+from aidaemon.features.library import Skills
 from aidaemon.features.mcp import servers as mcp
+from aidaemon.features.steering import Routing
 from aidaemon.llm.models import Models
 from aidaemon.llm.wire import Request
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.settings import load_config
 from aidaemon.skills.sources import private_paths
-from aidaemon.store import turns
 from aidaemon.store.database import IF_DAMAGED, integrity_problems
 
 _MOST_PROBLEMS = 25
-_RECENT_TURNS = 1000
 _GREETING = [Message("user", "Say OK.")]
 _PROBE = [Message("user", "Call the tool report_ready now. Do not answer in words.")]
 _PROBE_TOOL = {
@@ -78,7 +78,7 @@ async def _skills(config: Config, operations: App) -> AsyncIterator[Finding]:
     if not operations.library.enabled:
         yield Finding("skills", "ok", "turned off by [skills] enabled")
         return
-    rows = await operations.skills.list(OWNER)
+    rows = await operations.operations.offered(Skills).list(OWNER)
     enabled = counted(sum(row.status == "enabled" for row in rows), "skill")
     yield Finding("skills", "ok", f"{enabled} enabled; the library is {config.library_dir}")
     if config.settings.skills.dir and not config.library_dir.exists():
@@ -95,7 +95,7 @@ async def _skills(config: Config, operations: App) -> AsyncIterator[Finding]:
 
 
 async def _routing(config: Config, operations: App) -> AsyncIterator[Finding]:
-    outcomes = await operations.db.read(turns.confirmations, _RECENT_TURNS)
+    outcomes = await operations.operations.offered(Routing).confirmations(OWNER)
     calls, late = sum(outcomes.values()), outcomes.get("timeout", 0)
     said = f"confirmation timed out in {late:,} of the last {counted(calls, 'call')}"
     if late * 10 > calls:

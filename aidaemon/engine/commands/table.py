@@ -105,8 +105,7 @@ class Commands:
         word, *rest = text[1:].split(maxsplit=1)
         if command := self._table.get(word.lower()):
             return await command.run(turn, "".join(rest))
-        actor = turn.message.actor
-        catalog = (await self._library.catalog(actor.project)).seen_by(actor)
+        catalog = await self._library.seen_by(turn.message.actor)
         if catalog.find(word) or catalog.derived(TriggerIndex).match(text):
             return AsChat(text)
         hint = "".join(f" Did you mean /{name}?" for name in self._nearest(word))

@@ -6,13 +6,20 @@ from aidaemon.features.learning.candidates import Candidates
 from aidaemon.features.learning.commands import LearningCommands
 from aidaemon.features.learning.operations import Learning
 from aidaemon.features.learning.tools import ProposeImprovement
+from aidaemon.features.library import Skills
 
 __all__ = ["Learning", "setup"]
 
 
 def setup(app: App) -> None:
     candidates = app.operations.offer(
-        Candidates(app.db, app.library, app.skills, app.clock, lambda n: learning.teach_accepted(n))
+        Candidates(
+            app.db,
+            app.library,
+            app.operations.offered(Skills),
+            app.clock,
+            lambda n: learning.teach_accepted(n),
+        )
     )
     learning: Learning = app.operations.offer(
         Learning(

@@ -10,9 +10,9 @@ from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import PRIVATE, Actor
 from aidaemon.core.text import one_line, well_formed
-from aidaemon.engine.skills import Skills
 from aidaemon.features.learning.store import candidates
 from aidaemon.features.learning.store.candidates import Candidate, Proposal
+from aidaemon.features.library import Skills
 from aidaemon.skills.amend import amended, difference
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from aidaemon.core.errors import Forbidden
 from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
-from aidaemon.engine.skills import Skills
+from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.learning.candidates import Candidates
 
 
@@ -21,7 +21,7 @@ class ProposeImprovement(Tool[ImproveArguments]):
     for_members = True
     opt_in = True
 
-    def __init__(self, skills: Skills, candidates: Candidates) -> None:
+    def __init__(self, skills: UsableSkills, candidates: Candidates) -> None:
         self._skills = skills
         self._candidates = candidates
 

@@ -1,23 +1,30 @@
 """Listing, loading, editing and checking skills, and going back to earlier versions."""
 
 from aidaemon.engine.app import App
-from aidaemon.features.installs import InstallActions
-from aidaemon.features.installs.operations import Installs
+from aidaemon.features.installs import InstallActions, Installs
 from aidaemon.features.library.commands import SkillCommands
-from aidaemon.features.library.editing import Editing
 from aidaemon.features.library.lint import Lint
+from aidaemon.features.library.operations import Skills
+from aidaemon.features.library.pages import MENU, EditorPages, SkillPages
 from aidaemon.features.library.tools import ActivateSkill, ManageSkills
 from aidaemon.features.library.versions import Versions
+from aidaemon.features.scripts import Secrets, Setup
+
+__all__ = ["Skills", "setup"]
 
 
 def setup(app: App) -> None:
-    versions = app.operations.offer(Versions(app.db, app.library, app.clock))
-    app.operations.offer(Editing(app.library))
-    app.operations.offer(Lint(app.library))
-    app.commands.add(SkillCommands(app.library, app.skills, app.conversations).all())
-    if app.library.enabled:
-        installs = InstallActions(app.operations.offered(Installs))
+    library, offer, offered = app.library, app.operations.offer, app.operations.offered
+    skills = offer(Skills(app.db, library, app.clock))
+    versions = offer(Versions(app.db, library, app.clock))
+    app.commands.add(SkillCommands(library, skills, app.skills, app.conversations).all())
+    pages = SkillPages(
+        skills, versions, offered(Setup), offered(Secrets), app.activity, app.projects
+    )
+    editor = EditorPages(skills, versions, offer(Lint(library)))
+    app.pages.add(__file__, pages.routes() | editor.routes(), MENU)
+    if library.enabled:
         app.tools.add(
-            ActivateSkill(app.skills, app.hooks.skill_notes),
-            ManageSkills(app.skills, app.library, app.search, versions, installs),
+            ActivateSkill(app.skills, library, app.hooks.skill_notes),
+            ManageSkills(skills, library, app.search, versions, InstallActions(offered(Installs))),
         )

@@ -7,7 +7,8 @@ from aidaemon.core.text import one_line
 from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import AsChat, Command
 from aidaemon.engine.conversations import Conversations
-from aidaemon.engine.skills import SKILLS_ARE_OFF, SkillRow, Skills
+from aidaemon.engine.skills import SKILLS_ARE_OFF, SkillRow, UsableSkills
+from aidaemon.features.library.operations import Skills
 from aidaemon.skills.library import Library
 
 _MAX_LISTED = 40
@@ -18,6 +19,7 @@ _MAX_NAME_WORDS = 8
 class SkillCommands:
     library: Library
     skills: Skills
+    usable_skills: UsableSkills
     conversations: Conversations
 
     def all(self) -> list[Command]:
@@ -41,14 +43,14 @@ class SkillCommands:
         if not argument:
             raise InvalidInput("Name the skill: `/skill NAME`. `/skills` lists them.")
         actor = turn.message.actor
-        catalog = (await self.library.catalog(actor.project)).seen_by(actor)
+        catalog = await self.library.seen_by(actor)
         name, message = argument.split()[0], ""
         # A name may have spaces, so the longest run of words that is one wins.
         for count in range(1, _MAX_NAME_WORDS + 1):
             parts = argument.split(maxsplit=count)
             if catalog.find(" ".join(parts[:count])):
                 name, message = " ".join(parts[:count]), "".join(parts[count:])
-        skill = await self.skills.usable(actor, name)
+        skill = await self.usable_skills.usable(actor, name)
         await self.conversations.choose_next_skill(turn, skill)
         return AsChat(message) if message else f"{skill.name} will be used for your next message."
 

@@ -1,6 +1,7 @@
 """Tools that load and manage skills."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
 from typing import Literal
 
@@ -8,11 +9,13 @@ from pydantic import Field
 
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.people import Actor
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.engine.hooks import SkillNote
-from aidaemon.engine.skills import SkillRow, Skills
+from aidaemon.engine.skills import SkillRow, UsableSkills
 from aidaemon.features.installs import InstallActions
+from aidaemon.features.library.operations import Skills
 from aidaemon.features.library.versions import Versions
 from aidaemon.routing.search.engine import Search
 from aidaemon.skills.bundle import virtual_directory
@@ -35,6 +38,7 @@ class ActivateArguments(Arguments):
     skill_id: str = Field(description="The skill's name or id")
 
 
+@dataclass
 class ActivateSkill(Tool[ActivateArguments]):
     name = "activate_skill"
     description = "Load the instructions of a skill that fits the request and isn't active yet."
@@ -42,28 +46,28 @@ class ActivateSkill(Tool[ActivateArguments]):
     for_members = True
     max_result_chars = 2 * MAX_SKILL_BYTES
 
-    def __init__(self, skills: Skills, notes: Sequence[SkillNote]) -> None:
-        self._skills = skills
-        self._notes = notes
+    skills: UsableSkills
+    library: Library
+    notes: Sequence[SkillNote]
 
     def is_read_only(self, args: ActivateArguments) -> bool:
         return True
 
     async def run(self, args: ActivateArguments, context: ToolContext) -> ToolResult:
-        skill = await self._skills.for_model(context, args.skill_id)
-        files = await self._skills.files(skill)
+        skill = await self.skills.for_model(context, args.skill_id)
+        files = await self.library.files(skill)
         text = (
             f'<skill_content name="{escape(skill.name)}" id="{skill.id}">\n'
-            f"{await self._skills.body(skill)}\n"
+            f"{await self.library.expanded(skill)}\n"
             "</skill_content>\n"
             f"Id: {skill.id}\n"
             f"Directory: {virtual_directory(skill)}\n"
             f"Files: {', '.join(files) or 'none'}"
         )
-        for note_on in self._notes:
+        for note_on in self.notes:
             if note := await note_on(context.actor, skill, text, context.granted):
                 text += f"\n{note}"
-        if standards := await self._skills.standards(context.actor, skill):
+        if standards := await self.skills.standards(context.actor, skill):
             text += (
                 f"\nIt requires these standards; read them with read_file: {', '.join(standards)}"
             )
@@ -89,6 +93,7 @@ class ManageArguments(Arguments):
     query: str = Field("", description="list, browse: words to search for")
 
 
+@dataclass
 class ManageSkills(Tool[ManageArguments]):
     name = "manage_skills"
     description = (
@@ -99,19 +104,11 @@ class ManageSkills(Tool[ManageArguments]):
     for_members = True
     action_arguments = _ACTION_ARGUMENTS
 
-    def __init__(
-        self,
-        skills: Skills,
-        library: Library,
-        search: Search,
-        versions: Versions,
-        installing: InstallActions,
-    ) -> None:
-        self._skills = skills
-        self._library = library
-        self._search = search
-        self._versions = versions
-        self._installing = installing
+    skills: Skills
+    library: Library
+    search: Search
+    versions: Versions
+    installing: InstallActions
 
     def is_read_only(self, args: ManageArguments) -> bool:
         return args.action in ("list", "browse")
@@ -124,52 +121,49 @@ class ManageSkills(Tool[ManageArguments]):
         if not self.is_read_only(args):
             context.actor.require_owner("change skills")
         if args.action in _INSTALLS:
-            return await self._installing.approval(*_install(args), context)
+            return await self.installing.approval(*_install(args), context)
         if args.action == "add_inline":
-            return Question(
-                await self._skills.preview_write(context.actor, args.name, args.content)
-            )
+            return Question(await self.skills.preview_write(context.actor, args.name, args.content))
         if args.action == "remove":
-            return Question(await self._skills.preview_remove(context.actor, _name(args)))
+            return Question(await self.skills.preview_remove(context.actor, _name(args)))
         if args.action == "rollback":
-            latest = (await self._versions.history(context.actor, _name(args)))[-1]
+            latest = (await self.versions.history(context.actor, _name(args)))[-1]
             return Question(f"Roll back {latest.name}, whose latest revision is {latest.revision}?")
         return None
 
     async def run(self, args: ManageArguments, context: ToolContext) -> ToolResult:
         actor = context.actor
         if args.action == "list":
-            return ToolResult(await self._listing(args.query, context))
+            return ToolResult(await self._listing(actor, args.query))
         if args.action == "browse":
-            return await self._installing.browse(args.query or args.name, context)
+            return await self.installing.browse(args.query or args.name, context)
         if args.action in _INSTALLS:
-            return await self._installing.run(*_install(args), context)
+            return await self.installing.run(*_install(args), context)
         if args.action == "add_inline":
-            row = await self._skills.write(actor, args.name, args.content)
+            row = await self.skills.write(actor, args.name, args.content)
             return ToolResult(
                 " ".join([f"Saved {row.name}, version {row.version}.", *row.problems])
             )
         if args.action == "rollback":
-            return ToolResult(await self._versions.rollback(actor, _name(args)))
+            return ToolResult(await self.versions.rollback(actor, _name(args)))
         if args.action == "remove":
-            return ToolResult(await self._skills.remove(actor, _name(args)))
+            return ToolResult(await self.skills.remove(actor, _name(args)))
         return ToolResult(
-            await self._skills.set_enabled(actor, _name(args), args.action == "enable")
+            await self.skills.set_enabled(actor, _name(args), args.action == "enable")
         )
 
-    async def _listing(self, query: str, context: ToolContext) -> str:
-        rows = await self._skills.list(context.actor, query)
+    async def _listing(self, actor: Actor, query: str) -> str:
+        rows = await self.skills.list(actor, query)
         if query:
             # Search ranks what routing may pick. The plain match adds what it may not.
-            actor = context.actor
-            catalog = (await self._library.catalog(actor.project)).seen_by(actor)
-            results = await self._search.find(query, catalog, actor.scope, limit=_MAX_FOUND)
+            catalog = await self.library.seen_by(actor)
+            results = await self.search.find(query, catalog, actor.scope, limit=_MAX_FOUND)
             found = [hit.skill for hit in results.ranking]
             others = [row for row in rows if row.status != "enabled" or row.mode == "manual"]
             rows = (*map(SkillRow.of, found), *others[:_MAX_FOUND])
         lines = [
             f"- {row.name} ({row.source}, {row.status}): "
-            + one_line(row.description or told(context.actor, " ".join(row.problems)), 300)
+            + one_line(row.description or told(actor, " ".join(row.problems)), 300)
             for row in rows[:_MAX_LISTED]
         ]
         if len(rows) > _MAX_LISTED:

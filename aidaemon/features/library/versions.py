@@ -3,18 +3,17 @@
 import asyncio
 from dataclasses import dataclass
 
-from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.clock import Clock
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import Actor
+from aidaemon.features.library.operations import LATELY_SECS
+from aidaemon.features.library.store import outcomes
 from aidaemon.skills.amend import difference
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import skill_id, slugify
-from aidaemon.store import activations
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
-
-UNUSED_AFTER_DAYS = 30
 
 
 @dataclass(frozen=True)
@@ -94,20 +93,14 @@ class Versions:
         actor.require_owner("see how skills are used")
         catalog = await self.library.catalog(actor.project)
         skills = [catalog.get(name)] if name else catalog.enabled
-        uses, first_seen = (
-            await self.db.read(activations.outcomes),
-            await self.db.read(store.first_seen),
-        )
-        long_ago = self.clock() - UNUSED_AFTER_DAYS * DAY
+        uses, first_seen = await self.db.read(outcomes), await self.db.read(store.first_seen)
         rows = []
         for skill in skills:
             own = uses.get(skill.key, [])
             latest = max([first_seen.get(skill.key, self.clock()), *(use.last for use in own)])
-            unused = latest < long_ago
-            rows += [
-                Stats(skill.name, use.revision, use.count, use.good, use.bad, use.last, unused)
-                for use in own
-            ] or [Stats(skill.name, None, 0, 0, 0, None, unused)]
+            unused = latest < self.clock() - LATELY_SECS
+            never = Stats(skill.name, None, 0, 0, 0, None, unused)
+            rows += [Stats(skill.name, *use, unused) for use in own] or [never]
         return sorted(rows, key=lambda row: not row.uses)
 
     async def _content(self, version: store.Version) -> bytes:

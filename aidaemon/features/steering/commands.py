@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import Command
-from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.feedback import TURN_ID, Feedback
-from aidaemon.engine.skills import Skills
+from aidaemon.features.library import Skills
+from aidaemon.features.steering.choices import State, Steering
 from aidaemon.features.steering.operations import Routing
 
 _MAX_LISTED = 40
@@ -19,9 +18,9 @@ _MAX_LISTED = 40
 @dataclass(frozen=True)
 class RoutingCommands:
     routing: Routing
+    steering: Steering
     skills: Skills
     feedback: Feedback
-    conversations: Conversations
 
     def all(self) -> list[Command]:
         return [
@@ -43,21 +42,12 @@ class RoutingCommands:
     async def _wrong(self, turn: Turn, argument: str) -> str:
         name = "" if TURN_ID.fullmatch(argument) else argument
         answer = await self.feedback.answer_for(turn, argument)
-        return await self.feedback.wrong_skill(turn.message.actor, answer, name)
+        return await self.steering.wrong_skill(turn.message.actor, answer, name)
 
-    async def _steer(
-        self, state: Literal["pinned", "blocked"] | None, turn: Turn, name: str
-    ) -> str:
-        actor, here = turn.message.actor, turn.conversation_id
+    async def _steer(self, state: State, turn: Turn, name: str) -> str:
         if name:
-            await self.routing.steer(actor, here, name, state)
-        conversation = await self.conversations.of(turn)
-        catalog = (await self.routing.library.catalog(actor.project)).seen_by(actor)
-        lines = []
-        for title, ids in (("Pinned", conversation.pinned), ("Blocked", conversation.blocked)):
-            names = ", ".join(skill.name for skill in filter(None, map(catalog.find, ids)))
-            lines.append(f"{title} here: {names or 'none'}.")
-        return " ".join(lines)
+            await self.steering.steer(turn.message.actor, turn.conversation_id, name, state)
+        return await self.steering.describe(turn)
 
     async def _mode(self, turn: Turn, argument: str) -> str:
         name, _, mode = argument.rpartition(" ")

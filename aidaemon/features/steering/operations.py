@@ -1,30 +1,32 @@
-"""Trying routing out, and teaching and steering it."""
+"""Trying routing out, and seeing what it has learnt."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from aidaemon.core.assignments import Signals
-from aidaemon.core.errors import InvalidInput, NotFound, TooLarge
+from aidaemon.core.clock import Clock
+from aidaemon.core.errors import NotFound, TooLarge
 from aidaemon.core.people import Actor
+from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import counted, well_formed
-from aidaemon.core.trace import SkillChoice
-from aidaemon.core.turns import MAX_MESSAGE_CHARS
+from aidaemon.core.trace import SkillChoice, Trace
+from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address, Incoming, Turn
+from aidaemon.engine.briefer import Briefer
 from aidaemon.engine.projects import Projects
+from aidaemon.features.steering import store
+from aidaemon.llm.models import Models
 from aidaemon.projects.kinds import kind_of
 from aidaemon.routing.candidates import Query
 from aidaemon.routing.examples import Examples
 from aidaemon.routing.router import Router
 from aidaemon.routing.search.engine import Search
 from aidaemon.routing.search.results import Hit
-from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
-from aidaemon.skills.skill import Skill
 from aidaemon.store import conversations
 from aidaemon.store.database import Database
 
-MAX_PINNED = 10
+_RECENT_TURNS = 1000
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Routing:
         work = Signals(
             actor.project, profile.name, its_kind.name, its_kind.reason, stacks, (*files,)
         )
-        catalog = await self._catalog(actor)
+        catalog = await self.library.seen_by(actor)
         query = Query(text, actor.scope, nameable=catalog, work=work, max_active=most)
         preview = await self.router.preview(query, catalog.narrowed(profile.skills), limit)
         ranking, candidates = _scores(preview.ranking), _scores(preview.candidates)
@@ -96,7 +98,7 @@ class Routing:
         return self.search.describe()
 
     async def list_examples(self, actor: Actor, skill: str = "") -> list[ExampleRow]:
-        catalog = await self._catalog(actor)
+        catalog = await self.library.seen_by(actor)
         only = catalog.get(skill).id if skill else None
         rows = []
         for example in await self.examples.of(actor.scope):
@@ -112,33 +114,35 @@ class Routing:
         if which.removeprefix("#").isdecimal():
             gone = [example for example in gone if str(example.id) == which.removeprefix("#")]
         elif which.lower() != "all":
-            skill_id = (await self._catalog(actor)).get(which).id
+            skill_id = (await self.library.seen_by(actor)).get(which).id
             gone = [example for example in gone if example.skill_id == skill_id]
         if not gone:
             raise NotFound("There is no such example. List the examples to see their ids.")
         await self.examples.forget(actor.scope, gone)
         return f"Forgot {counted(len(gone), 'example')}."
 
-    async def steer(
-        self,
-        actor: Actor,
-        conversation_id: int,
-        name: str,
-        state: Literal["pinned", "blocked"] | None,
-    ) -> Skill:
-        if actor.group:
-            actor.require_owner("pin or block skills in a group")
-        skill = (await self._catalog(actor)).get(name)
-        pinned = (await self.db.read(conversations.get, conversation_id)).pinned
-        if state == "pinned" and skill.status != "enabled":
-            raise InvalidInput(f"{skill.name} is {skill.status}, so it can't be pinned.")
-        if state == "pinned" and len({*pinned, skill.id}) > MAX_PINNED:
-            raise InvalidInput(f"A conversation takes {MAX_PINNED} pinned skills. Unpin one.")
-        await self.db.write(conversations.set_skill_state, conversation_id, skill.id, state)
-        return skill
+    async def confirmations(self, actor: Actor) -> dict[str, int]:
+        """How many of the recent confirmation calls ended in each way."""
+        actor.require_owner("see how routing has fared")
+        return await self.db.read(store.confirmations, _RECENT_TURNS)
 
-    async def _catalog(self, actor: Actor) -> Catalog:
-        return (await self.library.catalog(actor.project)).seen_by(actor)
+
+@dataclass(frozen=True)
+class Prompts:
+    db: Database
+    clock: Clock
+    briefer: Briefer
+    models: Models
+    redactor: Redactor
+
+    async def first(self, actor: Actor, text: str, choices: Sequence[SkillChoice]) -> str:
+        """Built as for a real first message, whose routing is done. The turn is never stored."""
+        actor.require_owner("see the system prompt")
+        address, now = Address("console", ""), self.clock()
+        conversation_id = await self.db.write(conversations.ensure, address, now)
+        message, trace = Incoming(address, actor, text), Trace(list(choices), routing_ms=0)
+        brief = await self.briefer.brief(Turn(0, "", conversation_id, message, now, trace=trace))
+        return self.redactor.known(brief.prompt.render(self.models.window_chars))
 
 
 def _scores(hits: Sequence[Hit]) -> list[Score]:

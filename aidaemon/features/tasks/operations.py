@@ -15,7 +15,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address
 from aidaemon.engine.projects import Projects
-from aidaemon.engine.skills import Skills
+from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.tasks import store as tasks
 from aidaemon.features.tasks.reports import TaskPage, page_of
 from aidaemon.features.tasks.steps import Steps
@@ -146,7 +146,7 @@ class Tasks:
 
     async def _check(self, actor: Actor, step: WorkflowStep) -> None:
         self._projects.agent(step.agent)
-        skills = Skills(self._library)
+        skills = UsableSkills(self._library)
         named = [await skills.usable(actor, name) for name in step.skills or ()]
         size = sum([len(await self._library.instructions(skill)) for skill in named])
         if named and size > (room := room_for_named_skills(self._window_chars())):

@@ -16,12 +16,9 @@ from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard, page_of
 from aidaemon.web.console.pages import (
     disk,
-    editor,
     installs,
     learning,
-    skills,
     tasks,
-    trial,
 )
 from aidaemon.web.console.pages.chat import ChatPages
 from aidaemon.web.console.pages.files import FilePages
@@ -34,7 +31,7 @@ from aidaemon.web.failures import error_response, status_for
 
 _PARTS = (
     *(tasks, disk),
-    *(skills, editor, installs, trial, learning),
+    *(installs, learning),
 )
 ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
 
@@ -52,7 +49,7 @@ def console_for(app: App, channel: ConsoleChannel) -> "Console":
         **signing_in.routes(),
         **OverviewPages(app.monitor, app.activity).routes(),
         **ChatPages(app.inbox, app.transcripts, channel, guard).routes(),
-        **TurnPages(app.transcripts).routes(),
+        **TurnPages(app.transcripts, app.library).routes(),
         **FilePages(app.transcripts).routes(),
     }
     renderer = Renderer(app.pages, app.clock, app.config.timezone)

@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from aidaemon.core.text import counted
-from aidaemon.engine.skills import SkillRow, Skills, with_header
+from aidaemon.engine.skills import SkillRow
 from aidaemon.features.library.cli import versions
 from aidaemon.features.library.lint import Lint
+from aidaemon.features.library.operations import Skills
+from aidaemon.features.library.texts import with_header
 from aidaemon.ui.output import AsJson, Yes, confirm, local_time, remark, show, show_json, show_table
 from aidaemon.ui.session import ProjectOrHere, SkillName, session
 

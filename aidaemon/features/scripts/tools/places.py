@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from aidaemon.core.errors import Forbidden, InvalidInput
 from aidaemon.core.tools import ToolContext
-from aidaemon.engine.skills import Skills
+from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts.files import SkillFiles
 from aidaemon.features.scripts.place import Place
 from aidaemon.features.scripts.runner import Runner
@@ -24,7 +24,7 @@ Names = Annotated[list[str], BeforeValidator(_one_or_more), Field(max_length=100
 
 
 class PlaceFinder:
-    def __init__(self, skills: Skills, files: SkillFiles, runner: Runner) -> None:
+    def __init__(self, skills: UsableSkills, files: SkillFiles, runner: Runner) -> None:
         self.has_skills = files.has_skills
         self._skills = skills
         self._files = files

@@ -14,7 +14,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import page, well_formed
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.core.trace import Artifact, ToolOutcome
-from aidaemon.engine.skills import Skills
+from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts import paths
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.files import SkillFiles
@@ -53,7 +53,7 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
 
     def __init__(
         self,
-        skills: Skills,
+        skills: UsableSkills,
         files: SkillFiles,
         runner: Runner,
         artifacts: Artifacts,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.people import OWNER
 from aidaemon.engine.transcripts import Transcripts
+from aidaemon.skills.library import Library
 from aidaemon.store.transcripts import Filter
 from aidaemon.ui.pages import Done, Page
 from aidaemon.web.console.timeline import timeline
@@ -15,6 +16,7 @@ _PAGE = 50
 @dataclass(frozen=True)
 class TurnPages:
     transcripts: Transcripts
+    library: Library
 
     def routes(self) -> Routes:
         return {
@@ -26,7 +28,7 @@ class TurnPages:
     async def _list(self, visit: Visit) -> Page:
         transcripts = self.transcripts
         name = visit["skill"]
-        key = name and (await visit.operations.editing.standing(visit.actor, name)).key
+        key = name and (await self.library.catalog(visit.actor.project)).get(name).key
         wanted = Filter(visit["channel"], visit["status"], key, visit.number("before"))
         turns = await transcripts.search(OWNER, wanted, _PAGE + 1)
         return Page(

@@ -1,0 +1,210 @@
+"""Listing, reading and changing skills."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import Conflict, InvalidInput
+from aidaemon.core.people import Actor
+from aidaemon.core.text import fenced, well_formed
+from aidaemon.core.words import keywords
+from aidaemon.engine.skills import SKILLS_ARE_OFF, SkillRow
+from aidaemon.features.library import store, texts
+from aidaemon.skills.bundle import bundled_files
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.library import Library, refuse_if_locked
+from aidaemon.skills.needs import Needs
+from aidaemon.skills.skill import Skill, slugify
+from aidaemon.store.database import Database
+
+LATELY_SECS = 30 * DAY
+MODES = {
+    "always": "it is in every prompt",
+    "auto": "routing picks it when it fits",
+    "manual": "it is used only when named",
+    "off": "it is never used",
+}
+
+
+@dataclass(frozen=True)
+class SkillText(SkillRow):
+    text: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class SkillDetails(SkillText):
+    # What its revisions and uses are kept under.
+    key: str
+    revision: int
+    needs: Needs
+    # The files of the same name that it hides.
+    shadows: list[str]
+    # Why it can't be edited here, if it can't.
+    fixed: str
+    # Where it was installed from, if it was.
+    origin: str
+
+
+@dataclass(frozen=True)
+class Skills:
+    db: Database
+    library: Library
+    clock: Clock
+
+    async def list(
+        self, actor: Actor, query: str = "", everyones: bool = False
+    ) -> tuple[SkillRow, ...]:
+        """Every skill, or those that share a word with the query, best first."""
+        catalog = await self.library.catalog(actor.project)
+        seen = catalog if everyones and actor.is_owner_in_private else catalog.seen_by(actor)
+        uses = await self.db.read(store.last_uses, self.clock() - LATELY_SECS)
+
+        def row(skill: Skill) -> SkillRow:
+            plain = SkillRow.of(skill)
+            if skill.status == "shadowed":
+                return replace(plain, shadowed_by=well_formed(catalog.get(skill.id).file))
+            used = skill.revision and uses.get(skill.key)
+            return replace(plain, last_used=used) if used else plain
+
+        return await asyncio.to_thread(
+            lambda: tuple(map(row, _matching(seen.skills, query) if query else seen.skills))
+        )
+
+    async def show(self, actor: Actor, name: str) -> SkillText:
+        return await self._with_text((await self._catalog(actor)).get(name))
+
+    async def details(self, actor: Actor, name: str) -> SkillDetails:
+        skill, skills = await self._to_change(actor, name), (await self._catalog(actor)).skills
+        pin = (await self.library.shelf.pins()).get(skill.header.slug)
+        return SkillDetails(
+            **vars(await self._with_text(skill)),
+            key=skill.key,
+            revision=skill.revision,
+            needs=Needs.of(skill.header.metadata),
+            shadows=[
+                well_formed(s.file) for s in skills if s.status == "shadowed" and s.id == skill.id
+            ],
+            fixed=_why_fixed(skill),
+            origin=str(pin.source) if pin and skill.source == "library" else "",
+        )
+
+    async def preview_write(self, actor: Actor, name: str, content: str) -> str:
+        """Checks all that `write` would, and says what it would do."""
+        catalog = await self._to_write_in(actor)
+        name, text = await asyncio.to_thread(texts.complete, name, content)
+        self.library.target_for(name, catalog)
+        action = f"Add the skill {name}"
+        if (existing := catalog.find(name)) and existing.header.slug == slugify(name):
+            action = f"Replace the {existing.source} skill {existing.name} ({existing.version})"
+        return f"{action} with this text?\n\n{fenced(text.rstrip())}"
+
+    async def write(
+        self, actor: Actor, name: str, content: str, replace: bool = True, scope: str | None = None
+    ) -> SkillRow:
+        catalog = await self._to_write_in(actor)
+        name, text = await asyncio.to_thread(texts.complete, name, content)
+        if not replace and (existing := catalog.find(name)):
+            raise Conflict(f"{existing.name} exists already, at {existing.file}.")
+        return SkillRow.of(await self.library.write(name, text.encode(), actor.person, scope))
+
+    async def save(self, actor: Actor, name: str, content: str, revision: int) -> str:
+        """Overwrites nobody's change: `revision` is the one that the text was made from."""
+        skill = (await self._to_write_in(actor)).get(name)
+        if why := _why_fixed(skill):
+            raise Conflict(why)
+        if skill.revision != revision:
+            raise Conflict(f"{skill.name} has changed since you opened it. Look at that first.")
+        text = texts.in_style_of(await self.library.content(skill), content)
+        parsed = await asyncio.to_thread(texts.parse, text, skill.alias)
+        if slugify(parsed.name) != skill.header.slug:
+            raise InvalidInput(f"Keep the name {skill.name}. Another name is a new skill.")
+        saved = await self.library.change(skill, text.encode(), actor.person)
+        copied = " The built-in was copied, and the copy replaces it." * (skill.source == "builtin")
+        return f"Saved {saved.name} as revision {saved.revision}.{copied}"
+
+    async def preview_remove(self, actor: Actor, name: str) -> str:
+        refuse_if_locked(skill := await self._to_change(actor, name))
+        text = (await self._with_text(skill)).text
+        action = "Remove" if self.library.can_remove(skill) else "Disable"
+        question = f"{action} the {skill.source} skill {skill.name}?"
+        return f"{question}\n\n{fenced(text.rstrip())}" if text else question
+
+    async def remove(self, actor: Actor, name: str) -> str:
+        skill = await self._to_change(actor, name)
+        if self.library.can_remove(skill):
+            kept = await self.library.remove(skill)
+            successor = (await self._catalog(actor)).find_enabled(skill.id)
+            after = f" The {successor.source} skill of that name applies now." if successor else ""
+            secrets = " Its secrets are deleted." if skill.header.box else ""
+            return f"Removed {skill.name}. Its files are kept in {kept}.{secrets}{after}"
+        await self._switch(skill, enabled=False)
+        return f"Disabled {skill.name}. Its file is not the library's, so it stays: {skill.file}"
+
+    async def set_enabled(self, actor: Actor, name: str, enabled: bool) -> str:
+        skill = await self._switch(await self._to_change(actor, name), enabled=enabled)
+        return f"{skill.name} is {skill.status}."
+
+    async def set_mode(self, actor: Actor, name: str, mode: str) -> str:
+        skill = await self._to_change(actor, name)
+        if (mode := mode.lower()) not in MODES:
+            raise InvalidInput(f"A mode is one of {', '.join(MODES)}.")
+        changes = {"enabled": False} if mode == "off" else {"enabled": True, "mode": mode}
+        await self._switch(skill, **changes)
+        return f"{skill.name} is now {mode}: {MODES[mode]}."
+
+    async def set_locked(self, actor: Actor, name: str, locked: bool) -> str:
+        skill = await self.library.configure(await self._to_change(actor, name), locked=locked)
+        return f"{skill.name} is {'locked' if locked else 'unlocked'}."
+
+    async def share(self, actor: Actor, name: str) -> str:
+        actor.require_owner("share a skill")
+        skill = await self.library.configure(await self._to_change(actor, name), scope=None)
+        return f"{skill.name} is for everyone."
+
+    async def _switch(self, skill: Skill, **changes: object) -> Skill:
+        if skill.status in ("broken", "shadowed"):
+            raise Conflict(f"{skill.name} is {skill.status}. {SkillRow.of(skill).problems[-1]}")
+        return await self.library.configure(skill, **changes)
+
+    async def _with_text(self, skill: Skill) -> SkillText:
+        text = decode_text(await self.library.content(skill)) if skill.revision else ""
+        files = await asyncio.to_thread(bundled_files, skill) if skill.revision else []
+        return SkillText(**vars(SkillRow.of(skill)), text=text, files=files)
+
+    async def _to_change(self, actor: Actor, name: str) -> Skill:
+        actor.require_owner("change skills")
+        return (await self._catalog(actor)).get(name)
+
+    async def _to_write_in(self, actor: Actor) -> Catalog:
+        """New text goes to the library, even from inside a project."""
+        actor.require_owner("change skills")
+        return await self._catalog(replace(actor.unattached, project=""))
+
+    async def _catalog(self, actor: Actor) -> Catalog:
+        if not self.library.enabled:
+            raise Conflict(SKILLS_ARE_OFF)
+        catalog = await self.library.catalog(actor.project)
+        # An owner manages everyone's skills, though routing gives them only their own.
+        return catalog if actor.is_owner_in_private else catalog.seen_by(actor)
+
+
+def _why_fixed(skill: Skill) -> str:
+    if skill.locked:
+        return f"{skill.name} is locked. Unlock it to change it."
+    if skill.source not in ("library", "builtin") or not skill.revision:
+        kind = f"a {skill.source} skill" if skill.revision else skill.status
+        return f"{skill.name} is {kind}. Change it where it is: {well_formed(skill.file)}"
+    return ""
+
+
+def _matching(skills: tuple[Skill, ...], query: str) -> list[Skill]:
+    wanted = [word.replace(" ", "") for word in keywords(query)]
+
+    def score(skill: Skill) -> int:
+        name = skill.name.casefold()
+        rest = f"{skill.description} {' '.join(skill.header.triggers)}".casefold()
+        return sum(2 * (word in name) + (word in rest) for word in wanted)
+
+    return sorted(filter(score, skills), key=score, reverse=True)
