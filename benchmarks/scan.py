@@ -11,8 +11,7 @@ from pathlib import Path
 
 from corpus import skill_files
 
-from aidaemon.skills.install.review import describe
-from aidaemon.skills.install.scanner import scan
+from aidaemon.features.installs.scanner import scan
 
 MAX_PERCENT = {"blocked": 1, "warned": 10}
 
@@ -33,7 +32,7 @@ def main() -> int:
         for finding in findings:
             rules[f"{finding.level} {finding.rule}"] += 1
             if arguments.show in (finding.level, finding.rule):
-                print(path.parent, describe(finding))
+                print(path.parent, str(finding))
     if not (total := verdicts.total()):
         parser.error(f"{arguments.path} holds no SKILL.md")
     for rule, count in sorted(rules.items()):

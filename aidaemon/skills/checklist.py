@@ -11,7 +11,7 @@ from aidaemon.core.packages import Package
 from aidaemon.core.text import counted
 from aidaemon.skills import system
 from aidaemon.skills.bundle import INTERPRETERS
-from aidaemon.skills.install.hidden import label
+from aidaemon.skills.hidden import label
 from aidaemon.skills.machine import Machine, command_for
 from aidaemon.skills.mentions import Mentions
 from aidaemon.skills.needs import Needs, full_path

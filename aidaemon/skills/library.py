@@ -15,9 +15,9 @@ from aidaemon.skills.arguments import filled
 from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
-from aidaemon.skills.install.files import Files
-from aidaemon.skills.install.lockfile import Pin
-from aidaemon.skills.install.shelf import Shelf
+from aidaemon.skills.folders import Files
+from aidaemon.skills.installed import InstalledFolders
+from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
 from aidaemon.skills.scan import Scanner
@@ -40,7 +40,7 @@ class Library:
         self.folder = config.library_dir
         self._removed_folder = config.state_dir / "removed-skills"
         self._db = db
-        self.shelf = Shelf(self.folder, config.state_dir, db, clock)
+        self.installed = InstalledFolders(self.folder, config.state_dir, db, clock)
         self._changes = Changes([root.path for root in roots], watching=watching)
         self.machine = Machine(config)
         self._config, self._settings = config, config.settings
@@ -166,7 +166,7 @@ class Library:
             if current and current.source == "personal":
                 raise Forbidden(f"{current.name} is a personal skill. Change it at {current.file}.")
             if version.folder_hash:
-                files_and_pin = await self.shelf.kept(version)
+                files_and_pin = await self.installed.kept(version)
                 return await self._installed(version.name, *files_and_pin, author, None)
             target = self.target_for(version.name, catalog)
             if target.name == "SKILL.md" and not target.parent.exists():
@@ -200,7 +200,7 @@ class Library:
             try:
                 kept = await asyncio.to_thread(self._set_aside, entry)
                 if skill.status != "shadowed":
-                    await asyncio.to_thread(self.shelf.unpin, skill.header.slug)
+                    await asyncio.to_thread(self.installed.unpin, skill.header.slug)
                     await self._forget(belongings.key_of(skill))
                 return kept
             except OSError as error:
@@ -231,7 +231,7 @@ class Library:
         if target.name != "SKILL.md":
             raise Conflict(f"{target} is in the way of {name}. Remove that skill first.")
         try:
-            await asyncio.to_thread(self.shelf.put, target.parent, slug, files, pin, over)
+            await asyncio.to_thread(self.installed.put, target.parent, slug, files, pin, over)
         except OSError as error:
             raise _unwritable(target.parent, error) from error
         finally:
@@ -240,7 +240,7 @@ class Library:
 
     async def _kept(self, name: str, author: str | None = None) -> Catalog:
         """The catalog, once that skill's folder is stored as a revision if it was installed."""
-        if await self.shelf.keep((await self._refreshed(author)).find(name), author):
+        if await self.installed.keep((await self._refreshed(author)).find(name), author):
             await self._scanner.reload_revisions()
             self._changes.assume_changed()
         return await self._refreshed()

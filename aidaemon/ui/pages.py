@@ -43,6 +43,8 @@ class Done:
 
     message: str = ""
     then: str = ""
+    # To be shown in place of what the elements with these ids hold.
+    parts: Mapping[str, Page] = field(default_factory=dict)
 
 
 Routes = dict[str, Callable[[Visit], Awaitable[Page | Done]]]

@@ -8,8 +8,8 @@ from datetime import UTC
 
 import pytest
 
+from aidaemon.features.installs import diff_folders
 from aidaemon.features.learning.store import lessons
-from aidaemon.skills.install.review import diff
 from aidaemon.ui.pages import Pages
 from aidaemon.web.console.markdown import render
 from aidaemon.web.console.rendering import Renderer
@@ -122,5 +122,5 @@ async def test_a_promotion_that_fails_says_why(site, model):
 
 async def test_only_changed_lines_are_marked_in_a_diff_of_several_files():
     ui = Renderer(Pages(), time.time, UTC).templates.globals["ui"]
-    shown = ui.diff(diff({"a": b"-- x\n", "b": b"1\n"}, {"a": b"++ y\n", "b": b"2\n"}))
+    shown = ui.diff(diff_folders({"a": b"-- x\n", "b": b"1\n"}, {"a": b"++ y\n", "b": b"2\n"}))
     assert re.findall(r"<(?:ins|del)>(.*)</", shown) == ["--- x", "+++ y", "-1", "+2"]

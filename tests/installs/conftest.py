@@ -5,6 +5,7 @@ import pytest
 
 from aidaemon.core.people import OWNER
 from aidaemon.features.installs.operations import Installs
+from aidaemon.features.installs.pins import Pins
 from aidaemon.features.library.versions import Versions
 from tests.harness import opened
 from tests.installs.publishing import Publisher
@@ -41,6 +42,7 @@ class Owner:
     def __init__(self, app):
         self.app = app
         self.installs = app.operations.offered(Installs)
+        self.pins = app.operations.offered(Pins)
 
     async def stage(self, how, *arguments, **options):
         return await getattr(self.installs, how)(OWNER, *arguments, **options)
@@ -57,7 +59,7 @@ class Owner:
         return await self.app.operations.offered(Versions).rollback(OWNER, name)
 
     async def standings(self):
-        return {row.name: row.status for row in await self.installs.pins.verify(OWNER)}
+        return {row.name: row.status for row in await self.pins.verify(OWNER)}
 
 
 @pytest.fixture

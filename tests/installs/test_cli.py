@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 from aidaemon.cli import app
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
+from aidaemon.features.library.versions import Versions
 from tests.harness import Output
 from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
 
@@ -111,12 +112,12 @@ async def test_a_kill_in_mid_install_leaves_a_whole_skill(site, web, start, home
     await (await start()).do("add", web.serve("/brew.zip", zipped(V1)))
     web.serve("/brew.zip", zipped(V2))
     (home / "sitecustomize.py").write_text(KILLER)
-    monkeypatch.setenv("PYTHONPATH", str(home))
+    monkeypatch.setenv("PYTHONPATH", str(home), prepend=os.pathsep)
     site.forks = False
     assert (await site.cli("skills", "update", "brew", "--yes")).code == -9
     owner = await start()
     assert (await owner.standings(), contents(site.library / "brew")) == ({"brew": "ok"}, V2)
-    await owner.app.versions.rollback(OWNER, "brew")
+    await owner.app.operations.offered(Versions).rollback(OWNER, "brew")
     assert (await owner.standings(), contents(site.library / "brew")) == ({"brew": "ok"}, V1)
 
 

@@ -8,9 +8,9 @@ from aiohttp import web as http
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
+from aidaemon.features.installs.sources import parse_source
 from aidaemon.skills import bundle
-from aidaemon.skills.install.files import hash_of, hashes
-from aidaemon.skills.install.sources import parse_source
+from aidaemon.skills.folders import hash_of, hashes
 from tests.fakes.model import call
 from tests.installs.publishing import contents, skill, zipped
 from tests.installs.test_cli import skills
@@ -140,4 +140,4 @@ async def test_a_skill_takes_along_the_parts_of_its_plugin_that_it_names(site, o
     document["skills"]["brew"] |= {"hash": hash_of(pinned), "files": hashes(pinned)}
     lockfile.write_text(json.dumps(document))
     shutil.rmtree(site.library / "brew")
-    assert (await owner.installs.pins.sync(OWNER))[0].review.files.keys() == own.keys()
+    assert (await owner.pins.sync(OWNER))[0].review.files.keys() == own.keys()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from aidaemon.skills.install.hidden import visible
-from aidaemon.skills.install.ranking import Names
-from aidaemon.skills.install.scanner import scan
+from aidaemon.features.installs.offers import KnownNames
+from aidaemon.features.installs.scanner import scan
+from aidaemon.skills.hidden import visible
 from tests.installs.publishing import DECODED_COMMAND
 
 
@@ -86,4 +86,4 @@ def test_no_file_or_stray_byte_switches_the_scan_off():
     ],
 )
 def test_names_that_could_be_mistaken(other, alike):
-    assert bool(Names([other]).like("notes")) == alike
+    assert bool(KnownNames([other]).like("notes")) == alike

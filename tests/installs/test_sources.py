@@ -7,7 +7,8 @@ import zipfile
 import pytest
 
 from aidaemon.core.errors import AidaemonError, Forbidden, InvalidInput, NotFound
-from aidaemon.skills.install.sources import GITHUB, Source, parse_source
+from aidaemon.features.installs.sources import GITHUB, parse_source
+from aidaemon.skills.lockfile import Location
 from tests.installs.publishing import contents, skill, tarred, zipped
 
 REPO = f"{GITHUB}/ann/kit.git"
@@ -17,15 +18,18 @@ BREW = {"SKILL.md": skill("brew"), "scripts/go.sh": "#!/bin/sh\necho go\n"}
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("ann/kit", Source("git", REPO)),
-        ("ann/kit/skills/pdf#v2", Source("git", REPO, "v2", "skills/pdf")),
-        ("github.com/ann/kit/", Source("git", REPO)),
-        ("git@github.com:ann/kit.git", Source("git", REPO)),
-        (f"{GITHUB}/ann/kit?tab=readme-ov-file#readme", Source("git", REPO)),
-        (f"{GITHUB}/ann/kit/tree/main/my%20skill", Source("git", REPO, "main", "my skill")),
-        (f"{GITHUB}/ann/kit/blob/v1/a/SKILL.md#L3", Source("git", REPO, "v1", "a/SKILL.md")),
-        (f"{GITHUB}/ann/kit/archive/v1.zip", Source("url", f"{GITHUB}/ann/kit/archive/v1.zip")),
-        ("git+https://x.invalid/kit#dev:a/b", Source("git", "https://x.invalid/kit", "dev", "a/b")),
+        ("ann/kit", Location("git", REPO)),
+        ("ann/kit/skills/pdf#v2", Location("git", REPO, "v2", "skills/pdf")),
+        ("github.com/ann/kit/", Location("git", REPO)),
+        ("git@github.com:ann/kit.git", Location("git", REPO)),
+        (f"{GITHUB}/ann/kit?tab=readme-ov-file#readme", Location("git", REPO)),
+        (f"{GITHUB}/ann/kit/tree/main/my%20skill", Location("git", REPO, "main", "my skill")),
+        (f"{GITHUB}/ann/kit/blob/v1/a/SKILL.md#L3", Location("git", REPO, "v1", "a/SKILL.md")),
+        (f"{GITHUB}/ann/kit/archive/v1.zip", Location("url", f"{GITHUB}/ann/kit/archive/v1.zip")),
+        (
+            "git+https://x.invalid/kit#dev:a/b",
+            Location("git", "https://x.invalid/kit", "dev", "a/b"),
+        ),
     ],
 )
 def test_what_people_type(text, expected):

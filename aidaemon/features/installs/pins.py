@@ -1,33 +1,33 @@
 """Holding the library to its lockfile: finding what differs, and fetching what is missing."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from aidaemon.core.errors import AidaemonError, Conflict, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import clip, fenced
 from aidaemon.engine.skills import SKILLS_ARE_OFF
-from aidaemon.skills.install import lockfile
-from aidaemon.skills.install.fetching import Fetching, Package
-from aidaemon.skills.install.files import Files, differences, hash_of, hashes, read_folder
-from aidaemon.skills.install.hidden import label
-from aidaemon.skills.install.lockfile import Pin
-from aidaemon.skills.install.remote import Report, silent
-from aidaemon.skills.install.review import Review, diff, review_of
-from aidaemon.skills.install.scanner import Finding
-from aidaemon.skills.install.staging import Staged, Staging
+from aidaemon.features.installs.fetch.remote import Report, silent
+from aidaemon.features.installs.review import Finding, Review, diff_folders
+from aidaemon.features.installs.staging import Staging
+from aidaemon.skills import lockfile
+from aidaemon.skills.folders import Files, differences, hash_of, hashes, read_folder
+from aidaemon.skills.hidden import label
 from aidaemon.skills.library import Library
+from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.skill import PLUGIN_FOLDER, Skill, slugify
+
+if TYPE_CHECKING:
+    from aidaemon.features.installs.fetch.downloader import Downloader
 
 _MAX_DIFF_CHARS = 3000
 
 
 @dataclass(frozen=True)
-class Standing:
+class PinStatus:
     name: str
     status: Literal["ok", "changed", "missing", "waiting", "installed", "failed"]
     source: str
@@ -39,24 +39,24 @@ class Standing:
 @dataclass(frozen=True)
 class Pins:
     library: Library
-    fetching: Callable[[Report], Fetching]
+    downloader: Callable[[Report], "Downloader"]
     staging: Staging
 
-    async def verify(self, actor: Actor, name: str = "") -> list[Standing]:
+    async def verify(self, actor: Actor, name: str = "") -> list[PinStatus]:
         require_skills(actor, self.library)
-        pins = await self.library.shelf.pins()
+        pins = await self.library.installed.pins()
         if name:
             skill = (await self.library.catalog()).find(name)
             slug = skill.header.slug if skill else slugify(name)
             if slug not in pins:
                 raise NotFound(f"{name} is not in the lockfile. Only installed skills are.")
             pins = {slug: pins[slug]}
-        return [await self._standing(slug, pin) for slug, pin in sorted(pins.items())]
+        return [await self._status(slug, pin) for slug, pin in sorted(pins.items())]
 
-    async def sync(self, actor: Actor, file: str = "", report: Report = silent) -> list[Standing]:
+    async def sync(self, actor: Actor, file: str = "", report: Report = silent) -> list[PinStatus]:
         """A lockfile may be anyone's, so files that this library never held wait for a review."""
         require_skills(actor, self.library)
-        path = Path(file) if file else self.library.shelf.lockfile
+        path = Path(file) if file else self.library.installed.lockfile
         if not await asyncio.to_thread(path.is_file):
             raise NotFound(f"There is no lockfile at {path}. Copy one there, or name one.")
         results = []
@@ -64,31 +64,31 @@ class Pins:
             try:
                 results.append(await self._synced(actor, slug, pin, report))
             except AidaemonError as error:
-                results.append(Standing(slug, "failed", str(pin.source), (str(error),)))
+                results.append(PinStatus(slug, "failed", str(pin.source), (str(error),)))
         return results
 
-    async def _standing(self, slug: str, pin: Pin) -> Standing:
+    async def _status(self, slug: str, pin: Pin) -> PinStatus:
         if not (folder := await self._folder(slug)).exists():
-            return Standing(slug, "missing", str(pin.source), ("`skills sync` fetches it.",))
+            return PinStatus(slug, "missing", str(pin.source), ("`skills sync` fetches it.",))
         try:
             changes = await asyncio.to_thread(lockfile.changes, pin, folder)
         except AidaemonError as error:
             changes = [str(error)]
-        return Standing(slug, "changed" if changes else "ok", str(pin.source), tuple(changes))
+        return PinStatus(slug, "changed" if changes else "ok", str(pin.source), tuple(changes))
 
-    async def _synced(self, actor: Actor, slug: str, pin: Pin, report: Report) -> Standing:
-        standing, shelf = await self._standing(slug, pin), self.library.shelf
-        if standing.status == "ok" and (await shelf.pins()).get(slug) == pin:
-            return standing
+    async def _synced(self, actor: Actor, slug: str, pin: Pin, report: Report) -> PinStatus:
+        found, installed = await self._status(slug, pin), self.library.installed
+        if found.status == "ok" and (await installed.pins()).get(slug) == pin:
+            return found
         old, over = None, ""
-        if standing.status != "missing":
+        if found.status != "missing":
             over = hash_of(old := await asyncio.to_thread(read_folder, await self._folder(slug)))
             # Files that some pin describes hold nobody's edits, so they can give way.
-            if over != pin.hash and not await shelf.pinned(slug, over):
-                return replace(standing, status="changed")
+            if over != pin.hash and not await installed.as_installed(slug, over):
+                return replace(found, status="changed")
         commit = pin.revision if pin.source.kind in ("git", "clawhub") else ""
-        got = await self.fetching(report).package(pin.source, name=slug, commit=commit)
-        if isinstance(got, Package):
+        got = await self.downloader(report).package(pin.source, name=slug, commit=commit)
+        if not isinstance(got, list):
             # A pin brings no more of a plugin than it lists.
             extra = {p for p in got.files if p.startswith(f"{PLUGIN_FOLDER}/")} - {*pin.files}
             got = replace(got, files={p: data for p, data in got.files.items() if p not in extra})
@@ -98,25 +98,16 @@ class Pins:
             )
         if slugify(got.skill.name) != slug or hashes(got.files) != pin.files:
             raise Conflict("Its entry doesn't describe the pinned files. Mend the lockfile.")
-        if not await shelf.pinned(slug, pin.hash):
-            report("Scanning")
-            review = await self._stage(slug, pin, got, old)
-            return Standing(slug, "waiting", str(pin.source), review=review)
-        await self.library.install(slug, got.files, pin, actor.person, over)
-        return Standing(slug, "installed", str(pin.source))
-
-    async def _stage(self, slug: str, pin: Pin, got: Package, old: Files | None) -> Review:
-        catalog = await self.library.catalog()
-        names = [] if old else [skill.name for skill in catalog.skills]
-        ticket, machine = secrets.token_hex(16), self.library.machine
-        review = await asyncio.to_thread(review_of, got, ticket, None, names, old, machine)
-        if (other := catalog.find(slug)) and other.source != "library":
+        if await installed.as_installed(slug, pin.hash):
+            await self.library.install(slug, got.files, pin, actor.person, over)
+            return PinStatus(slug, "installed", str(pin.source))
+        report("Scanning")
+        notes = []
+        if (other := (await self.library.catalog()).find(slug)) and other.source != "library":
             message = label(f"It would hide the {other.source} skill {other.name}.", 200)
-            review = replace(
-                review, findings=[*review.findings, Finding("warn", "shadows", message)]
-            )
-        await asyncio.to_thread(self.staging.save, Staged(slug, review, pin), got.files)
-        return review
+            notes.append(Finding("warn", "shadows", message))
+        review = await self.staging.add(got, old=old, notes=notes, pin=pin)
+        return PinStatus(slug, "waiting", str(pin.source), review=review)
 
     async def _folder(self, slug: str) -> Path:
         skill = (await self.library.catalog()).find(slug)
@@ -139,7 +130,7 @@ async def local_edits(library: Library, skill: Skill, pin: Pin, now: Files) -> s
         f"`aidaemon skills update {skill.header.slug} --force` replaces the edits, and keeps them "
         "as a revision."
     )
-    if installed := await library.shelf.pinned(skill.header.slug, pin.hash):
-        edits = await asyncio.to_thread(diff, (await library.shelf.kept(installed))[0], now)
+    if installed := await library.installed.as_installed(skill.header.slug, pin.hash):
+        edits = await asyncio.to_thread(diff_folders, installed, now)
         text += f"\n\n{fenced(clip(edits, _MAX_DIFF_CHARS))}"
     return text

@@ -77,7 +77,7 @@ class Skills:
 
     async def details(self, actor: Actor, name: str) -> SkillDetails:
         skill, skills = await self._to_change(actor, name), (await self._catalog(actor)).skills
-        pin = (await self.library.shelf.pins()).get(skill.header.slug)
+        pin = (await self.library.installed.pins()).get(skill.header.slug)
         return SkillDetails(
             **vars(await self._with_text(skill)),
             key=skill.key,

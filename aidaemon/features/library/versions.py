@@ -7,6 +7,7 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import Actor
+from aidaemon.features.installs import diff_folders
 from aidaemon.features.library.operations import LATELY_SECS
 from aidaemon.features.library.store import outcomes
 from aidaemon.skills.amend import difference
@@ -59,10 +60,10 @@ class Versions:
             _revision(versions, old) if old else _revision(versions, max(after.revision - 1, 1))
         )
         if before.folder_hash and after.folder_hash:
-            from aidaemon.skills.install.review import diff
-
-            folders = [(await self.library.shelf.kept(version))[0] for version in (before, after)]
-            return await asyncio.to_thread(diff, *folders)
+            folders = [
+                (await self.library.installed.kept(version))[0] for version in (before, after)
+            ]
+            return await asyncio.to_thread(diff_folders, *folders)
         texts = [decode_text(await self._content(version)) for version in (before, after)]
         names = f"revision {before.revision}", f"revision {after.revision}"
         return await asyncio.to_thread(difference, texts[0], texts[1], *names)

@@ -17,7 +17,7 @@ from aidaemon.net.proxy.permit import ANY_HOST, host_pattern, hosts_in
 from aidaemon.projects.protection import PROTECTED
 from aidaemon.skills import bundle
 from aidaemon.skills.belongings import key_of
-from aidaemon.skills.install.lockfile import changes_to
+from aidaemon.skills.lockfile import changes_to
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.needs import NOTHING, Needs, full_path
 from aidaemon.skills.packages import Declared, declared

@@ -1,6 +1,6 @@
 """Checks each request to the console, and hands it to its page."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 from pydantic import ConfigDict
@@ -16,7 +16,6 @@ from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard, page_of
 from aidaemon.web.console.pages import (
     disk,
-    installs,
     learning,
     tasks,
 )
@@ -31,7 +30,7 @@ from aidaemon.web.failures import error_response, status_for
 
 _PARTS = (
     *(tasks, disk),
-    *(installs, learning),
+    learning,
 )
 ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
 
@@ -112,4 +111,7 @@ async def _respond(
     if isinstance(answer, Page):
         text = await visit.render(answer.template, **answer.values)
         return web.Response(text=text, status=status, content_type="text/html")
-    return web.json_response(asdict(answer)) if isinstance(answer, Done) else answer
+    if isinstance(answer, Done):
+        parts = {id: await visit.render(p.template, **p.values) for id, p in answer.parts.items()}
+        return web.json_response(vars(answer) | {"parts": parts or None})
+    return answer

@@ -15,12 +15,12 @@ from urllib.parse import urlsplit
 
 from aidaemon.core import trees
 from aidaemon.core.errors import InvalidInput, NotFound, TooLarge
+from aidaemon.features.installs.fetch.remote import Remote, megabytes, port_of
+from aidaemon.features.installs.fetch.trees import FileTree
 from aidaemon.net.addresses import literal, parse_url
 from aidaemon.net.guard import FetchError
-from aidaemon.skills.install.files import Files
-from aidaemon.skills.install.remote import Remote, Report, megabytes, port_of
-from aidaemon.skills.install.sources import Source
-from aidaemon.skills.install.trees import Tree
+from aidaemon.skills.folders import Files
+from aidaemon.skills.lockfile import Location
 
 MAX_BYTES = 500_000_000
 _MAX_LISTING_BYTES = 50_000_000
@@ -55,16 +55,15 @@ class _Failed(Exception):
 class GitRepository:
     """Lives in `scratch`, an empty folder that the caller clears away."""
 
-    def __init__(self, source: Source, scratch: Path, remote: Remote, report: Report) -> None:
+    def __init__(self, source: Location, scratch: Path, remote: Remote) -> None:
         self.source = source
         self._scratch = scratch
         self._remote = remote
-        self._report = report
         self._host = urlsplit(source.url).netloc or source.url
         self._settings = dict(_SETTINGS)
         self._objects: dict[str, str] = {}
 
-    async def fetch(self, commit: str = "") -> Tree:
+    async def fetch(self, commit: str = "") -> FileTree:
         """At `commit`, or else at the source's ref."""
         if not shutil.which("git"):
             raise NotFound("This source needs git. Install it on the daemon's PATH.")
@@ -74,8 +73,7 @@ class GitRepository:
             async with asyncio.timeout(self._remote.timeout_secs):
                 url = await self._guarded_url()
                 await self._git("init", "--bare", "--template=")
-                found = await self._fetched(url, commit)
-                return await self._tree(found)
+                return await self._tree(await self._fetched(url, commit))
         except TimeoutError:
             raise FetchError(
                 f"{self._host} did not finish answering in {self._remote.timeout_secs:g} seconds. "
@@ -135,10 +133,10 @@ class GitRepository:
                 raise
         return "FETCH_HEAD"
 
-    async def _tree(self, name: str) -> Tree:
+    async def _tree(self, name: str) -> FileTree:
         commit = (await self._git("rev-parse", "--verify", f"{name}^{{commit}}")).decode().strip()
         listing = await self._git("ls-tree", "-r", "-l", "-z", commit, limit=_MAX_LISTING_BYTES)
-        return Tree(await asyncio.to_thread(self._sizes, listing), self._read, commit)
+        return FileTree(await asyncio.to_thread(self._sizes, listing), self._read, commit)
 
     def _sizes(self, listing: bytes) -> dict[str, int | None]:
         sizes = {}
@@ -182,7 +180,7 @@ class GitRepository:
                         "many files. Use an archive of the skill alone."
                     )
                 if arguments[0] == "fetch":
-                    self._report(f"Downloading from {self._host}: {megabytes(size)}")
+                    self._remote.report(f"Downloading from {self._host}: {megabytes(size)}")
         finally:
             if not ended.done():
                 with suppress(ProcessLookupError):

@@ -8,9 +8,10 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.intake import MAX_LISTED_VALUES, read_json
-from aidaemon.skills.install.hidden import text_of
-from aidaemon.skills.install.listing import Entry
-from aidaemon.skills.install.sources import Source, parse_source
+from aidaemon.features.installs.offers import Entry
+from aidaemon.features.installs.sources import parse_source
+from aidaemon.skills.hidden import text_of
+from aidaemon.skills.lockfile import Location
 
 _WELL_KNOWN = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
 _SCHEMA = re.compile(r"/discovery/(?!0\.[12]\.)")
@@ -43,12 +44,14 @@ def parse_index(data: bytes, url: str) -> list[Entry]:
     return [entry for entry in entries if entry.name]
 
 
-def _source(item: dict[str, Any], index_url: str) -> Source:
+def _source(item: dict[str, Any], index_url: str) -> Location:
     if "url" not in item:
         files = tuple(
             file for file in item["files"] if isinstance(file, str) and file.isprintable()
         )
-        return Source("files", urljoin(index_url, f"{quote(item['name'], safe='')}/"), files=files)
+        return Location(
+            "files", urljoin(index_url, f"{quote(item['name'], safe='')}/"), files=files
+        )
     if item.get("type", "archive") not in ("skill-md", "archive") or not item["url"].isprintable():
         raise ValueError
     source = parse_source(urljoin(index_url, item["url"]))

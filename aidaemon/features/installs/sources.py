@@ -1,13 +1,13 @@
 """From what a person typed to where a skill comes from. Nothing here touches the network."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from aidaemon.core.errors import Forbidden, InvalidInput
-from aidaemon.skills.install.files import checked_path
+from aidaemon.skills.hidden import label
+from aidaemon.skills.lockfile import Location
 
 GITHUB = "https://github.com"
 CLAWHUB = "https://clawhub.ai"
@@ -23,31 +23,13 @@ _ON_CLAWHUB = re.compile(
 _GITHUB_DOWNLOADS = ("archive", "releases", "raw", "zipball", "tarball", "files")
 
 
-@dataclass(frozen=True)
-class Source:
-    # `files` is a folder on a web server, each of whose `files` is fetched by itself.
-    kind: Literal["url", "files", "git", "path", "clawhub"]
-    url: str
-    # A branch, tag or commit. Empty for the default branch. On ClawHub, a version.
-    ref: str = ""
-    # Inside a repository, an archive or a local folder.
-    path: str = ""
-    files: tuple[str, ...] = ()
-    # Of the download, as sha256:HEX, if a registry gave one.
-    digest: str = ""
-
-    def __str__(self) -> str:
-        place = f"{self.ref}:{self.path}" if self.path else self.ref
-        return f"{self.url}#{place}" if place else self.url
-
-
-def parse_source(text: str, *, local: bool = False) -> Source:
+def parse_source(text: str, *, local: bool = False) -> Location:
     """Only `local` text, which the owner typed or configured, can name this machine's files."""
     text = text.strip()
     if _LOCAL.match(text) and not local:
         raise Forbidden("A local path can be added only on the command line: aidaemon skills add.")
     if text.startswith("/"):
-        return Source("path", text)
+        return Location("path", text)
     address, _, fragment = text.partition("#")
     if prefix := _CLAWHUB_PREFIX.match(address):
         return _on_clawhub(address[prefix.end() :], fragment)
@@ -66,35 +48,46 @@ def parse_source(text: str, *, local: bool = False) -> Source:
     return replace(source, path=checked_path(source.path))
 
 
-def publisher_of(source: Source) -> str:
+def checked_path(path: str) -> str:
+    """Without `./`, and sure to stay inside the folder that it is joined to."""
+    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+    absolute = path.startswith(("/", "\\")) or path[1:3] in (":/", ":\\")
+    if absolute or ".." in parts:
+        raise InvalidInput(f"The path {path[:100]!a} leads out of its folder. Use another source.")
+    if not path.isprintable() or len(parts) > 32 or any(len(p.encode()) > 255 for p in parts):
+        raise InvalidInput(f"The path {path[:100]!a} can't be a file's name. Use another source.")
+    return "/".join(parts)
+
+
+def publisher_of(source: Location, author: str) -> str:
     """What the address proves, which an `author` field doesn't."""
-    parts = urlsplit(source.url)
-    if source.kind == "path" or not parts.netloc:
-        return "this machine"
-    account = parts.path.rpartition("/")[0] if source.kind in ("git", "clawhub") else ""
-    return parts.netloc + account
+    parts, host = urlsplit(source.url), "this machine"
+    if source.kind != "path" and parts.netloc:
+        account = parts.path.rpartition("/")[0] if source.kind in ("git", "clawhub") else ""
+        host = label(parts.netloc + account, 200)
+    return f"{host} (says it is by {author})" if author else host
 
 
-def _on_clawhub(rest: str, fragment: str) -> Source:
+def _on_clawhub(rest: str, fragment: str) -> Location:
     if not (named := _ON_CLAWHUB.fullmatch(rest)):
         raise InvalidInput("Name a skill on ClawHub, as @owner/slug or by the URL of its page.")
     version = named[3] or (fragment if fragment[:1].isdigit() else "")
-    return Source("clawhub", f"{CLAWHUB}/{named[1]}/{named[2]}".lower(), version)
+    return Location("clawhub", f"{CLAWHUB}/{named[1]}/{named[2]}".lower(), version)
 
 
-def _on_github(rest: str, *, shorthand: bool = False) -> Source:
+def _on_github(rest: str, *, shorthand: bool = False) -> Location:
     parts = [unquote(part) for part in rest.partition("?")[0].split("/") if part]
     if len(parts) < 2 or not all(re.fullmatch(r"[\w.-]+", part) for part in parts[:2]):
         raise InvalidInput("Name a repository on GitHub, as owner/repo.")
     url, inside = f"{GITHUB}/{parts[0]}/{parts[1].removesuffix('.git')}.git", parts[2:]
     if inside and inside[0] in _GITHUB_DOWNLOADS and not shorthand:
-        return Source("url", f"{GITHUB}/{rest}")
+        return Location("url", f"{GITHUB}/{rest}")
     if len(inside) > 1 and inside[0] in ("tree", "blob"):
-        return Source("git", url, inside[1], "/".join(inside[2:]))
-    return Source("git", url, path="/".join(inside))
+        return Location("git", url, inside[1], "/".join(inside[2:]))
+    return Location("git", url, path="/".join(inside))
 
 
-def _at_url(address: str, local: bool) -> Source:
+def _at_url(address: str, local: bool) -> Location:
     url = address.removeprefix("git+")
     try:
         parts = urlsplit(url)
@@ -115,6 +108,6 @@ def _at_url(address: str, local: bool) -> Source:
     if parts.scheme == "file":
         path = unquote(parts.path)
         if not (is_git or Path(path, ".git").exists() or Path(path, "objects").is_dir()):
-            return Source("path", path)
-        return Source("git", url)
-    return Source("git" if is_git else "url", url)
+            return Location("path", path)
+        return Location("git", url)
+    return Location("git" if is_git else "url", url)

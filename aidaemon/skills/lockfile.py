@@ -3,13 +3,13 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
-from aidaemon.skills.install.files import differences, hashes, read_folder
-from aidaemon.skills.install.sources import Source
+from aidaemon.skills.folders import differences, hashes, read_folder
 from aidaemon.skills.skill import Skill, slugify
 from aidaemon.store import codec
 
@@ -17,8 +17,26 @@ NAME = "skills.lock.json"
 
 
 @dataclass(frozen=True)
+class Location:
+    # `files` is a folder on a web server, each of whose `files` is fetched by itself.
+    kind: Literal["url", "files", "git", "path", "clawhub"]
+    url: str
+    # A branch, tag or commit. Empty for the default branch. On ClawHub, a version.
+    ref: str = ""
+    # Inside a repository, an archive or a local folder.
+    path: str = ""
+    files: tuple[str, ...] = ()
+    # Of the download, as sha256:HEX, if a registry gave one.
+    digest: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.ref}:{self.path}" if self.path else self.ref
+        return f"{self.url}#{place}" if place else self.url
+
+
+@dataclass(frozen=True)
 class Pin:
-    source: Source
+    source: Location
     # A commit, or else the download's sha256:HEX.
     revision: str
     hash: str

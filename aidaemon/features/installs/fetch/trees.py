@@ -2,8 +2,10 @@
 
 import asyncio
 import gzip
+import hashlib
 import io
 import lzma
+import re
 import stat
 import struct
 import tarfile
@@ -12,14 +14,18 @@ import zlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from posixpath import basename
 
 from aidaemon.core.errors import InvalidInput, NotFound, TooLarge
 from aidaemon.core.folder import Folder
-from aidaemon.skills.install.files import MAX_BYTES, Files, checked_path
+from aidaemon.features.installs.sources import checked_path
+from aidaemon.skills.folders import MAIN, MAX_BYTES, Files
 
 MAX_UNPACKED_BYTES = 100_000_000
 MAX_ENTRIES = 20_000
 
+_MAIN = re.compile(r"skill\.(?:md|markdown)(?:\.txt)?", re.IGNORECASE)
+_JUNK = {".git", ".DS_Store", "__MACOSX", "__pycache__", "node_modules"}
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, struct.error),
     *(EOFError, OSError, ValueError, NotImplementedError, RecursionError),
@@ -27,7 +33,7 @@ _DAMAGE = (
 
 
 @dataclass(frozen=True)
-class Tree:
+class FileTree:
     # By path. None for a link or a submodule, which is never followed.
     sizes: Mapping[str, int | None]
     read: Callable[[Sequence[str]], Awaitable[Files]]
@@ -35,25 +41,45 @@ class Tree:
     # What its registry says against it.
     warnings: tuple[str, ...] = ()
 
+    def under(self, folder: str) -> dict[str, str]:
+        """Its paths, by what they are inside the folder."""
+        start = f"{folder}/" if folder else ""
+        return {
+            path.removeprefix(start): path
+            for path in self.sizes
+            if path.startswith(start)
+            and _JUNK.isdisjoint(path.split("/"))
+            and not basename(path).startswith("._")
+        }
 
-def in_memory(files: Files, revision: str) -> Tree:
+
+def is_main(path: str) -> bool:
+    return _MAIN.fullmatch(basename(path)) is not None
+
+
+def in_memory(files: Files, revision: str) -> FileTree:
     async def read(paths: Sequence[str]) -> Files:
         return {path: files[path] for path in paths}
 
-    return Tree({path: len(data) for path, data in files.items()}, read, revision)
+    return FileTree({path: len(data) for path, data in files.items()}, read, revision)
 
 
-def part_of(tree: Tree, paths: Mapping[str, str]) -> Tree:
-    """With only these of its paths, each by its new name."""
+def downloaded(data: bytes, promised: str = "") -> FileTree:
+    digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+    if promised and promised.lower() != digest:
+        raise InvalidInput(
+            f"The download's digest is {digest[:19]}, not the one that was promised. It was "
+            "changed or damaged. Try again later, or tell its publisher."
+        )
+    return in_memory(_unarchive(data) if is_archive(data) else {MAIN: data}, digest)
 
-    async def read(wanted: Sequence[str]) -> Files:
-        files = await tree.read([paths[path] for path in wanted])
-        return {path: files[paths[path]] for path in wanted if paths[path] in files}
 
-    return Tree({new: tree.sizes[old] for new, old in paths.items()}, read, tree.revision)
-
-
-def on_disk(root: Path) -> Tree:
+def on_disk(root: Path) -> FileTree:
+    if root.is_file():
+        if not is_main(root.name):
+            file = root.resolve()
+            return downloaded(Folder(file.parent, str(file.parent)).read(file.name, MAX_BYTES))
+        root = root.parent
     if not root.is_dir():
         raise NotFound(f"There is no file or folder {root}. Check the path.")
     folder = Folder(root, str(root))
@@ -66,7 +92,7 @@ def on_disk(root: Path) -> Tree:
     async def read(paths: Sequence[str]) -> Files:
         return await asyncio.to_thread(lambda: {p: folder.read(p, MAX_BYTES) for p in paths})
 
-    return Tree(sizes, read)
+    return FileTree(sizes, read)
 
 
 def is_archive(data: bytes) -> bool:
@@ -77,7 +103,7 @@ def is_archive(data: bytes) -> bool:
     )
 
 
-def unarchive(data: bytes) -> Files:
+def _unarchive(data: bytes) -> Files:
     """Nothing is written to disk, so no entry can escape even before it is checked."""
     files: dict[str, bytes] = {}
     try:

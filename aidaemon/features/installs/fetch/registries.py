@@ -13,22 +13,23 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
 from aidaemon.core.files import write_atomically
 from aidaemon.core.text import did_you_mean
+from aidaemon.features.installs.fetch.downloader import Downloader
+from aidaemon.features.installs.fetch.indexes import parse_index, places_for
+from aidaemon.features.installs.fetch.listing import readings_of
+from aidaemon.features.installs.fetch.remote import Missing, RateLimited
+from aidaemon.features.installs.offers import Entry
+from aidaemon.features.installs.sources import parse_source
 from aidaemon.net.guard import FetchError
-from aidaemon.skills.install.fetching import Fetching
-from aidaemon.skills.install.indexes import parse_index, places_for
-from aidaemon.skills.install.listing import Entry, readings_of
-from aidaemon.skills.install.remote import Missing, RateLimited
-from aidaemon.skills.install.sources import parse_source
 from aidaemon.skills.skill import slugify
 from aidaemon.store import codec
 
 FRESH_SECS = 3600
-_MAX_INDEX_BYTES = 20_000_000
-_INDEX_TIMEOUT_SECS = 20
+_MAX_BYTES = 20_000_000
+_TIMEOUT_SECS = 20
 
 
 @dataclass(frozen=True)
-class Listing:
+class Listings:
     entries: list[Entry]
     # One for each registry that couldn't be read.
     problems: list[str]
@@ -50,9 +51,9 @@ class Registries:
     urls: Sequence[str]
     cache: Path
     clock: Clock
-    fetching: Fetching
+    downloader: Downloader
 
-    async def listing(self, refreshed: Sequence[str] = ()) -> Listing:
+    async def listing(self, refreshed: Sequence[str] = ()) -> Listings:
         if not self.urls:
             raise NotFound("There are no registries. List some in skills.registries in the config.")
         started, urls = self.clock(), list(dict.fromkeys(self.urls))
@@ -64,9 +65,9 @@ class Registries:
             if one.problem
         ]
         cached = [url for url, one in found.items() if one.fetched_at < started and not one.problem]
-        return Listing([e for one in found.values() for e in one.entries], problems, cached)
+        return Listings([e for one in found.values() for e in one.entries], problems, cached)
 
-    async def find(self, reference: str) -> tuple[list[Entry], Listing, str]:
+    async def find(self, reference: str) -> tuple[list[Entry], Listings, str]:
         """By NAME[:SKILL][@REGISTRY], with any part of the registry's address. Gives SKILL too."""
         name, _, where = reference.partition("@")
         urls = [where] if where in self.urls else [url for url in self.urls if where in url]
@@ -110,13 +111,11 @@ class Registries:
     async def _entries(self, url: str) -> list[Entry]:
         source = parse_source(url, local=True)
         if source.kind != "url":
-            return await self.fetching.entries(source)
+            return await self.downloader.entries(source)
         failures: list[FetchError | InvalidInput] = []
         for place in places_for(url):
             try:
-                response = await self.fetching.remote.get(
-                    place, _MAX_INDEX_BYTES, self.fetching.report, _INDEX_TIMEOUT_SECS
-                )
+                response = await self.downloader.remote.get(place, _MAX_BYTES, _TIMEOUT_SECS)
                 return await asyncio.to_thread(parse_index, response.body, response.url)
             except (Missing, InvalidInput) as error:
                 failures.append(error)
@@ -135,7 +134,7 @@ class Registries:
             write_atomically(self._file(url), codec.dump(_Cached, cached).encode(), 0o600)
 
 
-def _matching(listing: Listing, urls: Sequence[str], name: str) -> tuple[list[Entry], str]:
+def _matching(listing: Listings, urls: Sequence[str], name: str) -> tuple[list[Entry], str]:
     listed = [entry for entry in listing.entries if entry.registry in urls]
     for wanted, pick in readings_of(name):
         if found := [entry for entry in listed if slugify(entry.name) == slugify(wanted)]:

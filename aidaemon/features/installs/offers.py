@@ -1,15 +1,19 @@
-"""Orders registry entries for a query, and tells names that could be mistaken for each other."""
+"""Skills on offer: their order for a query, and names that could be mistaken for each other."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import snowballstemmer
 
 from aidaemon.core.text import normalized
 from aidaemon.core.words import fold, keywords
-from aidaemon.skills.install.listing import Entry
+from aidaemon.features.installs.sources import publisher_of
+from aidaemon.skills.hidden import label, visible
+from aidaemon.skills.lockfile import Location
 from aidaemon.skills.skill import slugify
 
 # Of a word in the name, in the triggers and in the description.
@@ -17,6 +21,54 @@ _WEIGHTS = (3, 2, 1)
 # What is added to a known name to pass for it: a random tag, or a claim to be the real one.
 _PADDING = re.compile(r"-(?:(?=[a-z]*\d)[a-z\d]{1,8}|official|real|original|latest|new|pro|safe)$")
 _SHAPES = str.maketrans("01iаеорсухі", "ollaeopcyxl", "-")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    source: Location
+    description: str = ""
+    triggers: tuple[str, ...] = ()
+    version: str = ""
+    # As it claims.
+    author: str = ""
+    registry: str = ""
+
+    @classmethod
+    def of(cls, fields: dict[str, Any], source: Location) -> "Entry":
+        """From a stranger's JSON, in which any field may be missing or of another type."""
+        author, triggers = fields.get("author"), fields.get("triggers")
+        triggers = triggers.split(",") if isinstance(triggers, str) else triggers
+        return cls(
+            field_text(fields.get("name"), 100),
+            source,
+            field_text(fields.get("description"), 1024),
+            tuple(field_text(t, 100) for t in triggers[:50]) if isinstance(triggers, list) else (),
+            field_text(fields.get("version"), 40),
+            field_text(author.get("name") if isinstance(author, dict) else author, 100),
+        )
+
+
+@dataclass(frozen=True)
+class Offer:
+    # Give it as the name, to choose this one.
+    name: str
+    description: str
+    version: str
+    publisher: str
+    source: str
+    registry: str
+    installed: bool = False
+    looks_like: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Offer":
+        by, source = publisher_of(entry.source, entry.author), visible(str(entry.source))
+        return cls(entry.name, entry.description, entry.version, by, source, entry.registry)
+
+
+def field_text(value: object, limit: int) -> str:
+    return label(str(value), limit) if isinstance(value, str | int | float) else ""
 
 
 def ranked(entries: Sequence[Entry], query: str) -> list[Entry]:
@@ -41,7 +93,7 @@ def ranked(entries: Sequence[Entry], query: str) -> list[Entry]:
     return [entries[n] for n in order if scores[n]]
 
 
-class Names:
+class KnownNames:
     def __init__(self, names: Iterable[str]) -> None:
         self._shapes = {slug: _shape(slug) for slug in map(slugify, names)}
 

@@ -1,4 +1,4 @@
-"""The library's handling of whole folders: swapping them in, and keeping them as revisions."""
+"""The folders of installed skills: swapping them in, and keeping them as revisions."""
 
 import asyncio
 import fcntl
@@ -12,9 +12,9 @@ from aidaemon.core import trees
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, TooLarge
 from aidaemon.core.files import write_atomically
-from aidaemon.skills.install import lockfile
-from aidaemon.skills.install.files import Files, hash_of, pack, read_folder, unpack, write_folder
-from aidaemon.skills.install.lockfile import Pin
+from aidaemon.skills import lockfile
+from aidaemon.skills.folders import Files, hash_of, pack, read_folder, unpack, write_folder
+from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.skill import Skill, skill_id
 from aidaemon.store import codec, folders, swap
 from aidaemon.store.database import Database
@@ -22,7 +22,7 @@ from aidaemon.store.skills import Version, versions
 
 
 @dataclass(frozen=True)
-class Shelf:
+class InstalledFolders:
     library: Path
     state_dir: Path
     db: Database
@@ -55,11 +55,12 @@ class Shelf:
         kept = await self.db.read(folders.get, version.skill_id, version.revision)
         return await asyncio.to_thread(unpack, kept.packed), codec.load(Pin, kept.pin)
 
-    async def pinned(self, slug: str, folder_hash: str) -> Version | None:
-        """The revision at which exactly these files were installed, if they ever were."""
+    async def as_installed(self, slug: str, folder_hash: str) -> Files | None:
+        """The files with that hash, if exactly those were ever installed."""
         for version in await self.db.read(versions, skill_id(slug)):
             if version.folder_hash == folder_hash:
-                return version if (await self.kept(version))[1].hash == folder_hash else None
+                files, pin = await self.kept(version)
+                return files if pin.hash == folder_hash else None
         return None
 
     def put(self, folder: Path, slug: str, files: Files, pin: Pin, over: str | None) -> None:

@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import regex
 
 from aidaemon.core.text import normalized
+from aidaemon.features.installs.review import Finding
+from aidaemon.features.installs.rules import RULES
 from aidaemon.skills.bundle import is_code
-from aidaemon.skills.install.files import Files
-from aidaemon.skills.install.hidden import as_read, first_hidden, label, text_of
-from aidaemon.skills.install.rules import RULES, Level
+from aidaemon.skills.folders import Files
+from aidaemon.skills.hidden import as_read, first_hidden, label, text_of
 
 _MAX_SECS = 90
 # Images, fonts and PDF.
@@ -31,17 +31,6 @@ _SENTENCE = regex.compile(r"(?:\S++\s++){2}\S|[\p{Han}\p{Hiragana}\p{Katakana}\p
 _SECRET = regex.compile(
     r"(?:environ|getenv|\benv\b|\$)\W{0,3}(?:get\W{1,3})?\w{0,40}(?:KEY|TOKEN|SECRET|PASSWORD)\b"
 )
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: Level
-    rule: str
-    message: str
-    path: str = ""
-    line: int = 0
-    # With hidden characters spelled out.
-    excerpt: str = ""
 
 
 def scan(files: Files) -> list[Finding]:

@@ -1,15 +1,17 @@
 """The network as installs see it: guarded, with the registries' hosts allowed and their tokens."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from urllib.parse import urlsplit
 
 from aidaemon.config.schema import Settings
 from aidaemon.core.backoff import Backoff, Temporary, retry_after
 from aidaemon.core.errors import InvalidInput
+from aidaemon.features.installs.sources import CLAWHUB
 from aidaemon.net.addresses import Address
 from aidaemon.net.guard import Fetcher, FetchError, Response
-from aidaemon.skills.install.sources import CLAWHUB
 
 _PORTS = {"http": 80, "https": 443, "git": 9418}
 _TRIES = 3
@@ -41,8 +43,9 @@ class RateLimited(FetchError, Temporary):
 
 
 class Remote:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, report: Report) -> None:
         skills = settings.skills
+        self.report = report
         self.timeout_secs = skills.download_timeout_secs
         self.clawhub = skills.clawhub_url.rstrip("/")
         # Only an address that the owner chose may be private.
@@ -61,12 +64,12 @@ class Remote:
         """Those of the URL's host that may be reached, whatever its scheme."""
         return await self._fetcher.check(f"http://{_origin(url).partition('://')[2]}")
 
-    async def get(
-        self, url: str, max_bytes: int, report: Report = silent, timeout_secs: float | None = None
-    ) -> Response:
+    async def get(self, url: str, max_bytes: int, timeout_secs: float = math.inf) -> Response:
         if not _origin(url):
             raise InvalidInput("Only a full http or https URL can be downloaded.")
         host, token = urlsplit(url).netloc, self.token_for(url)
+        # Each line is told once, however small the pieces that the server sends.
+        report = cache(self.report)
 
         def progress(size: int, total: int | None) -> None:
             report(f"Downloading from {host}: {megabytes(size, total)}")
@@ -77,7 +80,7 @@ class Remote:
                 url,
                 max_bytes=max_bytes,
                 headers={"Authorization": f"Bearer {token}"} if token else {},
-                timeout_secs=min(timeout_secs or self.timeout_secs, self.timeout_secs),
+                timeout_secs=min(timeout_secs, self.timeout_secs),
                 progress=progress,
                 keep_https=True,
             )

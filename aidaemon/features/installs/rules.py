@@ -1,11 +1,10 @@
 """What the scanner looks for. Every gap in a pattern is bounded."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import regex
 
-Level = Literal["block", "warn"]
+from aidaemon.features.installs.review import Level
 
 
 @dataclass(frozen=True)

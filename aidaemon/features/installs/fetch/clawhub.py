@@ -1,7 +1,10 @@
 """Asks ClawHub, OpenClaw's registry, for one skill."""
 
+import asyncio
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -9,13 +12,15 @@ from pydantic import AliasPath, BaseModel, Field
 
 from aidaemon.core.errors import Forbidden, InvalidInput, NotFound
 from aidaemon.core.intake import read_json
-from aidaemon.skills.install.files import MAX_BYTES, checked_path
-from aidaemon.skills.install.remote import Missing, Remote, Report
-from aidaemon.skills.install.sources import Source, parse_source
-from aidaemon.skills.install.trees import is_archive
+from aidaemon.features.installs.fetch.git import GitRepository
+from aidaemon.features.installs.fetch.remote import Missing, Remote
+from aidaemon.features.installs.fetch.trees import FileTree, downloaded, is_archive
+from aidaemon.features.installs.sources import checked_path, parse_source
+from aidaemon.skills.folders import MAX_BYTES, Files
+from aidaemon.skills.lockfile import Location
 
 # The registry writes these into each download, and may change them with no new version.
-ADDED_FILES = ("_meta.json", "skill-card.md")
+_ADDED_FILES = ("_meta.json", "skill-card.md")
 
 _COMMIT = "^[0-9a-f]{40}$"
 _MAX_RECORD_BYTES = 5_000_000
@@ -39,24 +44,15 @@ class _Handoff(BaseModel):
     path: str
 
 
-@dataclass(frozen=True)
-class Release:
-    # A zip, or the commit and folder of the repository that the registry points to.
-    content: bytes | Source
-    revision: str
-    warnings: tuple[str, ...]
-
-
-async def release(remote: Remote, source: Source, revision: str, report: Report) -> Release:
-    """At `revision`, which an earlier release gave, or else as the source says."""
+async def fetch(source: Location, scratch: Path, remote: Remote, revision: str) -> FileTree:
+    """At `revision`, which an earlier fetch gave, or else as the source says."""
     owner, slug = source.url.split("/")[-2:]
     api, query = f"{remote.clawhub}/api/v1", {"ownerHandle": owner}
     missing = NotFound(f"ClawHub has no @{owner}/{slug}, or not in that version. Check its page.")
 
     async def get(path: str, max_bytes: int, **more: str) -> bytes:
         try:
-            url = f"{api}/{path}?{urlencode(query | more)}"
-            return (await remote.get(url, max_bytes, report)).body
+            return (await remote.get(f"{api}/{path}?{urlencode(query | more)}", max_bytes)).body
         except Missing:
             raise missing from None
 
@@ -71,11 +67,21 @@ async def release(remote: Remote, source: Source, revision: str, report: Report)
     version = "" if commit else revision or source.ref or record.version
     data = await get("download", MAX_BYTES, slug=slug, **({"version": version} if version else {}))
     if is_archive(data):
-        return Release(data, version, warnings)
-    handoff = _read(_Handoff, data)
-    commit, path = commit or handoff.commit, checked_path(handoff.path)
-    repository = replace(parse_source(handoff.repo), kind="git", ref=commit, path=path)
-    return Release(repository, commit, warnings)
+        tree, revision = await asyncio.to_thread(downloaded, data), version
+        paths = {path: path for path in tree.sizes if path not in _ADDED_FILES}
+    else:
+        # The registry points to a commit and a folder of a repository.
+        handoff = _read(_Handoff, data)
+        revision, folder = commit or handoff.commit, checked_path(handoff.path)
+        place = replace(parse_source(handoff.repo), kind="git", ref=revision, path=folder)
+        tree = await GitRepository(place, scratch, remote).fetch()
+        paths = tree.under(folder)
+
+    async def read(wanted: Sequence[str]) -> Files:
+        files = await tree.read([paths[path] for path in wanted])
+        return {path: files[paths[path]] for path in wanted}
+
+    return FileTree({new: tree.sizes[old] for new, old in paths.items()}, read, revision, warnings)
 
 
 def _read(model: type[T], data: bytes) -> T:

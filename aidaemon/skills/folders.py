@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from aidaemon.core.errors import InvalidInput, TooLarge
+from aidaemon.core.errors import TooLarge
 from aidaemon.core.folder import Folder
 
 MAIN = "SKILL.md"
@@ -18,17 +18,6 @@ MAX_BYTES = 50_000_000
 
 # By path inside the folder.
 Files = Mapping[str, bytes]
-
-
-def checked_path(path: str) -> str:
-    """Without `./`, and sure to stay inside the folder that it is joined to."""
-    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
-    absolute = path.startswith(("/", "\\")) or path[1:3] in (":/", ":\\")
-    if absolute or ".." in parts:
-        raise InvalidInput(f"The path {path[:100]!a} leads out of its folder. Use another source.")
-    if not path.isprintable() or len(parts) > 32 or any(len(p.encode()) > 255 for p in parts):
-        raise InvalidInput(f"The path {path[:100]!a} can't be a file's name. Use another source.")
-    return "/".join(parts)
 
 
 def check_size(sizes: Collection[int]) -> None:

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from aidaemon.core.errors import AidaemonError, Conflict, InvalidInput
 from aidaemon.core.text import clip, fenced, one_line
 from aidaemon.core.tools import Question, ToolContext, ToolResult
-from aidaemon.features.installs.operations import Installs, Offer, Prepared
+from aidaemon.features.installs.offers import Offer
+from aidaemon.features.installs.operations import Installs, Prepared
+from aidaemon.features.installs.review import Review, render
+from aidaemon.features.installs.sources import parse_source
 from aidaemon.net.provenance import was_given
-from aidaemon.skills.install.review import SHORT_HASH, Review, describe, overrides, render
-from aidaemon.skills.install.sources import parse_source
 
 _STRANGER = "registry"
 _MAX_FOUND = 15
@@ -46,7 +47,7 @@ class InstallActions:
             if not (review := prepared.review):
                 self._answers[ticket] = _choice(prepared)
                 return None
-        if review.blocked and not overrides(_typed_override(context), review):
+        if review.refuses(_typed_override(context)):
             await self._installs.discard(context.actor, ticket)
             self._answers[ticket] = _blocked(review)
             return None
@@ -105,10 +106,10 @@ def _typed_override(context: ToolContext) -> str:
 
 
 def _blocked(review: Review) -> ToolResult:
-    findings = "\n".join(describe(f) for f in review.findings[:10] if f.level == "block")
+    findings = "\n".join(str(f) for f in review.findings[:10] if f.level == "block")
     return ToolResult(
         f"Blocked, and not installed. Show the owner these findings:\n{fenced(findings)}\n"
-        f'If the owner then writes "override {review.hash[:SHORT_HASH]}", make this call again.',
+        f'If the owner then writes "override {review.short_hash}", make this call again.',
         "error",
         untrusted=_STRANGER,
     )

@@ -1,0 +1,1 @@
+"""From a source to its files. All but `remote` is imported on first use."""

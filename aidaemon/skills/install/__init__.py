@@ -1,1 +1,0 @@
-"""Skills from elsewhere: fetched, staged, reviewed, put in place and pinned."""
