@@ -18,7 +18,6 @@ from aidaemon.cli import (
     grants,
     init,
     pair,
-    projects,
     service,
     skills,
     status,
@@ -43,7 +42,6 @@ for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
 for operation in (init.init, trust.trust, status.status, backup.backup, backup.restore):
     app.command()(operation)
 app.command()(console.console)
-app.command()(projects.projects)
 app.command()(tasks.task)
 app.add_typer(service.app)
 app.add_typer(skills.app)

@@ -61,11 +61,14 @@ def chat(
     agent: Agent = "",
 ) -> None:
     """Have a conversation."""
-    with session(context).daemon() as endpoint:
+    current = session(context)
+    with current.daemon() as endpoint:
         if project or agent:
-            chosen = {"conversation": conversation, "project": project, "agent": agent or None}
-            session(context).old_call("projects.choose_for_terminal", **chosen)
-        _chat(session(context), endpoint, conversation)
+            from aidaemon.engine.projects import Projects
+
+            current.project = project
+            current.call(Projects.choose_for_terminal, conversation, agent or None)
+        _chat(current, endpoint, conversation)
 
 
 def ask(

@@ -46,6 +46,7 @@ from aidaemon.engine.status import Monitor
 from aidaemon.engine.summaries import Summaries
 from aidaemon.engine.transcripts import Transcripts
 from aidaemon.engine.vitals import Vitals
+from aidaemon.engine.workplace import Workplaces
 from aidaemon.llm.models import Models
 from aidaemon.routing.examples import Examples
 from aidaemon.routing.router import Router
@@ -53,6 +54,7 @@ from aidaemon.routing.search.engine import Search
 from aidaemon.skills.library import Library
 from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database
+from aidaemon.store.file_marks import StoredFileMarks
 from aidaemon.store.sure_clock import SureClock
 from aidaemon.ui.pages import Pages
 
@@ -100,6 +102,7 @@ class App:
         stack.push_async_callback(search.close)
         self.router = Router(library, search, models, settings.skills)
         self.space = space = Space(config, db)
+        self.file_marks = StoredFileMarks(db, config.state_dir)
         sure_clock = SureClock(db, clock)
         self.artifacts = Artifacts(
             config.state_dir, settings.artifacts, clock, sure_clock, options.site
@@ -151,8 +154,11 @@ class App:
         self.tools = Toolbox(options.tools, settings.access.member_tools, redactor, projects.roots)
         self.commands = Commands(self.conversations, library, projects, replies)
         attachments = Attachments(db, space, self.platforms, models, redactor, self.steady_clock)
-        selector = Selector(db, library, projects, self.router, origins)
-        self.briefer = Briefer(config, clock, models, selector, hooks)
+        self.briefer = Briefer(
+            Workplaces(config.state_dir, db, library, projects, origins),
+            Selector(db, self.router),
+            *(library, models, hooks, db, self.file_marks, clock, config.timezone),
+        )
         self.runner = runner = TurnRunner(
             Preparer(access, approvals, models, origins, attachments),
             self.briefer,

@@ -1,19 +1,38 @@
 """The moments at which a feature can join in. Its `setup` appends to these lists."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
+from typing import Protocol
 
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Turn
+from aidaemon.skills.project.project import Project
 from aidaemon.skills.skill import Skill
 
 # Is given a skill's text, and the keys of the standing grants.
 SkillNote = Callable[[Actor, Skill, str, frozenset[str]], Awaitable[str]]
 
 
+class Supplement(Protocol):
+    """What is added to one prompt in a project. It shares its room with the active skills."""
+
+    # Goes after the agent's own prompt.
+    introduction: str
+
+    def room_for_skills(self, active: Sequence[Skill]) -> int:
+        """The characters that these would be left with."""
+
+    def sections(self, active: Sequence[Skill], taken: int) -> list[tuple[str, str]]:
+        """Titles and texts, for when these have taken that many characters."""
+
+
 @dataclass(frozen=True)
 class Hooks:
+    # Each is given the room, in characters, before skills are picked.
+    supplements: list[Callable[[Turn, Project, int], Awaitable[Supplement]]] = field(
+        default_factory=list
+    )
     # Each gives the title and text of a section at the end of the system prompt.
     sections: list[Callable[[Turn], Awaitable[tuple[str, str]]]] = field(default_factory=list)
     # What the model is told beside a skill that it has. This may change from turn to turn.

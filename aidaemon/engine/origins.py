@@ -16,10 +16,9 @@ class OriginHandler:
     # A person said it. So it may be a command, it cancels the approvals that they left waiting,
     # and its skills carry on to their next message.
     conversational = True
-    # It gets what `history` gives, in place of the conversation so far.
+    # It gets what `history` gives, in place of the conversation so far. If no person said it
+    # either, it does its own part of some job, whatever the conversation and the job's words say.
     own_history = False
-    # It does its own part of some job, whatever the conversation and the job's words say.
-    apart = False
     # Doing it twice does no harm, so it goes on after a restore.
     repeatable = False
     # That of its turns, unless they are commands.

@@ -1,7 +1,7 @@
 """Which projects and agents there are, who may use them, and which a conversation has."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from aidaemon.config.load import Config
@@ -11,37 +11,19 @@ from aidaemon.core.errors import Conflict, Forbidden, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import Address
-from aidaemon.projects.agents import DEFAULT_AGENT, AgentProfile, agents_from
-from aidaemon.projects.kinds import known_kind
-from aidaemon.projects.workflows import Workflow
-from aidaemon.skills.catalog import Catalog
+from aidaemon.engine.agents import DEFAULT_AGENT, AgentProfile, agents_from
+from aidaemon.skills.kinds import known_kind
 from aidaemon.skills.library import Library
 from aidaemon.store import conversations
 from aidaemon.store.conversations import Conversation
 from aidaemon.store.database import Database
 
 
-@dataclass(frozen=True)
-class ProjectRow:
-    name: str
-    path: str
-    stacks: tuple[str, ...]
-    scripts: str
-    max_skills: int
-    skills: int
-    standards: tuple[str, ...]
-    documents: int
-    workflows: tuple[Workflow, ...]
-    # Each starts with its file.
-    problems: tuple[str, ...]
-
-
 class Projects:
     def __init__(self, config: Config, db: Database, library: Library, clock: Clock) -> None:
-        self._settings = config.settings
         self._projects = config.settings.projects
         self._bound = {chat: name for name, p in self._projects.items() for chat in p.chats}
-        self._agents = agents_from(config.settings.agents)
+        self.agents = agents_from(config.settings.agents)
         self._db = db
         self._library = library
         self._clock = clock
@@ -73,9 +55,9 @@ class Projects:
         return replace(actor, project=name) if name != actor.project else actor
 
     def agent(self, name: str) -> AgentProfile:
-        if agent := self._agents.get(name.lower() or DEFAULT_AGENT):
+        if agent := self.agents.get(name.lower() or DEFAULT_AGENT):
             return agent
-        known = ", ".join(self._agents)
+        known = ", ".join(self.agents)
         raise NotFound(f'There is no agent "{one_line(name, 80)}". Choose one of {known}.')
 
     def checked(self, actor: Actor, assignment: Assignment) -> Assignment:
@@ -87,38 +69,6 @@ class Projects:
 
     def of(self, conversation: Conversation) -> str:
         return self._binding(conversation.address) or conversation.project
-
-    async def agents(self, actor: Actor) -> Sequence[AgentProfile]:
-        return tuple(self._agents.values())
-
-    async def list(self, actor: Actor) -> Sequence[ProjectRow]:
-        return [await self.show(self.enter(actor, name)) for name in self.names(actor)]
-
-    async def show(self, actor: Actor) -> ProjectRow:
-        """The project that the actor has entered."""
-        if not actor.project:
-            raise NotFound("No project is chosen. Name one.")
-        view = await self._library.team_view(actor.project)
-        project, own = view.project, [skill for skill in view.catalog.skills if skill.project]
-        faults = (
-            f"{well_formed(skill.file)}: {problem}"
-            for skill in own
-            for problem in skill.problems
-            if skill.status != "shadowed"
-        )
-        lacks = (lack for w in project.workflows.values() for lack in self._lacks(w, view.catalog))
-        return ProjectRow(
-            name=project.name,
-            path=well_formed(str(self._library.teams[project.name].root)),
-            stacks=project.stacks,
-            scripts=self._settings.scripts_in(project.name),
-            max_skills=project.settings.max_skills,
-            skills=sum(skill.status == "enabled" for skill in own),
-            standards=tuple(document.id for document in project.documents.standards),
-            documents=len(project.documents.knowledge),
-            workflows=tuple(project.workflows.values()),
-            problems=tuple(dict.fromkeys([*map(str, project.problems), *faults, *lacks])),
-        )
 
     async def choose(
         self, actor: Actor, address: Address, project: str | None = None, agent: str | None = None
@@ -139,15 +89,6 @@ class Projects:
         actor.require_owner("use the terminal")
         address = Address("terminal", conversation[:200])
         await self.choose(actor, address, actor.project or None, agent)
-
-    def _lacks(self, workflow: Workflow, catalog: Catalog) -> Iterator[str]:
-        for number, step in enumerate(workflow.steps, 1):
-            where = f"{workflow.file}, step {number}:"
-            if step.agent not in self._agents:
-                yield f"{where} there is no agent {step.agent}."
-            for name in step.skills or ():
-                if not catalog.find_enabled(name):
-                    yield f"{where} the skill {name} is missing or off."
 
     def _binding(self, address: Address) -> str:
         return self._bound.get(f"{address.channel}:{address.chat}", "")

@@ -7,7 +7,6 @@ from aidaemon.core.errors import Conflict, Forbidden
 from aidaemon.core.people import Actor
 from aidaemon.core.text import well_formed
 from aidaemon.core.tools import ToolContext
-from aidaemon.projects.reading import required_standards
 from aidaemon.skills.library import Library
 from aidaemon.skills.scope import AppliesTo
 from aidaemon.skills.skill import Skill
@@ -83,10 +82,3 @@ class UsableSkills:
     async def in_use(self, context: ToolContext) -> Sequence[Skill]:
         catalog = await self.library.catalog(context.actor.project)
         return [*filter(None, map(catalog.find_enabled, context.in_use()))]
-
-    async def standards(self, actor: Actor, skill: Skill) -> Sequence[str]:
-        """The ids and paths of those that it requires, in the actor's project."""
-        if not (actor.project and skill.header.standards):
-            return []
-        known = (await self.library.team_view(actor.project)).project.documents.standards
-        return [found.title for found in required_standards(known, skill.header.standards)]

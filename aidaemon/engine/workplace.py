@@ -1,81 +1,82 @@
-"""Settles in which project and as which agent a turn runs, and what it is about."""
+"""Settles in which project and as which agent a turn runs."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
-from aidaemon.core.assignments import Signals
 from aidaemon.core.folder import Folder
 from aidaemon.core.people import Actor
+from aidaemon.core.repository import Repository
 from aidaemon.core.turns import Turn
+from aidaemon.engine.agents import AgentProfile
+from aidaemon.engine.origins import Origins
 from aidaemon.engine.projects import Projects
-from aidaemon.projects.agents import DEFAULT_AGENT, AgentProfile
-from aidaemon.projects.kinds import Kind, kind_of
-from aidaemon.projects.paths import MAX_PATHS, Paths
-from aidaemon.projects.project import Project
-from aidaemon.routing.followups import has_topic
-from aidaemon.routing.scope import scoped_by_agent
+from aidaemon.engine.turn_state import TurnState, read_state
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
+from aidaemon.skills.project.project import Project
+from aidaemon.store import conversations
 from aidaemon.store.conversations import Conversation
+from aidaemon.store.database import Database
+from aidaemon.store.workspaces import workspace_of
 
 
 @dataclass(frozen=True)
 class Workplace:
     actor: Actor
     agent: AgentProfile
+    workspace: Folder
     project: Project | None
+    repository: Callable[[], Repository] | None
     # What the agent is told of, and the wider one from which a user or a step may name a skill.
     catalog: Catalog
     nameable: Catalog
 
-    async def signals(
-        self, turn: Turn, earlier: Sequence[str], touched: Sequence[str], workspace: Folder
-    ) -> Signals | None:
-        """None for a plain message, which then pays nothing for any of this."""
-        message, project = turn.message, self.project
-        chosen, scoped = message.assignment, self.catalog.derived(scoped_by_agent)
-        plain = self.agent.name == DEFAULT_AGENT and DEFAULT_AGENT not in scoped
-        if plain and not (project or chosen.kind):
-            return None
-        # "Yes, go on" is about what was asked before it.
-        text = next(filter(has_topic, (message.text, *reversed(earlier))), message.text)
-        text = text if text is message.text else f"{text}\n{message.text}"
-        reason = chosen.kind_reason
-        kind = Kind(chosen.kind, reason) if reason else kind_of(text, chosen.kind)
-        paths = project.paths if project else Paths(workspace.root)
-        mentioned = await asyncio.to_thread(paths.mentioned, text)
-        files = dict.fromkeys([*paths.given(chosen.paths), *mentioned, *touched])
-        return Signals(
-            self.actor.project,
-            self.agent.name,
-            kind.name,
-            kind.reason,
-            project.stacks if project else (),
-            tuple(files)[:MAX_PATHS],
-        )
 
+@dataclass(frozen=True)
+class Workplaces:
+    state_dir: Path
+    db: Database
+    library: Library
+    projects: Projects
+    origins: Origins
 
-async def workplace_of(
-    turn: Turn, conversation: Conversation, projects: Projects, library: Library
-) -> Workplace:
-    """Rights are checked on every turn, also on one that resumes: the config may have changed."""
-    chosen, began = turn.message.assignment, turn.trace.work
-    if turn.trace.routing_ms is None:
-        name, agent_name = (
-            chosen.project or projects.of(conversation),
-            chosen.agent or conversation.agent,
+    async def enter(self, turn: Turn) -> tuple[TurnState, Workplace]:
+        """A history that holds a project's text goes to no other project, and to no outsider."""
+        state = await self.db.read(read_state, turn, self.origins)
+        here = await self._find(turn, state.conversation)
+        now, held = here.actor.project, state.conversation.held_project
+        if now == held or (not now and self.projects.admits(here.actor, held)):
+            return state, here
+        await self.db.write(conversations.hold_project, state.conversation, now, turn.seq)
+        if held:
+            turn.trace.note("The conversation started afresh, since its project changed.")
+        return await self.db.read(read_state, turn, self.origins), here
+
+    async def _find(self, turn: Turn, conversation: Conversation) -> Workplace:
+        """Rights are checked on every turn, also one that resumes: the config may have changed."""
+        message, began = turn.message, turn.trace.work
+        if turn.trace.routing_ms is None:
+            name = message.assignment.project or self.projects.of(conversation)
+            agent_name = message.assignment.agent or conversation.agent
+        else:
+            name, agent_name = (began.project, began.agent) if began else ("", "")
+        actor, agent = self.projects.enter(message.actor, name), self.projects.agent(agent_name)
+        if name:
+            view = await self.library.team_view(name)
+            view.project.require_folder()
+            project, catalog = view.project, view.catalog.seen_by(actor)
+        else:
+            project, catalog = None, (await self.library.catalog()).seen_by(actor)
+        for missing in (skill for skill in agent.skills or () if not catalog.find(skill)):
+            turn.trace.note(f"There is no skill {missing} here. Check agents.{agent.name}.skills.")
+        return Workplace(
+            replace(actor, attached=agent.skills),
+            agent,
+            workspace_of(self.state_dir, message.address),
+            project,
+            partial(self.library.teams[name].repository, project) if project else None,
+            catalog.narrowed(agent.skills),
+            catalog,
         )
-    else:
-        name, agent_name = (began.project, began.agent) if began else ("", "")
-    actor, agent = projects.enter(turn.message.actor, name), projects.agent(agent_name)
-    if name:
-        view = await library.team_view(name)
-        view.project.require_folder()
-        project, catalog = view.project, view.catalog.seen_by(actor)
-    else:
-        project, catalog = None, (await library.catalog()).seen_by(actor)
-    for missing in (skill for skill in agent.skills or () if not catalog.find(skill)):
-        turn.trace.note(f"There is no skill {missing} here. Check agents.{agent.name}.skills.")
-    actor = replace(actor, attached=agent.skills)
-    return Workplace(actor, agent, project, catalog.narrowed(agent.skills), catalog)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from aidaemon.config.schema import SkillSettings
 from aidaemon.core.trace import SkillChoice
 from aidaemon.llm.models import Models
-from aidaemon.projects.budget import context_chars
 from aidaemon.routing.candidates import Candidate, Claims, Query, gather, gather_again
 from aidaemon.routing.confirm import Confirmation, confirm
 from aidaemon.routing.followups import has_topic
@@ -18,6 +17,7 @@ from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
 
+ACTIVE_CHARS = 64_000
 MAX_OFFERED = 10
 
 _NEAR_MISSES = 3
@@ -162,6 +162,11 @@ class Router:
                 choice = replace(choice, outcome="offered")
             choices.append(choice)
         return choices + [choice for choice in claims.settled if choice.id not in claims.candidates]
+
+
+def context_chars(window: int) -> int:
+    """For active skills and what goes with them, in a request of at most `window` characters."""
+    return min(ACTIVE_CHARS, window // 2)
 
 
 def _found(hit: Hit, far_ahead: bool) -> Candidate:

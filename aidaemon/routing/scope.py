@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from aidaemon.core.assignments import Signals
-from aidaemon.projects import globs
+from aidaemon.skills import globs
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.scope import AppliesTo
 from aidaemon.skills.skill import Skill, Source

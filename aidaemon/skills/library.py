@@ -5,6 +5,7 @@ import shutil
 import time
 from collections import OrderedDict
 from pathlib import Path
+from typing import Any
 
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
@@ -20,11 +21,12 @@ from aidaemon.skills.installed import InstalledFolders
 from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
+from aidaemon.skills.project.project import Part
+from aidaemon.skills.project.team import Team, TeamView
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
-from aidaemon.skills.team import Team, TeamView
 from aidaemon.skills.vault import box_for
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
@@ -45,8 +47,10 @@ class Library:
         self.machine = Machine(config)
         self._config, self._settings = config, config.settings
         self._clock = clock
+        # A feature's `setup` appends to this.
+        self.project_parts: list[Part[Any]] = []
         self.teams = {
-            name: Team(name, config, db, clock, self.machine, watching)
+            name: Team(name, config, db, clock, self.machine, self.project_parts, watching)
             for name in config.settings.projects
         }
         self._scanner = Scanner(roots, db, clock, self._changes.watch, self.machine)

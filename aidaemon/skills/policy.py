@@ -4,8 +4,8 @@ from pathlib import Path
 
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
-from aidaemon.projects.values import table
 from aidaemon.skills.safeyaml import load_yaml
+from aidaemon.skills.values import table
 
 POLICY = "agents/openai.yaml"
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import did_you_mean, one_line
-from aidaemon.projects import globs
-from aidaemon.projects.kinds import known_kind
-from aidaemon.projects.stacks import stack_name
-from aidaemon.projects.values import names, table
+from aidaemon.skills import globs
+from aidaemon.skills.kinds import known_kind
+from aidaemon.skills.project.stacks import stack_name
+from aidaemon.skills.values import names, table
 
 _SIGNALS: dict[str, Callable[[str], str]] = {
     "agents": str.lower,

@@ -10,10 +10,10 @@ from pathlib import Path
 from aidaemon.config import trust
 from aidaemon.config.load import Config, user_config_path
 from aidaemon.config.variables import credential_folders, environment_file
-from aidaemon.projects.files import is_settled
 from aidaemon.skills.changes import identity
 from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
 from aidaemon.skills.policy import POLICY
+from aidaemon.skills.project.files import is_settled
 from aidaemon.skills.skill import PLUGIN_FOLDER, Format, Source
 
 MAX_SKILLS = 50_000

@@ -1,6 +1,6 @@
 import pytest
 
-from aidaemon.projects.kinds import kind_of
+from aidaemon.skills.kinds import kind_of
 from tests.fakes.model import call
 from tests.harness import eventually
 from tests.projects.sample import FILES, section

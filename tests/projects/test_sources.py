@@ -125,7 +125,7 @@ async def test_the_list_says_which_skills_reached_an_agent(team):
 async def test_bad_input_is_reported_by_file_and_the_rest_works(repo, model, path, text, said):
     file = repo.write(path, text)
     await repo.start()
-    (problem,) = (await repo.operation("projects.show"))["problems"]
+    (problem,) = (await repo.operation("projectoverview.show"))["problems"]
     assert problem.startswith(f"{file.parent if 'notes' in path else file}: ")
     assert said in problem
     assert any(problem in row["problems"] for row in await repo.operation("skills.list"))
@@ -155,21 +155,21 @@ async def test_nothing_outside_the_repository_is_read_through_it(repo, site, mod
     await repo.start()
     await repo.say("$outside $out $react-component-change outside skill")
     assert "hush-hush" not in model.requests[0].text
-    assert len((await repo.operation("projects.show"))["problems"]) == 5
+    assert len((await repo.operation("projectoverview.show"))["problems"]) == 5
 
 
 async def test_one_set_linked_for_several_tools_is_listed_once(repo):
     (repo.root / ".claude/skills/release").symlink_to("../../.agents/skills/release")
     await repo.start()
     assert len(await repo.skills("release")) == 1
-    assert (await repo.operation("projects.show"))["problems"] == []
+    assert (await repo.operation("projectoverview.show"))["problems"] == []
 
 
 async def test_our_settings_win_and_may_be_saved_by_any_editor(repo):
     text = "```yaml\r\nstacks: Go, Node.js\r\nknowledge:\r\n\xa0\xa0max_skills: 1\r\n```"
     repo.write(".aidaemon/project.yaml", text.encode("utf-16"))
     await repo.start()
-    row = await repo.operation("projects.show")
+    row = await repo.operation("projectoverview.show")
     assert (row["stacks"], row["max_skills"], row["documents"]) == (["go", "node"], 1, 0)
 
 
@@ -185,7 +185,7 @@ async def test_a_source_that_links_to_itself_is_reported(repo):
     shutil.rmtree(repo.root / "documentation")
     (repo.root / "documentation").symlink_to("documentation")
     await repo.start()
-    (problem,) = (await repo.operation("projects.show"))["problems"]
+    (problem,) = (await repo.operation("projectoverview.show"))["problems"]
     assert "The source documentation does not exist" in problem
 
 

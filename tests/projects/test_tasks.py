@@ -120,7 +120,7 @@ async def test_the_listing_names_what_a_workflow_lacks(repo):
         ".aidaemon/workflows/fix.yaml", workflow("[nope]").replace("implementation", "nobody")
     )
     await repo.start()
-    (project,) = await repo.operation("projects.list")
+    (project,) = await repo.operation("projectoverview.list")
     assert project["problems"] == [
         f"{file}, step 1: there is no agent nobody.",
         f"{file}, step 1: the skill nope is missing or off.",

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from aidaemon.projects.budget import ACTIVE_CHARS
 from aidaemon.routing.candidates import MAX_TRIGGERED, Query
 from aidaemon.routing.followups import Exchange
+from aidaemon.routing.router import ACTIVE_CHARS
 from tests.fakes.model import Failure, Gate
 from tests.harness import opened
 

@@ -4,10 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from aidaemon.core.text import clip
-from aidaemon.engine.agent import documents
 from aidaemon.engine.agent.listing import FULL_CHARS, Listing, entry
-from aidaemon.projects.budget import room_for_named_skills
-from aidaemon.projects.reading import Packed
 from aidaemon.skills.skill import Skill
 
 BASE = """\
@@ -36,7 +33,6 @@ class Prompt:
     client_instructions: str = ""
     # The agent's own prompt, and where it works.
     role: str = ""
-    documents: Packed = field(default_factory=Packed)
 
     def render(self, window: int) -> str:
         """For a request of at most `window` characters, which must also hold the conversation."""
@@ -48,7 +44,6 @@ class Prompt:
             ("Available Skills", available),
             *((f"Active Skill: {name}", body) for name, body in self._bodies(window)),
             ("Also Relevant", offered),
-            *documents.sections(self.documents),
             *self.sections,
             ("Instructions from the Client", clip(self.client_instructions, window // 4)),
         ]
@@ -66,3 +61,8 @@ class Prompt:
             (name, clip(body, int(len(body) * share)) if share < 1 else body or "(No text.)")
             for name, body in self.active
         ]
+
+
+def room_for_named_skills(window: int) -> int:
+    """All but what the other sections, the tools and a short conversation need."""
+    return max(window * 3 // 5, window - 50_000)

@@ -17,6 +17,7 @@ from aidaemon.engine.skills import SkillRow, UsableSkills
 from aidaemon.features.installs import InstallActions
 from aidaemon.features.library.operations import Skills
 from aidaemon.features.library.versions import Versions
+from aidaemon.features.projects import required_standards
 from aidaemon.routing.search.engine import Search
 from aidaemon.skills.bundle import virtual_directory
 from aidaemon.skills.library import Library
@@ -67,7 +68,7 @@ class ActivateSkill(Tool[ActivateArguments]):
         for note_on in self.notes:
             if note := await note_on(context.actor, skill, text, context.granted):
                 text += f"\n{note}"
-        if standards := await self.skills.standards(context.actor, skill):
+        if standards := await required_standards(self.library, context.actor, skill):
             text += (
                 f"\nIt requires these standards; read them with read_file: {', '.join(standards)}"
             )

@@ -1,8 +1,19 @@
-"""Working in a team's repository, as one of its agents."""
+"""Working in a team's repository: its standards, knowledge, guidance and workflows."""
+
+from functools import partial
 
 from aidaemon.engine.app import App
 from aidaemon.features.projects.commands import ProjectCommands
+from aidaemon.features.projects.documents import Documents
+from aidaemon.features.projects.operations import ProjectOverview, required_standards
+from aidaemon.features.projects.prompt import reading_for
+from aidaemon.features.projects.workflows import Workflow
+
+__all__ = ["Documents", "ProjectOverview", "Workflow", "required_standards"]
 
 
 def setup(app: App) -> None:
-    app.commands.add(ProjectCommands(app.projects, app.conversations).all())
+    overview = app.operations.offer(ProjectOverview(app.config.settings, app.library, app.projects))
+    app.library.project_parts.append(Documents)
+    app.hooks.supplements.append(partial(reading_for, app.file_marks))
+    app.commands.add(ProjectCommands(app.projects, overview, app.conversations).all())

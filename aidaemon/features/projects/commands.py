@@ -8,6 +8,7 @@ from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import Command
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.projects import Projects
+from aidaemon.features.projects.operations import ProjectOverview
 
 _MAX_LISTED = 10
 
@@ -15,6 +16,7 @@ _MAX_LISTED = 10
 @dataclass(frozen=True)
 class ProjectCommands:
     projects: Projects
+    overview: ProjectOverview
     conversations: Conversations
 
     def all(self) -> list[Command]:
@@ -33,7 +35,7 @@ class ProjectCommands:
             known = ", ".join(projects.names(actor))
             hint = f"`/project NAME` picks one of {known}." if known else "None is set up for you."
             return f"This conversation is in no project. {hint}"
-        row = await projects.show(actor)
+        row = await self.overview.show(actor)
         return "\n".join(
             [
                 f"This conversation works in {row.name}, which has {counted(row.skills, 'skill')} "
@@ -48,5 +50,5 @@ class ProjectCommands:
             chosen = "" if name.lower() == "default" else name
             await projects.choose(actor, turn.message.address, agent=chosen)
         current = (await self.conversations.of(turn)).agent
-        known = ", ".join(agent.name for agent in await projects.agents(actor))
+        known = ", ".join(projects.agents)
         return f"The agent here is {projects.agent(current).name}. There are {known}."

@@ -14,13 +14,13 @@ from aidaemon.core.people import Actor, Grant
 from aidaemon.features.scripts.files import code_of, private_files
 from aidaemon.features.scripts.masks import Mask, masked
 from aidaemon.net.proxy.permit import ANY_HOST, host_pattern, hosts_in
-from aidaemon.projects.protection import PROTECTED
 from aidaemon.skills import bundle
 from aidaemon.skills.belongings import key_of
 from aidaemon.skills.lockfile import changes_to
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.needs import NOTHING, Needs, full_path
 from aidaemon.skills.packages import Declared, declared
+from aidaemon.skills.project.protection import PROTECTED
 from aidaemon.skills.skill import Skill
 from aidaemon.skills.sources import builtin_folder, private_paths
 

@@ -26,7 +26,7 @@ from aidaemon.features.scripts.marking import following_marks
 from aidaemon.features.scripts.packages import Packages
 from aidaemon.features.scripts.place import Place, Places
 from aidaemon.features.scripts.surroundings import Writers, state_of
-from aidaemon.projects.unseen import unseen_changes
+from aidaemon.features.scripts.unseen import unseen_changes
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.packages.environment import Environment
 from aidaemon.sandbox.packages.environments import APART

@@ -16,12 +16,12 @@ from aidaemon.engine.briefer import Briefer
 from aidaemon.engine.projects import Projects
 from aidaemon.features.steering import store
 from aidaemon.llm.models import Models
-from aidaemon.projects.kinds import kind_of
 from aidaemon.routing.candidates import Query
 from aidaemon.routing.examples import Examples
 from aidaemon.routing.router import Router
 from aidaemon.routing.search.engine import Search
 from aidaemon.routing.search.results import Hit
+from aidaemon.skills.kinds import kind_of
 from aidaemon.skills.library import Library
 from aidaemon.store import conversations
 from aidaemon.store.database import Database

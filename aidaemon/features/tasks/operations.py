@@ -14,17 +14,17 @@ from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address
+from aidaemon.engine.agent.prompt import room_for_named_skills
 from aidaemon.engine.projects import Projects
 from aidaemon.engine.skills import UsableSkills
+from aidaemon.features.projects import Documents, Workflow
 from aidaemon.features.tasks import store as tasks
 from aidaemon.features.tasks.reports import TaskPage, page_of
 from aidaemon.features.tasks.steps import Steps
 from aidaemon.features.tasks.store import Task
-from aidaemon.projects.budget import room_for_named_skills
-from aidaemon.projects.kinds import Kind, kind_of
-from aidaemon.projects.project import Project
-from aidaemon.projects.workflows import Workflow
+from aidaemon.skills.kinds import Kind, kind_of
 from aidaemon.skills.library import Library
+from aidaemon.skills.project.project import Project
 from aidaemon.store.database import Database
 
 _MAX_LISTED = 50
@@ -192,7 +192,7 @@ def _is_a_slip(text: str) -> bool:
 
 def _workflow_and_kind(project: Project, text: str, name: str, kind: str) -> tuple[Workflow, Kind]:
     """A workflow that was named decides the kind. With none named, the kind decides it."""
-    workflows, its_kind = project.workflows, kind_of(text, kind)
+    workflows, its_kind = project.part(Documents).workflows, kind_of(text, kind)
     if name and name not in workflows:
         known = ", ".join(sorted(workflows))
         raise NotFound(f'There is no workflow "{one_line(name, 80)}". Choose one of {known}.')

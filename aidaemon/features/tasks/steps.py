@@ -24,7 +24,7 @@ class Steps(OriginHandler):
     inbox: Inbox
 
     conversational = False
-    own_history = apart = True
+    own_history = True
 
     def frame(self, origin: Origin, text: str) -> str:
         step = f"[{origin.title}. Do this step of the task above, and no more.]"

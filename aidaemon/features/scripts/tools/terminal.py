@@ -21,8 +21,8 @@ from aidaemon.features.scripts.call import Access, Call
 from aidaemon.features.scripts.notes import names_home
 from aidaemon.features.scripts.runner import Runner
 from aidaemon.features.scripts.tools.places import NO_SKILL, Names, PlaceFinder
-from aidaemon.projects.paths import Paths
 from aidaemon.skills.mentions import secrets_named
+from aidaemon.skills.project.paths import Paths
 
 _PROGRAMS = re.compile(r"(?:\A|[;&|(\n])[ \t]*+([\w.+-]+)")
 # A command that makes an environment of its own, or a Node project, installs into that.

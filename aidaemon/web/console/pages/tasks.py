@@ -7,7 +7,7 @@ from aiohttp import web
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
-from aidaemon.projects.kinds import KINDS
+from aidaemon.skills.kinds import KINDS
 from aidaemon.ui.pages import link
 from aidaemon.web.console.visit import Routes, Visit, done
 
@@ -19,7 +19,7 @@ async def _list(visit: Visit) -> web.Response:
 
 
 async def _form(visit: Visit) -> web.Response:
-    projects = await visit.operations.projects.list(OWNER)
+    projects = await visit.operations.projectoverview.list(OWNER)
     return await visit.page(
         "new_task",
         projects=[project.name for project in projects],

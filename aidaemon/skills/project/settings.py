@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import did_you_mean, one_line
-from aidaemon.projects import globs
-from aidaemon.projects.budget import Split
-from aidaemon.projects.files import OWN_FOLDERS, Reader
-from aidaemon.projects.stacks import stack_name
-from aidaemon.projects.values import names, parse_yaml, scalar, table
+from aidaemon.skills import globs
+from aidaemon.skills.project.files import OWN_FOLDERS, Reader
+from aidaemon.skills.project.stacks import stack_name
+from aidaemon.skills.values import names, parse_yaml, scalar, table
 
 T = TypeVar("T")
 
@@ -25,6 +24,15 @@ class DocumentSource:
     path: str
     # Globs, from `path`, for the documents that are skills.
     skills: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Split:
+    """Shares of the prompt, which add up to 1. Each may take all that the others leave unused."""
+
+    skills: float = 0.4
+    standards: float = 0.35
+    knowledge: float = 0.25
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
-from aidaemon.projects.files import NOT_SOURCE, Reader
+from aidaemon.skills.project.files import NOT_SOURCE, Reader
 
 _NODE = {
     **{name: f'"{name}"\\s*:' for name in ("typescript", "react", "react-native", "vue")},

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from aidaemon.core import trees
-from aidaemon.projects.files import NOT_SOURCE
+from aidaemon.skills.project.files import NOT_SOURCE
 
 MAX_PATHS = 100
 

@@ -9,13 +9,21 @@ from dataclasses import dataclass
 
 from aidaemon.core.text import one_line
 from aidaemon.core.words import keywords
-from aidaemon.projects.documents import Document
 
 _PASSAGE_CHARS = 2500
 _MOST_FOUND = 8
 _MOST_TERMS = 40
 _STEM_CHARS = 5
 _HEADING = re.compile(r"#{1,6}\s+(\S.*)")
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    # From the project's root.
+    path: str
+    # The header's `id`, or else the file's name.
+    id: str
+    text: str
 
 
 @dataclass(frozen=True)

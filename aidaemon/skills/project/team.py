@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from aidaemon.config.load import Config
 from aidaemon.core import trees
@@ -12,15 +13,14 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, StorageError
 from aidaemon.core.folder import Folder
 from aidaemon.core.repository import Repository
-from aidaemon.projects.documents import DocumentCache
-from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
-from aidaemon.projects.project import Project, read_project
-from aidaemon.projects.protection import repository
 from aidaemon.skills.bundle import is_code, write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
+from aidaemon.skills.project.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
+from aidaemon.skills.project.project import Part, Project, read_project
+from aidaemon.skills.project.protection import repository
 from aidaemon.skills.scan import Scanner, shadowed_by
 from aidaemon.skills.skill import Header, Skill, skill_id, slugify
 from aidaemon.skills.sources import Root, private_paths
@@ -41,12 +41,13 @@ class Team:
         db: Database,
         clock: Clock,
         machine: Machine,
+        parts: Sequence[Part[Any]],
         watching: bool,
     ) -> None:
         self.name = name
         self.changes = Changes([config.settings.projects[name].path], watching=watching)
         self._config = config
-        self._documents = DocumentCache()
+        self._parts = parts
         self._scanner = Scanner([], db, clock, self.changes.watch, machine, name)
         self._lock = asyncio.Lock()
         self._project: Project | None = None
@@ -122,10 +123,10 @@ class Team:
     async def _scan(self, author: str | None) -> Project:
         reader = await asyncio.to_thread(self._reader, self.changes.watch)
         project = await asyncio.to_thread(
-            read_project, self.name, reader, self._documents, self._project
+            read_project, self.name, reader, self._parts, self._project
         )
         if self._config.settings.skills.enabled:
-            skills = await self._scanner.scan(author, _roots(reader.root, project.documents.skills))
+            skills = await self._scanner.scan(author, _roots(reader.root, project.skill_documents))
             self._own = (*skills, *(_reported(p, self.name) for p in project.problems))
         return project
 

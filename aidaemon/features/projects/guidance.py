@@ -3,16 +3,12 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import CODE, well_formed
-from aidaemon.projects.files import Reader
-from aidaemon.projects.knowledge import Passage
-
-# In order of precedence: Codex's, then Claude Code's.
-GUIDANCE_FILES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+from aidaemon.features.projects.knowledge import Passage
+from aidaemon.skills.project.files import GUIDANCE_FILES, Reader
 
 _MAX_HOPS = 4
 _MAX_FILES = 30
@@ -20,22 +16,15 @@ _MAX_FILES = 30
 _IMPORT = re.compile(r"(?<![^\s(])@(?!/)([\w./-]{1,200}\.md)(?![./-]?\w)")
 
 
-@dataclass(frozen=True)
-class Guidance:
-    # The main file first.
-    passages: tuple[Passage, ...] = ()
-    # Each path that decides the text, whether or not it exists.
-    paths: tuple[Path, ...] = ()
-
-
-def read_guidance(reader: Reader) -> Guidance:
-    paths: list[Path] = []
+def read_guidance(reader: Reader) -> list[Passage]:
+    """The main file first."""
+    paths = reader.instructions
     for name in GUIDANCE_FILES:
         paths.append(reader.root / name)
         if text := _text(reader, Path(name)):
             break
     else:
-        return Guidance((), tuple(paths))
+        return []
     found = [(Path(name), text, 0)]
     for file, text, hops in found:
         for target in _imports(reader, file, text) if hops < _MAX_HOPS else ():
@@ -43,8 +32,7 @@ def read_guidance(reader: Reader) -> Guidance:
                 paths.append(reader.root / target)
                 if (imported := _text(reader, target)) and imported not in (f[1] for f in found):
                     found.append((target, imported, hops + 1))
-    passages = (Passage(well_formed(str(file)), text) for file, text, _ in found)
-    return Guidance(tuple(passages), tuple(paths))
+    return [Passage(well_formed(str(file)), text) for file, text, _ in found]
 
 
 def _imports(reader: Reader, file: Path, text: str) -> list[Path]:

@@ -7,9 +7,9 @@ from typing import Any
 from aidaemon.core.assignments import WorkflowStep
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import did_you_mean, one_line, well_formed
-from aidaemon.projects.files import OWN_FOLDERS, Reader
-from aidaemon.projects.kinds import KINDS, known_kind
-from aidaemon.projects.values import names, parse_yaml, scalar, table
+from aidaemon.skills.kinds import KINDS, known_kind
+from aidaemon.skills.project.files import OWN_FOLDERS, Reader
+from aidaemon.skills.values import names, parse_yaml, scalar, table
 
 MAX_STEPS = 30
 

@@ -12,10 +12,14 @@ from itertools import islice
 from pathlib import Path
 
 from aidaemon.core.repository import Repository
-from aidaemon.projects.documents import STANDARDS_FOLDERS
-from aidaemon.projects.files import COMMON_FOLDERS, OWN_FOLDERS, Reader
-from aidaemon.projects.guidance import GUIDANCE_FILES
-from aidaemon.projects.project import Project
+from aidaemon.skills.project.files import (
+    COMMON_FOLDERS,
+    GUIDANCE_FILES,
+    OWN_FOLDERS,
+    STANDARDS_FOLDERS,
+    Reader,
+)
+from aidaemon.skills.project.project import Project
 
 # All of .git, since its commondir, its index and its modules can each bring in another config.
 PROTECTED = (".git", *OWN_FOLDERS, *COMMON_FOLDERS)
@@ -34,18 +38,18 @@ _MAX_MOUNTS = 1000
 def repository(
     reader: Reader, project: Project, hidden: Sequence[Path], uses_standards: bool
 ) -> Repository:
-    root, documents = reader.root, project.documents
-    daemon = (Path(__file__).parents[1], Path(sys.prefix))
+    root = reader.root
+    daemon = (Path(__file__).parents[2], Path(sys.prefix))
     git = list(_git_paths(root))
-    named = [*(root / name for name in PROTECTED), *git, *daemon, *project.guidance.paths]
-    named += [*_links_in(root, git), *(file for file in documents.skills if file.is_symlink())]
+    named = [*(root / name for name in PROTECTED), *git, *daemon, *project.instructions]
+    named += [*_links_in(root, git), *filter(Path.is_symlink, project.skill_documents)]
     # A stand-in for it is in plain sight of build tools, so there is none without need.
-    if uses_standards or documents.standards:
+    if uses_standards:
         named += [root / name for name in STANDARDS_FOLDERS]
     # These may lose to another file here, and yet be read by other assistants.
     guidance = [root / name for name in GUIDANCE_FILES]
     read_only = _inside(root, [*named, *guidance])
-    folders = [folder for folder, _ in documents.skill_sources]
+    folders = [folder for folder, _ in project.skill_sources]
     held = (*read_only, *folders)
     loose, masked = _loose(root, named, held), _inside(root, [*hidden, *reader.private])
     weakness = ""
@@ -59,7 +63,7 @@ def repository(
         read_only,
         masked,
         tuple(folder for folder in folders if folder != root),
-        documents.is_skill,
+        project.is_skill,
         weakness,
         (*loose, *_loose(root, guidance, (*held, *loose))),
         _link_weakness(loose[0]) if loose else "",

@@ -18,8 +18,12 @@ _TURNS_WITH_PICTURES = 3
 
 
 @dataclass(frozen=True)
-class Stored:
+class TurnState:
     conversation: Conversation
+    # The message, as its origin frames it.
+    request: Message
+    # It does its own part of some job, whatever the conversation and the job's words say.
+    apart: bool
     past: list[list[Message]]
     # The system messages of a history that the origin gave.
     instructions: str
@@ -36,7 +40,7 @@ class Stored:
     mark: str
 
 
-def recall(db: Connection, turn: Turn, origins: Origins) -> Stored:
+def read_state(db: Connection, turn: Turn, origins: Origins) -> TurnState:
     conversation = conversations.get(db, turn.conversation_id)
     steps = turns.steps(db, turn.seq)
     origin = origins.of(turn.message)
@@ -61,8 +65,10 @@ def recall(db: Connection, turn: Turn, origins: Origins) -> Stored:
         past = split_turns(m for m in given if m.role != "system")
         replies = [m.content for m in given if m.role == "assistant"][-MAX_TURNS:]
         marks = [history.mark_behind(db, turn.message.actor, text) for text in set(replies)]
-    return Stored(
+    return TurnState(
         conversation,
+        origins.framed(turn.message),
+        origin.own_history and not origin.conversational,
         past,
         "\n\n".join(m.content for m in given if m.role == "system"),
         steps,

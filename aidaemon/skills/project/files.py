@@ -15,9 +15,14 @@ from aidaemon.core.text import well_formed
 # In order of precedence.
 OWN_FOLDERS = (".aidaemon", ".jarvis")
 COMMON_FOLDERS = (".agents", ".claude")
+STANDARDS_FOLDERS = (*(f"{own}/standards" for own in OWN_FOLDERS), "standards")
+# Codex's, then Claude Code's.
+GUIDANCE_FILES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 NOT_SOURCE = frozenset({"node_modules", "__pycache__", "vendor", "target", "dist", "venv"})
 
 _MAX_BYTES = 1_000_000
+_MAX_ENTRIES = 20_000
+_DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc")
 # File times tick coarsely, so a file this fresh could change again without its time changing.
 _SETTLE_NS = 50_000_000
 
@@ -41,6 +46,8 @@ class Reader:
     # The daemon's own files, which may lie inside it.
     private: tuple[Path, ...] = ()
     problems: list[Problem] = field(default_factory=list)
+    # Each path that decides what agents are told, whether or not it exists. Tools can't write it.
+    instructions: list[Path] = field(default_factory=list)
 
     @property
     def _top(self) -> Repository:
@@ -66,6 +73,10 @@ class Reader:
             if os.path.isdir(self.root / above):  # noqa: PTH112 (Path's raises for a long name)
                 self.watch(str(self.root / above))
         return self.root / inside if os.path.exists(self.root / inside) else None  # noqa: PTH110
+
+    def documents(self, top: Path | None, more_endings: tuple[str, ...] = ()) -> list[Path]:
+        files = self.walk(top, _MAX_ENTRIES) if top else ()
+        return [path for path in files if path.suffix.lower() in (*_DOCUMENTS, *more_endings)]
 
     def walk(self, top: Path, most_entries: int) -> Iterator[Path]:
         """The files under it, from the root. Links to folders are not followed."""

@@ -1,0 +1,98 @@
+"""What a project holds beside its skills: standards, knowledge, guidance and workflows."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+
+from aidaemon.core.errors import AidaemonError
+from aidaemon.core.text import well_formed
+from aidaemon.features.projects.guidance import read_guidance
+from aidaemon.features.projects.knowledge import Document, Knowledge, Passage
+from aidaemon.features.projects.workflows import read_workflows
+from aidaemon.skills.project.files import STANDARDS_FOLDERS, Reader, is_settled
+
+_MAX_CHARS = 30_000_000
+_HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
+_ID = re.compile(r"""^id[ \t]*:[ \t]*["']?([^\s"'#]+)""", re.MULTILINE | re.IGNORECASE)
+_ID_IN_NAME = re.compile(r"[A-Z]+(?:-[A-Z]+)*-\d+")
+
+# Each with the signature of its file.
+_Known = dict[Path, tuple[object, Document]]
+
+
+class Documents:
+    """Get a project's with `project.part(Documents)`."""
+
+    def __init__(self, reader: Reader, found: Sequence[Path], before: "Documents | None") -> None:
+        standards = {
+            path: None
+            for folder in STANDARDS_FOLDERS
+            for path in reader.documents(reader.folder(folder), (".yaml", ".yml"))
+        }
+        known = _read(reader, standards | dict.fromkeys(found), before._known if before else {})
+        self._known: _Known = known
+        self.standards = tuple(known[path][1] for path in known if path in standards)
+        others = [known[path][1] for path in known if path not in standards]
+        earlier = before.knowledge if before else None
+        self.knowledge: Knowledge = (
+            earlier if earlier and earlier.documents == others else Knowledge(others, earlier)
+        )
+        self.guidance = read_guidance(reader)
+        self.workflows = read_workflows(reader)
+        if self.standards:
+            reader.instructions += [reader.root / folder for folder in STANDARDS_FOLDERS]
+
+    def required(self, patterns: Iterable[str]) -> list[Passage]:
+        """The standards with such ids, in that order. Of two with one id, the first is taken."""
+        found: dict[str, Passage] = {}
+        for pattern in patterns:
+            for document in _matching(self.standards, pattern.upper()):
+                title = f"{document.id} ({document.path})"
+                found.setdefault(document.id.upper(), Passage(title, document.text))
+        return list(found.values())
+
+
+@lru_cache(maxsize=64)
+def _matching(standards: tuple[Document, ...], pattern: str) -> list[Document]:
+    return [document for document in standards if fnmatchcase(document.id.upper(), pattern)]
+
+
+def _read(reader: Reader, paths: Iterable[Path], before: _Known) -> _Known:
+    """Opens only the files that changed."""
+    current, room = {}, _MAX_CHARS
+    for path in paths:
+        signature, known = _signature(reader.root / path), before.get(path)
+        try:
+            fresh = known and known[0] == signature
+            current[path] = known if known and fresh else (signature, _document(reader, path))
+        except AidaemonError as error:
+            reader.report(path, error)
+            continue
+        if (room := room - len(current[path][1].text)) < 0:
+            reader.report(path, "The documents after this are too many. Name narrower sources.")
+            break
+    return current
+
+
+def _signature(file: Path) -> object:
+    """Equal ones mean equal content. Where that can't be told, it equals no other."""
+    with suppress(OSError):
+        if is_settled(info := file.stat()):
+            return info.st_ino, info.st_size, info.st_ctime_ns
+    return object()
+
+
+def _document(reader: Reader, path: Path) -> Document:
+    text = reader.text(path)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        named = _ID.search(text)
+    elif header := _HEADER.match(text):
+        named, text = _ID.search(header[1]), text[header.end() :]
+    else:
+        named = None
+    in_name = _ID_IN_NAME.match(path.stem)
+    name = named[1] if named else in_name[0] if in_name else path.stem
+    return Document(well_formed(str(path)), well_formed(name), text.strip())

@@ -1,0 +1,1 @@
+"""What a repository says about itself, as far as its skills depend on it."""
