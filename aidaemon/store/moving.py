@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from aidaemon.core.turns import Address
+from aidaemon.store import tables
 from aidaemon.store.homes import homes_of
 from aidaemon.store.workspaces import workspace_of
 
@@ -14,14 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def move(db: Connection, channel: str, old: str, new: str) -> list[tuple[Address, Address]]:
-    scopes = (f"group:{channel}:{new}", f"group:{channel}:{old}")
-    for table in _tables_with(db, "scope"):
-        db.execute(f"UPDATE OR IGNORE {table} SET scope = ? WHERE scope = ?", scopes)
-    db.execute(
-        "UPDATE lessons SET details = json_set(details, '$.scope', ?)"
-        " WHERE json_extract(details, '$.scope') = ?",
-        scopes,
-    )
+    tables.reassign(db, "scope", f"group:{channel}:{old}", f"group:{channel}:{new}")
     db.execute(
         "UPDATE private_chats SET chat = ? WHERE chat = ? AND account GLOB ?",
         (new, old, f"{channel}:*"),
@@ -32,11 +26,7 @@ def move(db: Connection, channel: str, old: str, new: str) -> list[tuple[Address
     for thread, old_id in db.execute(here, (channel, old)).fetchall():
         if thread in begun:
             # A message under the new id came before the news did.
-            for table in _tables_with(db, "conversation_id"):
-                db.execute(
-                    f"UPDATE OR IGNORE {table} SET conversation_id = ? WHERE conversation_id = ?",
-                    (begun[thread], old_id),
-                )
+            tables.reassign(db, "conversation_id", old_id, begun[thread])
         else:
             db.execute("UPDATE conversations SET chat = ? WHERE id = ?", (new, old_id))
         address = Address(channel, old, thread)
@@ -63,13 +53,3 @@ def _merge(source: Path, target: Path) -> None:
                 entry.rename(target / entry.name)
         except OSError as error:
             log.warning("%r did not follow its group: %s", str(entry), error.strerror)
-
-
-def _tables_with(db: Connection, column: str) -> list[str]:
-    """Looked up, so that a table added later can't be forgotten here."""
-    rows = db.execute(
-        "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c"
-        " WHERE t.type = 'table' AND c.name = ?",
-        (column,),
-    )
-    return [row[0] for row in rows]

@@ -7,7 +7,7 @@ is meant for them waits at a stand-in address.
 from sqlite3 import Connection
 
 from aidaemon.core.turns import Address
-from aidaemon.store import conversations
+from aidaemon.store import conversations, tables
 
 _STAND_IN = "private-to:"
 
@@ -30,7 +30,7 @@ def put(db: Connection, user: str, chat: Address, now: float) -> None:
     )
     query = "SELECT id FROM conversations WHERE channel = ? AND chat = ?"
     if stand_in := db.execute(query, (chat.channel, _STAND_IN + user)).fetchone():
-        ids = (conversations.ensure(db, chat, now), stand_in[0])
-        db.execute("UPDATE outbox SET conversation_id = ? WHERE conversation_id = ?", ids)
-        db.execute("UPDATE schedules SET conversation_id = ? WHERE conversation_id = ?", ids)
-        db.execute("UPDATE approvals SET asked_in = ? WHERE asked_in = ?", ids)
+        old, new = stand_in[0], conversations.ensure(db, chat, now)
+        # A turn may be running there, and the chat's own worker would then run it again.
+        tables.reassign(db, "conversation_id", old, new, but="turns")
+        db.execute("UPDATE approvals SET asked_in = ? WHERE asked_in = ?", (new, old))

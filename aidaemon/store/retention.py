@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from aidaemon.config.schema import RetentionSettings
 from aidaemon.core.clock import DAY, Clock
+from aidaemon.store import tables
 from aidaemon.store.database import Database
 
 # Rows looked at in one transaction, which a message may have to wait for.
@@ -53,24 +54,24 @@ _RULES = (
     _Rule("outbox", "DELETE FROM outbox", "failed AND created_at < :before"),
     _Rule("usage", "DELETE FROM usage", "at < :before", "usage_days"),
     _Rule("activations", "DELETE FROM activations", "at < :before", "usage_days"),
-    _Rule(
-        "conversations",
-        "DELETE FROM conversations",
-        f"{_THROW_AWAY} AND updated_at < :before"
-        + "".join(
-            f" AND NOT EXISTS (SELECT 1 FROM {table} WHERE conversation_id = conversations.id)"
-            for table in ("turns", "conversation_skills", "schedules")
-        ),
-    ),
 )
 
 
 async def prune(db: Database, settings: RetentionSettings, clock: Clock) -> None:
-    for rule in _RULES:
+    for rule in (*_RULES, await db.read(_unused_conversations)):
         if days := getattr(settings, rule.setting):
             before, after = clock() - days * DAY, 0
             while after := await db.write(_apply, rule, before, after):
                 pass
+
+
+def _unused_conversations(db: Connection) -> _Rule:
+    unused = (
+        f"NOT EXISTS (SELECT 1 FROM {table} WHERE conversation_id = conversations.id)"
+        for table in tables.having(db, "conversation_id")
+    )
+    where = " AND ".join([_THROW_AWAY, "updated_at < :before", *unused])
+    return _Rule("conversations", "DELETE FROM conversations", where)
 
 
 def _apply(db: Connection, rule: _Rule, before: float, after: int) -> int:

@@ -44,11 +44,12 @@ DROP INDEX outside_turns;
 CREATE INDEX outside_turns ON turns (conversation_id, seq)
     WHERE instr(details, '"quote":') OR instr(details, '"files":') OR origin = 'client';
 
--- News of learning goes straight to the outbox. A person is an account, or else the owner.
+-- News of learning goes straight to the outbox. Only accounts and the owner have a private chat.
 CREATE TEMPORARY TABLE news AS SELECT id, message,
     iif(instr(person, ':'), substr(person, 1, instr(person, ':') - 1), 'terminal') AS channel,
     iif(instr(person, ':'), 'private-to:' || substr(person, instr(person, ':') + 1), 'main') AS chat
-FROM notices;
+FROM notices
+WHERE coalesce(person, 'owner') = 'owner' OR person GLOB 'telegram:*' OR person GLOB 'slack:*';
 INSERT OR IGNORE INTO conversations (channel, chat, thread, updated_at)
 SELECT channel, chat, '', strftime('%s') FROM news;
 INSERT INTO outbox (conversation_id, raw, chunk, created_at)

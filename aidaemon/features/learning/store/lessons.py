@@ -54,8 +54,8 @@ class Lesson:
 
 def put(db: Connection, lesson: Lesson) -> Lesson:
     cursor = db.execute(
-        "INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)",
-        (lesson.id or None, lesson.state, codec.dump(Lesson, lesson)),
+        "INSERT OR REPLACE INTO lessons VALUES (?, ?, ?, ?)",
+        (lesson.id or None, lesson.state, codec.dump(Lesson, lesson), lesson.scope),
     )
     return replace(lesson, id=cursor.lastrowid or lesson.id)
 
@@ -74,9 +74,9 @@ def listed(db: Connection) -> list[Lesson]:
 def _select(db: Connection, where: str, *parameters: object) -> list[Lesson]:
     """Once a lesson's candidate is decided, that decision is its state."""
     rows = db.execute(
-        "SELECT l.id, coalesce(nullif(c.status, 'pending'), l.state), details FROM lessons l"
-        " LEFT JOIN candidates c ON c.id = json_extract(details, '$.candidate')"
+        "SELECT details, l.id, l.scope, coalesce(nullif(c.status, 'pending'), l.state)"
+        " FROM lessons l LEFT JOIN candidates c ON c.id = json_extract(details, '$.candidate')"
         f" WHERE {where} ORDER BY l.id",
         parameters,
     )
-    return [replace(codec.load(Lesson, row[2]), id=row[0], state=row[1]) for row in rows]
+    return [replace(codec.load(Lesson, r[0]), id=r[1], scope=r[2], state=r[3]) for r in rows]
