@@ -10,9 +10,7 @@ import typer
 
 from aidaemon.cli import (
     backup,
-    candidates,
     console,
-    disk,
     doctor,
     footprint,
     grants,
@@ -45,9 +43,7 @@ app.command()(console.console)
 app.command()(tasks.task)
 app.add_typer(service.app)
 app.add_typer(skills.app)
-app.add_typer(candidates.app)
 app.add_typer(grants.app)
-app.add_typer(disk.app)
 
 
 def _print_version(wanted: bool) -> None:

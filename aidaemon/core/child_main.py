@@ -4,10 +4,12 @@ import json
 import os
 import pickle
 import pkgutil
+import re
 import resource
 import sys
 import threading
 from contextlib import suppress
+from importlib.util import find_spec, module_from_spec
 
 from aidaemon.core.errors import AidaemonError
 
@@ -35,6 +37,10 @@ def limit(memory_bytes: int, cpu_secs: int) -> None:
 def main() -> None:
     os.dup2(1, _TO_DAEMON, inheritable=False)
     os.dup2(2, 1)
+    # A feature's `__init__` imports the whole engine, which would treble the time to start.
+    feature = re.match(r"aidaemon\.features\.\w+", sys.argv[1])
+    if feature and (spec := find_spec(feature[0])):
+        sys.modules[spec.name] = module_from_spec(spec)
     arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_daemon, daemon=True).start()
     try:

@@ -60,9 +60,19 @@ class MenuEntry:
 
 
 @dataclass(frozen=True)
+class Waiting:
+    """Things that wait for the owner, as a tile on the overview."""
+
+    text: str
+    count: int
+    link: str
+
+
+@dataclass(frozen=True)
 class Pages:
     routes: Routes = field(default_factory=dict)
     menu: list[MenuEntry] = field(default_factory=list)
+    waiting: list[Callable[[Actor], Awaitable[Waiting]]] = field(default_factory=list)
     template_folders: list[Path] = field(default_factory=list)
 
     def add(self, beside: str, routes: Routes, *menu: MenuEntry) -> None:

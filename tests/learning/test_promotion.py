@@ -7,7 +7,7 @@ import pytest
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import Arguments, Tool, ToolResult
-from aidaemon.features.learning.drafting import Draft
+from aidaemon.features.learning.drafting import DraftSkill
 from aidaemon.features.learning.operations import Learning
 from aidaemon.features.learning.privacy import private_values
 from aidaemon.skills.skill import skill_id
@@ -226,7 +226,9 @@ async def test_a_run_that_is_cut_off_is_carried_on_by_the_next(daemon, model):
     with closing(sqlite3.connect(daemon.state / "aidaemon.db")) as db, db:
         db.execute("UPDATE lessons SET state = 'drafted'")
     assert [outcome["status"] for outcome in await promote(daemon)] == ["probation"]
-    assert (daemon.library / "unpaid-invoices/SKILL.md").read_text() == Draft.read(draft()).text
+    assert (daemon.library / "unpaid-invoices/SKILL.md").read_text() == DraftSkill.read(
+        draft()
+    ).text
     assert learnt(daemon) == ["unpaid-invoices"] and len(model.requests) == 17
 
 

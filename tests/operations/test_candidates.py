@@ -86,7 +86,9 @@ async def test_a_skill_from_one_persons_words_is_theirs_until_shared(daemon, mod
         return model.requests[-1].system
 
     text = "---\nname: brew\ndescription: Makes tea\n---\nSteep."
-    proposal = Proposal("new-skill", "Tea", "brew", text, "promotion")
+    proposal = Proposal(
+        kind="new-skill", title="Tea", skill="brew", text=text, proposer="promotion"
+    )
     candidate = await daemon.app.operations.offered(Candidates).propose("person:a", proposal)
     await daemon.operation("candidates.accept", candidate_id=candidate.id)
     assert "Steep." in await prompt_of(Actor("a", "member"))

@@ -2,8 +2,7 @@
 
 import typer
 
-from aidaemon.cli.skills import evals, learning
+from aidaemon.cli.skills import evals
 
 app = typer.Typer(name="skills")
 app.add_typer(evals.app)
-app.add_typer(learning.app)

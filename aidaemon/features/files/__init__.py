@@ -1,6 +1,7 @@
 """A conversation's files, and the space that they take."""
 
 from aidaemon.engine.app import App
+from aidaemon.features.files import pages
 from aidaemon.features.files.commands import DiskCommands
 from aidaemon.features.files.disk import Disk
 from aidaemon.features.files.tools import EditFile, ReadFile, SendFile, WriteFile
@@ -9,4 +10,6 @@ from aidaemon.features.files.tools import EditFile, ReadFile, SendFile, WriteFil
 def setup(app: App) -> None:
     artifacts, space = app.artifacts, app.space
     app.tools.add(ReadFile(artifacts), WriteFile(space), EditFile(space), SendFile(artifacts))
-    app.commands.add(DiskCommands(app.operations.offer(Disk(app.config, app.db, space))).all())
+    disk = app.operations.offer(Disk(app.config, app.db, space))
+    app.commands.add(DiskCommands(disk).all())
+    app.pages.add(__file__, pages.routes(disk), pages.MENU)

@@ -18,10 +18,11 @@ from aidaemon.store import artifacts, homes, workspaces
 from aidaemon.store.database import Database
 
 _ID_CHARS = 12
+_NO_SUCH_ID = "Nothing is stored under that id. `aidaemon disk` lists them."
 
 
 @dataclass(frozen=True)
-class Stored:
+class DiskEntry:
     id: str
     kind: str
     of: str
@@ -31,7 +32,7 @@ class Stored:
 @dataclass(frozen=True)
 class Usage:
     # Largest first.
-    stored: list[Stored]
+    stored: list[DiskEntry]
     # Beyond the reserve.
     free_bytes: int
 
@@ -46,15 +47,21 @@ class Disk:
         actor.require_owner("see what everyone has stored")
         folders = await self._folders()
         sizes = await asyncio.to_thread(lambda: {f: trees.size(f) for f in folders})
-        stored = [Stored(_id(f), *folders[f], size) for f, size in sizes.items() if size]
+        stored = [DiskEntry(_id(f), *folders[f], size) for f, size in sizes.items() if size]
         free = await asyncio.to_thread(spare, self.config.state_dir)
         return Usage(sorted(stored, key=lambda one: -one.bytes), max(0, free))
+
+    async def find(self, actor: Actor, stored_id: str) -> DiskEntry:
+        for one in (await self.usage(actor)).stored:
+            if one.id == stored_id:
+                return one
+        raise NotFound(_NO_SUCH_ID)
 
     async def clear(self, actor: Actor, stored_id: str) -> str:
         actor.require_owner("delete what others have stored")
         if found := [folder for folder in await self._folders() if _id(folder) == stored_id]:
             return await self._remove(found)
-        raise NotFound("Nothing is stored under that id. `aidaemon disk` lists them.")
+        raise NotFound(_NO_SUCH_ID)
 
     async def here(self, actor: Actor, address: Address) -> str:
         workspace, state = self._workspace(address), self.config.state_dir

@@ -1,41 +1,42 @@
 """Finds procedures in past turns, makes skills of them, and has changes reviewed."""
 
+from aidaemon.core.secrets import Redactor
 from aidaemon.engine.app import App
-from aidaemon.features.learning.candidate_commands import CandidateCommands
+from aidaemon.features.learning import pages
 from aidaemon.features.learning.candidates import Candidates
+from aidaemon.features.learning.checks import Checks
 from aidaemon.features.learning.commands import LearningCommands
+from aidaemon.features.learning.drafting import Drafter
 from aidaemon.features.learning.operations import Learning
+from aidaemon.features.learning.probation import Probation
+from aidaemon.features.learning.promotion import Promotion
+from aidaemon.features.learning.publisher import Publisher
+from aidaemon.features.learning.timetable import Timetable
 from aidaemon.features.learning.tools import ProposeImprovement
 from aidaemon.features.library import Skills
+from aidaemon.features.memory import Memory
 
 __all__ = ["Learning", "setup"]
 
 
 def setup(app: App) -> None:
-    candidates = app.operations.offer(
-        Candidates(
-            app.db,
-            app.library,
-            app.operations.offered(Skills),
-            app.clock,
-            lambda n: learning.teach_accepted(n),
-        )
-    )
-    learning: Learning = app.operations.offer(
-        Learning(
-            app.config,
-            app.db,
-            app.clock,
-            app.library,
-            app.models,
-            app.router,
-            app.examples,
-            candidates,
-            app.delivery,
-        )
-    )
-    app.commands.add([*CandidateCommands(candidates).all(), *LearningCommands(learning).all()])
-    if app.library.enabled:
+    db, clock, library, examples = app.db, app.clock, app.library, app.examples
+    settings, redactor = app.config.settings.skills.promotion, Redactor(app.config.secrets)
+    candidates = Candidates(db, library, app.operations.offered(Skills), examples, clock)
+    checks = Checks(db, app.router, redactor, app.operations.offered(Memory))
+    publisher = Publisher(db, library, checks, examples, candidates, settings, clock, app.delivery)
+    promotion = Promotion(db, library, Drafter(db.path, app.models, redactor), publisher, settings)
+    probation = Probation(db, library, examples, settings, app.delivery)
+    timetable = Timetable(db, clock, settings.interval_hours * 3600)
+    learning = Learning(db, library, promotion, probation, timetable, settings, clock)
+    app.operations.offer(candidates)
+    app.operations.offer(learning)
+
+    app.commands.add(LearningCommands(learning, probation, candidates).all())
+    console = pages.LearningPages(learning, probation, candidates)
+    app.pages.add(__file__, console.routes(), pages.MENU)
+    app.pages.waiting.append(console.to_review)
+    if library.enabled:
         app.tools.add(ProposeImprovement(app.skills, candidates))
     if learning.is_on:
         app.jobs.every(1, "promotion", learning.promote_if_due)

@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
-from aidaemon.features.learning.drafting import Draft
+from aidaemon.features.learning.drafting import DraftSkill
 from aidaemon.features.learning.outcomes import verdict
 from aidaemon.features.learning.privacy import private_values
 from aidaemon.features.learning.store import runs
 from aidaemon.features.learning.store.runs import Run
 from aidaemon.features.learning.wording import likeness
-from aidaemon.features.memory import store as facts
+from aidaemon.features.memory import Memory
 from aidaemon.routing.candidates import Query
 from aidaemon.routing.router import Preview, Router
 from aidaemon.routing.search import smalltalk
@@ -31,9 +32,16 @@ _SMALL_TALK_REPLAYS = 10
 _STRAY_SHARE = 0.2
 
 
-def summary(skill: Draft | Skill) -> str:
+def actor_for(scope: str) -> Actor:
+    kind, _, name = scope.partition(":")
+    if kind == "group":
+        return Actor("", "member", name)
+    return OWNER if scope == OWNER.scope else Actor(name, "member")
+
+
+def summary(skill: DraftSkill | Skill) -> str:
     """Drafts' bodies are all alike, being lists of the same tools: their heads tell them apart."""
-    triggers = skill.triggers if isinstance(skill, Draft) else skill.header.triggers
+    triggers = skill.triggers if isinstance(skill, DraftSkill) else skill.header.triggers
     return " ".join((skill.name, skill.description, *triggers))
 
 
@@ -42,8 +50,9 @@ class Checks:
     db: Database
     router: Router
     redactor: Redactor
+    memory: Memory
 
-    async def duplicate(self, draft: Draft, scope: str, catalog: Catalog) -> Skill | None:
+    async def duplicate(self, draft: DraftSkill, scope: str, catalog: Catalog) -> Skill | None:
         if (namesake := catalog.find(draft.name)) and namesake.revision:
             return namesake
         ranking = (await self.router.preview(Query(summary(draft), scope), catalog)).ranking
@@ -56,13 +65,13 @@ class Checks:
         return near[scores.index(max(scores))] if max(scores, default=0) >= SAME else None
 
     async def privacy(self, text: str, scope: str) -> str:
-        known = [(fact.key, fact.value) for fact in await self.db.read(facts.newest, scope)]
+        known = [(fact.key, fact.value) for fact in await self.memory.facts(actor_for(scope))]
         found = await asyncio.to_thread(private_values, text, self.redactor, known)
         return f"It holds {', '.join(found)}." if found else ""
 
     async def run(
         self,
-        draft: Draft,
+        draft: DraftSkill,
         scope: str,
         catalog: Catalog,
         requests: Sequence[str],

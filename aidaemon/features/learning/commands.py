@@ -1,20 +1,30 @@
-"""Commands that make a skill of a conversation, and keep or undo a learnt one."""
+"""Commands that make a skill of a conversation, keep or undo one, and review proposals."""
 
+import re
 from dataclasses import dataclass
 
 from aidaemon.core.disclosure import told
-from aidaemon.core.errors import Conflict
+from aidaemon.core.errors import Conflict, InvalidInput
+from aidaemon.core.text import clip, fenced
 from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import Command
+from aidaemon.features.learning.candidates import Candidates
 from aidaemon.features.learning.operations import Learning
+from aidaemon.features.learning.probation import Probation
+
+_MAX_LISTED = 30
+_USAGE = "Use `/candidates`, `/candidates show|accept|reject ID` or `/candidates add SKILL TEXT`."
 
 
 @dataclass(frozen=True)
 class LearningCommands:
     learning: Learning
+    probation: Probation
+    candidates: Candidates
 
     def all(self) -> list[Command]:
         return [
+            Command("candidates [show|accept|reject ID]", "Review proposed skills", self._review),
             Command("learn", "Make a skill of what was just done", self._learn),
             Command("keep SKILL", "End a learnt skill's probation", self._keep),
             Command("undo SKILL", "Take a learnt skill away", self._undo),
@@ -28,7 +38,31 @@ class LearningCommands:
         return told(turn.message.actor, lesson.reason) + undo
 
     async def _keep(self, turn: Turn, which: str) -> str:
-        return await self.learning.keep(turn.message.actor, which)
+        return await self.probation.keep(turn.message.actor, which)
 
     async def _undo(self, turn: Turn, which: str) -> str:
-        return await self.learning.undo(turn.message.actor, which)
+        return await self.probation.undo(turn.message.actor, which)
+
+    async def _review(self, turn: Turn, argument: str) -> str:
+        actor = turn.message.actor
+        match re.sub(r"#(?=\d+$)", "", argument).split(maxsplit=2):
+            case [] | ["list"]:
+                rows = await self.candidates.list(actor)
+                lines = [f"- #{r.id} {r.skill} ({r.kind}): {r.title}" for r in rows]
+                listing = "\n".join([*lines[-_MAX_LISTED:], "", _USAGE])
+                return listing if rows else "None is waiting."
+            case ["add", skill, text]:
+                added = await self.candidates.improve(actor, text[:60], skill, text)
+                return f"Candidate #{added.id} waits for an owner's review."
+            case [number] | ["show", number] if number.isdecimal():
+                row = await self.candidates.show(actor, int(number[:20]))
+                failed = [f"{check}: {found}" for check, found in row.checks.items() if found]
+                found = [told(actor, line) for line in (row.reason, *failed)]
+                notes = [f"- {line}" for line in (*found, *row.evidence) if line]
+                head = f"**{row.title}** ({row.skill}, {row.status})"
+                return "\n".join([head, *notes, "", fenced(clip(row.diff, 60_000))])
+            case ["accept", number] if number.isdecimal():
+                return told(actor, await self.candidates.accept(actor, int(number[:20])))
+            case ["reject", number] if number.isdecimal():
+                return await self.candidates.reject(actor, int(number[:20]))
+        raise InvalidInput(_USAGE)

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
@@ -50,7 +50,7 @@ _IN_A_FENCE = re.compile(r"\A(?:(?!---).*\n){0,5}?(`{3,})\w* *\n(---\n(?s:.*))\n
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftSkill:
     """All that is taken from the model. Other keys could grant the skill rights, so they go."""
 
     name: str
@@ -59,7 +59,7 @@ class Draft:
     body: str
 
     @classmethod
-    def read(cls, text: str) -> "Draft":
+    def read(cls, text: str) -> "DraftSkill":
         text = _IN_A_FENCE.sub(r"\2", text.strip())
         try:
             parsed = parse_skill(text.encode(), "")
@@ -77,9 +77,6 @@ class Draft:
             header["metadata"] = {"triggers": ", ".join(self.triggers)}
         fields = yaml.safe_dump(header, sort_keys=False, allow_unicode=True, width=_MAX_CHARS)
         return f"---\n{fields}---\n{self.body}\n"
-
-    def named(self, name: str) -> "Draft":
-        return replace(self, name=name)
 
     def as_skill(self, scope: str) -> Skill:
         """For a trial, before it is anywhere on disk."""
@@ -100,7 +97,7 @@ class Drafter:
     redactor: Redactor
 
     async def skill(self, seqs: Sequence[int]) -> str:
-        return Draft.read(await self._ask(_NEW_SKILL, "", seqs)).text
+        return DraftSkill.read(await self._ask(_NEW_SKILL, "", seqs)).text
 
     async def addition(self, body: str, seqs: Sequence[int]) -> str:
         """Empty if there is nothing to add."""
@@ -108,7 +105,7 @@ class Drafter:
         answer = await self._ask(_ADDITION, skill, seqs)
         if answer.strip(" .*`").upper() == _NOTHING:
             return ""
-        return Draft.read(answer).body if answer.startswith("---") else answer
+        return DraftSkill.read(answer).body if answer.startswith("---") else answer
 
     async def _ask(self, instructions: str, preface: str, seqs: Sequence[int]) -> str:
         examples = await asyncio.to_thread(transcripts, self.database, seqs[-MAX_EXAMPLES:])

@@ -10,9 +10,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from aidaemon.features.learning.outcomes import work
+from aidaemon.features.learning.outcomes import Way, usual_way, way_of, work
 from aidaemon.features.learning.store.runs import Run
-from aidaemon.features.learning.ways import Way, usual_way, way_of
 from aidaemon.features.learning.wording import terms
 
 Matrix = NDArray[np.float32]

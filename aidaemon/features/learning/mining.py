@@ -5,20 +5,28 @@ A long history is read by a child process: a busy thread would take the interpre
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from aidaemon.config.schema import PromotionSettings
 from aidaemon.core.children import Child, ChildEnded
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import StorageError
 from aidaemon.core.text import one_line
-from aidaemon.features.learning.outcomes import correction, verdict, work
+from aidaemon.features.learning.outcomes import (
+    Way,
+    correction,
+    is_near,
+    usual_way,
+    verdict,
+    way_of,
+    work,
+)
 from aidaemon.features.learning.store import lessons, runs
 from aidaemon.features.learning.store.lessons import Lesson
 from aidaemon.features.learning.store.runs import Run
-from aidaemon.features.learning.ways import Way, is_near, usual_way, way_of
 from aidaemon.features.learning.wording import is_correction, spells_out_steps, terms
-from aidaemon.skills.skill import skill_id
 from aidaemon.store.database import Database
 
 # Grouping compares every pair, so it takes only the latest multi-step turns: this many of one
@@ -58,6 +66,28 @@ class Procedure:
     @property
     def rate(self) -> float:
         return len(self.successes) / (len(self.successes + self.failures) or 1)
+
+    def lesson_among(self, known: Sequence[Lesson]) -> Lesson | None:
+        """If it has several, the one that got furthest."""
+        own = [lesson for lesson in known if lesson.id in self.lessons]
+        return min(own, key=lambda lesson: lesson.state in ("undrafted", "dropped"), default=None)
+
+    def lacks(self, lesson: Lesson | None, settings: PromotionSettings) -> list[str]:
+        """What keeps it from being drafted."""
+        found, needed = [], settings.min_successes
+        if lesson and lesson.given_up:
+            found.append("a usable draft")
+            # It is tried again each time that the evidence has doubled.
+            needed = max(needed, 2 * lesson.successes)
+        if (missing := needed - len(self.typical)) <= 0:
+            found.clear()
+        else:
+            how = "" if self.typical == self.successes else " with its usual tools"
+            found.append(f"{missing} more {'success' if missing == 1 else 'successes'}{how}")
+        if self.rate < settings.min_success_rate:
+            wanted = settings.min_success_rate
+            found.append(f"a success rate of {wanted:.0%} (it has {self.rate:.0%})")
+        return found
 
 
 @dataclass(frozen=True)
@@ -165,9 +195,8 @@ def _serves(lesson: Lesson, sources: list[Run], tasks: list[Run], usual: Way) ->
     """A task asked for in quite other words makes a second group, but needs no second skill."""
     if lesson.state not in ("probation", "kept") or not sources:
         return False
-    own_id = skill_id(lesson.skill)
     since = [run for run in tasks if run.at >= (lesson.live_since or 0)]
-    served = sum(any(use.skill_id == own_id for use in run.skills) for run in since)
+    served = sum(any(use.skill_id == lesson.skill_id for use in run.skills) for run in since)
     return 2 * served > len(since) and is_near(usual, usual_way(map(way_of, sources)))
 
 

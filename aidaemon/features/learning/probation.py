@@ -4,23 +4,28 @@ from dataclasses import dataclass, replace
 
 from aidaemon.config.schema import PromotionSettings
 from aidaemon.core.channels import Outgoing
-from aidaemon.core.errors import Conflict
+from aidaemon.core.errors import Conflict, NotFound
+from aidaemon.core.people import Actor
 from aidaemon.core.text import one_line
 from aidaemon.engine.delivery import Delivery
+from aidaemon.features.learning.candidates import teach
+from aidaemon.features.learning.checks import actor_for
 from aidaemon.features.learning.outcomes import verdict, work
-from aidaemon.features.learning.placing import actor_for, announce, id_of, teach
+from aidaemon.features.learning.publisher import announce
 from aidaemon.features.learning.store import lessons, runs
-from aidaemon.features.learning.store.lessons import Lesson
+from aidaemon.features.learning.store.lessons import Lesson, State
 from aidaemon.features.learning.store.runs import Run, Use
 from aidaemon.features.learning.wording import is_correction
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
 from aidaemon.skills.library import Library
+from aidaemon.skills.skill import slugify
 from aidaemon.store.database import Database
 
 # Among the last few uses, or among all. At the rate that promotion asks for, one good skill in ten
 # would fall short by chance.
 FAILURES_TO_DISABLE, SHARE_TO_DISABLE, LAST_FEW = 3, 0.4, 5
 SUCCESSES_TO_KEEP = 10
+WENT_LIVE = ("probation", "kept", "disabled", "undone")
 
 _LATEST_USES = 30
 
@@ -43,10 +48,14 @@ class Probation:
     settings: PromotionSettings
     delivery: Delivery
 
-    async def record(self, lesson: Lesson) -> Record:
-        worked, since = await self._worked(lesson), lesson.live_since or 0
-        good, bad = worked.count(True), worked.count(False)
-        return Record(lesson.id, lesson.skill, lesson.scope, since, good, bad)
+    async def records(self, actor: Actor) -> list[Record]:
+        catalog, found = await self.library.catalog(), []
+        for one in await self.db.read(lessons.listed):
+            if one.state == "probation" and manages(actor, one.scope) and catalog.find(one.skill):
+                worked, since = await self._worked(one), one.live_since or 0
+                good, bad = worked.count(True), worked.count(False)
+                found.append(Record(one.id, one.skill, one.scope, since, good, bad))
+        return found
 
     async def review(self, lesson: Lesson, dry_run: bool) -> Lesson | None:
         """What it has become, if its probation is over."""
@@ -76,29 +85,43 @@ class Probation:
         await self.db.write(announce, self.delivery, lesson, "probation", news, *to)
         return lesson
 
-    async def keep(self, lesson: Lesson) -> str:
+    async def keep(self, actor: Actor, which: str) -> str:
+        lesson = await self._gone_live(actor, which)
         skill = (await self.library.catalog()).get(lesson.skill)
         if lesson.state == "disabled":
+            actor.require_owner("bring back a skill that kept failing")
             await self.library.configure(skill, enabled=True)
         # A rollback brings back the file, but not what routing had been taught.
         if lesson.state == "undone":
             await teach(self.examples, lesson)
-        return await self._end(
-            lesson, replace(lesson, state="kept", reason=f"{skill.name} is kept.")
-        )
+        return await self._end(lesson, "kept", f"{skill.name} is kept.")
 
-    async def undo(self, lesson: Lesson) -> str:
+    async def undo(self, actor: Actor, which: str) -> str:
+        lesson = await self._gone_live(actor, which)
         if skill := (await self.library.catalog()).find(lesson.skill):
+            if skill.scope != actor.scope:
+                actor.require_owner("remove a skill that others use")
             await self.library.remove(skill)
         taught = await self.examples.of(lesson.scope)
-        own = [example for example in taught if example.skill_id == id_of(lesson)]
+        own = [example for example in taught if example.skill_id == lesson.skill_id]
         await self.examples.forget(lesson.scope, own)
         reason = f"{lesson.skill} is removed, and won't be proposed again."
-        return await self._end(lesson, replace(lesson, state="undone", reason=reason))
+        return await self._end(lesson, "undone", reason)
+
+    async def _gone_live(self, actor: Actor, which: str) -> Lesson:
+        """By the skill's name or, since a button has no room for one, the lesson's id."""
+        for lesson in await self.db.read(lessons.listed):
+            named = slugify(which) in (str(lesson.id), lesson.skill)
+            if named and lesson.state in WENT_LIVE and manages(actor, lesson.scope):
+                skill = (await self.library.catalog()).find(lesson.skill)
+                if lesson.state == "undone" and not (skill and skill.scope == lesson.scope):
+                    raise Conflict(f"{lesson.skill} was undone. `skills rollback` brings it back.")
+                return lesson
+        raise NotFound("There is no such learnt skill. Only those can be kept or undone.")
 
     async def _worked(self, lesson: Lesson) -> list[bool]:
         """For each use that says something of the skill, oldest first."""
-        own_id, since = id_of(lesson), lesson.live_since or 0
+        own_id, since = lesson.skill_id, lesson.live_since or 0
         taught = await self.examples.of(lesson.scope)
         wrong = {e.text for e in taught if e.skill_id == own_id and e.cause == "wrong"}
         worked = []
@@ -113,10 +136,16 @@ class Probation:
                 worked.append(True)
         return worked
 
-    async def _end(self, before: Lesson, after: Lesson) -> str:
-        if not await self.db.write(lessons.move, after, before.state):
-            raise Conflict(f"{before.skill} has just been decided on. Try again.")
-        return after.reason
+    async def _end(self, lesson: Lesson, state: State, reason: str) -> str:
+        ended = replace(lesson, state=state, reason=reason)
+        if not await self.db.write(lessons.move, ended, lesson.state):
+            raise Conflict(f"{lesson.skill} has just been decided on. Try again.")
+        return reason
+
+
+def manages(actor: Actor, scope: str) -> bool:
+    """An owner decides on everyone's skills, without reading the words behind them."""
+    return scope == actor.scope or actor.is_owner_in_private
 
 
 def _failing(worked: list[bool]) -> bool:

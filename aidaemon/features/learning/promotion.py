@@ -9,12 +9,11 @@ from aidaemon.config.schema import PromotionSettings
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, InvalidInput, ModelError, RequestRejected
 from aidaemon.core.text import one_line
-from aidaemon.features.learning.checks import SAME
+from aidaemon.features.learning.checks import SAME, actor_for
 from aidaemon.features.learning.drafting import MAX_EXAMPLES, Drafter
 from aidaemon.features.learning.mining import Correction, Findings, Procedure
 from aidaemon.features.learning.outcomes import verdict, work
-from aidaemon.features.learning.placing import Placing, actor_for
-from aidaemon.features.learning.standing import given_up, lacks, lesson_of
+from aidaemon.features.learning.publisher import Publisher
 from aidaemon.features.learning.store import lessons, runs
 from aidaemon.features.learning.store.lessons import Lesson
 from aidaemon.features.learning.store.runs import Run
@@ -32,47 +31,42 @@ _PAUSE_SECS = 3600
 
 
 @dataclass(frozen=True)
-class Task:
-    lesson: Lesson
-    # Every turn of its procedure, so that none is taken for another skill's request.
-    own_turns: Collection[int] = ()
-
-
-@dataclass(frozen=True)
 class Promotion:
     db: Database
     library: Library
     drafter: Drafter
-    placing: Placing
+    publisher: Publisher
     settings: PromotionSettings
 
-    async def plan(self, findings: Findings) -> list[Task]:
-        """It changes nothing, and calls no model."""
+    async def plan(self, findings: Findings) -> list[tuple[Lesson, Collection[int]]]:
+        """The arguments for `carry_out`. It changes nothing, and calls no model."""
         known = await self.db.read(lessons.listed)
         turns_of = {n: p.turns for p in findings.procedures for n in p.lessons}
-        tasks = [Task(own, turns_of.get(own.id, ())) for own in known if own.state == "drafted"]
+        drafted = [(own, turns_of.get(own.id, ())) for own in known if own.state == "drafted"]
         fresh = []
         for procedure in findings.procedures:
-            lesson = lesson_of(procedure, known)
+            lesson = procedure.lesson_among(known)
             undecided = lesson is None or lesson.state == "undrafted"
-            if undecided and not lacks(procedure, lesson, self.settings):
-                fresh.append(Task(await self._of_procedure(procedure, lesson), procedure.turns))
+            if undecided and not procedure.lacks(lesson, self.settings):
+                fresh.append((await self._of_procedure(procedure, lesson), procedure.turns))
         catalog = await self.library.catalog()
-        fresh += map(Task, _of_corrections(findings.corrections, known, catalog))
+        fresh += ((lesson, ()) for lesson in _of_corrections(findings.corrections, known, catalog))
         # Those that keep failing must not use up the run.
-        fresh.sort(key=lambda task: task.lesson.attempts + task.lesson.outages)
-        return tasks + fresh[:MAX_DRAFTS_A_RUN]
+        fresh.sort(key=lambda planned: planned[0].attempts + planned[0].outages)
+        return [*drafted, *fresh[:MAX_DRAFTS_A_RUN]]
 
-    async def carry_out(self, task: Task) -> Lesson:
-        """What goes wrong becomes the lesson's reason."""
-        lesson = task.lesson
+    async def carry_out(self, lesson: Lesson, own_turns: Collection[int] = ()) -> Lesson:
+        """What goes wrong becomes the lesson's reason.
+
+        `own_turns` are all of its procedure's, so that none is taken for another skill's request.
+        """
         if lesson.state == "undrafted":
             lesson = await self._drafted(lesson)
         if lesson.state != "drafted":
             log.warning("Nothing was learnt from turn %d. %s", lesson.turns[-1], lesson.reason)
             return lesson
         try:
-            return await self.placing.place(lesson, task.own_turns)
+            return await self.publisher.publish(lesson, own_turns)
         except AidaemonError as error:
             log.error("A draft waits for the next promotion run. %s", error)
             return replace(lesson, reason=f"The draft waits for the next promotion run. {error}")
@@ -138,7 +132,7 @@ def _of_corrections(
         if skill is None or skill.locked or skill.source == "personal" or skill.name in busy:
             continue
         own = [k for k in known if (k.kind, k.skill, k.scope) == ("correction", skill.name, scope)]
-        trying = next((k for k in own if k.state == "undrafted" and not given_up(k)), None)
+        trying = next((k for k in own if k.state == "undrafted" and not k.given_up), None)
         done = {seq for lesson in own if lesson is not trying for seq in lesson.turns}
         refused = [text for lesson in own if lesson.state == "rejected" for text in lesson.requests]
         new = [
@@ -156,7 +150,7 @@ def _of_corrections(
 def _continuing(lesson: Lesson, earlier: Lesson | None) -> Lesson:
     if earlier is None:
         return lesson
-    if given_up(earlier):
+    if earlier.given_up:
         return replace(lesson, id=earlier.id)
     return replace(lesson, id=earlier.id, attempts=earlier.attempts, outages=earlier.outages)
 

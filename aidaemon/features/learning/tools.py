@@ -1,5 +1,7 @@
 """The tool with which a reviewer proposes a change to a skill."""
 
+from dataclasses import dataclass
+
 from pydantic import Field
 
 from aidaemon.core.errors import Forbidden
@@ -14,6 +16,7 @@ class ImproveArguments(Arguments):
     text: str = Field(description="The rule to append to the skill's instructions")
 
 
+@dataclass
 class ProposeImprovement(Tool[ImproveArguments]):
     name = "propose_improvement"
     description = "Propose an addition to a skill that this work used. An owner decides on it."
@@ -21,14 +24,13 @@ class ProposeImprovement(Tool[ImproveArguments]):
     for_members = True
     opt_in = True
 
-    def __init__(self, skills: UsableSkills, candidates: Candidates) -> None:
-        self._skills = skills
-        self._candidates = candidates
+    skills: UsableSkills
+    candidates: Candidates
 
     async def run(self, args: ImproveArguments, context: ToolContext) -> ToolResult:
         actor = context.actor.unattached
-        skill = await self._skills.usable(actor, args.skill)
+        skill = await self.skills.usable(actor, args.skill)
         if skill.id not in context.used_skills:
             raise Forbidden(f"This work did not use {skill.name}. Choose a skill that it used.")
-        row = await self._candidates.improve(actor, args.title, skill.id, args.text)
-        return ToolResult(f"Candidate {row['id']} waits for an owner. Tell the user of it.")
+        row = await self.candidates.improve(actor, args.title, skill.id, args.text)
+        return ToolResult(f"Candidate {row.id} waits for an owner. Tell the user of it.")

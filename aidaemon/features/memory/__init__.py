@@ -8,6 +8,8 @@ from aidaemon.features.memory.operations import Memory
 from aidaemon.features.memory.prompt import known_facts
 from aidaemon.features.memory.tools import ForgetFact, RememberFact, SearchHistory
 
+__all__ = ["Memory", "setup"]
+
 
 def setup(app: App) -> None:
     memory = app.operations.offer(Memory(app.db, app.clock))

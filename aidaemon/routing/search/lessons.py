@@ -17,7 +17,7 @@ _EXAMPLE_WEIGHT = 0.8
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class KnownRequest:
     # Its place in `Lessons.texts`.
     number: int
     text: str
@@ -39,10 +39,10 @@ class Lessons:
                 said[places[example.skill_id], example.text] = example.cause != "wrong"
         self.texts = [text for _, text in said]
         self.vectors: VectorSet | None = None
-        self.of: dict[int, list[Lesson]] = defaultdict(list)
+        self.of: dict[int, list[KnownRequest]] = defaultdict(list)
         counts: dict[int, Counter[str]] = defaultdict(Counter)
         for number, ((place, text), serves) in enumerate(said.items()):
-            self.of[place].append(Lesson(number, text, serves))
+            self.of[place].append(KnownRequest(number, text, serves))
             if serves:
                 counts[place].update(count_terms(text))
         # The places of the skills that have a request that they serve.

@@ -10,7 +10,7 @@ import numpy as np
 from aidaemon.core.text import clip
 from aidaemon.llm.encoders import FEW_SKILLS
 from aidaemon.routing.search import smalltalk
-from aidaemon.routing.search.lessons import Lesson, Lessons
+from aidaemon.routing.search.lessons import KnownRequest, Lessons
 from aidaemon.routing.search.postings import Scores
 from aidaemon.routing.search.results import Hit, Results
 from aidaemon.routing.search.scoring import Meaning, Wording, combined
@@ -130,7 +130,7 @@ class Ranker:
         enough = covered >= len(topics) / 2 or (len(head) > 1 and head & topics)
         return _Evidence.ENOUGH if enough else _Evidence.LITTLE
 
-    def _likest_lesson(self, place: int) -> Lesson | None:
+    def _likest_lesson(self, place: int) -> KnownRequest | None:
         likest, most = None, 1.0
         terms = self.wording.words.keys()
         for lesson in self.lessons.of.get(place, ()):

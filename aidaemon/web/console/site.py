@@ -15,8 +15,6 @@ from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard, page_of
 from aidaemon.web.console.pages import (
-    disk,
-    learning,
     tasks,
 )
 from aidaemon.web.console.pages.chat import ChatPages
@@ -28,10 +26,7 @@ from aidaemon.web.console.rendering import Renderer
 from aidaemon.web.console.visit import Routes, Visit
 from aidaemon.web.failures import error_response, status_for
 
-_PARTS = (
-    *(tasks, disk),
-    learning,
-)
+_PARTS = (tasks,)
 ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
 
 
@@ -46,7 +41,7 @@ def console_for(app: App, channel: ConsoleChannel) -> "Console":
         **ROUTES,
         **app.pages.routes,
         **signing_in.routes(),
-        **OverviewPages(app.monitor, app.activity).routes(),
+        **OverviewPages(app.monitor, app.activity, app.pages).routes(),
         **ChatPages(app.inbox, app.transcripts, channel, guard).routes(),
         **TurnPages(app.transcripts, app.library).routes(),
         **FilePages(app.transcripts).routes(),

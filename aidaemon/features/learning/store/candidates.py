@@ -1,6 +1,6 @@
 """Proposals for new skills, and for improvements to those there are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from sqlite3 import Connection
 from typing import Literal
 
@@ -9,8 +9,13 @@ from aidaemon.store import codec
 Status = Literal["pending", "accepted", "rejected"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Proposal:
+    # These four are columns. The rest is stored as JSON.
+    id: int = 0
+    status: Status = "pending"
+    scope: str = ""
+    created_at: float = 0
     kind: Literal["new-skill", "skill-improvement"]
     title: str
     skill: str
@@ -30,34 +35,27 @@ class Proposal:
     project: str = ""
 
 
-@dataclass(frozen=True)
-class Candidate:
-    id: int
-    status: Status
-    scope: str
-    proposal: Proposal
-    created_at: float
-
-
-def add(db: Connection, scope: str, proposal: Proposal, now: float) -> Candidate:
+def add(db: Connection, scope: str, proposal: Proposal, now: float) -> Proposal:
     cursor = db.execute(
         "INSERT INTO candidates (scope, proposal, created_at) VALUES (?, ?, ?)",
         (scope, codec.dump(Proposal, proposal), now),
     )
-    return Candidate(cursor.lastrowid or 0, "pending", scope, proposal, now)
+    return replace(proposal, id=cursor.lastrowid or 0, scope=scope, created_at=now)
 
 
-def get(db: Connection, candidate_id: int) -> Candidate | None:
+def get(db: Connection, candidate_id: int) -> Proposal | None:
     return next(iter(_select(db, "id = ?", candidate_id)), None)
 
 
-def listed(db: Connection, status: Status | None = None) -> list[Candidate]:
+def listed(db: Connection, status: Status | None = None) -> list[Proposal]:
     return _select(db, "status = coalesce(?, status)", status)
 
 
-def revise(db: Connection, candidate_id: int, proposal: Proposal) -> None:
-    text = codec.dump(Proposal, proposal)
-    db.execute("UPDATE candidates SET proposal = ? WHERE id = ?", (text, candidate_id))
+def revise(db: Connection, candidate_id: int, text: str) -> None:
+    db.execute(
+        "UPDATE candidates SET proposal = json_set(proposal, '$.text', ?) WHERE id = ?",
+        (text, candidate_id),
+    )
 
 
 def decide(db: Connection, candidate_id: int, status: Status, person: str) -> None:
@@ -67,9 +65,12 @@ def decide(db: Connection, candidate_id: int, status: Status, person: str) -> No
     )
 
 
-def _select(db: Connection, where: str, *parameters: object) -> list[Candidate]:
+def _select(db: Connection, where: str, *parameters: object) -> list[Proposal]:
     rows = db.execute(
-        f"SELECT id, status, scope, proposal, created_at FROM candidates WHERE {where} ORDER BY id",
+        f"SELECT proposal, id, status, scope, created_at FROM candidates WHERE {where} ORDER BY id",
         parameters,
     )
-    return [Candidate(r[0], r[1], r[2], codec.load(Proposal, r[3]), r[4]) for r in rows]
+    return [
+        replace(codec.load(Proposal, text), id=number, status=status, scope=scope, created_at=at)
+        for text, number, status, scope, at in rows
+    ]

@@ -4,7 +4,11 @@ from dataclasses import dataclass, replace
 from sqlite3 import Connection
 from typing import Literal
 
+from aidaemon.skills.skill import skill_id, slugify
 from aidaemon.store import codec
+
+MAX_ATTEMPTS = 3
+MAX_OUTAGES = 10
 
 State = Literal[
     # The model has been asked, and has given nothing usable so far.
@@ -50,6 +54,14 @@ class Lesson:
     @property
     def origin(self) -> str:
         return f"lesson:{self.id}"
+
+    @property
+    def skill_id(self) -> str:
+        return skill_id(slugify(self.skill))
+
+    @property
+    def given_up(self) -> bool:
+        return self.attempts >= MAX_ATTEMPTS or self.outages >= MAX_OUTAGES
 
 
 def put(db: Connection, lesson: Lesson) -> Lesson:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from aidaemon.core.people import OWNER
 from aidaemon.engine.activity import Activity
 from aidaemon.engine.status import Monitor
-from aidaemon.ui.pages import Done, Page
+from aidaemon.ui.pages import Done, Page, Pages
 from aidaemon.web.console.visit import Routes, Visit
 
 
@@ -13,6 +13,7 @@ from aidaemon.web.console.visit import Routes, Visit
 class OverviewPages:
     monitor: Monitor
     activity: Activity
+    pages: Pages
 
     def routes(self) -> Routes:
         return {"GET ": self._page, "POST deliveries/retry": self._retry}
@@ -24,7 +25,7 @@ class OverviewPages:
             daily=await self.activity.daily(OWNER),
             questions=await self.activity.questions(OWNER),
             undelivered=await self.activity.undelivered(OWNER),
-            candidates=len(await visit.operations.candidates.list(OWNER)),
+            waiting=[await count(OWNER) for count in self.pages.waiting],
         )
 
     async def _retry(self, visit: Visit) -> Done:

@@ -3,7 +3,7 @@
 A kill can come between any two writes, so each step first looks whether it was done already.
 """
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import count
 from sqlite3 import Connection
@@ -11,19 +11,19 @@ from sqlite3 import Connection
 from aidaemon.config.schema import PromotionSettings
 from aidaemon.core.channels import Button, Outgoing
 from aidaemon.core.clock import Clock
-from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.text import counted, fenced, one_line
 from aidaemon.engine.delivery import Delivery
-from aidaemon.features.learning.checks import SAME, Checks, summary
-from aidaemon.features.learning.drafting import Draft
+from aidaemon.features.learning.candidates import Candidates, teach
+from aidaemon.features.learning.checks import SAME, Checks, actor_for, summary
+from aidaemon.features.learning.drafting import DraftSkill
 from aidaemon.features.learning.store import candidates, lessons
-from aidaemon.features.learning.store.candidates import Candidate, Proposal
+from aidaemon.features.learning.store.candidates import Proposal
 from aidaemon.features.learning.store.lessons import Lesson, State
 from aidaemon.features.learning.wording import likeness
 from aidaemon.routing.examples import Examples
 from aidaemon.skills.library import Library
 from aidaemon.skills.reader import content_hash
-from aidaemon.skills.skill import Skill, skill_id, slugify
+from aidaemon.skills.skill import Skill, skill_id
 from aidaemon.store import skills
 from aidaemon.store.database import Database
 
@@ -32,20 +32,20 @@ MAX_ON_PROBATION = 30
 
 
 @dataclass(frozen=True)
-class Placing:
+class Publisher:
     db: Database
     library: Library
     checks: Checks
     examples: Examples
-    propose: Callable[[str, Proposal], Awaitable[Candidate]]
+    candidates: Candidates
     settings: PromotionSettings
     clock: Clock
     delivery: Delivery
 
-    async def place(self, lesson: Lesson, own_turns: Collection[int] = ()) -> Lesson:
-        for candidate in await self.db.read(candidates.listed):
-            if candidate.proposal.origin == lesson.origin:
-                return await self._waiting(lesson, candidate)
+    async def publish(self, lesson: Lesson, own_turns: Collection[int] = ()) -> Lesson:
+        for proposal in await self.db.read(candidates.listed):
+            if proposal.origin == lesson.origin:
+                return await self._waiting(lesson, proposal)
         if lesson.kind == "correction":
             skill = (await self.library.catalog()).find(lesson.skill)
             if skill is None or not lesson.text:
@@ -57,7 +57,7 @@ class Placing:
         return await self._check(lesson, {*lesson.turns, *own_turns})
 
     async def _check(self, lesson: Lesson, own_turns: set[int]) -> Lesson:
-        draft, scope = Draft.read(lesson.text), lesson.scope
+        draft, scope = DraftSkill.read(lesson.text), lesson.scope
         theirs = [other for other in await self.db.read(lessons.listed) if other.scope == scope]
         if twin := _twin(lesson, draft, theirs):
             return await self._dropped(lesson, f"It repeats {twin.skill}, which is {twin.state}.")
@@ -65,14 +65,19 @@ class Placing:
         same = await self.checks.duplicate(draft, scope, catalog)
         if same and same.source != "personal":
             return await self._improve(lesson, same, draft.body, f"It is much like {same.name}.")
-        draft = draft.named(await self._free_name(draft.name))
+        draft = replace(draft, name=await self._free_name(draft.name))
         found = await self.checks.run(draft, scope, catalog, lesson.requests, own_turns)
         found["duplicate"] = f"It is much like {same.name}, at {same.file}." if same else ""
         lesson = replace(lesson, skill=draft.name, text=draft.text)
         if reason := " ".join(filter(None, found.values())) or self._held_back(scope, theirs):
-            title = one_line(draft.description, 100)
-            proposal = Proposal("new-skill", title, draft.name, draft.text, AUTHOR, reason)
-            return await self._offer(lesson, replace(proposal, checks=found))
+            proposal = Proposal(
+                kind="new-skill",
+                title=one_line(draft.description, 100),
+                skill=draft.name,
+                text=draft.text,
+                proposer=AUTHOR,
+            )
+            return await self._offer(lesson, replace(proposal, reason=reason, checks=found))
         await self.db.write(lessons.put, lesson)
         # The checks took a while, and a write would replace a skill that came meanwhile.
         if (await self.library.catalog()).find(draft.name):
@@ -92,7 +97,7 @@ class Placing:
     async def _free_name(self, wanted: str) -> str:
         """Of nobody's skill, past or present: it would take over that one's history."""
         catalog, past = await self.library.catalog(), await self.db.read(skills.first_seen)
-        offered = {c.proposal.skill for c in await self.db.read(candidates.listed, "pending")}
+        offered = {c.skill for c in await self.db.read(candidates.listed, "pending")}
         names = (wanted if n == 1 else f"{wanted}-{n}" for n in count(1))
         return next(
             name
@@ -106,22 +111,23 @@ class Placing:
             return await self._dropped(lesson, f"{skill.name} says this already.")
         found = {"privacy": await self.checks.privacy(text, lesson.scope)}
         title = f'After "{one_line(lesson.requests[-1], 80)}"'
-        proposal = Proposal("skill-improvement", title, skill.name, text, AUTHOR, reason)
-        return await self._offer(lesson, replace(proposal, checks=found))
+        proposal = Proposal(
+            kind="skill-improvement", title=title, skill=skill.name, text=text, proposer=AUTHOR
+        )
+        return await self._offer(lesson, replace(proposal, reason=reason, checks=found))
 
     async def _offer(self, lesson: Lesson, proposal: Proposal) -> Lesson:
         proposal = replace(proposal, evidence=_evidence(lesson), origin=lesson.origin)
-        return await self._waiting(lesson, await self.propose(lesson.scope, proposal))
+        return await self._waiting(lesson, await self.candidates.propose(lesson.scope, proposal))
 
-    async def _waiting(self, lesson: Lesson, candidate: Candidate) -> Lesson:
-        number, proposal = candidate.id, candidate.proposal
+    async def _waiting(self, lesson: Lesson, proposal: Proposal) -> Lesson:
         what = "The new skill" if proposal.kind == "new-skill" else "An improvement to"
-        waits = f"{what} {proposal.skill} waits as candidate #{number}."
+        waits = f"{what} {proposal.skill} waits as candidate #{proposal.id}."
         reason = f"{waits} {proposal.reason}"
         lesson = replace(
-            lesson, state="waiting", skill=proposal.skill, candidate=number, reason=reason
+            lesson, state="waiting", skill=proposal.skill, candidate=proposal.id, reason=reason
         )
-        show = f"/candidates show {number}"
+        show = f"/candidates show {proposal.id}"
         # What a check found quotes the person, and this goes unasked to an owner's chat.
         failed = ", ".join(name for name, found in proposal.checks.items() if found)
         why = f"Checks that it failed: {failed}." if failed else proposal.reason
@@ -158,29 +164,13 @@ def announce(
             delivery.tell(db, person, news)
 
 
-async def teach(examples: Examples, lesson: Lesson) -> None:
-    for request in lesson.requests:
-        await examples.add(lesson.scope, id_of(lesson), request, "approved")
-
-
-def id_of(lesson: Lesson) -> str:
-    return skill_id(slugify(lesson.skill))
-
-
-def actor_for(scope: str) -> Actor:
-    kind, _, name = scope.partition(":")
-    if kind == "group":
-        return Actor("", "member", name)
-    return OWNER if scope == OWNER.scope else Actor(name, "member")
-
-
-def _twin(lesson: Lesson, draft: Draft, theirs: list[Lesson]) -> Lesson | None:
+def _twin(lesson: Lesson, draft: DraftSkill, theirs: list[Lesson]) -> Lesson | None:
     """One task can come up as two procedures, when it is asked for in two unlike ways."""
     # Whoever says /learn has changed their mind about what they turned down.
     states = ["waiting", *(["rejected", "undone"] if lesson.kind == "procedure" else [])]
     for other in theirs:
         if other.kind != "correction" and other.state in states:
-            earlier = Draft.read(other.text)
+            earlier = DraftSkill.read(other.text)
             if earlier.name == draft.name or likeness(summary(earlier), summary(draft)) >= SAME:
                 return other
     return None

@@ -1,0 +1,145 @@
+"""aidaemon candidates ..., and the `aidaemon skills` commands for what is learnt from use."""
+
+from typing import Annotated
+
+import typer
+
+from aidaemon.core.text import one_line
+from aidaemon.features.learning.candidates import Candidates
+from aidaemon.features.learning.operations import Learning, ProcedureRow
+from aidaemon.ui.output import (
+    AsJson,
+    Yes,
+    local_time,
+    remark,
+    show,
+    show_json,
+    show_records,
+    show_table,
+)
+from aidaemon.ui.session import ProjectOrHere, session
+
+app = typer.Typer()
+app.add_typer(_candidates := typer.Typer(name="candidates"))
+app.add_typer(_skills := typer.Typer(name="skills"))
+
+Id = Annotated[int, typer.Argument(min=1, metavar="ID")]
+
+
+@_candidates.callback(invoke_without_command=True)
+def _default(context: typer.Context, as_json: AsJson = False) -> None:
+    """Review proposed skills and improvements."""
+    if context.invoked_subcommand is None:
+        list_candidates(context, as_json=as_json)
+
+
+@_candidates.command("list")
+def list_candidates(
+    context: typer.Context,
+    decided: Annotated[bool, typer.Option("--all", help="Those decided on too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List those that are waiting."""
+    rows = session(context).call(Candidates.list, decided=decided)
+    if as_json:
+        show_json(rows)
+    elif rows:
+        show_records(("id", "kind", "status", "skill", "title"), rows)
+    else:
+        remark("None is waiting.")
+
+
+@_candidates.command("show")
+def show_candidate(context: typer.Context, candidate: Id, as_json: AsJson = False) -> None:
+    """Show one, with its evidence, checks and diff."""
+    row = session(context).call(Candidates.show, candidate)
+    if as_json:
+        show_json(row)
+        return
+    for key in ("title", "kind", "skill", "status", "proposer", "reason"):
+        if value := getattr(row, key):
+            show(f"{key}: {value}")
+    for line in row.evidence:
+        show(f"evidence: {line}")
+    for check, found in row.checks.items():
+        show(f"check {check}: {found or 'passed'}")
+    show(f"\n{row.diff}")
+
+
+@_candidates.command()
+def accept(context: typer.Context, candidate: Id, yes: Yes = False) -> None:
+    """Apply one."""
+    show(session(context).call(Candidates.accept, candidate))
+
+
+@_candidates.command()
+def reject(context: typer.Context, candidate: Id, yes: Yes = False) -> None:
+    """Turn one down. It is not proposed again."""
+    show(session(context).call(Candidates.reject, candidate))
+
+
+@_candidates.command()
+def add(
+    context: typer.Context,
+    kind: Annotated[str, typer.Argument(help="skill-improvement")],
+    title: str,
+    text: Annotated[str, typer.Argument(help="What to append to the skill.")],
+    skill: Annotated[str, typer.Option(help="The skill to improve.")],
+    project: ProjectOrHere = None,
+    as_json: AsJson = False,
+) -> None:
+    """Propose an improvement to a skill."""
+    if kind != "skill-improvement":
+        raise typer.BadParameter("The only kind that can be added is skill-improvement.")
+    row = session(context, project).call(Candidates.improve, title, skill, text)
+    if as_json:
+        show_json(row)
+    else:
+        show(f"Candidate {row.id} waits. To apply it: aidaemon candidates accept {row.id}")
+
+
+@_skills.command()
+def procedures(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the tasks that recur, with their counts and what each lacks to become a skill."""
+    found = session(context).call(Learning.procedures)
+    if as_json:
+        show_json(found)
+        return
+    if found:
+        counts = ("scope", "successes", "failures", "open", "status")
+        rows = [
+            [one_line(row.title, 50), *(str(getattr(row, key)) for key in counts), _remark(row)]
+            for row in found
+        ]
+        show_table(["REQUEST", "WHOSE", "GOOD", "BAD", "OPEN", "STATUS", "NOTE"], rows)
+    else:
+        remark("No task of several steps has come up twice yet.")
+    if next_run := session(context).call(Learning.overview).next_run:
+        remark(f"The next promotion run is due at {local_time(next_run)}.")
+
+
+@_skills.command()
+def promote(
+    context: typer.Context,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what it would do, and call no model.")
+    ] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run promotion now."""
+    done = session(context).call(Learning.promote, dry_run=dry_run)
+    if as_json:
+        show_json(done)
+    elif done:
+        rows = [[row.status, one_line(row.title, 50), row.note] for row in done]
+        show_table(["RESULT", "REQUEST", "NOTE"], rows)
+    else:
+        remark("Nothing is ready. `aidaemon skills procedures` shows what each task lacks.")
+    if any(row.status == "failed" for row in done):
+        raise typer.Exit(1)
+
+
+def _remark(row: ProcedureRow) -> str:
+    lacking = f"Lacks {', '.join(row.lacks)}." if row.lacks else ""
+    return f"{lacking} {row.note}".strip()
