@@ -16,9 +16,9 @@ from pathlib import Path, PurePath
 import skills_ref
 import yaml
 
+from aidaemon.features.library.spec import violations
 from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skillfile import SkillFile, parse_skill
-from aidaemon.skills.spec import violations
 
 HEADER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*$", re.DOTALL | re.MULTILINE)
 

@@ -53,3 +53,4 @@ def _merge(group: TyperGroup, more: TyperGroup) -> None:
             known.help = known.help or command.help
             known.no_args_is_help |= command.no_args_is_help
             _merge(known, command)
+            known.commands = dict(sorted(known.commands.items()))

@@ -4,6 +4,8 @@ import asyncio
 import shutil
 import time
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -201,16 +203,12 @@ class Library:
         entry = _entry_of(skill)
         async with self._lock:
             await self._kept(skill.id)
-            try:
+            with self._changing(entry):
                 kept = await asyncio.to_thread(self._set_aside, entry)
                 if skill.status != "shadowed":
                     await asyncio.to_thread(self.installed.unpin, skill.header.slug)
                     await self._forget(belongings.key_of(skill))
                 return kept
-            except OSError as error:
-                raise _unwritable(entry, error) from error
-            finally:
-                self._changes.assume_changed()
 
     async def configure(self, skill: Skill, **changes: object) -> Skill:
         """Change any of the fields of `store.Settings`."""
@@ -234,12 +232,8 @@ class Library:
         target = self.target_for(slug := slugify(name), await self._kept(slug))
         if target.name != "SKILL.md":
             raise Conflict(f"{target} is in the way of {name}. Remove that skill first.")
-        try:
+        with self._changing(target.parent):
             await asyncio.to_thread(self.installed.put, target.parent, slug, files, pin, over)
-        except OSError as error:
-            raise _unwritable(target.parent, error) from error
-        finally:
-            self._changes.assume_changed()
         return (await self._kept(slug, author)).get(slug)
 
     async def _kept(self, name: str, author: str | None = None) -> Catalog:
@@ -252,13 +246,21 @@ class Library:
     async def _written(
         self, target: Path, content: bytes, author: str, files: Path | None = None
     ) -> Catalog:
-        try:
+        with self._changing(target):
             await asyncio.to_thread(self._replace, target, content, files)
+        return await self._refreshed(author)
+
+    @contextmanager
+    def _changing(self, path: Path) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
-            raise _unwritable(target, error) from error
+            raise StorageError(
+                f"{path} can't be changed: {error.strerror}. Check that the disk has room and that "
+                "this user can write to skills.dir."
+            ) from error
         finally:
             self._changes.assume_changed()
-        return await self._refreshed(author)
 
     async def _refreshed(self, author: str | None = None) -> Catalog:
         if self.machine.has_changed():
@@ -300,10 +302,3 @@ def refuse_if_locked(skill: Skill) -> None:
 def _entry_of(skill: Skill) -> Path:
     """Its folder or its single file. The path of a folder that can't be read is that folder."""
     return skill.folder if skill.folder and skill.path.is_file() else skill.path
-
-
-def _unwritable(path: Path, error: OSError) -> StorageError:
-    return StorageError(
-        f"{path} can't be changed: {error.strerror}. Check that the disk has room and that this "
-        "user can write to skills.dir."
-    )

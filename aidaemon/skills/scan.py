@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from aidaemon.core.clock import Clock
 from aidaemon.core.text import well_formed
@@ -19,46 +19,38 @@ from aidaemon.store.database import Database
 _VERSIONS_A_COMMIT = 500
 
 
+@dataclass
 class Scanner:
-    def __init__(
-        self,
-        roots: Sequence[Root],
-        db: Database,
-        clock: Clock,
-        watch: Callable[[str], None],
-        machine: Machine,
-        project: str = "",
-    ) -> None:
-        self._project = project
-        self._roots = roots
-        self._db = db
-        self._clock = clock
-        self._watch = watch
-        self._machine = machine
-        self._cache: HeaderCache | None = None
-        self._revisions: dict[str, store.Revision] = {}
+    roots: Sequence[Root]
+    db: Database
+    clock: Clock
+    watch: Callable[[str], None]
+    machine: Machine
+    project: str = ""
+    _cache: HeaderCache | None = None
+    _revisions: dict[str, store.Revision] = field(default_factory=dict)
 
     async def scan(self, author: str | None = None, roots: Sequence[Root] = ()) -> list[Skill]:
-        self._roots = roots or self._roots
-        if not self._roots:
+        self.roots = roots or self.roots
+        if not self.roots:
             return []
         if self._cache is None:
-            self._revisions = await self._db.read(store.latest_revisions)
+            self._revisions = await self.db.read(store.latest_revisions)
             # A project has few skills, so the stored cache is left to the common ones.
-            stored = {} if self._project else await self._db.read(store.cached_files)
+            stored = {} if self.project else await self.db.read(store.cached_files)
             self._cache = await asyncio.to_thread(HeaderCache, stored)
         files = await asyncio.to_thread(self._read, self._cache)
         unsaved, self._cache.unsaved = self._cache.unsaved, []
         gone = self._cache.keep_only({found.file for found, _ in files})
-        if (unsaved or gone) and not self._project:
-            self._db.write_soon(store.update_cache, unsaved, gone)
+        if (unsaved or gone) and not self.project:
+            self.db.write_soon(store.update_cache, unsaved, gone)
 
         winners: dict[str, tuple[Found, Header]] = {}
         for found, header in files:
             if not header.broken:
                 winners.setdefault(header.id, (found, header))
         await self._store_versions(list(winners.values()), author)
-        settings = await self._db.read(store.settings)
+        settings = await self.db.read(store.settings)
         return await asyncio.to_thread(
             lambda: [
                 _with_settings(self._skill(found, header, winners), settings.get(self._key(header)))
@@ -68,35 +60,32 @@ class Scanner:
 
     async def reload_revisions(self) -> None:
         """After one was added for a change outside the skill's text."""
-        self._revisions = await self._db.read(store.latest_revisions)
+        self._revisions = await self.db.read(store.latest_revisions)
 
     def _read(self, cache: HeaderCache) -> list[tuple[Found, Header]]:
-        order = list(dict.fromkeys(root.source for root in self._roots))
-        found = sorted(discover(self._roots, self._watch), key=lambda f: order.index(f.source))
+        order = list(dict.fromkeys(root.source for root in self.roots))
+        found = sorted(discover(self.roots, self.watch), key=lambda f: order.index(f.source))
         return [(file, cache.header(file)) for file in found]
 
     async def _store_versions(self, files: list[tuple[Found, Header]], author: str | None) -> None:
         changed = [(found, header) for found, header in files if not self._is_stored(header)]
         for start in range(0, len(changed), _VERSIONS_A_COMMIT):
             batch = changed[start : start + _VERSIONS_A_COMMIT]
-            versions = await asyncio.to_thread(_new_versions, batch, author, self._project)
-            self._revisions |= await self._db.write(store.add_versions, versions, self._clock())
+            versions = await asyncio.to_thread(_new_versions, batch, author, self.project)
+            self._revisions |= await self.db.write(store.add_versions, versions, self.clock())
 
     def _key(self, header: Header) -> str:
-        return stored_key(header.id, self._project)
+        return stored_key(header.id, self.project)
 
     def _is_stored(self, header: Header) -> bool:
         revision = self._revisions.get(self._key(header))
         return revision is not None and revision.hash == header.hash
 
     def _skill(
-        self,
-        found: Found,
-        header: Header,
-        winners: dict[str, tuple[Found, Header]],
+        self, found: Found, header: Header, winners: dict[str, tuple[Found, Header]]
     ) -> Skill:
         status: Status
-        header = self._machine.with_box(header, found.source, self._project)
+        header = self.machine.with_box(header, found.source, self.project)
         problems, revision = header.problems, 0
         if header.broken:
             status = "broken"
@@ -108,14 +97,14 @@ class Scanner:
             problems += ("It changed while it was being read. It will be read again.",)
         else:
             status = "enabled"
-            if missing := self._machine.missing(header, self._project):
+            if missing := self.machine.missing(header, self.project):
                 status = "unavailable"
                 problems += (" ".join(missing),)
             revision = self._revisions[self._key(header)].number
         where = (found.file, found.alias, found.source, found.format)
         plugin = found.plugin if header.uses_plugin else ""
         return Skill(
-            header, *where, status, revision, problems, project=self._project, plugin=plugin
+            header, *where, status, revision, problems, project=self.project, plugin=plugin
         )
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Incoming
+from aidaemon.features.learning.amend import amended
 from aidaemon.features.learning.candidates import Candidates
 from aidaemon.features.learning.store.candidates import Proposal
-from aidaemon.skills.amend import amended
 from tests.fakes.model import call
 
 

@@ -10,13 +10,13 @@ from contextlib import suppress
 
 import pytest
 
+from aidaemon.core.diffs import difference
 from aidaemon.core.errors import Busy
 from aidaemon.core.intake import Excessive, read_json
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.shares import Places, on_behalf_of, share_threads
 from aidaemon.core.text import normalized
 from aidaemon.core.turns import Address, Incoming
-from aidaemon.skills.amend import difference
 from tests.fakes.model import Gate, Raw, call
 from tests.fakes.telegram import MEMBER, FakeTelegram
 from tests.harness import CHAT_TOKEN, eventually

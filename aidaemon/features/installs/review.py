@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from aidaemon.core.diffs import difference
 from aidaemon.core.text import clip, counted, fenced
-from aidaemon.skills.amend import difference
 from aidaemon.skills.bundle import is_code
 from aidaemon.skills.checklist import Need, lines, summary
 from aidaemon.skills.folders import MAIN, Files

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from aidaemon.core.clock import Clock
+from aidaemon.core.diffs import difference
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import PRIVATE, Actor
 from aidaemon.core.text import one_line, well_formed
+from aidaemon.features.learning.amend import amended
 from aidaemon.features.learning.store import candidates, lessons
 from aidaemon.features.learning.store.candidates import Proposal
 from aidaemon.features.learning.store.lessons import Lesson
 from aidaemon.features.library import Skills
 from aidaemon.routing.examples import Examples
-from aidaemon.skills.amend import amended, difference
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill

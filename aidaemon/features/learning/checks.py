@@ -13,6 +13,7 @@ from aidaemon.features.learning.privacy import private_values
 from aidaemon.features.learning.store import runs
 from aidaemon.features.learning.store.runs import Run
 from aidaemon.features.learning.wording import likeness
+from aidaemon.features.library import violations
 from aidaemon.features.memory import Memory
 from aidaemon.routing.candidates import Query
 from aidaemon.routing.router import Preview, Router
@@ -20,7 +21,6 @@ from aidaemon.routing.search import smalltalk
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.skill import Skill
-from aidaemon.skills.spec import violations
 from aidaemon.store.database import Database
 
 SAME = 0.6

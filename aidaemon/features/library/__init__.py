@@ -6,11 +6,12 @@ from aidaemon.features.library.commands import SkillCommands
 from aidaemon.features.library.lint import Lint
 from aidaemon.features.library.operations import Skills
 from aidaemon.features.library.pages import MENU, EditorPages, SkillPages
+from aidaemon.features.library.spec import violations
 from aidaemon.features.library.tools import ActivateSkill, ManageSkills
 from aidaemon.features.library.versions import Versions
 from aidaemon.features.scripts import Secrets, Setup
 
-__all__ = ["Skills", "setup"]
+__all__ = ["Skills", "setup", "violations"]
 
 
 def setup(app: App) -> None:

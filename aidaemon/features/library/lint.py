@@ -9,13 +9,13 @@ from typing import Literal
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import well_formed
+from aidaemon.features.library.spec import violations
 from aidaemon.routing.lint import RoutingLint
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.reader import HeaderCache, parse_header, read_bytes
 from aidaemon.skills.skill import Skill
 from aidaemon.skills.sources import Found, Root, discover
-from aidaemon.skills.spec import violations
 
 
 @dataclass(frozen=True)

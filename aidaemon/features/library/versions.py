@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import dataclass
 
 from aidaemon.core.clock import Clock
+from aidaemon.core.diffs import difference
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.features.installs import diff_folders
 from aidaemon.features.library.operations import LATELY_SECS
 from aidaemon.features.library.store import outcomes
-from aidaemon.skills.amend import difference
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import skill_id, slugify
 from aidaemon.store import skills as store

@@ -5,6 +5,8 @@ import pytest
 
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
 from aidaemon.core.people import OWNER, Actor
+from aidaemon.engine.skills import UsableSkills
+from aidaemon.features.library import Skills
 from aidaemon.settings import load_config
 from tests.harness import opened
 
@@ -25,8 +27,8 @@ async def restart(home, folder):
         async def restart(settings=""):
             await stack.aclose()
             (home / "config.toml").write_text(f'[skills]\ndir = "skills"\n{settings}')
-            operations = opened("config.toml")
-            return (await stack.enter_async_context(operations)).skills
+            app = await stack.enter_async_context(opened("config.toml"))
+            return app.operations.offered(Skills)
 
         yield restart
 
@@ -41,7 +43,7 @@ async def test_every_change_survives_a_restart(skills, restart, folder):
     await skills.set_enabled(OWNER, "bills", False)
     skills = await restart()
     with pytest.raises(Conflict, match="disabled"):
-        await skills.usable(OWNER, "bills")
+        await UsableSkills(skills.library).usable(OWNER, "bills")
     await skills.set_enabled(OWNER, "bills", True)
     (folder / "bills/form.txt").write_text("A form")
     skills = await restart()
