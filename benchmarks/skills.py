@@ -21,7 +21,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from aidaemon.core.installers import packages_in
+from aidaemon.core.packages import packages_in
 from tests.fakes.model import FakeModel, call
 from tests.harness import Site
 

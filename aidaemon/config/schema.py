@@ -107,6 +107,11 @@ class SandboxSettings(Section):
     max_folder_mb: int = Field(2048, ge=1)
     max_member_mb: int = Field(4096, ge=1)
 
+    @property
+    def confines(self) -> bool:
+        """With the sandbox off, nothing could hold a job to a proxy, or keep a secret from it."""
+        return self.backend != "none"
+
 
 class ArtifactSettings(Section):
     keep_days: float = Field(7, gt=0)

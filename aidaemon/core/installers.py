@@ -1,17 +1,13 @@
 """Reads the install lines that skills publish, such as `pip install X` and `npm i -g X`.
 
 The stand-ins for those programs load this file inside the sandbox, where aidaemon is not
-installed, so at its top it imports only the standard library.
+installed, so it imports only the standard library.
 """
 
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, NamedTuple
-
-if TYPE_CHECKING:
-    from aidaemon.core.packages import Package
+from typing import Literal, NamedTuple
 
 _WORD = r"""(?:[^\s;&|()<>'"\\]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+")++"""
 _TOKEN = re.compile(rf"#.*|\d?[<>]{{1,3}}&?[ \t]*+{_WORD}|(?P<word>{_WORD})|(?P<end>[;&|()\n])")
@@ -75,25 +71,16 @@ def installs_in(command: str) -> Iterator[Install]:
             words = []
 
 
-def packages_in(command: str) -> tuple["Package", ...]:
-    """Paths, URLs and variables among the names are left out."""
-    return tuple(dict.fromkeys(p for one in installs_in(command) for p in packages_of(one)))
-
-
-def packages_of(install: Install) -> Iterator["Package"]:
-    from aidaemon.core.errors import InvalidInput
-    from aidaemon.core.packages import Package
-
-    for name in install.names:
-        with suppress(InvalidInput):
-            yield Package.of(install.manager, name)
+def entries_in(requirements: str) -> Iterator[str]:
+    """The lines of a requirements file, each whole, without comments and hashes."""
+    lines = (re.sub(r"(^|\s)#.*", "", line) for line in requirements.splitlines())
+    whole = "\n".join(lines).replace("\\\n", "").splitlines()
+    return filter(None, (" ".join(line.split()).split(" --hash")[0] for line in whole))
 
 
 def listed_in(requirements: str) -> list[str]:
-    """The names in the text of a requirements file."""
-    lines = requirements.replace("\\\n", " ").splitlines()
-    names = (re.split(r"(?:^|\s)(?:#|--?[a-z])", line)[0].strip() for line in lines)
-    return list(filter(None, names))
+    """Only the names, without options."""
+    return [entry.split(" -")[0] for entry in entries_in(requirements) if entry[0] != "-"]
 
 
 def _install(manager: Literal["pip", "npm"], start: str, words: Sequence[str]) -> Install | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.installers import Install, installs_in
 from aidaemon.core.text import one_line
 
 Manager = Literal["pip", "npm"]
@@ -51,6 +52,17 @@ class Package:
 def named(pip: Iterable[str], npm: Iterable[str]) -> tuple[Package, ...]:
     found = [*(Package.of("pip", one) for one in pip), *(Package.of("npm", one) for one in npm)]
     return tuple(dict.fromkeys(found))
+
+
+def packages_in(command: str) -> tuple[Package, ...]:
+    return tuple(dict.fromkeys(p for one in installs_in(command) for p in packages_of(one)))
+
+
+def packages_of(install: Install) -> Iterator[Package]:
+    """Paths, URLs and variables among the names are left out."""
+    for name in install.names:
+        with suppress(InvalidInput):
+            yield Package.of(install.manager, name)
 
 
 def merged(earlier: Iterable[Package], later: Iterable[Package]) -> tuple[Package, ...]:

@@ -14,7 +14,7 @@ from aidaemon.skills.bundle import INTERPRETERS
 from aidaemon.skills.hidden import label
 from aidaemon.skills.machine import Machine, command_for
 from aidaemon.skills.mentions import Mentions
-from aidaemon.skills.needs import Needs, full_path
+from aidaemon.skills.needs import Needs, is_there
 from aidaemon.skills.packages import Contents, Declared, declared_in, install_entries
 from aidaemon.skills.skill import Header
 from aidaemon.skills.system import Hint
@@ -101,11 +101,7 @@ def _places(needs: Needs) -> Iterator[Need]:
     if needs.systems:
         yield Need("system", " or ".join(needs.systems), sys.platform in needs.systems)
     for name in dict.fromkeys((*needs.read, *needs.write)):
-        path = full_path(name)
-        try:
-            present = path.is_absolute() and path.exists()
-        except OSError:
-            present = False
+        present = is_there(name)
         yield Need("path", name, present, note="" if present else "create it, at a full path")
 
 

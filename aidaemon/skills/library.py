@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, StorageError, TooLarge
 from aidaemon.core.people import Actor
-from aidaemon.skills import belongings
 from aidaemon.skills.arguments import filled
 from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
 from aidaemon.skills.catalog import Catalog
@@ -29,7 +28,7 @@ from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
 from aidaemon.skills.sources import MAX_SKILLS, roots_for
-from aidaemon.skills.vault import box_for
+from aidaemon.skills.vault import box_for, key_of
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
 
@@ -47,10 +46,12 @@ class Library:
         self.installed = InstalledFolders(self.folder, config.state_dir, db, clock)
         self._changes = Changes([root.path for root in roots], watching=watching)
         self.machine = Machine(config)
-        self._config, self._settings = config, config.settings
+        self._settings = config.settings
         self._clock = clock
-        # A feature's `setup` appends to this.
+        # A feature's `setup` appends to these.
         self.project_parts: list[Part[Any]] = []
+        # Each is given the `key_of` a skill that is gone, before a namesake can take its place.
+        self.after_removal: list[Callable[[str], Awaitable[None]]] = []
         self.teams = {
             name: Team(name, config, db, clock, self.machine, self.project_parts, watching)
             for name in config.settings.projects
@@ -207,7 +208,7 @@ class Library:
                 kept = await asyncio.to_thread(self._set_aside, entry)
                 if skill.status != "shadowed":
                     await asyncio.to_thread(self.installed.unpin, skill.header.slug)
-                    await self._forget(belongings.key_of(skill))
+                    await self._forget(key_of(skill))
                 return kept
 
     async def configure(self, skill: Skill, **changes: object) -> Skill:
@@ -224,7 +225,8 @@ class Library:
             await self._forget(box_for(slug))
 
     async def _forget(self, key: str) -> None:
-        await belongings.forget(key, self._config, self._db, self.machine.vault)
+        for forget in self.after_removal:
+            await forget(key)
 
     async def _installed(
         self, name: str, files: Files, pin: Pin, author: str, over: str | None

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from aidaemon.config.load import Config
 from aidaemon.core.secrets import is_secret
-from aidaemon.skills.needs import NOTHING, Needs, full_path
+from aidaemon.skills.needs import NOTHING, Needs, full_path, is_there
 from aidaemon.skills.packages import programs_from_packages
 from aidaemon.skills.skill import Header, slugify
 from aidaemon.skills.vault import Vault, box_for
@@ -78,7 +78,7 @@ class Machine:
         lacking += [
             f"It needs {path}, which is no full path that exists. Create it."
             for path in (*needs.read, *needs.write)
-            if not (full_path(path).is_absolute() and os.path.exists(full_path(path)))  # noqa: PTH110
+            if not is_there(path)
         ]
         self._paths.update(map(str, map(full_path, (*needs.read, *needs.write))))
         given = self.variables(header)

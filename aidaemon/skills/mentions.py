@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from aidaemon.core.installers import packages_in
-from aidaemon.core.packages import Package
+from aidaemon.core.packages import Package, packages_in
 from aidaemon.skills.system import NAME, Hint
 
 _MAX_CHARS = 100_000

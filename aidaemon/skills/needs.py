@@ -74,6 +74,11 @@ def full_path(declared: str) -> Path:
     return Path(os.path.expanduser(declared))  # noqa: PTH111 (Path's raises for an unknown user)
 
 
+def is_there(declared: str) -> bool:
+    path = full_path(declared)
+    return path.is_absolute() and os.path.exists(path)  # noqa: PTH110 (Path's may raise)
+
+
 def _described(hermes: dict[str, Any], vendors: list[dict[str, Any]]) -> Iterator[tuple[str, bool]]:
     """The variables that Hermes and OpenClaw list one by one, and whether each is required."""
     for listing in (

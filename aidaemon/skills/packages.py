@@ -13,6 +13,7 @@ from typing import Any
 
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound, TooLarge
+from aidaemon.core.installers import entries_in
 from aidaemon.core.intake import read_json
 from aidaemon.core.packages import Manager, Package
 from aidaemon.core.text import one_line, well_formed
@@ -164,11 +165,7 @@ class _Reader:
         if path in self._included:
             return
         self._included.add(path)
-        lines = (
-            re.sub(r"(^|\s)#.*", "", line) for line in _text(self._contents.read(path)).splitlines()
-        )
-        for line in "\n".join(lines).replace("\\\n", "").splitlines():
-            entry = " ".join(line.split()).split(" --hash")[0]
+        for entry in entries_in(_text(self._contents.read(path))):
             if included := _INCLUDE.fullmatch(entry):
                 self._count()
                 with self._reporting(path):
@@ -182,7 +179,7 @@ class _Reader:
                     f"The option {option} is ignored, as a skill may only name packages. "
                     "If you want it, put it in your own pip settings.",
                 )
-            elif entry:
+            else:
                 self._add(path, "pip", entry)
 
     def _pyproject(self, path: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from aidaemon.core.errors import StorageError
 from aidaemon.core.files import write_atomically
 from aidaemon.core.secrets import Redactor, is_secret
+from aidaemon.skills.skill import Skill
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,11 @@ Boxes = dict[str, dict[str, str]]
 def box_for(slug: str, source: str = "library", project: str = "") -> str:
     """A namesake from another source or project has another box."""
     return f"project:{project}/{slug}" if project else f"{source}/{slug}"
+
+
+def key_of(skill: Skill) -> str:
+    """Its secrets, homes, packages and hosts are kept under this."""
+    return box_for(skill.header.slug, skill.source, skill.project)
 
 
 class Vault:

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from aidaemon.core.installers import packages_in
+from aidaemon.core.packages import packages_in
 from tests.fakes.model import call
 from tests.harness import eventually
 

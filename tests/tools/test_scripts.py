@@ -3,12 +3,14 @@ import base64
 import json
 import os
 import shutil
+from pathlib import Path
 
 import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+import aidaemon
 from tests.fakes.model import KEY, call
 from tests.harness import CHAT_TOKEN, eventually
 
@@ -236,6 +238,13 @@ async def test_declared_permissions_are_shown_and_no_others_given(site, model, h
             fetch = run("get.py", str(server.make_url("/")), skill=skill)
             assert (await result_of(site, fetch))["status"] == status
     assert "daemon's own" in (await result_of(site, run("cat.sh", skill="nosy")))["stderr"]
+
+
+async def test_a_skill_is_not_given_the_daemons_code_to_write_to(site):
+    header = f"metadata:\n  aidaemon/write: {Path(aidaemon.__file__).with_name('engine')}"
+    site.write_skill("kit", files={"hello.sh": "echo hello"}, header=header)
+    await site.start()
+    assert "daemon's own" in (await result_of(site, run("hello.sh")))["stderr"]
 
 
 async def test_the_approval_names_the_packages_before_any_is_installed(daemon, model, home):

@@ -13,7 +13,7 @@ from aidaemon.core.reserve import spare
 from aidaemon.core.text import in_mb
 from aidaemon.core.turns import Address
 from aidaemon.engine.space import Space
-from aidaemon.sandbox.packages import environments
+from aidaemon.features.scripts import PACKAGES_FOLDER
 from aidaemon.store import artifacts, homes, workspaces
 from aidaemon.store.database import Database
 
@@ -121,7 +121,7 @@ class Disk:
             return found | {
                 state / artifacts.FOLDER: ("artifacts", "copies of the files that were sent"),
                 state / "removed-skills": ("removed", "removed skills, with their homes"),
-                self.config.cache_dir / environments.FOLDER: ("packages", "all skills"),
+                self.config.cache_dir / PACKAGES_FOLDER: ("packages", "all skills"),
             }
 
         return await asyncio.to_thread(listed)

@@ -2,30 +2,38 @@
 
 from aidaemon.engine.app import App
 from aidaemon.features.scripts import pages
+from aidaemon.features.scripts.belongings import Belongings
+from aidaemon.features.scripts.consent import Consent
 from aidaemon.features.scripts.files import SkillFiles
+from aidaemon.features.scripts.finder import PlaceFinder
 from aidaemon.features.scripts.launcher import Launcher
 from aidaemon.features.scripts.needs import Setup
-from aidaemon.features.scripts.packages import Packages
-from aidaemon.features.scripts.runner import Runner
+from aidaemon.features.scripts.notes import SkillNotes
+from aidaemon.features.scripts.packages.environments import PACKAGES_FOLDER, Environments
+from aidaemon.features.scripts.packages.installer import Installer
+from aidaemon.features.scripts.runner import JobRunner
 from aidaemon.features.scripts.secrets import Secrets
 from aidaemon.features.scripts.tools.packages import InstallPackages
-from aidaemon.features.scripts.tools.places import PlaceFinder
 from aidaemon.features.scripts.tools.skill_file import ReadExecuteSkillFile
 from aidaemon.features.scripts.tools.terminal import Terminal
 
-__all__ = ["Secrets", "Setup"]
+__all__ = ["PACKAGES_FOLDER", "Secrets", "Setup"]
 
 
 def setup(app: App) -> None:
-    config, library = app.config, app.library
-    launcher = Launcher(config)
-    packages = Packages(config, app.db, launcher)
-    runner = Runner(config, app.db, library.machine, launcher, packages, app.space)
-    app.operations.offer(Setup(library, packages))
-    app.pages.add(__file__, pages.routes(app.operations.offer(Secrets(library))))
-    app.hooks.skill_notes.append(runner.standing)
+    config, db, library, machine = app.config, app.db, app.library, app.library.machine
+    launcher, environments = Launcher(config), Environments(config.cache_dir)
+    installer, consent = Installer(db, environments, launcher), Consent(db, launcher.sandbox)
     files = SkillFiles(config)
+    places = PlaceFinder(config, machine, app.skills, files)
+    runner = JobRunner(consent, installer, launcher, app.space)
+
+    app.operations.offer(Setup(library, installer))
+    app.pages.add(__file__, pages.routes(app.operations.offer(Secrets(library))))
+    app.hooks.skill_notes.append(SkillNotes(machine, places, installer).standing)
+    belongings = Belongings(config.state_dir, db, machine.vault, environments)
+    library.after_removal.append(belongings.forget)
+    shared = (places, consent, runner)
     if library.enabled:
-        app.tools.add(ReadExecuteSkillFile(app.skills, files, runner, app.artifacts, app.redactor))
-    places = PlaceFinder(app.skills, files, runner)
-    app.tools.add(Terminal(places, runner), InstallPackages(places, runner))
+        app.tools.add(ReadExecuteSkillFile(*shared, app.skills, files, app.artifacts, app.redactor))
+    app.tools.add(Terminal(config.settings, *shared), InstallPackages(config.settings, *shared))

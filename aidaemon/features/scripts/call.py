@@ -1,6 +1,7 @@
 """One use of a place: what the model asked to run, and what that comes to."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from aidaemon.core.errors import InvalidInput
@@ -10,7 +11,7 @@ from aidaemon.features.scripts.files import Script
 from aidaemon.features.scripts.place import Place
 from aidaemon.net.proxy.permit import ANY_HOST, Permit, Secret, host_pattern, hosts_in
 
-Access = Literal["sandbox", "network", "host"]
+Reach = Literal["sandbox", "network", "host"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Call:
     # As the owner is shown it. Empty if it only installs.
     command: str = ""
     script: Script | None = None
-    access: Access = "sandbox"
+    access: Reach = "sandbox"
     hosts: tuple[str, ...] = ()
     reveal: tuple[str, ...] = ()
     packages: tuple[Package, ...] = ()
@@ -33,6 +34,19 @@ class Call:
                 f"{min(unknown)[:80]} is no secret of {self.place.title}, which has {known}. The "
                 "owner sets one with `aidaemon secrets set SKILL NAME`, never in a chat."
             )
+
+    @property
+    def home(self) -> Path:
+        return self.context.home or self.place.home
+
+    @property
+    def leaves_sandbox(self) -> bool:
+        return self.access == "host" and self.place.confined
+
+    @property
+    def is_from_elsewhere(self) -> bool:
+        """A script of a skill that is not the project's own. It only reads the repository."""
+        return bool(self.script and self.place.skill and not self.place.skill.project)
 
     @property
     def source(self) -> str:

@@ -19,8 +19,6 @@ _LOOPBACK = ("localhost", "127.", "[::1]", "*")
 class Launcher:
     def __init__(self, config: Config) -> None:
         self.sandbox = Sandbox(config.settings.sandbox, private_paths(config))
-        # With the sandbox off, nothing could hold a job to a proxy, or keep a secret from it.
-        self.confined = config.settings.sandbox.backend != "none"
         self._allow_hosts = config.settings.network.allow_hosts
 
     @cached_property

@@ -8,7 +8,7 @@ from aidaemon.core.errors import Conflict
 from aidaemon.core.packages import Package, merged, named
 from aidaemon.core.people import Actor
 from aidaemon.engine.skills import SKILLS_ARE_OFF
-from aidaemon.features.scripts.packages import Packages
+from aidaemon.features.scripts.packages.installer import Installer
 from aidaemon.skills.checklist import Need, checklist
 from aidaemon.skills.library import Library
 from aidaemon.skills.packages import Contents, declared
@@ -34,11 +34,11 @@ class SetupPlan:
 @dataclass(frozen=True)
 class Setup:
     library: Library
-    packages: Packages
+    installer: Installer
 
     async def check(self, actor: Actor, name: str) -> Checked:
         skill, machine = await self._skill(actor, name), self.library.machine
-        body, installed = await self.library.body(skill), await self.packages.installed(skill)
+        body, installed = await self.library.body(skill), await self.installer.installed(skill)
         contents = await asyncio.to_thread(Contents.of, skill)
         needs = await asyncio.to_thread(
             checklist, skill.header, body, contents, machine, installed, skill.project
@@ -50,7 +50,7 @@ class Setup:
     ) -> SetupPlan:
         skill = await self._skill(actor, name)
         own = await asyncio.to_thread(declared, skill)
-        installed = await self.packages.installed(skill)
+        installed = await self.installer.installed(skill)
         new = [p for p in merged(own.packages, named(pip, npm)) if not p.is_among(installed)]
         return SetupPlan(skill.name, new, own.problems)
 
@@ -67,7 +67,7 @@ class Setup:
         plan, skill = await self.plan(actor, name, pip, npm), await self._skill(actor, name)
         if any(package.requirement not in shown for package in plan.packages):
             raise Conflict(f"{skill.name} now asks for other packages. Start again.")
-        await self.packages.install(skill, named(pip, npm), report)
+        await self.installer.install(skill, named(pip, npm), report)
 
     async def _skill(self, actor: Actor, name: str) -> Skill:
         actor.require_owner("set up skills")

@@ -3,12 +3,19 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from aidaemon.core.errors import AidaemonError
 from aidaemon.core.packages import Package, by_manager
+from aidaemon.core.people import Actor
 from aidaemon.features.scripts.call import Call
-from aidaemon.features.scripts.place import Place
+from aidaemon.features.scripts.finder import PlaceFinder
+from aidaemon.features.scripts.packages.installer import Installer
 from aidaemon.sandbox.job import Outcome
+from aidaemon.skills.machine import Machine
+from aidaemon.skills.mentions import secrets_named
+from aidaemon.skills.skill import Skill
 
 if TYPE_CHECKING:
     from aidaemon.net.proxy.server import Passage
@@ -26,22 +33,38 @@ _NAMES_HOME = re.compile(r"(?<![\w=])~/|\$\{?HOME\b")
 _MAX_NAMED = 40
 
 
-def standing(
-    place: Place, installed: Sequence[Package], unset: Sequence[str], granted: frozenset[str]
-) -> str:
-    """Empty for a skill that is only text."""
-    if not (place.has_code or place.asks_for_more or installed or unset):
-        return ""
-    pending = [package for package in place.declared.packages if not package.is_among(installed)]
-    facts = [
-        f"packages installed: {_named(installed) or 'none'}",
-        pending and f"installed at its first job: {_named(pending)}",
-        place.settings and f"variables set: {', '.join(place.settings)}",
-        place.secrets and f"secrets set: {', '.join(place.secrets)}",
-        unset and f"not set: {', '.join(unset[:5])} ({_how_to_set(place)})",
-        (hosts := place.standing_hosts(granted)) and f"hosts approved: {', '.join(hosts)}",
-    ]
-    return f"For {place.title}, {'; '.join(fact for fact in facts if isinstance(fact, str))}."
+@dataclass(frozen=True)
+class SkillNotes:
+    machine: Machine
+    places: PlaceFinder
+    installer: Installer
+
+    async def standing(self, actor: Actor, skill: Skill, text: str, granted: frozenset[str]) -> str:
+        """How things stand for its jobs. Empty for a skill that is only text."""
+        variables = self.machine.variables(skill.header)
+        unset = [name for name in secrets_named(text) if name not in variables]
+        if not (skill.folder or variables or unset):
+            return ""
+        try:
+            place = await self.places.of(actor, skill)
+        except AidaemonError:
+            return ""  # Its first job says why it can't run.
+        if place.mode == "off":
+            return ""
+        installed = await self.installer.installed(skill)
+        if not (place.has_code or place.asks_for_more or installed or unset):
+            return ""
+        pending = [one for one in place.declared.packages if not one.is_among(installed)]
+        how = f"the owner sets one with `aidaemon secrets set {skill.header.slug} NAME`"
+        facts = {
+            "packages installed": _named(installed) or "none",
+            "installed at its first job": _named(pending),
+            "variables set": ", ".join(place.settings),
+            "secrets set": ", ".join(place.secrets),
+            "not set": unset and f"{', '.join(unset[:5])} ({how}, never in a chat)",
+            "hosts approved": ", ".join(place.standing_hosts(granted)),
+        }
+        return f"For {place.title}, {'; '.join(f'{k}: {v}' for k, v in facts.items() if v)}."
 
 
 def after(
@@ -86,11 +109,6 @@ def after(
 
 def names_home(command: str) -> bool:
     return bool(_NAMES_HOME.search(command))
-
-
-def _how_to_set(place: Place) -> str:
-    slug = place.skill.header.slug if place.skill else "SKILL"
-    return f"the owner sets one with `aidaemon secrets set {slug} NAME`, never in a chat"
 
 
 def _about_secrets(call: Call, passage: "Passage") -> Iterator[str]:

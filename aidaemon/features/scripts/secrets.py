@@ -9,7 +9,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.text import well_formed
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import slugify
-from aidaemon.skills.vault import box_for
+from aidaemon.skills.vault import key_of
 
 MAX_VALUE_BYTES = 32_000
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
@@ -47,8 +47,7 @@ class Secrets:
                 "A secret's name has only letters, digits and _, like WEATHER_API_KEY. "
                 "Its value is given apart from it."
             )
-        found = (await self.library.catalog(actor.project)).get(skill)
-        return box_for(found.header.slug, found.source, found.project)
+        return key_of((await self.library.catalog(actor.project)).get(skill))
 
     async def set(self, actor: Actor, skill: str, name: str, value: str) -> str:
         box = await self.check(actor, skill, name)

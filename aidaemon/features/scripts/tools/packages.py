@@ -1,24 +1,21 @@
 """The tool that installs packages which a skill names only in its text."""
 
-from typing import Any
-
 from pydantic import Field
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.core.packages import Package
-from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.core.packages import named
+from aidaemon.core.tools import Arguments, ToolContext, ToolResult
 from aidaemon.features.scripts.call import Call
-from aidaemon.features.scripts.runner import Runner
-from aidaemon.features.scripts.tools.places import Names, PlaceFinder
+from aidaemon.features.scripts.tools.base import JobTool, NameList
 
 
 class PackageArguments(Arguments):
-    pip: Names = Field(default_factory=list)
-    npm: Names = Field(default_factory=list)
+    pip: NameList = Field(default_factory=list)
+    npm: NameList = Field(default_factory=list)
     skill: str = Field("", description="Default: the active skill")
 
 
-class InstallPackages(Tool[PackageArguments]):
+class InstallPackages(JobTool[PackageArguments]):
     name = "install_packages"
     description = (
         "Install packages for scripts and commands. "
@@ -26,32 +23,19 @@ class InstallPackages(Tool[PackageArguments]):
     )
     arguments = PackageArguments
 
-    def __init__(self, places: PlaceFinder, runner: Runner) -> None:
-        self._places = places
-        self._runner = runner
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return self._places.offered(super().parameters)
-
     def is_read_only(self, args: PackageArguments) -> bool:
         """An install that was cut off has changed nothing."""
         return True
 
-    async def approval(self, args: PackageArguments, context: ToolContext) -> Question | None:
-        return await self._runner.question(await self._call(args, context))
-
     async def run(self, args: PackageArguments, context: ToolContext) -> ToolResult:
         call = await self._call(args, context)
-        environment, problems = await self._runner.install(call)
+        environment, problems = await self.runner.install(call)
         names = ", ".join(package.requirement for package in environment.packages)
         text = "\n".join([f"Installed for {call.place.title}: {names}.", *problems])
         return ToolResult(text, untrusted=call.source if problems else "")
 
     async def _call(self, args: PackageArguments, context: ToolContext) -> Call:
-        pip = [Package.of("pip", name) for name in args.pip]
-        npm = [Package.of("npm", name) for name in args.npm]
-        if not (pip or npm):
+        if not (packages := named(args.pip, args.npm)):
             raise InvalidInput('Name the packages, as in {"pip": ["openpyxl"]}.')
-        place = await self._places.find(context, args.skill, lasting=True)
-        return Call(place, context, packages=tuple(dict.fromkeys([*pip, *npm])))
+        place = await self.places.find(context, args.skill, lasting=True)
+        return Call(place, context, packages=packages)

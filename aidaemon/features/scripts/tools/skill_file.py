@@ -4,6 +4,7 @@ import asyncio
 import json
 import shlex
 import shutil
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
@@ -17,10 +18,12 @@ from aidaemon.core.trace import Artifact, ToolOutcome
 from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts import paths
 from aidaemon.features.scripts.call import Call
+from aidaemon.features.scripts.consent import Consent
 from aidaemon.features.scripts.files import SkillFiles
-from aidaemon.features.scripts.runner import Runner
+from aidaemon.features.scripts.finder import PlaceFinder
+from aidaemon.features.scripts.runner import JobRunner
+from aidaemon.features.scripts.tools.base import NameList
 from aidaemon.features.scripts.tools.made import MAX_NAMED, to_send
-from aidaemon.features.scripts.tools.places import Names
 from aidaemon.skills.bundle import INTERPRETERS
 from aidaemon.skills.skill import Skill
 from aidaemon.store import workspaces
@@ -35,11 +38,12 @@ class FileArguments(Arguments):
     args: list[str] = Field(default_factory=list)
     read: bool = Field(False, description="Show a script's source instead of running it")
     offset: int = 0
-    hosts: Names = Field(default_factory=list)
-    reveal: Names = Field(default_factory=list)
+    hosts: NameList = Field(default_factory=list)
+    reveal: NameList = Field(default_factory=list)
     send: bool = Field(True, description="false for a step whose files are not for the user")
 
 
+@dataclass
 class ReadExecuteSkillFile(Tool[FileArguments]):
     name = "read_execute_skill_file"
     description = (
@@ -51,20 +55,16 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     # Each field is capped instead, so that the result stays JSON.
     max_result_chars = 1_000_000
 
-    def __init__(
-        self,
-        skills: UsableSkills,
-        files: SkillFiles,
-        runner: Runner,
-        artifacts: Artifacts,
-        redactor: Redactor,
-    ) -> None:
-        self._skills = skills
-        self._files = files
-        self._runner = runner
-        self._artifacts = artifacts
-        self._redactor = redactor
-        if files.are_off:
+    places: PlaceFinder
+    consent: Consent
+    runner: JobRunner
+    skills: UsableSkills
+    files: SkillFiles
+    artifacts: Artifacts
+    redactor: Redactor
+
+    def __post_init__(self) -> None:
+        if self.files.are_off:
             self.description = "Read a skill's text file. Scripts are turned off."
 
     def is_read_only(self, args: FileArguments) -> bool:
@@ -73,7 +73,7 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     async def approval(self, args: FileArguments, context: ToolContext) -> Question | None:
         try:
             _, call = await self._find(args, context)
-            return await self._runner.question(call) if call else None
+            return await self.consent.question(call) if call else None
         except AidaemonError:
             # `run` meets the same error, and gives it in this tool's own form.
             return None
@@ -84,11 +84,11 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
             skill, call = await self._find(args, context)
             if call:
                 return await self._execute(call, skill, args)
-            if args.args and not args.read and self._files.may_run(skill):
+            if args.args and not args.read and self.files.may_run(skill):
                 raise InvalidInput(
                     "That is not a Python, shell or Node script, so run it with terminal."
                 )
-            text = await asyncio.to_thread(self._files.read, skill, args.file_path)
+            text = await asyncio.to_thread(self.files.read, skill, args.file_path)
             return ToolResult(
                 self._json("success", "read", content=page(text, args.offset, _PAGE_CHARS))
             )
@@ -100,8 +100,8 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         return json.dumps(result | {"notes": [*result.get("notes", ()), note]}, ensure_ascii=False)
 
     async def _find(self, args: FileArguments, context: ToolContext) -> tuple[Skill, Call | None]:
-        skill = await self._skills.for_model(context, args.skill_id)
-        find = self._files.script
+        skill = await self.skills.for_model(context, args.skill_id)
+        find = self.files.script
         script = None if args.read else await asyncio.to_thread(find, skill, args.file_path)
         if not script:
             return skill, None
@@ -109,7 +109,7 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
             raise NotFound(
                 f"{script.path} needs {script.interpreter}, which is not on the daemon's PATH."
             )
-        place = await self._runner.place(context.actor, skill)
+        place = await self.places.of(context.actor, skill)
         command = well_formed(shlex.join([script.path, *args.args]))
         hosts, reveal = tuple(args.hosts), tuple(args.reveal)
         return skill, Call(place, context, command, script, hosts=hosts, reveal=reveal)
@@ -126,12 +126,12 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
 
         before, given = await asyncio.to_thread(prepare)
         argv = [interpreter, str(call.script.file), *given]
-        ran = await self._runner.run(call, argv, [interpreter])
+        ran = await self.runner.run(call, argv, [interpreter])
         outcome = ran.outcome
         made = await asyncio.to_thread(workspaces.changed_since, before, workspace)
         sent, unsent = to_send(made, wanted=args.send and outcome.worked)
         try:
-            artifacts = await asyncio.to_thread(self._artifacts.keep, skill.id, workspace, sent)
+            artifacts = await asyncio.to_thread(self.artifacts.keep, skill.id, workspace, sent)
         except AidaemonError as error:
             # The script has run, and the model needs its output all the same.
             artifacts, unsent = (), f"No file was sent to the user. {error}"
@@ -152,6 +152,6 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         texts = dict.fromkeys(("content", "stdout", "stderr"), "")
         empty: dict[str, Any] = texts | {"exit_code": None, "generated_files": [], "artifacts": []}
         # Before JSON's escapes could make a secret look different.
-        clean = {key: self._redactor.known(fields[key]) for key in texts if key in fields}
+        clean = {key: self.redactor.known(fields[key]) for key in texts if key in fields}
         result = {"status": status, "action": action} | empty | fields | clean
         return json.dumps(result, ensure_ascii=False)

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -13,14 +13,14 @@ from aidaemon.core import installers
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.folder import Folder
-from aidaemon.core.packages import Package
+from aidaemon.core.packages import Package, packages_of
 from aidaemon.core.text import well_formed
-from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.core.tools import Arguments, ToolContext, ToolResult
 from aidaemon.features.scripts import paths
-from aidaemon.features.scripts.call import Access, Call
+from aidaemon.features.scripts.call import Call, Reach
+from aidaemon.features.scripts.finder import NO_SKILL
 from aidaemon.features.scripts.notes import names_home
-from aidaemon.features.scripts.runner import Runner
-from aidaemon.features.scripts.tools.places import NO_SKILL, Names, PlaceFinder
+from aidaemon.features.scripts.tools.base import JobTool, NameList
 from aidaemon.skills.mentions import secrets_named
 from aidaemon.skills.project.paths import Paths
 
@@ -34,42 +34,35 @@ _MAX_REQUIREMENTS_BYTES = 100_000
 class TerminalArguments(Arguments):
     command: str = Field(min_length=1, max_length=100_000)
     skill: str = Field("", description="Default: the active skill, if there is just one")
-    hosts: Names = Field(default_factory=list, description="Those it must reach")
-    access: Access = Field(
+    hosts: NameList = Field(default_factory=list, description="Those it must reach")
+    access: Reach = Field(
         "sandbox", description="network: any host. host: no sandbox. Both ask the owner"
     )
-    reveal: Names = Field(
+    reveal: NameList = Field(
         default_factory=list, description="Secrets needed as they are, not just in HTTP requests"
     )
 
 
-class Terminal(Tool[TerminalArguments]):
+@dataclass
+class Terminal(JobTool[TerminalArguments]):
     name = "terminal"
     arguments = TerminalArguments
 
-    def __init__(self, places: PlaceFinder, runner: Runner) -> None:
-        self._places = places
-        self._runner = runner
+    def __post_init__(self) -> None:
         own = "It has its skill's folder ($SKILL_DIR, read-only), packages and secrets. "
         self.description = (
             "Run a shell command in the workspace, sandboxed and offline, for up to "
-            f"{runner.timeout_secs:g} s. {own if places.has_skills else ''}The workspace and ~ "
+            f"{self.settings.sandbox.timeout_secs:g} s. "
+            f"{own if self.settings.skills.enabled else ''}The workspace and ~ "
             "last; /tmp and processes don't. Its files reach the user only by send_file."
         )
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return self._places.offered(super().parameters)
-
-    async def approval(self, args: TerminalArguments, context: ToolContext) -> Question | None:
-        return await self._runner.question(await self._call(args, context))
 
     async def run(self, args: TerminalArguments, context: ToolContext) -> ToolResult:
         call, repository = await self._call(args, context), await context.project_folder()
         cwd = (repository or context.workspace).root
         command = await asyncio.to_thread(paths.in_command, call.command, call.place, cwd)
         argv = [shutil.which("bash") or "/bin/sh", "-c", command]
-        ran = await self._runner.run(call, argv, _PROGRAMS.findall(command)[:20])
+        ran = await self.runner.run(call, argv, _PROGRAMS.findall(command)[:20])
         outcome, notes = ran.outcome, list(ran.notes)
         missed = not outcome.worked or secrets_named(call.command)
         if missed and not (call.place.skill or args.skill) and len(context.in_use()) > 1:
@@ -84,19 +77,19 @@ class Terminal(Tool[TerminalArguments]):
         )
 
     async def _call(self, args: TerminalArguments, context: ToolContext) -> Call:
-        command, confined = well_formed(args.command), self._runner.confined
+        command, confined = well_formed(args.command), self.settings.sandbox.confines
         if args.access == "host" and confined:
             if args.skill.lower() not in ("", NO_SKILL):
                 raise InvalidInput(
                     "A skill's files, packages and secrets stay in the sandbox. Leave out "
                     "`skill`, or `access`."
                 )
-            place = await self._places.find(context, NO_SKILL)
+            place = await self.places.find(context, NO_SKILL)
             return Call(place, context, command, access="host")
         folder = await context.project_folder() or context.workspace
         packages = await asyncio.to_thread(lambda: tuple(dict.fromkeys(_named(command, folder))))
         lasting = bool(packages) or names_home(command)
-        place = await self._places.find(context, args.skill, command, lasting)
+        place = await self.places.find(context, args.skill, command, lasting)
         # With the sandbox off, every command really has the host.
         access = args.access if confined else "host"
         hosts, reveal = tuple(args.hosts), tuple(args.reveal)
@@ -116,4 +109,4 @@ def _named(command: str, folder: Folder) -> Iterator[Package]:
             with suppress(AidaemonError):
                 text = decode_text(folder.read(file, _MAX_REQUIREMENTS_BYTES))
                 install.names.extend(installers.listed_in(text))
-        yield from installers.packages_of(install)
+        yield from packages_of(install)

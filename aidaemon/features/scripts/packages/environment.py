@@ -87,7 +87,7 @@ def ensure_tools(parent: Path) -> Path:
     tools = parent / f"tools-{_version()}"
 
     def fill(draft: Path) -> None:
-        from aidaemon.sandbox.packages.build import create
+        from aidaemon.features.scripts.packages.build import create
 
         create(draft / "bare")
         for folder in ("bin", "modules"):

@@ -15,11 +15,16 @@ from aidaemon.core.errors import AidaemonError, InstallFailed
 from aidaemon.core.files import write_atomically
 from aidaemon.core.packages import Package, by_manager, merged
 from aidaemon.core.shares import Places
+from aidaemon.features.scripts.packages.environment import (
+    Environment,
+    ensure_pip,
+    ensure_tools,
+    python_key,
+)
 from aidaemon.sandbox.job import Job, Outcome, Share
-from aidaemon.sandbox.packages.environment import Environment, ensure_pip, ensure_tools, python_key
 from aidaemon.sandbox.programs import base_python
 
-FOLDER = "packages"
+PACKAGES_FOLDER = "packages"
 MAX_INSTALLS = 3
 # In a key, between a skill's and the path of a script that has packages of its own.
 APART = "\n"
@@ -33,7 +38,7 @@ _LOCK_POLL_SECS = 0.1
 
 class Environments:
     def __init__(self, cache_dir: Path) -> None:
-        self._folder = cache_dir.absolute() / FOLDER
+        self._folder = cache_dir.absolute() / PACKAGES_FOLDER
         self._installs = Places(MAX_INSTALLS)
         self._in_use: list[Path] = []
 

@@ -9,15 +9,17 @@ import json
 import netrc
 import os
 import re
+import secrets
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from aidaemon.core.errors import AidaemonError
+from aidaemon.net.proxy.permit import ANY_HOST, Permit, Secret, host_pattern
 
 # Those that say where packages come from. Others, such as `user`, would say where they go.
 _PIP_PLACES = ("index-url", "extra-index-url", "find-links", "constraint", "cert")
@@ -30,8 +32,7 @@ _NPM_OTHERS = ("strict-ssl", "cafile", "ignore-scripts", "nodedir", "before", "m
 
 @dataclass
 class Indexes:
-    # Given a host and its password, gives what the job gets in the password's place.
-    hide: Callable[[str, str], str]
+    confined: bool
     env: dict[str, str] = field(default_factory=dict)
     readable: list[Path] = field(default_factory=list)
     # The user chose these, so they may be on a private network.
@@ -40,8 +41,39 @@ class Indexes:
     ca_file: str = ""
     # It holds a private key, so it is not for the job.
     client_certificate: str = ""
+    passwords: list[Secret] = field(default_factory=list)
 
-    def read_pip(self, pip: Path) -> None:
+    def read(self, managers: Collection[str], pip: Path) -> Permit:
+        """Fills in `env` and `readable` for the job, and gives what it may reach."""
+        if "pip" in managers:
+            self._read_pip(pip)
+        if "npm" in managers:
+            self._read_npm()
+        if self.client_certificate:
+            # The proxy shows it, and opens HTTPS only to a host that has a secret.
+            for host in self.hosts:
+                self._hide(host, secrets.token_hex())
+            if not self.confined:
+                self.env["PIP_CLIENT_CERT"] = self.client_certificate
+        # An index sends its files from hosts of its own choosing, and the job holds no user's data.
+        trusted = tuple(map(host_pattern, self.hosts))
+        return Permit(
+            (ANY_HOST, *trusted),
+            tuple(self.passwords),
+            trusted,
+            self.proxy,
+            self.ca_file,
+            self.client_certificate,
+            only_reads=True,
+        )
+
+    def _hide(self, host: str, password: str) -> str:
+        """What the job gets in its place, since a package's build code runs there."""
+        placeholder, hosts = f"aidaemon_{secrets.token_hex(12)}", (host_pattern(host),)
+        self.passwords.append(Secret("the index's password", placeholder, password, hosts))
+        return placeholder if self.confined else password
+
+    def _read_pip(self, pip: Path) -> None:
         settings = _pip_settings(pip)
         self.proxy = settings.get("proxy", self.proxy)
         self.ca_file = os.path.expanduser(settings.get("cert", self.ca_file))  # noqa: PTH111
@@ -52,7 +84,7 @@ class Indexes:
                 self.env[f"PIP_{name.upper().replace('-', '_')}"] = " ".join(words)
         self.env["PIP_CONFIG_FILE"] = os.devnull
 
-    def read_npm(self) -> None:
+    def _read_npm(self) -> None:
         settings, lines = _npm_settings(), []
         self.proxy = settings.get("https-proxy") or settings.get("proxy") or self.proxy
         self.ca_file = settings.get("cafile", self.ca_file)
@@ -81,14 +113,14 @@ class Indexes:
         if not user:
             return text
         # A token may stand alone, as the user's name.
-        parts = [user, self.hide(host, password)] if password else [self.hide(host, user)]
+        parts = [user, self._hide(host, password)] if password else [self._hide(host, user)]
         credentials = ":".join(quote(part, safe="") for part in parts)
         return url._replace(netloc=f"{credentials}@{host}").geturl()
 
     def _npm_credential(self, name: str, value: str) -> str:
         host, kind = urlsplit(name).netloc, name.rpartition(":")[2]
         if kind == "_authToken":
-            return self.hide(host, value)
+            return self._hide(host, value)
         if kind not in ("_auth", "_password"):
             return value
         try:
@@ -96,7 +128,7 @@ class Indexes:
         except ValueError:
             raise AidaemonError(f"npm's setting {name} is not Base64. Correct it.") from None
         user, colon, password = plain.partition(":") if kind == "_auth" else ("", "", plain)
-        return base64.b64encode(f"{user}{colon}{self.hide(host, password)}".encode()).decode()
+        return base64.b64encode(f"{user}{colon}{self._hide(host, password)}".encode()).decode()
 
 
 def _pip_settings(pip: Path) -> dict[str, str]:
