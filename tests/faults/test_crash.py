@@ -11,6 +11,7 @@ from benchmarks.crash_checks import Chunk, Evidence, Message, judge
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)  # The run has its own, shorter patience for each step.
 async def test_nothing_is_lost_to_kills_and_failing_servers(tmp_path):
     verdict = await crash_run(tmp_path, messages=36, kills=2, seed=1)
     assert verdict.failed == [], verdict.problems
