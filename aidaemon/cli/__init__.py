@@ -17,10 +17,8 @@ from aidaemon.cli import (
     init,
     pair,
     service,
-    skills,
     status,
     talk,
-    tasks,
     trust,
 )
 from aidaemon.cli.features import WithFeatures
@@ -40,9 +38,7 @@ for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
 for operation in (init.init, trust.trust, status.status, backup.backup, backup.restore):
     app.command()(operation)
 app.command()(console.console)
-app.command()(tasks.task)
 app.add_typer(service.app)
-app.add_typer(skills.app)
 app.add_typer(grants.app)
 
 

@@ -14,7 +14,7 @@ class WithFeatures(TyperGroup):
     _complete = False
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in self.commands or cmd_name == "skills":
+        if cmd_name not in self.commands:
             self._add_features()
         return self.commands.get(cmd_name)
 

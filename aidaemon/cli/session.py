@@ -33,6 +33,8 @@ class Session:
         self.config_path = config_path
         self.project = ""
         self._stack = stack
+        # Within `daemon()`. If it stops, calls must fail, and not go on in this process.
+        self._held: lock.Endpoint | None = None
 
     @cached_property
     def config(self) -> "Config":
@@ -56,7 +58,7 @@ class Session:
         return cast(T, calls.adapter(operation, "return").validate_python(result))
 
     def call_by_name(self, name: str, given: dict[str, Any], report: Callable[[str], None]) -> Any:
-        if not (endpoint := self.running_daemon()):
+        if not (endpoint := self._held or self.running_daemon()):
             runner, app = self._own_app
             actor = app.projects.enter(OWNER, self.project)
             return runner.run(app.operations.call(actor, name, given, report))
@@ -114,6 +116,8 @@ class Session:
                 except AlreadyRunning:
                     continue
                 host.wait_for_model()
+            stack.callback(setattr, self, "_held", self._held)
+            self._held = endpoint
             yield endpoint
 
 

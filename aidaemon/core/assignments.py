@@ -34,27 +34,3 @@ class Signals:
     knowledge: tuple[str, ...] = ()
     # Standards and knowledge for which there was no room.
     left_out: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class WorkflowStep:
-    name: str
-    agent: str
-    prompt: str
-    # None leaves the choice to routing.
-    skills: tuple[str, ...] | None = None
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A task that has been checked, and is ready to start."""
-
-    text: str
-    project: str
-    workflow: str
-    kind: str
-    kind_reason: str
-    paths: tuple[str, ...]
-    steps: tuple[WorkflowStep, ...]
-    # What is wrong in the project, but doesn't stop this task.
-    warnings: tuple[str, ...] = ()

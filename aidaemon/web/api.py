@@ -15,7 +15,6 @@ from aidaemon.core.assignments import Assignment
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address, Decision, Incoming, Origin, Turn
-from aidaemon.engine.calls import Calls
 from aidaemon.engine.commands.table import Commands
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.feed import Report
@@ -73,7 +72,6 @@ class Api:
     transcripts: Transcripts
     commands: Commands
     conversations: Conversations
-    operations: Calls
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -81,7 +79,6 @@ class Api:
             web.get("/api/turns/{turn_id}", self._turn),
             web.post("/api/approvals/{id}", self._approval),
             web.get("/api/skills", self._skills),
-            web.post(r"/internal/tasks/{id:\d{1,18}}/stop", self._stop_task),
             web.post("/internal/ask", self._ask),
             web.post("/internal/approvals/{id}", self._asked_approval),
         ]
@@ -129,12 +126,6 @@ class Api:
         body, inbox = await read_body(request, _Answer), self.inbox
         approval_id = well_formed(request.match_info["id"])
         return await inbox.decide_and_wait(request[ACTOR], approval_id, body.decision, report)
-
-    async def _stop_task(self, request: web.Request) -> web.Response:
-        page = await self.operations.find("taskcontrol.stop")(
-            request[ACTOR], int(request.match_info["id"])
-        )
-        return web.json_response({"reply": f"Task {page.id} is {page.status}."})
 
     async def _skills(self, request: web.Request) -> web.Response:
         actor = self.projects.enter(request[ACTOR], request.query.get("project", ""))

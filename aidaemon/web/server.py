@@ -21,7 +21,6 @@ from aidaemon.web.bodies import MAX_BODY_BYTES
 from aidaemon.web.completions import Completions
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.routes import ConsoleRoutes
-from aidaemon.web.evals import Evals
 from aidaemon.web.failures import explaining_errors
 from aidaemon.web.monitoring import Monitoring
 from aidaemon.web.operations import OperationRoutes
@@ -94,11 +93,9 @@ def application(app: App, token: str, chat_token: str) -> web.Application:
             app.transcripts,
             app.commands,
             app.conversations,
-            app.operations,
         ),
         OperationRoutes(app.operations, app.projects, app.redactor),
         Completions(app.inbox, app.feed, app.conversations, clients),
-        Evals(app),
         *(assets, terminal, console, monitoring),
     ):
         site.add_routes(part.routes())

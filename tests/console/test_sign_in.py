@@ -46,12 +46,12 @@ async def test_neither_the_cookie_nor_the_sessions_path_is_of_use_alone(site):
 
 
 async def test_every_route_needs_the_cookie_and_every_change_the_csrf_token(site):
-    from aidaemon.web.console.site import ROUTES
+    from aidaemon.web.console.site import console_for
 
     await site.start()
     stranger, client = Client(site), Client(site)
     await client.sign_in()
-    for method, page in (route.split(" ") for route in ROUTES):
+    for method, page in (route.split(" ") for route in console_for(site.app, None).routes):
         assert await stranger.status(method, page) == 401, page
         if method == "POST":
             assert await client.status(method, page, {}, **{"X-CSRF-Token": "0"}) == 403, page

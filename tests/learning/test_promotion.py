@@ -253,5 +253,9 @@ async def test_an_owner_reviews_a_members_draft_without_their_words(daemon, body
     assert ("Look up" in str(seen)) == (not body)
     assert WORDINGS[4] in (await say(daemon, "/candidates show 1", ANN)).reply
     assert ("Added" in await daemon.reply("/candidates accept 1")) == (not body)
-    tested = await daemon.request("POST", "/internal/evals", json={"names": ["unpaid-invoices"]})
+    tested = await daemon.request(
+        "POST",
+        "/internal/operations/evalrunner.run",
+        json={"arguments": {"names": ["unpaid-invoices"], "yes": False}},
+    )
     assert WORDINGS[4] not in await tested.text()

@@ -18,8 +18,8 @@ async def reaches(site, status, task_id=1):
     return await eventually(there)
 
 
-async def refusal(site, operation, **arguments):
-    body = {"arguments": {"project": "orders", **arguments}}
+async def refusal(site, operation, project="orders", **arguments):
+    body = {"arguments": arguments, "project": project}
     response = await site.request("POST", f"/internal/operations/{operation}", json=body)
     assert 400 <= response.status < 500
     return (await response.json())["error"]["message"]
@@ -122,8 +122,9 @@ async def test_the_listing_names_what_a_workflow_lacks(repo):
     await repo.start()
     (project,) = await repo.operation("projectoverview.list")
     assert project["problems"] == [
-        f"{file}, step 1: there is no agent nobody.",
-        f"{file}, step 1: the skill nope is missing or off.",
+        f'{file}, step 1: There is no agent "nobody". Choose one of assistant, implementation, '
+        "test, review.",
+        f'{file}, step 1: There is no skill called "nope". List the skills to see their names.',
     ]
 
 
@@ -163,11 +164,34 @@ async def test_an_approval_holds_a_task_and_it_can_be_stopped_by_number(team, si
     await team.operation("tasks.start", text="a bug")
     await site.approve((await reaches(site, "waiting"))["steps"][0])
     await gate.reached.wait()
-    assert await site.call("POST", "/internal/tasks/1/stop") == {"reply": "Task 1 is stopped."}
+    assert (await site.cli("task", "stop", 1)).out == "Task 1 is stopped.\n"
     model.will(call("terminal", command="true", access="host"))
     await site.operation("tasks.resume", task_id=1)
     await reaches(site, "waiting")
-    assert await site.call("POST", "/internal/tasks/1/stop") == {"reply": "Task 1 is stopped."}
+    assert (await site.cli("task", "stop", 1)).out == "Task 1 is stopped.\n"
+
+
+async def test_stopping_a_queued_step_leaves_the_turn_before_it_alone(team, site, model):
+    model.will(Failure(400), gate := Gate("Hello."))
+    await site.say("/project orders")
+    await site.say("/task a bug")
+    await reaches(site, "failed")
+    chatting = asyncio.create_task(site.reply("hello"))
+    await gate.reached.wait()
+    assert (await site.operation("tasks.resume", task_id=1))["status"] == "running"
+    assert (await site.operation("tasks.stop", task_id=1))["status"] == "stopped"
+    assert "is not running" in await refusal(site, "tasks.stop", task_id=1)
+    gate.open()
+    assert await chatting == "Hello."
+    assert len(model.requests) == 2
+
+
+async def test_the_command_says_so_when_the_daemon_stops_under_it(team, site, model):
+    model.will(gate := Gate())
+    running = asyncio.create_task(site.cli("task", "a bug", "--project", "orders"))
+    await gate.reached.wait()
+    await site.stop()
+    assert "The daemon stopped. The task goes on" in (await running).err
 
 
 async def test_a_review_improves_a_built_in_by_copying_it_into_the_project(team, site, model):

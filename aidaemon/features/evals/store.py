@@ -1,4 +1,4 @@
-"""Turns that were saved as test cases."""
+"""Turns that were saved as test cases, and those that are attempts at one."""
 
 from sqlite3 import Connection
 
@@ -28,3 +28,13 @@ def by_skill(db: Connection, reader: Actor) -> dict[str, list[tuple[str, str]]]:
 
 def remove(db: Connection, turn_id: str) -> bool:
     return db.execute("DELETE FROM eval_cases WHERE turn_id = ?", (turn_id,)).rowcount > 0
+
+
+def conversations_of_attempts(db: Connection) -> list[int]:
+    query = "SELECT conversation_id FROM turns WHERE status = 'open' AND origin = 'test'"
+    return [row[0] for row in db.execute(query)]
+
+
+def remove_attempt(db: Connection, turn: Turn) -> None:
+    db.execute("DELETE FROM turns WHERE seq = ?", (turn.seq,))
+    db.execute("DELETE FROM conversations WHERE id = ?", (turn.conversation_id,))

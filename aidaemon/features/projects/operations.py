@@ -1,16 +1,18 @@
 """What was found in each project, and what is wrong there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from aidaemon.config.schema import Settings
-from aidaemon.core.errors import NotFound
+from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import well_formed
+from aidaemon.engine.agent.prompt import room_for_named_skills
 from aidaemon.engine.projects import Projects
+from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.projects.documents import Documents
-from aidaemon.features.projects.workflows import Workflow
-from aidaemon.skills.catalog import Catalog
+from aidaemon.features.projects.workflows import Workflow, WorkflowStep
+from aidaemon.llm.models import Models
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
 
@@ -35,6 +37,8 @@ class ProjectOverview:
     settings: Settings
     library: Library
     projects: Projects
+    skills: UsableSkills
+    models: Models
 
     async def list(self, actor: Actor) -> Sequence[ProjectRow]:
         projects = self.projects
@@ -54,7 +58,7 @@ class ProjectOverview:
             if skill.status != "shadowed"
         )
         workflows = tuple(documents.workflows.values())
-        lacks = (lack for workflow in workflows for lack in self._lacks(workflow, view.catalog))
+        lacks = [lack for one in workflows for lack in await self.faults_of(actor, one)]
         return ProjectRow(
             name=project.name,
             path=well_formed(str(project.root)),
@@ -68,14 +72,30 @@ class ProjectOverview:
             problems=tuple(dict.fromkeys([*map(str, project.problems), *faults, *lacks])),
         )
 
-    def _lacks(self, workflow: Workflow, catalog: Catalog) -> Iterator[str]:
-        for number, step in enumerate(workflow.steps, 1):
-            where = f"{workflow.file}, step {number}:"
-            if step.agent not in self.projects.agents:
-                yield f"{where} there is no agent {step.agent}."
-            for name in step.skills or ():
-                if not catalog.find_enabled(name):
-                    yield f"{where} the skill {name} is missing or off."
+    async def faults_of(self, actor: Actor, workflow: Workflow) -> Sequence[str]:
+        """Why any of its steps could not be run."""
+        return [
+            f"{workflow.file}, step {number}: {fault}"
+            for number, step in enumerate(workflow.steps, 1)
+            async for fault in self._faults(actor, step)
+        ]
+
+    async def _faults(self, actor: Actor, step: WorkflowStep) -> AsyncIterator[str]:
+        try:
+            self.projects.agent(step.agent)
+        except NotFound as error:
+            yield str(error)
+        size = 0
+        for name in step.skills or ():
+            try:
+                size += len(await self.library.instructions(await self.skills.usable(actor, name)))
+            except AidaemonError as error:
+                yield str(error)
+        if size and size > (room := room_for_named_skills(self.models.window_chars)):
+            yield (
+                f"Its skills have {size:,} characters, and the model has room for {room:,}. Name "
+                "fewer, shorten them, or use a model with a larger context."
+            )
 
 
 async def required_standards(library: Library, actor: Actor, skill: Skill) -> Sequence[str]:

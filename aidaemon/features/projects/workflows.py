@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from aidaemon.core.assignments import WorkflowStep
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import did_you_mean, one_line, well_formed
 from aidaemon.skills.kinds import KINDS, known_kind
@@ -15,6 +14,15 @@ MAX_STEPS = 30
 
 _SHIPPED = Path(__file__).resolve().with_name("shipped")
 _STEP_KEYS = ("name", "agent", "prompt", "skills")
+
+
+@dataclass(frozen=True)
+class WorkflowStep:
+    name: str
+    agent: str
+    prompt: str
+    # None leaves the choice to routing.
+    skills: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,18 @@
 """Workflows in a project: a stored plan, and one turn for each step."""
 
 from aidaemon.engine.app import App
+from aidaemon.features.projects import ProjectOverview
+from aidaemon.features.tasks import pages
 from aidaemon.features.tasks.commands import TaskCommands
-from aidaemon.features.tasks.control import TaskControl
 from aidaemon.features.tasks.operations import Tasks
 from aidaemon.features.tasks.steps import Steps
 
 
 def setup(app: App) -> None:
+    projects, overview = app.projects, app.operations.offered(ProjectOverview)
     app.origins.add("task", steps := Steps(app.inbox))
     tasks = app.operations.offer(
-        Tasks(
-            app.config,
-            app.db,
-            app.library,
-            app.projects,
-            app.clock,
-            lambda: app.models.window_chars,
-            steps,
-        )
+        Tasks(app.db, app.clock, app.redactor, app.library, projects, overview, app.inbox, steps)
     )
-    app.operations.offer(TaskControl(app.db, tasks, app.inbox, app.runner, app.approvals))
-    app.commands.add(TaskCommands(tasks, app.projects).all())
+    app.commands.add(TaskCommands(tasks, projects).all())
+    app.pages.add(__file__, pages.TaskPages(tasks, projects, overview).routes(), pages.MENU)

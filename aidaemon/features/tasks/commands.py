@@ -28,8 +28,8 @@ class TaskCommands:
         tasks, actor = self.tasks, turn.message.actor
         match argument.lower().replace("#", "").split():
             case [] | ["list"]:
-                pages = (await tasks.list(actor))[:_MAX_LISTED]
-                lines = [f"- #{p.id} {p.status}: {one_line(p.text, 80)}" for p in pages]
+                found = (await tasks.list(actor))[:_MAX_LISTED]
+                lines = [f"- #{one.id} {one.status}: {one_line(one.text, 80)}" for one in found]
                 return "\n".join([*(lines or ["There are no tasks yet."]), "", _USAGE])
             case ["show", number] if number.isdecimal():
                 return "\n".join((await tasks.show(actor, int(number[:20]))).lines())
@@ -55,8 +55,8 @@ class TaskCommands:
             options.get("kind", message.assignment.kind),
             message.assignment.paths,
         )
-        page = await tasks.start_in(actor, message.address, plan, turn.id)
+        task = await tasks.start_in(actor, message.address, plan, turn.id)
         return (
-            f"Task {page.id} has started: {', '.join(step.name for step in page.steps)}. Its kind "
-            f"is {page.kind}, because {page.kind_reason}. /stop stops it."
+            f"Task {task.id} has started: {', '.join(step.name for step in task.steps)}. Its kind "
+            f"is {task.kind}, because {task.kind_reason}. /stop stops it."
         )

@@ -3,23 +3,38 @@
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from aidaemon.core.assignments import Plan
 from aidaemon.core.turns import Turn
+from aidaemon.features.projects import WorkflowStep
 from aidaemon.store import codec, turns
+
+
+@dataclass(frozen=True)
+class TaskPlan:
+    """A task that has been checked, and is ready to start."""
+
+    text: str
+    project: str
+    workflow: str
+    kind: str
+    kind_reason: str
+    paths: tuple[str, ...]
+    steps: tuple[WorkflowStep, ...]
+    # What is wrong in the project, but doesn't stop this task.
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Task:
     id: int
     scope: str
-    plan: Plan
+    plan: TaskPlan
     created_at: float
 
 
-def add(db: Connection, scope: str, origin: str, plan: Plan, now: float) -> Task:
+def add(db: Connection, scope: str, origin: str, plan: TaskPlan, now: float) -> Task:
     cursor = db.execute(
         "INSERT INTO tasks (scope, project, origin, plan, created_at) VALUES (?, ?, ?, ?, ?)",
-        (scope, plan.project, origin, codec.dump(Plan, plan), now),
+        (scope, plan.project, origin, codec.dump(TaskPlan, plan), now),
     )
     return Task(cursor.lastrowid or 0, scope, plan, now)
 
@@ -63,4 +78,4 @@ def latest_turns(db: Connection, task_id: int, before: int = 2**62) -> list[Turn
 
 def _select(db: Connection, where: str, *parameters: object) -> list[Task]:
     rows = db.execute(f"SELECT id, scope, plan, created_at FROM tasks WHERE {where}", parameters)
-    return [Task(row[0], row[1], codec.load(Plan, row[2]), row[3]) for row in rows]
+    return [Task(row[0], row[1], codec.load(TaskPlan, row[2]), row[3]) for row in rows]

@@ -14,9 +14,6 @@ from aidaemon.ui.pages import Done, Page
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.guard import Guard, page_of
-from aidaemon.web.console.pages import (
-    tasks,
-)
 from aidaemon.web.console.pages.chat import ChatPages
 from aidaemon.web.console.pages.files import FilePages
 from aidaemon.web.console.pages.overview import OverviewPages
@@ -25,9 +22,6 @@ from aidaemon.web.console.pages.turns import TurnPages
 from aidaemon.web.console.rendering import Renderer
 from aidaemon.web.console.visit import Routes, Visit
 from aidaemon.web.failures import error_response, status_for
-
-_PARTS = (tasks,)
-ROUTES: Routes = {route: page for part in _PARTS for route, page in part.ROUTES.items()}
 
 
 class _Fields(Body):
@@ -38,7 +32,6 @@ def console_for(app: App, channel: ConsoleChannel) -> "Console":
     guard = Guard(app.config.settings.http, app.sign_ins)
     signing_in = SignInPages(app.sign_ins, guard)
     routes = {
-        **ROUTES,
         **app.pages.routes,
         **signing_in.routes(),
         **OverviewPages(app.monitor, app.activity, app.pages).routes(),

@@ -130,6 +130,8 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         outcome = ran.outcome
         made = await asyncio.to_thread(workspaces.changed_since, before, workspace)
         sent, unsent = to_send(made, wanted=args.send and outcome.worked)
+        if call.context.home:
+            sent = []  # A test keeps no copies.
         try:
             artifacts = await asyncio.to_thread(self.artifacts.keep, skill.id, workspace, sent)
         except AidaemonError as error:

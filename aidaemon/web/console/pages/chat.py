@@ -86,7 +86,7 @@ class ChatPages:
     async def _stop(self, visit: Visit) -> Done:
         turn = await self.transcripts.turn(OWNER, visit["turn"])
         if turn.status == "open":
-            await self.inbox.interrupt(OWNER, turn.message.address)
+            await self.inbox.stop_turn(turn)
         return Done()
 
     async def _answer(self, visit: Visit) -> Done:

@@ -6,7 +6,7 @@ from aidaemon.core.people import OWNER
 from aidaemon.engine.transcripts import Transcripts
 from aidaemon.skills.library import Library
 from aidaemon.store.transcripts import Filter
-from aidaemon.ui.pages import Done, Page
+from aidaemon.ui.pages import Page
 from aidaemon.web.console.timeline import timeline
 from aidaemon.web.console.visit import Routes, Visit
 
@@ -19,11 +19,7 @@ class TurnPages:
     library: Library
 
     def routes(self) -> Routes:
-        return {
-            "GET turns": self._list,
-            "GET turn": self._page,
-            "POST turn/save-case": self._save_case,
-        }
+        return {"GET turns": self._list, "GET turn": self._page}
 
     async def _list(self, visit: Visit) -> Page:
         transcripts = self.transcripts
@@ -42,7 +38,3 @@ class TurnPages:
         transcripts = self.transcripts
         turn = await transcripts.turn(OWNER, visit["id"])
         return Page("turn", turn=turn, spans=timeline(turn, await transcripts.steps(turn)))
-
-    async def _save_case(self, visit: Visit) -> Done:
-        turn = await self.transcripts.turn(OWNER, visit["id"])
-        return Done((await visit.operations.evals.save(OWNER, turn.id)).message)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from sqlite3 import Connection
 
-from aidaemon.core.assignments import Signals, WorkflowStep
+from aidaemon.core.assignments import Signals
 from aidaemon.core.trace import SkillChoice
 from aidaemon.core.turns import Approval, Turn
-from aidaemon.features.tasks import store as tasks
+from aidaemon.features.projects import WorkflowStep
+from aidaemon.features.tasks import store
 from aidaemon.features.tasks.store import Task
 
 _HOW = {"step": "named", "named": "named", "loaded": "read"}
@@ -25,7 +26,7 @@ class SkillUse:
 
 
 @dataclass(frozen=True)
-class StepPage:
+class StepView:
     number: int
     name: str
     agent: str
@@ -40,7 +41,7 @@ class StepPage:
 
 
 @dataclass(frozen=True)
-class TaskPage:
+class TaskView:
     id: int
     text: str
     project: str
@@ -50,7 +51,7 @@ class TaskPage:
     # That of the last step that has begun.
     status: str
     created_at: float
-    steps: tuple[StepPage, ...]
+    steps: tuple[StepView, ...]
     warnings: tuple[str, ...]
 
     def lines(self) -> Iterator[str]:
@@ -61,7 +62,8 @@ class TaskPage:
             yield f"\n{step.number}. {step.name}, by the agent {step.agent}: {step.status}"
             for skill in step.skills:
                 about = f"version {skill.version}, {skill.source}"
-                yield f"   - {skill.name} ({about}): {skill.how}. {_capital(skill.reason)}."
+                why = skill.reason[:1].upper() + skill.reason[1:]
+                yield f"   - {skill.name} ({about}): {skill.how}. {why}."
             if step.work and step.work.standards:
                 yield f"   - Standards: {', '.join(step.work.standards)}"
             if step.work and step.work.left_out:
@@ -70,14 +72,14 @@ class TaskPage:
             yield f"\nNote: {warning}"
 
 
-def page_of(db: Connection, task: Task) -> TaskPage:
-    plan, begun = task.plan, tasks.latest_turns(db, task.id)
+def view_of(db: Connection, task: Task) -> TaskView:
+    plan, begun = task.plan, store.latest_turns(db, task.id)
     steps = tuple(
         _step(number, *pair) for number, pair in enumerate(zip_longest(plan.steps, begun), 1)
     )
     personal = {s.name: None for step in steps for s in step.skills if s.source == "personal"}
     warnings = (f"{name} is a personal skill: another machine won't have it." for name in personal)
-    return TaskPage(
+    return TaskView(
         *(task.id, plan.text, plan.project, plan.workflow, plan.kind, plan.kind_reason),
         status=_status(begun[-1]) if begun else "stopped",
         created_at=task.created_at,
@@ -86,11 +88,11 @@ def page_of(db: Connection, task: Task) -> TaskPage:
     )
 
 
-def _step(number: int, planned: WorkflowStep, turn: Turn | None) -> StepPage:
+def _step(number: int, planned: WorkflowStep, turn: Turn | None) -> StepView:
     if turn is None:
-        return StepPage(number, planned.name, planned.agent, "pending")
+        return StepView(number, planned.name, planned.agent, "pending")
     trace = turn.trace
-    return StepPage(
+    return StepView(
         *(number, planned.name, planned.agent, _status(turn), turn.id, turn.reply, turn.approval),
         skills=tuple(map(_use, trace.active_skills)),
         offered=tuple(skill.name for skill in trace.skills if skill.outcome == "offered"),
@@ -109,7 +111,3 @@ def _status(turn: Turn) -> str:
     if turn.trace.ending in ("stopped", "cancelled"):
         return "stopped"
     return "done" if turn.trace.ending == "answered" else "failed"
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -1,0 +1,120 @@
+"""aidaemon task ..."""
+
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from aidaemon.core.errors import AidaemonError, InvalidInput
+from aidaemon.engine.inbox import Inbox
+from aidaemon.features.tasks.operations import Tasks
+from aidaemon.features.tasks.store import TaskPlan
+from aidaemon.features.tasks.views import TaskView
+from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_records
+from aidaemon.ui.session import Kind, Paths, ProjectOrHere, Session, Unreachable, session
+
+app = typer.Typer()
+
+_LOOK_SECS = 0.1
+
+
+@app.command()
+def task(
+    context: typer.Context,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT | list | show ID | resume ID | stop ID")
+    ] = None,
+    project: ProjectOrHere = None,
+    workflow: Annotated[str, typer.Option(help="Default: by the kind of task.")] = "",
+    kind: Kind = "",
+    path: Paths = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it and show the plan.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a workflow in a project, or look at one that ran."""
+    current = session(context)
+    match words or ["list"]:
+        case ["list"] | ["show" | "resume" | "stop", _] if dry_run or workflow or kind or path:
+            raise InvalidInput("--dry-run, --workflow, --kind and --path go only with a new task.")
+        case ["list"]:
+            found = session(context, project or "").call(Tasks.list)
+            if as_json:
+                show_json(found)
+            elif found:
+                show_records(("id", "project", "kind", "status", "text"), found)
+            else:
+                remark('There are none. Start one with: aidaemon task "..." --project NAME')
+        case ["show", number] if number.isdecimal():
+            one = current.call(Tasks.show, int(number))
+            show_json(one) if as_json else show("\n".join([one.text, "", *one.lines()]))
+        case ["resume", number] if number.isdecimal():
+            with current.daemon():
+                _run(current, current.call(Tasks.resume, int(number)), yes, as_json)
+        case ["stop", number] if number.isdecimal():
+            with current.daemon():
+                show(f"Task {int(number)} is {current.call(Tasks.stop, int(number)).status}.")
+        case ["show" | "resume" | "stop"] | ["show" | "resume" | "stop", _]:
+            raise InvalidInput("Give the task's number. `aidaemon task list` shows them.")
+        case text:
+            current, given = session(context, project), (" ".join(text), workflow, kind, path or [])
+            if dry_run:
+                (show_json if as_json else _show_plan)(current.call(Tasks.plan, *given))
+                return
+            with current.daemon():
+                _run(current, current.call(Tasks.start, *given), yes, as_json)
+
+
+def _show_plan(plan: TaskPlan) -> None:
+    show(_heading(plan))
+    for number, step in enumerate(plan.steps, 1):
+        skills = "picked" if step.skills is None else ", ".join(step.skills) or "none"
+        show(f"{number}. {step.name}, by the agent {step.agent}. Skills: {skills}")
+
+
+def _heading(plan: TaskPlan | TaskView) -> str:
+    kind = f"Its kind is {plan.kind}, because {plan.kind_reason}."
+    notes = (f"Note: {warning}" for warning in plan.warnings)
+    return "\n".join([f"Workflow {plan.workflow} in {plan.project}. {kind}", *notes])
+
+
+def _run(current: Session, task: TaskView, yes: bool, as_json: bool) -> None:
+    again = f"`aidaemon task resume {task.id}`"
+    remark(f"Task {task.id}: {_heading(task)}")
+    try:
+        task = _follow(current, task, yes, quiet=as_json)
+    except Unreachable:
+        raise AidaemonError(
+            f"The daemon stopped. The task goes on at its next start, or with {again}."
+        ) from None
+    except InvalidInput as error:
+        raise InvalidInput(f"{error} The task waits: go on with {again}.") from None
+    except (KeyboardInterrupt, typer.Abort):
+        with suppress(AidaemonError):
+            current.call(Tasks.stop, task.id)
+        remark(f"Stopped. {again} goes on.")
+        raise
+    if as_json:
+        show_json(task)
+    if task.status != "done":
+        raise AidaemonError(f"Task {task.id} did not finish. {again} tries its last step again.")
+    remark(f"Task {task.id} is done. For its skills: aidaemon task show {task.id}")
+
+
+def _follow(current: Session, task: TaskView, yes: bool, quiet: bool) -> TaskView:
+    """Progress goes to standard error, and each step's result to standard output."""
+    for index, step in enumerate(task.steps):
+        remark(f"Step {step.number} of {len(task.steps)}: {step.name}, by the agent {step.agent}")
+        while (now := task.steps[index]).status in ("running", "waiting"):
+            if now.approval:
+                agreed = confirm(now.approval.summary, yes)
+                current.call(Inbox.decide, now.approval.id, "once" if agreed else "no")
+            else:
+                time.sleep(_LOOK_SECS)
+            task = current.call(Tasks.show, task.id)
+        if not quiet:
+            show(f"{now.reply}\n")
+        if now.status != "done":
+            break
+    return task
