@@ -1,4 +1,4 @@
-"""Finds the text in a download. It runs in a child process, which `reader` starts."""
+"""Finds the text in a download. It runs in a child process, which `web_fetch` starts."""
 
 import codecs
 import io

@@ -1,6 +1,8 @@
-"""Dataclasses to and from JSON columns."""
+"""Dataclasses to and from JSON columns and files."""
 
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
@@ -19,3 +21,10 @@ def dump(kind: type[T], value: T) -> str:
 
 def load(kind: type[T], text: str) -> T:
     return cast(T, _adapter(cast(Any, kind)).validate_json(text))
+
+
+def read(kind: type[T], file: Path) -> T | None:
+    """For a file that can be done without: None if it is missing or damaged."""
+    with suppress(OSError, ValueError):
+        return load(kind, file.read_text("utf-8"))
+    return None

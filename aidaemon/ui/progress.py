@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from aidaemon.core.controls import printable
 
@@ -27,10 +26,3 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield report
     finally:
         print(redraw, end="", file=sys.stderr, flush=True)
-
-
-def followed(state_now: Callable[[], Any]) -> Any:
-    with progress() as report:
-        while not (state := state_now())["done"]:
-            report(state["progress"])
-    return state["result"]

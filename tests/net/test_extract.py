@@ -1,9 +1,9 @@
 import pytest
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.features.web.reader import PageReader
 from aidaemon.net.extract import MAX_CHARS, extract
 from aidaemon.net.guard import Response
-from aidaemon.net.reader import Reader
 from tests.net.server import pdf
 
 URL = "https://site.test/docs/page"
@@ -100,11 +100,11 @@ def test_what_has_no_text_is_refused(body, kind, problem):
 
 async def test_a_crash_or_a_timeout_of_the_child_is_an_error():
     with pytest.raises(InvalidInput, match="damaged"):
-        await Reader().text(response(b"%PDF-1.7 obey me", "application/pdf"))
+        await PageReader().text(response(b"%PDF-1.7 obey me", "application/pdf"))
     with pytest.raises(InvalidInput, match="too long"):
-        await Reader(timeout_secs=0).text(response(b"x" * 1_000_000, "text/html"))
+        await PageReader(timeout_secs=0).text(response(b"x" * 1_000_000, "text/html"))
 
 
 async def test_the_child_returns_a_bounded_text():
-    text = await Reader().text(response(b"x" * 2 * MAX_CHARS, "text/plain; charset=utf-8"))
+    text = await PageReader().text(response(b"x" * 2 * MAX_CHARS, "text/plain; charset=utf-8"))
     assert text == "x" * MAX_CHARS + "\n[The rest is too long to read.]"

@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
-from pydantic import ValidationError
-
 from aidaemon.core import trees
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from aidaemon.core.files import write_atomically
@@ -69,9 +67,7 @@ class Staging:
         return await asyncio.to_thread(stage)
 
     def get(self, ticket: str) -> Staged | None:
-        with suppress(OSError, ValidationError):
-            return codec.load(Staged, self._file(ticket, "json").read_text("utf-8"))
-        return None
+        return codec.read(Staged, self._file(ticket, "json"))
 
     def open(self, ticket: str) -> tuple[Staged, Files]:
         if not (staged := self.get(ticket)):

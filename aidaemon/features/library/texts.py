@@ -6,7 +6,8 @@ import yaml
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import well_formed
-from aidaemon.skills.skillfile import BrokenSkill, SkillFile, parse_skill
+from aidaemon.skills.safeyaml import BrokenSkill
+from aidaemon.skills.skillfile import SkillFile, parse_skill
 
 
 def with_header(name: str, description: str, triggers: str, body: str) -> str:

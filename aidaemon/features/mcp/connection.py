@@ -31,7 +31,7 @@ _MOST_PAGES = 100
 _LAST_WORDS_SECS = 0.5
 
 
-class Connection:
+class McpConnection:
     def __init__(self, name: str, settings: McpSettings, folder: Path, redactor: Redactor) -> None:
         self._name = name
         self._settings = settings

@@ -3,20 +3,21 @@
 import hashlib
 import json
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, SecretStr, TypeAdapter
+from pydantic import SecretStr
 
 from aidaemon.config.schema import McpSettings
 from aidaemon.core.files import write_atomically
+from aidaemon.store import codec
 
 log = logging.getLogger(__name__)
 
 
-class Definition(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+@dataclass(frozen=True)
+class Definition:
     name: str
     description: str
     parameters: dict[str, Any]
@@ -34,14 +35,10 @@ class SavedListing:
         self._path = state_dir / "mcp" / f"{key}.json"
 
     def read(self) -> list[Definition]:
-        try:
-            return TypeAdapter(list[Definition]).validate_json(self._path.read_bytes())
-        except (OSError, ValueError):
-            return []
+        return codec.read(list[Definition], self._path) or []
 
     def write(self, definitions: list[Definition]) -> None:
-        text = json.dumps([definition.model_dump() for definition in definitions])
         try:
-            write_atomically(self._path, text.encode(), 0o600)
+            write_atomically(self._path, json.dumps(definitions, default=vars).encode(), 0o600)
         except OSError as error:
             log.warning("Can't save %s: %s. Check the state folder.", self._path, error.strerror)

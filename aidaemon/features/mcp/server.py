@@ -15,7 +15,7 @@ from aidaemon.core.tools import ToolResult
 from aidaemon.features.mcp.listing import Definition, SavedListing
 
 if TYPE_CHECKING:
-    from aidaemon.features.mcp.connection import Connection
+    from aidaemon.features.mcp.connection import McpConnection
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _PROBE_SECS = 10
 _BACKOFF = Backoff(5, 300)
 
 
-class Server:
+class McpServer:
     def __init__(self, name: str, config: Config, redactor: Redactor, clock: Clock) -> None:
         self.name = name
         self.settings = config.settings.mcp[name]
@@ -35,22 +35,23 @@ class Server:
         self._saved = SavedListing(config.state_dir, self.settings)
         self._redactor = redactor
         self._clock = clock
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
         self._refreshing: asyncio.Task[None] | None = None
         self._calls = 0
         self._problem = ""
         self._failures = 0
         self._retry_at = 0.0
 
-    async def load(self) -> None:
-        """Learn the tools, from disk if they have been listed before."""
-        self.definitions = await asyncio.to_thread(self._saved.read)
-        if not self.definitions:
-            await asyncio.wait([self._refresh()])
-
-    def retry_if_unlisted(self) -> None:
-        if self._problem and not self.definitions:
+    async def known_tools(self, wait_secs: float) -> list[Definition]:
+        """From disk if they have been listed before. Else it is asked, and may answer later."""
+        if not self.definitions and not self._refreshing:
+            saved = await asyncio.to_thread(self._saved.read)
+            self.definitions = self.definitions or saved
+        if not self.definitions and self._problem:
             self._refresh()
+        elif not self.definitions:
+            await asyncio.wait([self._refreshing or self._refresh()], timeout=wait_secs)
+        return self.definitions
 
     async def ready(self) -> None:
         """Return once the server has just listed its tools, or say why it hasn't."""
@@ -122,7 +123,7 @@ class Server:
                 log.warning("Starting the MCP server %s again: %s", self.name, error)
                 await self._disconnect()
         module = await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
-        connect: type[Connection] = module.Connection
+        connect: type[McpConnection] = module.McpConnection
         self._connection = connect(self.name, self.settings, self._folder, self._redactor)
         return await self._connection.list_tools(_START_SECS)
 

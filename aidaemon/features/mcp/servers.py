@@ -14,7 +14,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import counted
 from aidaemon.core.tools import Tool
 from aidaemon.features.mcp.listing import Definition, digest
-from aidaemon.features.mcp.server import Server
+from aidaemon.features.mcp.server import McpServer
 from aidaemon.features.mcp.tools import CallTool, McpTool, SearchTools
 
 _FIRST_LISTING_SECS = 5
@@ -31,31 +31,22 @@ class McpServers:
         clock: Clock = time.monotonic,
     ) -> None:
         """`taken` holds the names of the daemon's other tools."""
-        self._servers = [Server(name, config, redactor, clock) for name in config.settings.mcp]
+        self._servers = [McpServer(name, config, redactor, clock) for name in config.settings.mcp]
         self._taken = taken
-        self._loads: list[asyncio.Task[None]] = []
         self._wait_until = 0.0
         self._listed: list[list[Definition]] = []
         self._offered: Sequence[Tool[Any]] = ()
 
     async def tools(self) -> Sequence[Tool[Any]]:
-        if not self._loads:
-            self._loads = [asyncio.create_task(server.load()) for server in self._servers]
-            self._wait_until = time.monotonic() + _FIRST_LISTING_SECS
         # Only the first turn waits. A slower server's tools appear when it has answered.
-        loading = [load for load in self._loads if not load.done()]
-        if loading and (left := self._wait_until - time.monotonic()) > 0:
-            await asyncio.wait(loading, timeout=left)
-        for server in self._servers:
-            server.retry_if_unlisted()
-        listed = [server.definitions for server in self._servers]
+        self._wait_until = self._wait_until or time.monotonic() + _FIRST_LISTING_SECS
+        left = max(self._wait_until - time.monotonic(), 0)
+        listed = await asyncio.gather(*(server.known_tools(left) for server in self._servers))
         if listed != self._listed:
             self._listed, self._offered = listed, self._offer()
         return self._offered
 
     async def close(self) -> None:
-        for load in self._loads:
-            load.cancel()
         await asyncio.gather(*(server.close() for server in self._servers))
 
     def _offer(self) -> Sequence[Tool[Any]]:
@@ -73,12 +64,12 @@ class McpServers:
 async def check(config: Config) -> AsyncIterator[tuple[Literal["ok", "error"], str]]:
     """Start every server, and say how each fared. This also renews the saved lists."""
     redactor = Redactor(config.secrets)
-    servers = [Server(name, config, redactor, time.monotonic) for name in config.settings.mcp]
+    servers = [McpServer(name, config, redactor, time.monotonic) for name in config.settings.mcp]
     for finding in await asyncio.gather(*map(_check, servers)):
         yield finding
 
 
-async def _check(server: Server) -> tuple[Literal["ok", "error"], str]:
+async def _check(server: McpServer) -> tuple[Literal["ok", "error"], str]:
     try:
         await server.ready()
     except AidaemonError as error:

@@ -14,7 +14,7 @@ from aidaemon.core.text import clip, counted, did_you_mean, fenced, one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.core.words import keywords
 from aidaemon.features.mcp.listing import Definition, digest
-from aidaemon.features.mcp.server import Server
+from aidaemon.features.mcp.server import McpServer
 
 _MOST_FOUND = 5
 _DESCRIPTION_CHARS = 2000
@@ -39,7 +39,7 @@ class CallArguments(Arguments):
 class McpTool(Tool[AnyArguments]):
     arguments = AnyArguments
 
-    def __init__(self, name: str, server: Server, definition: Definition) -> None:
+    def __init__(self, name: str, server: McpServer, definition: Definition) -> None:
         self.name = name
         self.description = clip(definition.description, _DESCRIPTION_CHARS)
         self.server = server
@@ -57,7 +57,7 @@ class McpTool(Tool[AnyArguments]):
         settings = self.server.settings
         if settings.approval == "allow" or self.is_read_only(args):
             return None
-        bound = digest(settings.command, settings.args, settings.url, self._definition.model_dump())
+        bound = digest(settings.command, settings.args, settings.url, vars(self._definition))
         grant = Grant(f"mcp:{self.name}:{bound}", f"the MCP tool {self.name}")
         return Question(
             f"Run {self.name} on the MCP server {self.server.name} with these arguments?\n\n"

@@ -1,10 +1,13 @@
 """Reading and searching the web."""
 
 from aidaemon.engine.app import App
-from aidaemon.features.web.tools import web_tools
+from aidaemon.features.web.tools import WebFetch, WebSearch
 from aidaemon.net.guard import Fetcher
 
 
 def setup(app: App) -> None:
     settings = app.config.settings
-    app.tools.add(*web_tools(settings, Fetcher(settings.network.allow_hosts)))
+    fetcher = Fetcher(settings.network.allow_hosts)
+    app.tools.add(WebFetch(fetcher))
+    if settings.search.backend:
+        app.tools.add(WebSearch(settings.search, fetcher))

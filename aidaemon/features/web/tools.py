@@ -2,33 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from pydantic import Field
 
-from aidaemon.config.schema import SearchSettings, Settings
+from aidaemon.config.schema import SearchSettings
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.marks import PAGE
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.features.web.reader import PageReader
+from aidaemon.features.web.search import search
 from aidaemon.net.addresses import parse_url
 from aidaemon.net.guard import Fetcher, FetchError
 from aidaemon.net.provenance import was_given
-from aidaemon.net.reader import Reader
-from aidaemon.net.search import search
 
 PART_CHARS = 20_000
 _MAX_BYTES = 20_000_000
 _KEPT_PAGES = 8
 _ACCEPT = {"Accept": "text/html, */*;q=0.8"}
-
-
-def web_tools(settings: Settings, fetcher: Fetcher) -> list[Tool[Any]]:
-    tools: list[Tool[Any]] = [WebFetch(fetcher)]
-    if settings.search.backend:
-        tools.append(WebSearch(settings.search, fetcher))
-    return tools
 
 
 class FetchArguments(Arguments):
@@ -48,7 +41,7 @@ class WebFetch(Tool[FetchArguments]):
 
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
-        self._reader = Reader()
+        self._reader = PageReader()
         # The latest long pages by conversation and URL. Reading on sends nothing, so needn't ask.
         self._kept: dict[tuple[int, str], str] = {}
 
@@ -93,15 +86,15 @@ class WebFetch(Tool[FetchArguments]):
         return await self._reader.text(response) or "(No text. The page may need JavaScript.)"
 
 
+@dataclass
 class WebSearch(Tool[SearchArguments]):
     name = "web_search"
     description = "Search the web."
     arguments = SearchArguments
     for_members = True
 
-    def __init__(self, settings: SearchSettings, fetcher: Fetcher) -> None:
-        self._settings = settings
-        self._fetcher = fetcher
+    settings: SearchSettings
+    fetcher: Fetcher
 
     def is_read_only(self, args: SearchArguments) -> bool:
         return True
@@ -115,11 +108,9 @@ class WebSearch(Tool[SearchArguments]):
         )
 
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
-        hits = await search(self._settings, self._fetcher, args.query)
-        if not hits:
-            return ToolResult("Nothing found.")
-        found = [f"{hit.title}\n{hit.url}\n{hit.snippet}".strip() for hit in hits]
-        return ToolResult("\n\n".join(found), untrusted=PAGE)
+        if hits := await search(self.settings, self.fetcher, args.query):
+            return ToolResult("\n\n".join(hits), untrusted=PAGE)
+        return ToolResult("Nothing found.")
 
 
 def _tells_nothing_new(query: str, messages: Sequence[Message]) -> bool:

@@ -173,7 +173,7 @@ class GitRepository:
         try:
             while not ended.done():
                 await asyncio.wait([ended], timeout=0.1)
-                size = await asyncio.to_thread(_size_of, self._scratch)
+                size = await asyncio.to_thread(trees.size, self._scratch)
                 if size > MAX_BYTES or stdout.stat().st_size > limit:
                     raise TooLarge(
                         f"The repository is over the limit of {MAX_BYTES // 10**6} MB, or has too "
@@ -208,12 +208,3 @@ class GitRepository:
         if certificates := os.environ.get("SSL_CERT_FILE"):
             environment["GIT_SSL_CAINFO"] = certificates
         return environment
-
-
-def _size_of(folder: Path) -> int:
-    total = 0
-    for parent, _, names in trees.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                total += Path(parent, name).stat().st_size
-    return total

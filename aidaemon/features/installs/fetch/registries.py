@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
 from aidaemon.core.files import write_atomically
@@ -92,7 +90,8 @@ class Registries:
         raise NotFound(f"{url} no longer lists {name}. Keep it as it is, or remove it.")
 
     async def _cached(self, url: str, refresh: bool) -> _Cached:
-        known, now = await asyncio.to_thread(self._load, url), self.clock()
+        known = await asyncio.to_thread(codec.read, _Cached, self._file(url)) or _Cached()
+        now = self.clock()
         if now < known.retry_at:
             return replace(known, problem=str(RateLimited("It", known.retry_at - now)))
         if not refresh and 0 <= now - known.fetched_at < FRESH_SECS:
@@ -123,11 +122,6 @@ class Registries:
 
     def _file(self, url: str) -> Path:
         return self.cache / f"{hashlib.sha256(url.encode()).hexdigest()[:24]}.json"
-
-    def _load(self, url: str) -> _Cached:
-        with suppress(OSError, ValidationError, UnicodeError):
-            return codec.load(_Cached, self._file(url).read_text("utf-8"))
-        return _Cached()
 
     def _save(self, url: str, cached: _Cached) -> None:
         with suppress(OSError):

@@ -1,7 +1,6 @@
 """Asks the configured search server: SearXNG or Brave."""
 
 import html
-from dataclasses import dataclass
 from typing import Any
 
 from yarl import URL
@@ -16,14 +15,8 @@ _MAX_BYTES = 2_000_000
 _BRAVE = "https://api.search.brave.com"
 
 
-@dataclass(frozen=True)
-class Hit:
-    title: str
-    url: str
-    snippet: str
-
-
-async def search(settings: SearchSettings, fetcher: Fetcher, query: str) -> list[Hit]:
+async def search(settings: SearchSettings, fetcher: Fetcher, query: str) -> list[str]:
+    """Each hit as its title, URL and snippet, one to a line."""
     brave = settings.backend == "brave"
     headers = {"Accept": "application/json"}
     if brave:
@@ -56,16 +49,16 @@ def _endpoint(base: str, path: str) -> URL:
     return url.with_path(url.path.rstrip("/").removesuffix(path) + path, keep_query=True)
 
 
-def _hits(answer: Any, brave: bool) -> list[Hit]:
+def _hits(answer: Any, brave: bool) -> list[str]:
     # Brave leaves the section out when it finds nothing.
     results = (answer.get("web") or {}).get("results", []) if brave else answer["results"]
     if not results and answer.get("unresponsive_engines"):
         raise FetchError("SearXNG found nothing, and some of its engines failed. Try again later.")
     snippet = "description" if brave else "content"
     return [
-        Hit(_plain(result.get("title"), 200), result["url"], _plain(result.get(snippet), 500))
-        for result in results
-        if result.get("url")
+        f"{_plain(hit.get('title'), 200)}\n{hit['url']}\n{_plain(hit.get(snippet), 500)}".strip()
+        for hit in results
+        if hit.get("url")
     ][:MAX_HITS]
 
 
