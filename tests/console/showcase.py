@@ -5,7 +5,7 @@ import json
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Upload
 from tests.fakes.model import call
-from tests.installs.publishing import DECODED_COMMAND, skill
+from tests.features.installs.publishing import DECODED_COMMAND, skill
 from tests.learning.teaching import add_up, look_up, repeat
 
 REVIEW = """\

@@ -15,7 +15,7 @@ from aidaemon.web.console.markdown import render
 from aidaemon.web.console.rendering import Renderer
 from tests.console.test_sign_in import Client
 from tests.fakes.model import Gate
-from tests.installs.publishing import DECODED_COMMAND, Publisher, skill
+from tests.features.installs.publishing import DECODED_COMMAND, Publisher, skill
 from tests.learning.teaching import add_up, draft, look_up, repeat
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")

@@ -3,7 +3,7 @@ from axe_playwright_python.base import AXE_SCRIPT
 
 from tests.console.driving import sign_in, visit
 from tests.console.showcase import furnish, settle
-from tests.installs.publishing import Publisher
+from tests.features.installs.publishing import Publisher
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.console.driving import fill, follow, press, shows, sign_in, visit
-from tests.installs.publishing import skill
+from tests.features.installs.publishing import skill
 
 pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="session")]
 

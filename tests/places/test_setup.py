@@ -6,7 +6,7 @@ from aidaemon.core.errors import Conflict, InvalidInput
 from aidaemon.core.people import OWNER
 from aidaemon.features.scripts.needs import Setup
 from aidaemon.skills import system
-from tests.installs.publishing import skill
+from tests.features.installs.publishing import skill
 
 HEADER = """metadata:
   openclaw:

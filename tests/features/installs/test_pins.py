@@ -11,7 +11,7 @@ from aidaemon.core.people import OWNER
 from aidaemon.features.library import Skills
 from aidaemon.features.library.versions import Versions
 from aidaemon.skills import bundle
-from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
+from tests.features.installs.publishing import DECODED_COMMAND, contents, skill, zipped
 
 V1 = {"SKILL.md": skill("brew"), "go.sh": "echo one\n", "old.txt": "old\n"}
 V2 = {"SKILL.md": skill("brew"), "go.sh": "echo two\n"}

@@ -7,8 +7,8 @@ from aidaemon.core.people import OWNER
 from aidaemon.features.installs.operations import Installs
 from aidaemon.features.installs.pins import Pins
 from aidaemon.features.library.versions import Versions
+from tests.features.installs.publishing import Publisher
 from tests.harness import opened
-from tests.installs.publishing import Publisher
 
 
 @pytest.fixture

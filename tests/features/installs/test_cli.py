@@ -3,6 +3,7 @@ import ipaddress
 import os
 import re
 import shutil
+import signal
 import ssl
 from datetime import UTC, datetime, timedelta
 
@@ -17,8 +18,8 @@ from aidaemon.cli import app
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
 from aidaemon.features.library.versions import Versions
-from tests.harness import Output
-from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
+from tests.features.installs.publishing import DECODED_COMMAND, contents, skill, zipped
+from tests.harness import Output, eventually
 
 V1 = {"SKILL.md": skill("brew"), "go.sh": "echo one\n"}
 V2 = V1 | {"go.sh": "echo two\n"}
@@ -106,6 +107,29 @@ async def test_a_long_download_shows_progress(site, web, configure, with_daemon)
     assert f"Downloading from {web.host}" in (await process.stderr.readline()).decode()
     go_on.set()
     assert b"Installed brew" in (await process.communicate())[0]
+
+
+async def test_ctrl_c_stops_the_daemons_download(site, web, configure):
+    dropped = asyncio.Event()
+
+    async def endless(request):
+        response = http.StreamResponse()
+        try:
+            await response.prepare(request)
+            while True:
+                await response.write(b"x")
+                await asyncio.sleep(0.01)
+        finally:
+            dropped.set()
+
+    await site.start()
+    url = web.handle("/brew.zip", endless)
+    process = await site.exec("skills", "add", url, "--yes", stderr=asyncio.subprocess.PIPE)
+    await eventually(lambda: web.requests)
+    process.send_signal(signal.SIGINT)
+    await process.communicate()
+    await dropped.wait()
+    assert (process.returncode, (site.library / "brew").exists()) == (130, False)
 
 
 async def test_a_kill_in_mid_install_leaves_a_whole_skill(site, web, start, home, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web as http
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
-from tests.installs.publishing import contents, digest, skill
+from tests.features.installs.publishing import contents, digest, skill
 
 INDEX = "/.well-known/agent-skills/index.json"
 

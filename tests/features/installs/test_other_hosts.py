@@ -12,8 +12,8 @@ from aidaemon.features.installs.sources import parse_source
 from aidaemon.skills import bundle
 from aidaemon.skills.folders import hash_of, hashes
 from tests.fakes.model import call
-from tests.installs.publishing import contents, skill, zipped
-from tests.installs.test_cli import skills
+from tests.features.installs.publishing import contents, skill, zipped
+from tests.features.installs.test_cli import skills
 
 V1 = {"SKILL.md": skill("brew", "Three minutes.")}
 V2 = {"SKILL.md": skill("brew", "Five minutes.")}

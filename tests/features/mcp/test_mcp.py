@@ -17,7 +17,7 @@ from aidaemon.settings import load_config
 from tests.fakes.model import call
 from tests.harness import CHAT_TOKEN, eventually
 
-SERVER = str(Path(__file__).parents[1] / "fakes" / "mcp_server.py")
+SERVER = str(Path(__file__).parents[2] / "fakes" / "mcp_server.py")
 SECRET = "notes-key-0123456789"
 
 

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from tests.fakes.model import call
+from tests.features.installs.publishing import DECODED_COMMAND, contents, skill, zipped
 from tests.harness import CHAT_TOKEN
-from tests.installs.publishing import DECODED_COMMAND, contents, skill, zipped
 
 V1 = {"SKILL.md": skill("brew", "Steep for three minutes.", "triggers: tea")}
 V2 = {"SKILL.md": skill("brew", "Steep for five minutes.", "triggers: tea")}

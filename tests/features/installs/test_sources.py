@@ -9,7 +9,7 @@ import pytest
 from aidaemon.core.errors import AidaemonError, Forbidden, InvalidInput, NotFound
 from aidaemon.features.installs.sources import GITHUB, parse_source
 from aidaemon.skills.lockfile import Location
-from tests.installs.publishing import contents, skill, tarred, zipped
+from tests.features.installs.publishing import contents, skill, tarred, zipped
 
 REPO = f"{GITHUB}/ann/kit.git"
 BREW = {"SKILL.md": skill("brew"), "scripts/go.sh": "#!/bin/sh\necho go\n"}

@@ -5,7 +5,7 @@ import pytest
 from aidaemon.features.installs.offers import KnownNames
 from aidaemon.features.installs.scanner import scan
 from aidaemon.skills.hidden import visible
-from tests.installs.publishing import DECODED_COMMAND
+from tests.features.installs.publishing import DECODED_COMMAND
 
 
 def tags(text):
