@@ -15,7 +15,7 @@ from aidaemon.web.console.markdown import render
 from aidaemon.web.console.rendering import Renderer
 from tests.console.test_sign_in import Client
 from tests.fakes.model import Gate
-from tests.features.installs.publishing import DECODED_COMMAND, Publisher, skill
+from tests.features.installs.publishing import DECODED_COMMAND, Publisher, skill, zipped
 from tests.learning.teaching import add_up, draft, look_up, repeat
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -52,6 +52,16 @@ async def test_a_blocked_skill_from_an_address_needs_its_hash_and_can_be_removed
     assert "--override" not in refusal
     done = await submit(client, page, "install/confirm", override=refusal.split("`")[1])
     assert "Removed dubious" in (await submit(client, done["then"], "skill/remove"))["message"]
+
+
+async def test_an_address_with_several_skills_offers_a_choice(site, tmp_path):
+    async with Publisher(tmp_path / "published") as web:
+        files = {"a/SKILL.md": skill("bake"), "b/SKILL.md": skill("brew")}
+        source = web.serve("/kit.zip", zipped(files))
+        client = await signed_in(await site.start(f"[network]\nallow_hosts = ['{web.host}']"))
+        done = await submit(client, "browse", "install/fetch", source=source)
+    assert re.findall(r"<strong>(\w+)", done["parts"]["offers"]) == ["bake", "brew"]
+    assert source in done["parts"]["offers"]
 
 
 async def test_a_learnt_skill_is_kept_and_shared_and_a_change_to_it_rejected(site, model):
