@@ -1,6 +1,6 @@
 """Measures how long selection takes in a large repository.
 
-Usage: python benchmarks/projects.py [--files N] [--runs N]
+Usage: python -m benchmarks.projects [--files N] [--runs N]
 """
 
 import argparse
@@ -72,7 +72,6 @@ async def measure(folder: Path, files: int, runs: int, chance: random.Random) ->
     """All from the stored message to the finished prompt, with the searches for documents."""
     config, address, times = load_config(folder / "config.toml"), Address("http", "bench"), []
     async with open_app(config, Options("transient"), Redactor()) as app:
-        briefing = app.briefer
         conversation = await app.db.write(conversations.ensure, address, time.time())
         for seq in range(1, runs + 2):
             number = chance.randrange(files)
@@ -81,7 +80,7 @@ async def measure(folder: Path, files: int, runs: int, chance: random.Random) ->
             text = f"Fix the bug in {name}: {prose(chance, 12)}"
             message = Incoming(address, OWNER, text, assignment=Assignment("big", "implementation"))
             wall, cpu = time.perf_counter(), time.process_time()
-            brief = await briefing.brief(Turn(seq, "", conversation, message, time.time()))
+            brief = await app.briefer.brief(Turn(seq, "", conversation, message, time.time()))
             times.append(((time.perf_counter() - wall) * 1000, (time.process_time() - cpu) * 1000))
             if (first := brief.prompt.active[0][0]) != f"area{number % SKILLS}":
                 sys.exit(f"{first} was picked for {name}.")

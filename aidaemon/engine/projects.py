@@ -80,8 +80,8 @@ class Projects:
             raise Conflict(
                 f"This chat is bound to {bound}. Change projects.{bound}.chats for that."
             )
-        if self.enter(actor, project or "").project:
-            (await self._library.team_view(project or "")).project.require_folder()
+        if entered := self.enter(actor, project or "").project:
+            (await self._library.project(entered)).require_folder()
         agent = agent and self.agent(agent).name
         await self._db.write(conversations.choose, address, project, agent, self._clock())
 

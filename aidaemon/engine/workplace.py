@@ -63,12 +63,9 @@ class Workplaces:
         else:
             name, agent_name = (began.project, began.agent) if began else ("", "")
         actor, agent = self.projects.enter(message.actor, name), self.projects.agent(agent_name)
-        if name:
-            view = await self.library.team_view(name)
-            view.project.require_folder()
-            project, catalog = view.project, view.catalog.seen_by(actor)
-        else:
-            project, catalog = None, (await self.library.catalog()).seen_by(actor)
+        if project := await self.library.project(name) if name else None:
+            project.require_folder()
+        catalog = (project.catalog if project else await self.library.catalog()).seen_by(actor)
         for missing in (skill for skill in agent.skills or () if not catalog.find(skill)):
             turn.trace.note(f"There is no skill {missing} here. Check agents.{agent.name}.skills.")
         return Workplace(

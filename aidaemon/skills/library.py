@@ -22,8 +22,8 @@ from aidaemon.skills.installed import InstalledFolders
 from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
-from aidaemon.skills.project.project import Part
-from aidaemon.skills.project.team import Team, TeamView
+from aidaemon.skills.project.project import Part, Project
+from aidaemon.skills.project.team import Team
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
@@ -69,15 +69,15 @@ class Library:
     async def catalog(self, project: str = "") -> Catalog:
         """The skills as they are on disk now."""
         if project:
-            return (await self.team_view(project)).catalog
+            return (await self.project(project)).catalog
         async with self._lock:
             return await self._refreshed()
 
     async def seen_by(self, actor: Actor) -> Catalog:
         return (await self.catalog(actor.project)).seen_by(actor)
 
-    async def team_view(self, project: str) -> TeamView:
-        return await self.teams[project].view(await self.catalog())
+    async def project(self, name: str) -> Project:
+        return await self.teams[name].current(await self.catalog())
 
     async def content(self, skill: Skill) -> bytes:
         """The file at the version that the catalog describes, whatever has happened to it since."""

@@ -10,9 +10,9 @@ from pathlib import Path
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import well_formed
 from aidaemon.features.projects.guidance import read_guidance
-from aidaemon.features.projects.knowledge import Document, Knowledge, Passage
+from aidaemon.features.projects.knowledge import Document, Excerpt, Knowledge
 from aidaemon.features.projects.workflows import read_workflows
-from aidaemon.skills.project.files import STANDARDS_FOLDERS, Reader, is_settled
+from aidaemon.skills.project.files import STANDARDS_FOLDERS, ProjectReader, is_settled
 
 _MAX_CHARS = 30_000_000
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
@@ -26,7 +26,9 @@ _Known = dict[Path, tuple[object, Document]]
 class Documents:
     """Get a project's with `project.part(Documents)`."""
 
-    def __init__(self, reader: Reader, found: Sequence[Path], before: "Documents | None") -> None:
+    def __init__(
+        self, reader: ProjectReader, found: Sequence[Path], before: "Documents | None"
+    ) -> None:
         standards = {
             path: None
             for folder in STANDARDS_FOLDERS
@@ -45,13 +47,13 @@ class Documents:
         if self.standards:
             reader.instructions += [reader.root / folder for folder in STANDARDS_FOLDERS]
 
-    def required(self, patterns: Iterable[str]) -> list[Passage]:
+    def required(self, patterns: Iterable[str]) -> list[Excerpt]:
         """The standards with such ids, in that order. Of two with one id, the first is taken."""
-        found: dict[str, Passage] = {}
+        found: dict[str, Excerpt] = {}
         for pattern in patterns:
             for document in _matching(self.standards, pattern.upper()):
                 title = f"{document.id} ({document.path})"
-                found.setdefault(document.id.upper(), Passage(title, document.text))
+                found.setdefault(document.id.upper(), Excerpt(title, document.text))
         return list(found.values())
 
 
@@ -60,7 +62,7 @@ def _matching(standards: tuple[Document, ...], pattern: str) -> list[Document]:
     return [document for document in standards if fnmatchcase(document.id.upper(), pattern)]
 
 
-def _read(reader: Reader, paths: Iterable[Path], before: _Known) -> _Known:
+def _read(reader: ProjectReader, paths: Iterable[Path], before: _Known) -> _Known:
     """Opens only the files that changed."""
     current, room = {}, _MAX_CHARS
     for path in paths:
@@ -85,7 +87,7 @@ def _signature(file: Path) -> object:
     return object()
 
 
-def _document(reader: Reader, path: Path) -> Document:
+def _document(reader: ProjectReader, path: Path) -> Document:
     text = reader.text(path)
     if path.suffix.lower() in (".yaml", ".yml"):
         named = _ID.search(text)

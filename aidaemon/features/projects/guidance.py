@@ -7,8 +7,8 @@ from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import CODE, well_formed
-from aidaemon.features.projects.knowledge import Passage
-from aidaemon.skills.project.files import GUIDANCE_FILES, Reader
+from aidaemon.features.projects.knowledge import Excerpt
+from aidaemon.skills.project.files import GUIDANCE_FILES, ProjectReader
 
 _MAX_HOPS = 4
 _MAX_FILES = 30
@@ -16,7 +16,7 @@ _MAX_FILES = 30
 _IMPORT = re.compile(r"(?<![^\s(])@(?!/)([\w./-]{1,200}\.md)(?![./-]?\w)")
 
 
-def read_guidance(reader: Reader) -> list[Passage]:
+def read_guidance(reader: ProjectReader) -> list[Excerpt]:
     """The main file first."""
     paths = reader.instructions
     for name in GUIDANCE_FILES:
@@ -32,10 +32,10 @@ def read_guidance(reader: Reader) -> list[Passage]:
                 paths.append(reader.root / target)
                 if (imported := _text(reader, target)) and imported not in (f[1] for f in found):
                     found.append((target, imported, hops + 1))
-    return [Passage(well_formed(str(file)), text) for file, text, _ in found]
+    return [Excerpt(well_formed(str(file)), text) for file, text, _ in found]
 
 
-def _imports(reader: Reader, file: Path, text: str) -> list[Path]:
+def _imports(reader: ProjectReader, file: Path, text: str) -> list[Path]:
     targets = []
     for name in _IMPORT.findall(CODE.sub(" ", text))[:_MAX_FILES]:
         target = Path(os.path.normpath(file.parent / name))
@@ -46,7 +46,7 @@ def _imports(reader: Reader, file: Path, text: str) -> list[Path]:
     return targets
 
 
-def _text(reader: Reader, path: Path) -> str:
+def _text(reader: ProjectReader, path: Path) -> str:
     if (real := reader.folder(path)) and real.is_file():
         try:
             return reader.text(path).strip()

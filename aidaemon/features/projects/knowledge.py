@@ -27,7 +27,7 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Passage:
+class Excerpt:
     title: str
     text: str
     # Of the document that a piece of knowledge is from.
@@ -36,7 +36,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class _Indexed:
-    passage: Passage
+    excerpt: Excerpt
     terms: frozenset[str]
     # Those of its heading and its file's name.
     topic: frozenset[str]
@@ -55,8 +55,8 @@ class Knowledge:
             for term in part.terms:
                 self._rows[term].append(row)
 
-    def relevant(self, request: str) -> list[Passage]:
-        """Best first. One word in common is chance, unless it is the passage's very topic."""
+    def relevant(self, request: str) -> list[Excerpt]:
+        """Best first. One word in common is chance, unless it is the excerpt's very topic."""
         if not self._all:
             return []
         terms = [term for term in _terms(request[:4000]) if term in self._rows]
@@ -75,7 +75,7 @@ class Knowledge:
                 signs[row] += times
         found = (row for row in scores if signs[row] > 1)
         best = heapq.nlargest(_MOST_FOUND, found, key=lambda row: (scores[row], -row))
-        return [self._all[row].passage for row in best if scores[row] * 3 >= scores[best[0]]]
+        return [self._all[row].excerpt for row in best if scores[row] * 3 >= scores[best[0]]]
 
 
 def _terms(text: str) -> frozenset[str]:
@@ -88,7 +88,7 @@ def _indexed(document: Document) -> Iterator[_Indexed]:
         title = f"{document.path}: {one_line(heading, 100)}" if heading else document.path
         topic = _terms(f"{heading} {document.id}")
         for piece in _pieces(text):
-            yield _Indexed(Passage(title, piece, document.path), topic | _terms(piece), topic)
+            yield _Indexed(Excerpt(title, piece, document.path), topic | _terms(piece), topic)
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:

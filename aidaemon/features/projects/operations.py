@@ -48,8 +48,8 @@ class ProjectOverview:
         """The project that the actor has entered."""
         if not actor.project:
             raise NotFound("No project is chosen. Name one.")
-        view = await self.library.team_view(actor.project)
-        project, own = view.project, [skill for skill in view.catalog.skills if skill.project]
+        project = await self.library.project(actor.project)
+        own = [skill for skill in project.catalog.skills if skill.project]
         documents = project.part(Documents)
         faults = (
             f"{well_formed(skill.file)}: {problem}"
@@ -102,5 +102,5 @@ async def required_standards(library: Library, actor: Actor, skill: Skill) -> Se
     """The ids and paths of those that it requires, in the actor's project."""
     if not (actor.project and skill.header.standards):
         return []
-    documents = (await library.team_view(actor.project)).project.part(Documents)
+    documents = (await library.project(actor.project)).part(Documents)
     return [found.title for found in documents.required(skill.header.standards)]

@@ -10,7 +10,7 @@ from aidaemon.core.text import clip
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import Turn
 from aidaemon.features.projects.documents import Documents
-from aidaemon.features.projects.knowledge import Passage
+from aidaemon.features.projects.knowledge import Excerpt
 from aidaemon.skills.project.project import Project
 from aidaemon.skills.skill import Skill
 
@@ -20,7 +20,7 @@ _MOST_NAMED = 30
 class Reading:
     """For one prompt, which has `room` characters for skills and documents together."""
 
-    def __init__(self, project: Project, relevant: list[Passage], room: int, trace: Trace) -> None:
+    def __init__(self, project: Project, relevant: list[Excerpt], room: int, trace: Trace) -> None:
         self.introduction = _about(project)
         self._documents, self._split = project.part(Documents), project.settings.split
         self._relevant, self._trace = relevant, trace
@@ -52,8 +52,8 @@ class Reading:
         hint = ["These apply too. Read them with read_file."] if left_out else []
         return [
             *((f"Project Instructions: {part.title}", part.text) for part in self._guidance),
-            *((f"Standard: {passage.title}", passage.text) for passage in standards),
-            *((f"Team Knowledge: {passage.title}", passage.text) for passage in knowledge),
+            *((f"Standard: {excerpt.title}", excerpt.text) for excerpt in standards),
+            *((f"Team Knowledge: {excerpt.title}", excerpt.text) for excerpt in knowledge),
             ("Left Out for Room", "\n- ".join([*hint, *left_out[:_MOST_NAMED]])),
         ]
 
@@ -62,18 +62,18 @@ async def reading_for(marks: FileMarks, turn: Turn, project: Project, room: int)
     for problem in project.problems[:10]:
         turn.trace.note(str(problem))
 
-    def search() -> list[tuple[Passage, Path]]:
+    def search() -> list[tuple[Excerpt, Path]]:
         found = project.part(Documents).knowledge.relevant(turn.message.text)
-        return [(passage, (project.root / passage.path).resolve()) for passage in found]
+        return [(excerpt, (project.root / excerpt.path).resolve()) for excerpt in found]
 
     found, relevant = await asyncio.to_thread(search), []
     # Tools can write these, and a stranger's text must not get the system's authority.
     marked = await marks.under(*{file for _, file in found})
-    for passage, file in found:
+    for excerpt, file in found:
         if file in marked:
-            turn.trace.note(f"{passage.path} is left out: it was written after text from outside.")
+            turn.trace.note(f"{excerpt.path} is left out: it was written after text from outside.")
         else:
-            relevant.append(passage)
+            relevant.append(excerpt)
     return Reading(project, relevant, room, turn.trace)
 
 
@@ -92,19 +92,19 @@ def _patterns(active: Iterable[Skill]) -> list[str]:
     return [pattern for skill in active for pattern in skill.header.standards]
 
 
-def _titles(passages: Iterable[Passage]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(passage.title for passage in passages))
+def _titles(excerpts: Iterable[Excerpt]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(excerpt.title for excerpt in excerpts))
 
 
-def _size(passages: Iterable[Passage]) -> int:
-    return sum(len(passage.title) + len(passage.text) for passage in passages)
+def _size(excerpts: Iterable[Excerpt]) -> int:
+    return sum(len(excerpt.title) + len(excerpt.text) for excerpt in excerpts)
 
 
-def _within(passages: Iterable[Passage], room: int) -> list[Passage]:
+def _within(excerpts: Iterable[Excerpt], room: int) -> list[Excerpt]:
     """Each whole or not at all: half a rule would mislead."""
     kept = []
-    for passage in passages:
-        if (size := _size([passage])) <= room:
-            kept.append(passage)
+    for excerpt in excerpts:
+        if (size := _size([excerpt])) <= room:
+            kept.append(excerpt)
             room -= size
     return kept

@@ -7,7 +7,7 @@ from typing import Any
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import did_you_mean, one_line, well_formed
 from aidaemon.skills.kinds import KINDS, known_kind
-from aidaemon.skills.project.files import OWN_FOLDERS, Reader
+from aidaemon.skills.project.files import OWN_FOLDERS, ProjectReader
 from aidaemon.skills.values import names, parse_yaml, scalar, table
 
 MAX_STEPS = 30
@@ -36,8 +36,8 @@ class Workflow:
     problem: str = ""
 
 
-def read_workflows(reader: Reader) -> dict[str, Workflow]:
-    shipped = Reader(_SHIPPED, lambda folder: None)
+def read_workflows(reader: ProjectReader) -> dict[str, Workflow]:
+    shipped = ProjectReader(_SHIPPED, lambda folder: None)
     places = [*((reader, f"{own}/workflows") for own in OWN_FOLDERS), (shipped, ".")]
     workflows: dict[str, Workflow] = {}
     for source, path in places:
@@ -49,7 +49,7 @@ def read_workflows(reader: Reader) -> dict[str, Workflow]:
     return workflows
 
 
-def _read(reader: Reader, path: Path, name: str) -> Workflow:
+def _read(reader: ProjectReader, path: Path, name: str) -> Workflow:
     file = well_formed(str(reader.root / path))
     try:
         value = parse_yaml(reader.text(path))

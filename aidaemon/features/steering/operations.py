@@ -79,7 +79,7 @@ class Routing:
         its_kind, files, most = kind_of(text, kind), list(map(well_formed, paths)), None
         stacks: tuple[str, ...] = ()
         if actor.project:
-            project = (await self.library.team_view(actor.project)).project
+            project = await self.library.project(actor.project)
             project.require_folder()
             mentioned = await asyncio.to_thread(project.paths.mentioned, text)
             files = [*project.paths.given(files), *mentioned]

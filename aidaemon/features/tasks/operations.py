@@ -57,7 +57,7 @@ class Tasks:
                 f'"{text}" looks like a command, so no task was started. There are list, show ID '
                 "and resume ID; /stop or `aidaemon task stop ID` stops one."
             )
-        project = (await self.library.team_view(actor.project)).project
+        project = await self.library.project(actor.project)
         project.require_folder()
         chosen, its_kind = _workflow_and_kind(project, text, workflow.lower(), kind)
         if faults := await self.overview.faults_of(actor, chosen):

@@ -37,7 +37,7 @@ class Problem:
 
 
 @dataclass
-class Reader:
+class ProjectReader:
     """One reading of a repository. It collects problems, so that one stops nothing else."""
 
     root: Path

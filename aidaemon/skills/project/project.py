@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast
 
 from aidaemon.core.errors import NotFound
 from aidaemon.skills import globs
-from aidaemon.skills.project.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
+from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.project.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, ProjectReader
 from aidaemon.skills.project.paths import Paths
 from aidaemon.skills.project.settings import TeamSettings, read_settings
 from aidaemon.skills.project.stacks import detect
@@ -16,7 +17,7 @@ from aidaemon.skills.project.stacks import detect
 T = TypeVar("T")
 # How a feature reads more of a project, in a thread, whenever its files change. It is given the
 # documents that are no skills, and its own last result.
-Part = Callable[[Reader, Sequence[Path], T | None], T]
+Part = Callable[[ProjectReader, Sequence[Path], T | None], T]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Project:
     settings: TeamSettings
     stacks: tuple[str, ...]
     paths: Paths
+    # Its skills, over everyone's. It stays the same object while none changes, so its caches last.
+    catalog: Catalog
     skill_documents: tuple[Path, ...]
     # Each real folder that has `skills` globs, with them.
     skill_sources: tuple[tuple[Path, tuple[str, ...]], ...]
@@ -49,7 +52,7 @@ class Project:
 
 
 def read_project(
-    name: str, reader: Reader, parts: Iterable[Part[Any]], before: Project | None
+    name: str, reader: ProjectReader, parts: Iterable[Part[Any]], before: Project | None
 ) -> Project:
     """What has not changed is taken over from `before`."""
     root = reader.root
@@ -82,6 +85,7 @@ def read_project(
         settings,
         settings.stacks or detect(reader),
         before.paths if before else Paths(root),
+        before.catalog if before else Catalog(()),
         tuple(root / path for path in skills),
         tuple(skill_sources),
         {read: read(reader, documents, before and before.parts.get(read)) for read in parts},

@@ -17,7 +17,7 @@ from aidaemon.skills.project.files import (
     GUIDANCE_FILES,
     OWN_FOLDERS,
     STANDARDS_FOLDERS,
-    Reader,
+    ProjectReader,
 )
 from aidaemon.skills.project.project import Project
 
@@ -36,7 +36,7 @@ _MAX_MOUNTS = 1000
 
 
 def repository(
-    reader: Reader, project: Project, hidden: Sequence[Path], uses_standards: bool
+    reader: ProjectReader, project: Project, hidden: Sequence[Path], uses_standards: bool
 ) -> Repository:
     root = reader.root
     daemon = (Path(__file__).parents[2], Path(sys.prefix))

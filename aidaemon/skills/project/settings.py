@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import did_you_mean, one_line
 from aidaemon.skills import globs
-from aidaemon.skills.project.files import OWN_FOLDERS, Reader
+from aidaemon.skills.project.files import OWN_FOLDERS, ProjectReader
 from aidaemon.skills.project.stacks import stack_name
 from aidaemon.skills.values import names, parse_yaml, scalar, table
 
@@ -45,7 +45,7 @@ class TeamSettings:
     stacks: tuple[str, ...] = ()
 
 
-def read_settings(reader: Reader) -> TeamSettings:
+def read_settings(reader: ProjectReader) -> TeamSettings:
     """A wrong value is reported and has its default. The others still apply."""
     files = [f"{own}/project.{ending}" for own in OWN_FOLDERS for ending in ("yaml", "yml")]
     file = next((name for name in files if os.path.lexists(reader.root / name)), None)

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
-from aidaemon.skills.project.files import NOT_SOURCE, Reader
+from aidaemon.skills.project.files import NOT_SOURCE, ProjectReader
 
 _NODE = {
     **{name: f'"{name}"\\s*:' for name in ("typescript", "react", "react-native", "vue")},
@@ -61,7 +61,7 @@ def stack_name(text: str) -> str:
     return _OTHER_NAMES.get(name, name)
 
 
-def detect(reader: Reader) -> tuple[str, ...]:
+def detect(reader: ProjectReader) -> tuple[str, ...]:
     found: set[str] = set()
     for manifest in _manifests(reader.root):
         always, by_pattern = _MANIFESTS.get(manifest.name) or _MANIFESTS[manifest.suffix]

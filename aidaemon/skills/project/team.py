@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,13 @@ from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
-from aidaemon.skills.project.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, Reader
+from aidaemon.skills.project.files import COMMON_FOLDERS, OWN_FOLDERS, Problem, ProjectReader
 from aidaemon.skills.project.project import Part, Project, read_project
 from aidaemon.skills.project.protection import repository
 from aidaemon.skills.scan import Scanner, shadowed_by
 from aidaemon.skills.skill import Header, Skill, skill_id, slugify
 from aidaemon.skills.sources import Root, private_paths
 from aidaemon.store.database import Database
-
-
-@dataclass(frozen=True)
-class TeamView:
-    project: Project
-    catalog: Catalog
 
 
 class Team:
@@ -45,22 +39,20 @@ class Team:
         watching: bool,
     ) -> None:
         self.name = name
-        self.changes = Changes([config.settings.projects[name].path], watching=watching)
-        self._config = config
+        self._config, self._path = config, config.settings.projects[name].path
         self._parts = parts
+        self.changes = Changes([self._path], watching=watching)
         self._scanner = Scanner([], db, clock, self.changes.watch, machine, name)
         self._lock = asyncio.Lock()
         self._project: Project | None = None
         self._own: tuple[Skill, ...] = ()
-        self._laid_over: tuple[Catalog, tuple[Skill, ...]] | None = None
-        self._catalog = Catalog(())
+        self._common: Catalog | None = None
 
     @property
-    def root(self) -> Path:
-        return Path(os.path.realpath(self._config.settings.projects[self.name].path))
+    def _root(self) -> Path:
+        return Path(os.path.realpath(self._path))
 
-    async def view(self, common: Catalog) -> TeamView:
-        """The catalog stays the same object while no skill changes, so its caches last."""
+    async def current(self, common: Catalog) -> Project:
         async with self._lock:
             return await self._refreshed(common)
 
@@ -84,50 +76,50 @@ class Team:
     def repository(self, project: Project) -> Repository:
         """Worked out for each call of a tool, since the one before may have changed things."""
         scripts_off = self._config.settings.scripts_in(self.name) == "off"
-        hidden = list(_scripts(self.root)) if scripts_off else []
-        uses_standards = self._catalog.derived(_requires_standards)
+        hidden = list(_scripts(self._root)) if scripts_off else []
+        uses_standards = (self._project or project).catalog.derived(_requires_standards)
         return repository(self._reader(lambda folder: None), project, hidden, uses_standards)
 
-    async def _refreshed(self, common: Catalog, author: str | None = None) -> TeamView:
-        new_base = self._laid_over is None or self._laid_over[0] is not common
-        if self.changes.take() or new_base or self._project is None:
+    async def _refreshed(self, common: Catalog, author: str | None = None) -> Project:
+        if self.changes.take() or common is not self._common or self._project is None:
             try:
-                self._project = await self._scan(author)
+                self._project = await self._scan(common, author)
             except BaseException:
                 self.changes.assume_changed()
                 raise
-            if self._laid_over != (common, self._own):
-                self._catalog = await asyncio.to_thread(_overlaid, self._own, common)
-                self._laid_over = (common, self._own)
-        return TeamView(self._project, self._catalog)
+        return self._project
 
     def _write(self, skill: Skill, content: bytes) -> None:
         if skill.project:
             write_skill_file(skill.path, content)
             return
         place = f"{OWN_FOLDERS[0]}/skills/{skill.header.slug}"
-        folder = self.root / Folder(self.root, "the project").inside(place)
+        folder = self._root / Folder(self._root, "the project").inside(place)
         if os.path.lexists(folder):
             raise Conflict(f"{folder} is in the way of the copy. Mend or remove it.")
         write_copy(skill.folder, folder / "SKILL.md", content)
 
-    def _reader(self, watch: Callable[[str], None]) -> Reader:
-        root = self.root
+    def _reader(self, watch: Callable[[str], None]) -> ProjectReader:
+        root = self._root
         private = (Path(os.path.realpath(path)) for path in private_paths(self._config))
         # The library may be this very project's skills folder.
         skills = [Path(os.path.realpath(top.path)) for top in _roots(root)]
-        return Reader(
+        return ProjectReader(
             root, watch, tuple(p for p in private if root in p.parents and p not in skills)
         )
 
-    async def _scan(self, author: str | None) -> Project:
+    async def _scan(self, common: Catalog, author: str | None) -> Project:
         reader = await asyncio.to_thread(self._reader, self.changes.watch)
         project = await asyncio.to_thread(
             read_project, self.name, reader, self._parts, self._project
         )
+        own: tuple[Skill, ...] = ()
         if self._config.settings.skills.enabled:
             skills = await self._scanner.scan(author, _roots(reader.root, project.skill_documents))
-            self._own = (*skills, *(_reported(p, self.name) for p in project.problems))
+            own = (*skills, *(_reported(problem, self.name) for problem in project.problems))
+        if common is not self._common or own != self._own:
+            project = replace(project, catalog=await asyncio.to_thread(_overlaid, own, common))
+            self._common, self._own = common, own
         return project
 
 
