@@ -5,7 +5,7 @@ import pytest
 
 from aidaemon.core.errors import Conflict
 from tests.fakes.model import call
-from tests.projects.sample import FILES, skill_file
+from tests.features.projects.sample import FILES, skill_file
 
 MANIFEST = ".jarvis/skills/react-component-change/skill.yaml"
 

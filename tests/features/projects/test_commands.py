@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.fakes.model import call
-from tests.projects.sample import skill_file
+from tests.features.projects.sample import skill_file
 
 CART = "src/shop/components/Cart.tsx"
 HERE = ("--project", "orders")

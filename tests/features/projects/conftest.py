@@ -1,6 +1,6 @@
 import pytest
 
-from tests.projects.sample import Repo
+from tests.features.projects.sample import Repo
 
 
 @pytest.fixture

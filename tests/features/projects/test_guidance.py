@@ -1,7 +1,7 @@
 from tests.fakes.model import call
+from tests.features.projects.sample import section
+from tests.features.projects.test_protection import needs
 from tests.net.server import Server
-from tests.projects.sample import section
-from tests.projects.test_protection import needs
 
 
 async def system(team):

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from tests.fakes.model import Failure, Gate, call
+from tests.features.projects.sample import FILES
 from tests.harness import eventually
-from tests.projects.sample import FILES
 
 CART = "src/shop/components/Cart.tsx"
 

@@ -2,8 +2,8 @@ import pytest
 
 from aidaemon.skills.kinds import kind_of
 from tests.fakes.model import call
+from tests.features.projects.sample import FILES, section
 from tests.harness import eventually
-from tests.projects.sample import FILES, section
 
 CART, ORDERS = "src/shop/components/Cart.tsx", "src/main/api/Orders.kt"
 

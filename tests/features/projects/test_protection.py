@@ -9,7 +9,7 @@ from aidaemon.config.schema import SandboxSettings
 from aidaemon.core.errors import AidaemonError
 from aidaemon.sandbox.runner import Sandbox
 from tests.fakes.model import Reply, call, tool_call
-from tests.projects.sample import FILES
+from tests.features.projects.sample import FILES
 
 SCRIPT = ".agents/skills/release/scripts/tag.sh"
 RUN_SCRIPT = {"skill_id": "release", "file_path": "scripts/tag.sh"}
