@@ -44,7 +44,7 @@ class Candidates:
     _deciding: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
     async def improve(self, actor: Actor, title: str, skill: str, text: str) -> ProposalWithDiff:
-        target = (await self.library.catalog(actor.project)).seen_by(actor).get(skill)
+        target = (await self.library.seen_by(actor)).get(skill)
         proposal = Proposal(
             kind="skill-improvement",
             title=title,
