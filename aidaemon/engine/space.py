@@ -16,8 +16,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.reserve import spare
 from aidaemon.core.text import in_mb
 from aidaemon.core.turns import Attachment, Incoming, Upload
-from aidaemon.sandbox.job import Share
-from aidaemon.sandbox.supervision import MB
+from aidaemon.sandbox.job import MB, Share
 from aidaemon.store import workspaces
 from aidaemon.store.database import Database
 from aidaemon.store.homes import homes_of

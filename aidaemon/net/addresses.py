@@ -5,12 +5,14 @@ import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
-
-from yarl import URL
+from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import ConfigError, InvalidInput
 
-Address = IPv4Address | IPv6Address
+if TYPE_CHECKING:
+    from yarl import URL
+
+IPAddress = IPv4Address | IPv6Address
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
@@ -21,7 +23,7 @@ _SPECIAL = [
 ]
 
 
-def literal(host: str) -> Address | None:
+def literal(host: str) -> IPAddress | None:
     """The address that a host spells out, in any form that the system would accept."""
     if ":" in host:
         address = IPv6Address(host.partition("%")[0])
@@ -36,7 +38,7 @@ def literal(host: str) -> Address | None:
 _MAX_URL_CHARS = 16_000
 
 
-def is_public(address: Address) -> bool:
+def is_public(address: IPAddress) -> bool:
     if isinstance(address, IPv6Address):
         # These carry an IPv4 address, which is where the packets end up.
         if address in _NAT64:
@@ -49,8 +51,10 @@ def is_public(address: Address) -> bool:
     return address.is_global and not special
 
 
-def parse_url(text: str) -> URL:
+def parse_url(text: str) -> "URL":
     """An http(s) URL whose host, if it is an address, is in the usual spelling."""
+    from yarl import URL
+
     with suppress(ValueError):
         # A host's name is normalised, in quadratic time.
         url = URL(text.strip() if len(text) <= _MAX_URL_CHARS else "")
@@ -80,12 +84,14 @@ class Policy:
     def lists(self, host: str, port: int) -> bool:
         return not {(host.removesuffix("."), p) for p in (None, port)}.isdisjoint(self.names)
 
-    def permits(self, host: str, port: int, address: Address) -> bool:
+    def permits(self, host: str, port: int, address: IPAddress) -> bool:
         blocks = (b for b, p in self._rules if not isinstance(b, str) and p in (None, port))
         return is_public(address) or self.lists(host, port) or any(address in b for b in blocks)
 
 
 def _rule(entry: str) -> tuple[str | IPv4Network | IPv6Network, int | None]:
+    from yarl import URL
+
     with suppress(ValueError):
         return ip_network(entry, strict=False), None
     with suppress(ValueError, InvalidInput):

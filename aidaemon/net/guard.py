@@ -12,7 +12,7 @@ from http import HTTPStatus
 from yarl import URL
 
 from aidaemon.core.errors import AidaemonError, Forbidden, InvalidInput
-from aidaemon.net.addresses import Address, Policy, parse_url
+from aidaemon.net.addresses import IPAddress, Policy, parse_url
 from aidaemon.net.lookup import Resolver, look_up
 
 MAX_REDIRECTS = 10
@@ -58,7 +58,7 @@ class Fetcher:
         self._policy = Policy(self._allow_hosts)
         self._resolver = resolver
 
-    async def check(self, url: str) -> list[Address]:
+    async def check(self, url: str) -> list[IPAddress]:
         """Raise what `get` would for this address. It looks the name up, but doesn't connect."""
         target = parse_url(url)
         return await self._permitted(target, self._policy, _name(target))
@@ -109,7 +109,7 @@ class Fetcher:
             raise FetchError(f"{who} {transport.trouble(error)}") from error
         raise FetchError(f"{first} redirects more than {MAX_REDIRECTS} times. Try another URL.")
 
-    async def _permitted(self, url: URL, policy: Policy, who: str) -> list[Address]:
+    async def _permitted(self, url: URL, policy: Policy, who: str) -> list[IPAddress]:
         host = url.raw_host or ""
         found = await look_up(host, self._resolver)
         if not found:

@@ -8,7 +8,7 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 
 from aidaemon.core.errors import TooLarge
-from aidaemon.net.addresses import Address
+from aidaemon.net.addresses import IPAddress
 
 ERRORS = (aiohttp.ClientError, OSError, ValueError)
 _USER_AGENT = "Mozilla/5.0 (compatible; aidaemon)"
@@ -17,7 +17,7 @@ _USER_AGENT = "Mozilla/5.0 (compatible; aidaemon)"
 class Pinned(AbstractResolver):
     """Gives aiohttp the addresses that were checked, as a second look-up could give others."""
 
-    addresses: Sequence[Address] = ()
+    addresses: Sequence[IPAddress] = ()
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET

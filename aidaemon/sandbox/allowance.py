@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aidaemon.core.reserve import spare
-from aidaemon.sandbox.job import Job
-from aidaemon.sandbox.plan import Plan
-from aidaemon.sandbox.supervision import MB
+from aidaemon.sandbox.job import MB, Job
+from aidaemon.sandbox.plan import JobPlan
 
 if TYPE_CHECKING:
     from aidaemon.config.schema import SandboxSettings
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 SLACK = 4 * MB
 
 
-def allow(plan: Plan, job: Job, settings: "SandboxSettings") -> None:
+def allow(plan: JobPlan, job: Job, settings: "SandboxSettings") -> None:
     share, most = job.share, settings.max_folder_mb * MB
     own = {**{str(folder): name for folder, name in share.own.items()}, plan.scratch: "tmp"}
     sizes = dict.fromkeys(own, 0) | {str(folder): size for folder, size in share.sizes.items()}

@@ -14,9 +14,9 @@ import stat
 import struct
 
 from aidaemon.sandbox import census, kernel
-from aidaemon.sandbox.plan import Plan
+from aidaemon.sandbox.kernel import EMPTY_PATH, HERE, NO_FOLLOW
+from aidaemon.sandbox.plan import JobPlan
 
-_HERE, _NO_FOLLOW, _EMPTY_PATH = -100, 0x100, 0x1000
 _MAX_PATH = 4096
 _LOOPBACK = bytes([127, 0, 0, 1])
 _CONNECT_SECS = 2
@@ -40,7 +40,7 @@ _ON_FILES = {
 _ONE_PROCESS = {"setpriority": 0, "ioprio_set": 1}
 
 
-def answer(listener: int, plan: Plan, family: census.Census) -> None:
+def answer(listener: int, plan: JobPlan, family: census.Census) -> None:
     try:
         ticket, pid, number, arguments = kernel.held_call(listener)
     except OSError:
@@ -62,11 +62,11 @@ def answer(listener: int, plan: Plan, family: census.Census) -> None:
     kernel.release_call(listener, ticket, error)
 
 
-def _change(pid: int, name: str, arguments: list[int], plan: Plan) -> None:
+def _change(pid: int, name: str, arguments: list[int], plan: JobPlan) -> None:
     kinds = list(zip(_ON_FILES[name], arguments, strict=False))
     given, values = dict(kinds), [value for kind, value in kinds if kind == "."]
-    flags = _NO_FOLLOW if "l" in given else given.get("f", 0)
-    file = _open(pid, _int(given.get("d", _HERE)), given.get("p", given.get("l", 0)), flags)
+    flags = NO_FOLLOW if "l" in given else given.get("f", 0)
+    file = _open(pid, _int(given.get("d", HERE)), given.get("p", given.get("l", 0)), flags)
     try:
         pinned = f"/proc/self/fd/{file}"
         real, mode = os.readlink(pinned), os.fstat(file).st_mode
@@ -88,9 +88,9 @@ def _change(pid: int, name: str, arguments: list[int], plan: Plan) -> None:
 
 def _open(pid: int, folder: int, address: int, flags: int) -> int:
     """The file that the job means."""
-    start = f"/proc/{pid}/cwd" if folder == _HERE else f"/proc/{pid}/fd/{folder}"
+    start = f"/proc/{pid}/cwd" if folder == HERE else f"/proc/{pid}/fd/{folder}"
     path, ended, _ = _read(pid, address, _MAX_PATH).partition(b"\0") if address else (b"", b"", b"")
-    if address and not (ended and (path or flags & _EMPTY_PATH)):
+    if address and not (ended and (path or flags & EMPTY_PATH)):
         raise OSError(errno.ENOENT if ended else errno.ENAMETOOLONG, "no path")
     if not path:
         return os.open(start, os.O_PATH)
@@ -103,7 +103,7 @@ def _open(pid: int, folder: int, address: int, flags: int) -> int:
             path = b"/proc/%d/%b%b" % (pid, meant, path.removeprefix(itself))
     base = os.open("/" if path.startswith(b"/") else start, os.O_PATH)
     try:
-        return os.open(path, os.O_PATH | (os.O_NOFOLLOW if flags & _NO_FOLLOW else 0), dir_fd=base)
+        return os.open(path, os.O_PATH | (os.O_NOFOLLOW if flags & NO_FOLLOW else 0), dir_fd=base)
     finally:
         os.close(base)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
-from aidaemon.sandbox.plan import Plan
+from aidaemon.sandbox.plan import JobPlan
 
 # The copy keeps the index's time, by which git knows which files it has to read again.
 _REINDEX = """(
@@ -35,7 +35,7 @@ def mounts(repository: Repository) -> list[str]:
     return [str(word) for path in sorted(options, key=lambda p: p.parts) for word in options[path]]
 
 
-def hide_from_git(plan: Plan, repository: Repository) -> list[str]:
+def hide_from_git(plan: JobPlan, repository: Repository) -> list[str]:
     """Git would report hidden files as deleted, so the job's index says that they are unchanged.
 
     Git writes that inside the sandbox, since it runs filters. Returns options for bubblewrap.

@@ -1,11 +1,25 @@
 """What is to be run, with what it may reach, and how it ended."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import FILES_DIR, Repository
 from aidaemon.sandbox.gate import Gate
+
+MB = 1024 * 1024
+
+
+@contextmanager
+def making(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise AidaemonError(
+            f"Cannot make {folder}: {error.strerror}. Check its permissions and the free space."
+        ) from error
 
 
 @dataclass(frozen=True)

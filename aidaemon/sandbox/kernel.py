@@ -26,13 +26,12 @@ _PORTS_VERSION = 4
 _SECCOMP = {"x86_64": 317, "aarch64": 277}
 _SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 1 << 3, 1 << 5
 _RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
-_HERE = -100
 
 _NEW_MOUNTS, _ALL_SLAVES, _READ_ONLY_AGAIN = 0x20000, 1 << 19 | 1 << 14, 1 << 12 | 32 | 1
 
 _NEW_USER, _NEW_NETWORK, _OWNER_OF_NAMESPACE = 0x10000000, 0x40000000, 0xB701
-_NEW_MOUNTS, _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 0x20000, 428, 429, 442
-_HERE, _NO_FOLLOW, _EMPTY_PATH, _CLONE_TREE, _FROM_EMPTY_PATH = -100, 0x100, 0x1000, 1, 4
+_OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
+HERE, NO_FOLLOW, EMPTY_PATH, _CLONE_TREE, _FROM_EMPTY_PATH = -100, 0x100, 0x1000, 1, 4
 _READ_ONLY_NO_SETUID_NO_DEVICES = 0b111
 
 
@@ -56,9 +55,9 @@ def hold_links(links: list[str]) -> None:
     # bubblewrap would set these itself, by the link's path.
     flags = struct.pack("4Q", _READ_ONLY_NO_SETUID_NO_DEVICES, 0, 0, 0)
     for link in map(os.fsencode, links):
-        mount = _call("syscall", _OPEN_TREE, _HERE, link, _CLONE_TREE | _NO_FOLLOW)
-        _call("syscall", _MOUNT_SETATTR, mount, b"", _EMPTY_PATH, flags, len(flags))
-        _call("syscall", _MOVE_MOUNT, mount, b"", _HERE, link, _FROM_EMPTY_PATH)
+        mount = _call("syscall", _OPEN_TREE, HERE, link, _CLONE_TREE | NO_FOLLOW)
+        _call("syscall", _MOUNT_SETATTR, mount, b"", EMPTY_PATH, flags, len(flags))
+        _call("syscall", _MOVE_MOUNT, mount, b"", HERE, link, _FROM_EMPTY_PATH)
         os.close(mount)
 
 
@@ -143,7 +142,7 @@ def hand_over(listener: int, ticket: int, ours: int, theirs: int, flags: int) ->
 
 def set_times(path: str, times: bytes | None) -> None:
     """Unlike `os.utime`, it takes the values for "now" and "as it is"."""
-    _call("utimensat", _HERE, path.encode(), times, 0)
+    _call("utimensat", HERE, path.encode(), times, 0)
 
 
 def landlock_version() -> int:

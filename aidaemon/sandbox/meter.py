@@ -6,7 +6,7 @@ import time
 from aidaemon.core import trees
 from aidaemon.core.reserve import spare
 from aidaemon.sandbox import census
-from aidaemon.sandbox.plan import Plan
+from aidaemon.sandbox.plan import JobPlan
 
 _FASTEST_BYTES_PER_SEC = 4e9
 _SHORTEST_SECS = 0.001
@@ -14,10 +14,10 @@ _SHORTEST_SECS = 0.001
 _REST = 10
 
 
-class Meter:
+class DiskMeter:
     """Free space is quick to read. Folders are not, so a thread measures those."""
 
-    def __init__(self, plan: Plan, tick_secs: float) -> None:
+    def __init__(self, plan: JobPlan, tick_secs: float) -> None:
         self.pids: set[int] = set()
         self._plan = plan
         self._tick_secs = tick_secs

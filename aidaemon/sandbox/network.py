@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 
 from aidaemon.sandbox.job import Job
-from aidaemon.sandbox.plan import Plan
+from aidaemon.sandbox.plan import JobPlan
 
 PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 CERTIFICATES = (
@@ -25,7 +25,7 @@ def own_proxies() -> dict[str, str]:
     return {n: v for n in names if (v := os.environ.get(n)) and not {"@", "?"} & set(v)}
 
 
-def lead_to_gate(plan: Plan, job: Job, port: int) -> None:
+def lead_to_gate(plan: JobPlan, job: Job, port: int) -> None:
     assert job.gate
     url = f"http://job:{job.gate.password}@127.0.0.1:{port}"
     direct = "" if job.proxied_loopback else "localhost,127.0.0.1,::1"

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 
-class Plan(SimpleNamespace):
+class JobPlan(SimpleNamespace):
     """Plain values only. Importing dataclasses would double the warden's start-up."""
 
     argv: list[str]

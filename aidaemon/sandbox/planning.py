@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 from aidaemon.core.errors import AidaemonError, Forbidden, InvalidInput
 from aidaemon.core.repository import FILES_DIR
 from aidaemon.sandbox import allowance, guard, network, seccomp
-from aidaemon.sandbox.job import Job
-from aidaemon.sandbox.plan import Plan
+from aidaemon.sandbox.job import MB, Job, making
+from aidaemon.sandbox.plan import JobPlan
 from aidaemon.sandbox.programs import SYSTEM_PATH, Programs
-from aidaemon.sandbox.supervision import MB
 from aidaemon.sandbox.view import SYSTEM, View
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ MACHINE = ("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/
 
 def plan_for(
     job: Job, backend: str, settings: "SandboxSettings", private: Sequence[Path], proxy_port: int
-) -> Plan:
+) -> JobPlan:
     _check(job)
     workspace = _made(job.workspace.absolute())
     if job.guarded and FILES_DIR in job.env:
@@ -49,7 +48,7 @@ def plan_for(
         **({"TZ": os.environ["TZ"]} if "TZ" in os.environ else {}),
         **({} if confined else network.own_proxies()),
     }
-    plan = Plan(
+    plan = JobPlan(
         argv=[*map(str, job.argv)],
         env={**env, **programs.env, **certificates, **job.env},
         cwd=str(workspace),
@@ -107,20 +106,15 @@ def _check_read_only(job: Job, view: View) -> None:
 
 
 def _made(folder: Path) -> Path:
-    try:
+    with making(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # An earlier job may have locked it.
         if (mode := folder.stat().st_mode) & 0o700 != 0o700:
             folder.chmod(mode | 0o700)
-    except OSError as error:
-        raise AidaemonError(
-            f"Cannot make {folder}: {error.strerror}. "
-            "Check the folder's permissions and the free space."
-        ) from error
     return folder
 
 
-def _bubblewrap(plan: Plan, view: View, job: Job, proxy_port: int) -> None:
+def _bubblewrap(plan: JobPlan, view: View, job: Job, proxy_port: int) -> None:
     program = shutil.which("bwrap") or shutil.which("bwrap", path=":".join(SYSTEM_PATH))
     if not program:
         raise AidaemonError("it is not installed")
@@ -160,7 +154,7 @@ def _bubblewrap(plan: Plan, view: View, job: Job, proxy_port: int) -> None:
         plan.seccomp = seccomp.program(seccomp.INTERNET + seccomp.UNIX)
 
 
-def _landlock(plan: Plan, view: View, proxy_port: int) -> None:
+def _landlock(plan: JobPlan, view: View, proxy_port: int) -> None:
     from aidaemon.sandbox import kernel
 
     if not seccomp.supported():

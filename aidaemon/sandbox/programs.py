@@ -21,19 +21,14 @@ def base_python() -> Path:
 
 class Programs:
     def __init__(self, names: Iterable[str]) -> None:
-        self.readable: list[Path] = []
+        python = base_python()
+        self.readable = [python, *(Path(sys.base_prefix, part) for part in (*CODE, *DATA))]
         # Commands to put on the job's PATH.
-        self.commands: dict[str, Path] = {}
+        self.commands = dict.fromkeys(PYTHONS, python)
         self.env: dict[str, str] = {}
         self._home = Path(os.path.realpath(Path.home()))
-        self._add_python()
         for name in names:
             self._add_command(name, os.environ.get("PATH", os.defpath))
-
-    def _add_python(self) -> None:
-        python = base_python()
-        self.readable += [python, *(Path(sys.base_prefix, part) for part in (*CODE, *DATA))]
-        self.commands |= dict.fromkeys(PYTHONS, python)
 
     def _add_command(self, name: str, search: str) -> None:
         if name in PYTHONS or Path(name).name in self.commands:

@@ -15,9 +15,8 @@ from aidaemon.core.repository import Repository
 from aidaemon.core.shares import Places
 from aidaemon.sandbox import gate
 from aidaemon.sandbox.guard import Placeholders
-from aidaemon.sandbox.job import Job, Outcome
-from aidaemon.sandbox.planning import plan_for
-from aidaemon.sandbox.supervision import FLOOD_BYTES, MB, supervise
+from aidaemon.sandbox.job import MB, Job, Outcome
+from aidaemon.sandbox.supervision import FLOOD_BYTES, run_warden
 
 if TYPE_CHECKING:
     from aidaemon.config.schema import SandboxSettings
@@ -64,13 +63,15 @@ class Sandbox:
                 return await self._run(job, backend)
 
     async def _run(self, job: Job, backend: str) -> Outcome:
+        from aidaemon.sandbox.planning import plan_for
+
         settings = self._settings.model_copy(update=job.limits)
         port = gate.PROXY_PORT
         if job.gate and job.network and backend == "landlock":
             port = gate.listen_on_host(job.gate)
         plan = partial(plan_for, job, backend, settings, self._private, port)
         with gate.receiving(job.gate) as courier:
-            outcome, limit = await supervise(plan, settings.timeout_secs, courier, job.on_output)
+            outcome, limit = await run_warden(plan, settings.timeout_secs, courier, job.on_output)
         return replace(outcome, stopped=_explain(limit, settings)) if limit else outcome
 
     async def _holds_links(self) -> bool:

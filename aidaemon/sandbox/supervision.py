@@ -15,10 +15,9 @@ from aidaemon.core import trees
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.shares import give_way
 from aidaemon.core.text import cut_mark
-from aidaemon.sandbox.job import Outcome
-from aidaemon.sandbox.plan import Plan
+from aidaemon.sandbox.job import MB, Outcome
+from aidaemon.sandbox.plan import JobPlan
 
-MB = 1024 * 1024
 STDOUT_CHARS, STDERR_CHARS = 24_000, 6_000
 FLOOD_BYTES = 16 * MB
 GRACE_SECS = 10
@@ -84,16 +83,17 @@ class _Warden(asyncio.SubprocessProtocol):
             await asyncio.wait([self.ended], timeout=GRACE_SECS)
 
 
-async def supervise(
-    make_plan: Callable[[], Plan],
+async def run_warden(
+    make_plan: Callable[[], JobPlan],
     seconds: float,
     courier: int,
     on_output: Callable[[str], None] | None,
 ) -> tuple[Outcome, str]:
     """How the job ended, and the short name of the limit that ended it, if one did."""
+    warden = _Warden(on_output)
     report, reporter = os.pipe()
     try:
-        warden = await _start([reporter, courier], _Warden(on_output))
+        await _start([reporter, courier], warden)
         try:
             give_way(warden.process.get_pid())
             # Made while the warden starts up.
@@ -121,7 +121,7 @@ async def supervise(
     return outcome, limit or (plan.file_limit if _hit_file_limit(outcome) else "")
 
 
-async def _start(descriptors: list[int], warden: _Warden) -> _Warden:
+async def _start(descriptors: list[int], warden: _Warden) -> None:
     package = str(Path(__file__).parents[1])
     argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", BOOT, package, *map(str, descriptors)]
     try:
@@ -132,7 +132,6 @@ async def _start(descriptors: list[int], warden: _Warden) -> _Warden:
         raise AidaemonError(
             f"Cannot start {sys.executable}: {error.strerror}. Restart aidaemon."
         ) from error
-    return warden
 
 
 def _hit_file_limit(outcome: Outcome) -> bool:

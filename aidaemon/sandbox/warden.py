@@ -17,8 +17,8 @@ import time
 
 from aidaemon.core import trees
 from aidaemon.sandbox import census, kernel
-from aidaemon.sandbox.meter import Meter
-from aidaemon.sandbox.plan import Plan
+from aidaemon.sandbox.meter import DiskMeter
+from aidaemon.sandbox.plan import JobPlan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def main() -> None:
     report, courier = map(int, sys.argv[-2:])
     for descriptor in (report, courier):
         os.set_inheritable(descriptor, False)
-    plan = Plan(**marshal.load(sys.stdin.buffer))
+    plan = JobPlan(**marshal.load(sys.stdin.buffer))
     alarm = _wake_on_signals()
     family = census.Census()
     os.mkdir(plan.scratch, 0o700)
@@ -90,7 +90,7 @@ def _open_gate(ports: list[int], courier: int) -> list[str]:
     return ["--info-fd", str(informer), "--block-fd", str(hold)]
 
 
-def _start(plan: Plan) -> tuple[int, int | None]:
+def _start(plan: JobPlan) -> tuple[int, int | None]:
     """The child, and under Landlock the descriptor on which its held calls arrive."""
     if sys.platform == "linux":
         kernel.adopt_orphans()
@@ -123,7 +123,7 @@ def _start(plan: Plan) -> tuple[int, int | None]:
     return child, int.from_bytes(sent[0][2], sys.byteorder) if sent else None
 
 
-def _become(plan: Plan, gate: _socket.socket) -> None:
+def _become(plan: JobPlan, gate: _socket.socket) -> None:
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.chdir(plan.cwd)
@@ -163,7 +163,7 @@ def _become(plan: Plan, gate: _socket.socket) -> None:
     os.execvpe(plan.argv[0], plan.argv, plan.env)
 
 
-def _limit_files(plan: Plan) -> None:
+def _limit_files(plan: JobPlan) -> None:
     for kind, most in ((resource.RLIMIT_FSIZE, plan.file_bytes), (resource.RLIMIT_CORE, 0)):
         ceiling = resource.getrlimit(kind)[1]
         limit = most if ceiling == resource.RLIM_INFINITY else min(most, ceiling)
@@ -177,11 +177,11 @@ def _memory_file(data: bytes) -> str:
 
 
 def _watch(
-    plan: Plan, child: int, family: census.Census, alarm: int, listener: int | None
+    plan: JobPlan, child: int, family: census.Census, alarm: int, listener: int | None
 ) -> tuple[int, str]:
     """The job's exit code, and the limit that ended it, if one did."""
     due = time.monotonic() + TICK_SECS
-    meter, events = Meter(plan, TICK_SECS), select.poll()
+    meter, events = DiskMeter(plan, TICK_SECS), select.poll()
     for descriptor in (0, alarm) if listener is None else (0, alarm, listener):
         events.register(descriptor, select.POLLIN)
     while True:
@@ -214,7 +214,7 @@ def _watch(
             kernel.resume(pid, status)
 
 
-def _exceeded(plan: Plan, pids: set[int]) -> str:
+def _exceeded(plan: JobPlan, pids: set[int]) -> str:
     if len(pids) > plan.processes:
         return "processes"
     if sum(map(census.threads, pids)) > plan.processes * THREADS_PER_PROCESS:

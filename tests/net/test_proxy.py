@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from aidaemon.net.proxy.gate import MAX_NOTES
+from aidaemon.net.proxy.dialer import MAX_NOTES
 from aidaemon.net.proxy.permit import Permit
 from aidaemon.net.proxy.server import MAX_CONNECTIONS, USUAL_PORTS, Proxy
 from tests.net.passages import KEY, Job

@@ -20,13 +20,13 @@ _MAX_PAGES = 10
 _PAGE = 200
 
 
-class Place(NamedTuple):
+class ChatThread(NamedTuple):
     channel: str
     thread: str = ""
 
 
 class Bookmarks:
-    def __init__(self, api: Api, port: Port, key: str, read: dict[Place, str]) -> None:
+    def __init__(self, api: Api, port: Port, key: str, read: dict[ChatThread, str]) -> None:
         self._api = api
         self._port = port
         self._key = key
@@ -40,38 +40,40 @@ class Bookmarks:
     async def load(cls, api: Api, port: Port, me: Identity) -> Self:
         key = f"places/{me.team}/{me.user}"
         rows = json.loads(await port.recall(key) or "[]")
-        return cls(api, port, key, {Place(channel, thread): ts for channel, thread, ts in rows})
+        return cls(
+            api, port, key, {ChatThread(channel, thread): ts for channel, thread, ts in rows}
+        )
 
-    def due(self) -> list[Place]:
+    def due(self) -> list[ChatThread]:
         """Chats before threads, and the latest first."""
         latest = [place for place in reversed(self._read) if place in self.behind]
         return sorted(latest, key=lambda place: bool(place.thread))
 
-    def fall_behind(self, place: Place, since: str) -> None:
+    def fall_behind(self, place: ChatThread, since: str) -> None:
         self._read.setdefault(place, since)
         self.behind.add(place)
         self.fell_behind.set()
 
-    async def watch(self, place: Place, since: str) -> None:
+    async def watch(self, place: ChatThread, since: str) -> None:
         if place not in self._read:
             await self.advance(place, since)
 
-    async def pass_over(self, place: Place, ts: str) -> None:
+    async def pass_over(self, place: ChatThread, ts: str) -> None:
         if place in self._read:
             await self.advance(place, ts)
 
-    async def advance(self, place: Place, ts: str) -> None:
+    async def advance(self, place: ChatThread, ts: str) -> None:
         mark = self._read.pop(place, ts)
         self._read[place] = mark if place in self.behind else max(mark, ts, key=Decimal)
         await self._save()
 
-    async def caught_up(self, place: Place, messages: list[Json]) -> None:
+    async def caught_up(self, place: ChatThread, messages: list[Json]) -> None:
         self.behind.discard(place)
         if messages and place in self._read:
             self._read[place] = messages[-1]["ts"]
             await self._save()
 
-    async def missed(self, place: Place) -> list[Json]:
+    async def missed(self, place: ChatThread) -> list[Json]:
         """Oldest first."""
         now = time.time()
         oldest = max(self._read.get(place, f"{now:.6f}"), f"{now - _MAX_AGE_SECS:.6f}", key=Decimal)

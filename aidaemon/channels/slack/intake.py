@@ -11,7 +11,7 @@ from decimal import Decimal
 
 from aidaemon.channels.slack import rendering
 from aidaemon.channels.slack.api import Api, Json, Rejected
-from aidaemon.channels.slack.bookmarks import Bookmarks, Place
+from aidaemon.channels.slack.bookmarks import Bookmarks, ChatThread
 from aidaemon.channels.slack.reading import Reader
 from aidaemon.channels.slack.sending import Sender
 from aidaemon.core.backoff import Backoff
@@ -65,7 +65,7 @@ class Intake:
         now = f"{time.time():.6f}"
         for user in self._api.settings.roles:
             with suppress(AidaemonError):
-                await self._bookmarks.watch(Place(await self._api.channel_of(user)), now)
+                await self._bookmarks.watch(ChatThread(await self._api.channel_of(user)), now)
 
     async def catch_up(self) -> None:
         """Runs until cancelled."""
@@ -86,7 +86,7 @@ class Intake:
             await (asyncio.sleep(wait) if wait else self._bookmarks.fell_behind.wait())
 
     async def _live(self, event: Json) -> None:
-        place = Place(event["channel"], _thread_of(event))
+        place = ChatThread(event["channel"], _thread_of(event))
         deadline = asyncio.get_running_loop().time() + _WAIT_FOR_HISTORY_SECS
         async with self._order[place.channel]:
             try:
@@ -107,24 +107,24 @@ class Intake:
             thumb = good if event["type"] == "reaction_added" else None
             await self._port.reacted(f"{item['channel']}:{item['ts']}", event["user"], thumb)
 
-    async def _missed_by(self, place: Place, deadline: float) -> list[Json]:
+    async def _missed_by(self, place: ChatThread, deadline: float) -> list[Json]:
         """Past the deadline, an answer out of order is better than none."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):
                 return await _BACKOFF.retrying(self._missed, RetryLater)(place)
         return []
 
-    async def _missed(self, place: Place) -> list[Json]:
+    async def _missed(self, place: ChatThread) -> list[Json]:
         try:
             return await self._bookmarks.missed(place)
         except Rejected as error:
             log.info("Can't catch up on %s. %s", place.channel, error)
             return []
 
-    async def _replay(self, place: Place, missed: list[Json]) -> None:
+    async def _replay(self, place: ChatThread, missed: list[Json]) -> None:
         for message in missed:
             if await self._message(place.channel, message) and message.get("reply_count"):
-                self._bookmarks.fall_behind(Place(place.channel, message["ts"]), message["ts"])
+                self._bookmarks.fall_behind(ChatThread(place.channel, message["ts"]), message["ts"])
         await self._bookmarks.caught_up(place, missed)
 
     async def _message(self, channel: str, message: Json) -> bool:
@@ -134,11 +134,11 @@ class Intake:
         ts, thread = message["ts"], _thread_of(message)
         if not await self._port.receive(received):
             # A stranger's chat is not worth a place, but a refusal is not to be repeated.
-            await self._bookmarks.pass_over(Place(channel, thread), ts)
+            await self._bookmarks.pass_over(ChatThread(channel, thread), ts)
             return False
-        await self._bookmarks.advance(Place(channel, thread), ts)
-        await self._bookmarks.watch(Place(channel, received.address.thread), ts)
-        await self._bookmarks.watch(Place(channel), ts)
+        await self._bookmarks.advance(ChatThread(channel, thread), ts)
+        await self._bookmarks.watch(ChatThread(channel, received.address.thread), ts)
+        await self._bookmarks.watch(ChatThread(channel), ts)
         return True
 
     async def _remove_buttons(self, payload: Json, chat: str, name: str) -> None:

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from aidaemon.config.load import Config
-from aidaemon.net.proxy.permit import Permit
+from aidaemon.net.proxy.permit import Attempts, Permit
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills.sources import private_paths
 
 if TYPE_CHECKING:
-    from aidaemon.net.proxy.server import Passage, Proxy
+    from aidaemon.net.proxy.server import Proxy
 
 _LOOPBACK = ("localhost", "127.", "[::1]", "*")
 
@@ -27,8 +27,7 @@ class Launcher:
 
         return Proxy(self._allow_hosts)
 
-    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, "Passage"]:
-        """The passage says what the job tried to reach."""
+    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, Attempts]:
         job = replace(
             job,
             network=bool(permit.hosts),

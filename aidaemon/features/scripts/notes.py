@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.packages import Package, by_manager
@@ -12,13 +11,11 @@ from aidaemon.core.people import Actor
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.finder import PlaceFinder
 from aidaemon.features.scripts.packages.installer import Installer
+from aidaemon.net.proxy.permit import Attempts
 from aidaemon.sandbox.job import Outcome
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.mentions import secrets_named
 from aidaemon.skills.skill import Skill
-
-if TYPE_CHECKING:
-    from aidaemon.net.proxy.server import Passage
 
 _LACKS_A_PACKAGE = re.compile(
     r"No module named|ImportError|Cannot find (module|package)|not installed|pip3? install", re.I
@@ -68,25 +65,25 @@ class SkillNotes:
 
 
 def after(
-    call: Call, outcome: Outcome, passage: "Passage", installed: Sequence[Package]
+    call: Call, outcome: Outcome, tried: Attempts, installed: Sequence[Package]
 ) -> Iterator[str]:
     place, said = call.place, f"{outcome.stdout[-2000:]}\n{outcome.stderr}"
     offline = not call.permit.hosts and _LACKS_THE_NETWORK.search(said)
-    if passage.refused:
-        hosts = json.dumps([*call.hosts, *passage.refused])
+    if tried.refused:
+        hosts = json.dumps([*call.hosts, *tried.refused])
         yield (
-            f"It was refused {', '.join(passage.refused)}. If it needs that, call again with "
+            f"It was refused {', '.join(tried.refused)}. If it needs that, call again with "
             f"hosts={hosts}, and the owner is asked."
         )
     elif offline:
         yield "It had no network. Call again with `hosts` set to those that it needs."
-    if passage.private:
+    if tried.private:
         yield (
-            f"{', '.join(passage.private)} is on this machine or a private network. An owner must "
+            f"{', '.join(tried.private)} is on this machine or a private network. An owner must "
             "add it to network.allow_hosts in the config; no argument can open it."
         )
-    if call.placeholders and not (offline or passage.refused or passage.private):
-        yield from _about_secrets(call, passage)
+    if call.placeholders and not (offline or tried.refused or tried.private):
+        yield from _about_secrets(call, tried)
     if not outcome.worked and _LACKS_A_PACKAGE.search(said):
         yield (
             f"Packages installed for {place.title}: {_named(installed) or 'none'}. Call "
@@ -111,14 +108,14 @@ def names_home(command: str) -> bool:
     return bool(_NAMES_HOME.search(command))
 
 
-def _about_secrets(call: Call, passage: "Passage") -> Iterator[str]:
+def _about_secrets(call: Call, tried: Attempts) -> Iterator[str]:
     names = ", ".join(call.placeholders)
-    if others := list(dict.fromkeys([*passage.unswapped, *(h for _, h in passage.withheld)])):
+    if others := list(dict.fromkeys([*tried.unswapped, *(h for _, h in tried.withheld)])):
         yield (
             f"{names} stayed a placeholder for {', '.join(others)}. If the secret is meant for "
             "such a host, call again with it in `hosts`."
         )
-    elif not passage.reached:
+    elif not tried.reached:
         yield (
             f"It had a placeholder for {names}, which becomes the real value only in HTTP requests "
             "to approved hosts. If it needs the value itself, as for signing, call again with "

@@ -59,14 +59,14 @@ class JobRunner:
             # Until it has ended, there is no telling whether it reached a host.
             marks.fetched = call.source if call.permit.hosts else ""
             with self.installer.environments.using(environment), self.space.changing(own):
-                outcome, passage = await self.launcher.run(job, call.permit)
-            online = passage.reached or call.any_host or not confined
+                outcome, tried = await self.launcher.run(job, call.permit)
+            online = tried.reached or call.any_host or not confined
             marks.fetched = call.source if online else ""
         settings = (value for value in call.place.settings.values() if len(value) >= LONG_CHARS)
         hide = Redactor([*settings, *call.place.secrets.values()])
         hide.add(*(call.place.secrets[name] for name in call.revealed), even_words=True)
         stdout, stderr = map(hide.known_in_clipped, (outcome.stdout, outcome.stderr))
-        told = [*problems, *notes.after(call, outcome, passage, environment.packages)]
+        told = [*problems, *notes.after(call, outcome, tried, environment.packages)]
         if repository and confined and not job.on_host and re.search(r"\bgit\b", call.command):
             told += await asyncio.to_thread(unseen_changes, repository)
         return Ran(

@@ -3,13 +3,12 @@
 import asyncio
 import zlib
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
 
 import h11
 
 from aidaemon.net.proxy import bodies, upstream
-from aidaemon.net.proxy.gate import Gate, Link, note
-from aidaemon.net.proxy.permit import Place
+from aidaemon.net.proxy.dialer import Dialer, Link, note
+from aidaemon.net.proxy.permit import HostPort
 from aidaemon.net.proxy.replacer import Replacer
 from aidaemon.net.proxy.streams import race, splice
 from aidaemon.net.proxy.swap import Swap, encoding_for, in_json, masks
@@ -25,35 +24,24 @@ _LENGTH, _CHUNKED = b"content-length", b"transfer-encoding"
 _ONE_HOP = (b"connection", b"keep-alive", b"proxy-connection", b"upgrade", b"te", b"trailer")
 
 
-@dataclass
-class Shared:
-    """What the exchanges of one job have in common."""
-
-    gate: Gate
-    # Held while a large upload is in memory.
-    uploading: asyncio.Lock = field(default_factory=asyncio.Lock)
-    # The Basic credentials last sent, which a later answer may repeat.
-    credentials: dict[bytes, bytes] = field(default_factory=dict)
-
-
-class Exchange:
+class HttpExchange:
     def __init__(
-        self, shared: Shared, client: Wire, link: Link, request: h11.Request, target: bytes
+        self, dialer: Dialer, client: Wire, link: Link, request: h11.Request, target: bytes
     ) -> None:
-        self._shared, self._client, self._link = shared, client, link
+        self._dialer, self._client, self._link = dialer, client, link
         self._server = Wire(link.stream, serving=False)
         self._method, self._target = request.method, target
         self._headers: Headers = request.headers.raw_items()
-        gate, place = shared.gate, link.place
+        place = link.place
         if not header(self._headers, b"host"):
             self._headers = [(b"Host", place.pattern.encode()), *without(self._headers, b"host")]
-        secrets = gate.secrets_for(place)
+        secrets = dialer.secrets_for(place)
         # A server that many sites share picks among them by the Host header, or by a whole URL.
         named = _named(header(self._headers, b"host"), place)
         self._swap = Swap(
-            gate.permit.secrets,
+            dialer.permit.secrets,
             secrets if named == place and target.startswith(b"/") else [],
-            lambda name: note(gate.withheld, (name, (named or place).pattern)),
+            lambda name: note(dialer.attempts.withheld, (name, (named or place).pattern)),
         )
         self._masks = masks(secrets)
         if link.forwarder and link.forwarder.token:
@@ -75,7 +63,7 @@ class Exchange:
 
     def _request_head(self) -> h11.Request:
         reads = self._method in (b"GET", b"HEAD")
-        if self._has_secrets and self._shared.gate.permit.only_reads and not reads:
+        if self._has_secrets and self._dialer.permit.only_reads and not reads:
             raise Refusal(403, f"This job may only read from {self._link.place}.")
         headers = without(self._headers, *_ONE_HOP, b"proxy-authorization", b"expect")
         if header(headers, _CHUNKED):
@@ -93,11 +81,10 @@ class Exchange:
         if forwarder := self._link.forwarder:
             if not target.startswith(b"/"):
                 raise Refusal(400, "The request must name a path, not another URL.")
-            place = self._link.place
-            authority = str(place).removesuffix(":80")
+            authority = str(self._link.place).removesuffix(":80")
             target, headers = f"http://{authority}".encode() + target, headers + forwarder.headers
         if self._has_secrets:
-            known = self._shared.credentials
+            known = self._dialer.credentials
             self._masks |= known | self._swap.credentials
             known |= self._swap.credentials
             for token in list(known)[:-_MAX_CREDENTIALS]:
@@ -121,7 +108,7 @@ class Exchange:
             is_readable = header(headers, b"content-encoding") in (b"", b"identity")
             if is_readable and length and self._swap.given:
                 if length > SMALL_BODY:
-                    await held.enter_async_context(self._shared.uploading)
+                    await held.enter_async_context(self._dialer.uploading)
                 body, length = await bodies.measured(
                     body, length, MAX_SWAPPED_UPLOAD, lambda: self._swap.filler(encoding)
                 )
@@ -222,9 +209,9 @@ class Exchange:
         return [(mask(k), v if k.lower() == _LENGTH else mask(v)) for k, v in headers]
 
 
-def _named(host: bytes, place: Place) -> Place | None:
+def _named(host: bytes, place: HostPort) -> HostPort | None:
     with suppress(ValueError):
-        return Place.parse(host.decode("ascii"), place.port)
+        return HostPort.parse(host.decode("ascii"), place.port)
     return None
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from ipaddress import IPv4Network
 
 from aidaemon.net.addresses import literal
-from aidaemon.net.proxy.gate import Gate, note
-from aidaemon.net.proxy.permit import Place
+from aidaemon.net.proxy.dialer import Dialer, note
+from aidaemon.net.proxy.permit import HostPort
 
 MAX_NAMES = 4096
 _MADE_UP = IPv4Network("127.64.0.0/10")
@@ -14,20 +14,20 @@ _A_RECORD = b"\0\1\0\1"
 _OK, _MALFORMED, _FAILED, _NO_SUCH_NAME = range(4)
 
 
-class Names:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+class NameServer:
+    def __init__(self, dialer: Dialer) -> None:
+        self._dialer = dialer
         self._numbers: dict[str, int] = {}
         self._names: dict[str, str] = {}
 
-    def place(self, address: str, port: int) -> Place:
+    def place(self, address: str, port: int) -> HostPort:
         """Where a connection to this address was meant to go."""
-        gate, localhost = self._gate, Place("localhost", port)
+        dialer, localhost = self._dialer, HostPort("localhost", port)
         # Programs find localhost without asking, so either spelling may have been meant.
-        may_be_name = address == "127.0.0.1" and gate.hosts.match(*localhost)
-        if may_be_name and (gate.is_listed(localhost) or not gate.hosts.match(address, port)):
+        may_be_name = address == "127.0.0.1" and dialer.hosts.match(*localhost)
+        if may_be_name and (dialer.is_listed(localhost) or not dialer.hosts.match(address, port)):
             return localhost
-        return Place(self._names.get(address, address), port)
+        return HostPort(self._names.get(address, address), port)
 
     def answer(self, query: bytes) -> bytes | None:
         """The reply to a datagram, as in RFC 1035, if it is a query."""
@@ -41,9 +41,9 @@ class Names:
         if query[2] & 0x78 or query[4:6] != b"\0\1" or end + 5 > len(query) or query[end]:
             return _reply(query, _MALFORMED)
         name = _name(labels)
-        if not name or not self._gate.hosts.match(name):
+        if not name or not self._dialer.hosts.match(name):
             if name and not name.endswith(".arpa"):
-                note(self._gate.refused, name)
+                note(self._dialer.attempts.refused, name)
             return _reply(query, _NO_SUCH_NAME, question)
         if not question.endswith(_A_RECORD):
             return _reply(query, _OK, question)
@@ -59,7 +59,7 @@ class Names:
 def _name(labels: list[bytes]) -> str | None:
     with suppress(ValueError):
         asked = b".".join(labels).decode("ascii").lower()
-        if Place.parse(asked, 0).host == asked and not literal(asked):
+        if HostPort.parse(asked, 0).host == asked and not literal(asked):
             return asked
     return None
 

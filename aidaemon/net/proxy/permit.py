@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from yarl import URL
-
 from aidaemon.core.errors import InvalidInput
 from aidaemon.net.addresses import literal
 
@@ -56,7 +54,23 @@ class Permit:
     only_reads: bool = False
 
 
-class Place(NamedTuple):
+@dataclass
+class Attempts:
+    """What a job tried to reach."""
+
+    # Whether anything was let through.
+    reached: bool = False
+    # Patterns that the job would have needed.
+    refused: list[str] = field(default_factory=list)
+    # host:port that was approved, but is at a private address outside allow_hosts.
+    private: list[str] = field(default_factory=list)
+    # A secret's name, and a host that it is not for but that was sent its placeholder.
+    withheld: list[tuple[str, str]] = field(default_factory=list)
+    # Hosts that were reached while the job had secrets, none of which was for them.
+    unswapped: list[str] = field(default_factory=list)
+
+
+class HostPort(NamedTuple):
     """A host in its usual spelling, and a port."""
 
     host: str
@@ -71,7 +85,7 @@ class Place(NamedTuple):
         return _join(self.host, None if self.port in (80, 443) else self.port)
 
     @classmethod
-    def parse(cls, authority: str, default_port: int) -> "Place":
+    def parse(cls, authority: str, default_port: int) -> "HostPort":
         """Raises ValueError, also for a wildcard."""
         host, port = _split(authority)
         return cls(host, port or default_port)
@@ -146,7 +160,10 @@ def _split(authority: str) -> tuple[str, int | None]:
     if port is not None and not 0 < port < 65_536:
         raise ValueError("not a port")
     if name:
-        name = name if name.isascii() else URL.build(scheme="http", host=name).raw_host or ""
+        if not name.isascii():
+            from yarl import URL
+
+            name = URL.build(scheme="http", host=name).raw_host or ""
         name = name.lower().removesuffix(".")
         if len(name) > 253 or not _NAME.fullmatch(name):
             raise ValueError("not a name")

@@ -17,7 +17,7 @@ _LINGER_SECS = 5
 T = TypeVar("T")
 
 
-class Stream(ABC):
+class ByteStream(ABC):
     _ahead = b""
 
     async def peek(self) -> bytes:
@@ -64,13 +64,12 @@ class Stream(ABC):
     def close(self) -> None: ...
 
 
-class Plain(Stream):
+class Plain(ByteStream):
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(False)
         with suppress(OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket = connection
-        self._loop = asyncio.get_running_loop()
 
     async def _receive(self) -> bytes:
         # A fast peer always has more, and would keep the loop to itself.
@@ -78,16 +77,11 @@ class Plain(Stream):
         while True:
             with suppress(BlockingIOError):
                 return self._socket.recv(CHUNK)
-            readable = asyncio.Event()
-            self._loop.add_reader(self._socket.fileno(), readable.set)
-            try:
-                await readable.wait()
-            finally:
-                self._loop.remove_reader(self._socket.fileno())
+            await readable(self._socket)
 
     async def write(self, data: bytes) -> None:
         if data:
-            await self._loop.sock_sendall(self._socket, data)
+            await asyncio.get_running_loop().sock_sendall(self._socket, data)
 
     async def finish(self) -> None:
         with suppress(OSError):
@@ -97,15 +91,17 @@ class Plain(Stream):
         self._socket.close()
 
 
-class Tls(Stream):
-    def __init__(self, inner: Stream, context: ssl.SSLContext, host: str | None) -> None:
+class Tls(ByteStream):
+    def __init__(self, inner: ByteStream, context: ssl.SSLContext, host: str | None) -> None:
         self._inner = inner
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, host is None, host)
         self._writing = asyncio.Lock()
 
     @classmethod
-    async def start(cls, inner: Stream, context: ssl.SSLContext, host: str | None = None) -> "Tls":
+    async def start(
+        cls, inner: ByteStream, context: ssl.SSLContext, host: str | None = None
+    ) -> "Tls":
         """As the client of `host`, or without one as a server."""
         self = cls(inner, context, host)
         while True:
@@ -159,6 +155,15 @@ class Tls(Stream):
             await self._inner.write(self._outgoing.read())
 
 
+async def readable(own: socket.socket) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(own.fileno(), ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(own.fileno())
+
+
 async def race(*runners: Coroutine[Any, Any, T]) -> T:
     """The outcome of the first to end, or of the first listed in a tie. The rest are cancelled."""
     tasks = [asyncio.create_task(runner) for runner in runners]
@@ -171,20 +176,20 @@ async def race(*runners: Coroutine[Any, Any, T]) -> T:
     return next(task for task in tasks if task in done).result()
 
 
-async def speaks_first(one: Stream, other: Stream) -> bool:
+async def speaks_first(one: ByteStream, other: ByteStream) -> bool:
     """Whether `one` has something to say before `other` speaks or hangs up."""
 
-    async def heard(stream: Stream) -> bool:
+    async def heard(stream: ByteStream) -> bool:
         return bool(await stream.peek()) and stream is one
 
     return await race(heard(other), heard(one))
 
 
-async def splice(client: Stream, server: Stream) -> None:
+async def splice(client: ByteStream, server: ByteStream) -> None:
     """Copy both ways. Either side may stop sending and still be answered."""
     still_open = {client, server}
 
-    async def copy(source: Stream, sink: Stream) -> None:
+    async def copy(source: ByteStream, sink: ByteStream) -> None:
         while data := await source.read():
             try:
                 await sink.write(data)

@@ -12,9 +12,9 @@ from urllib.request import getproxies_environment
 
 import h11
 
-from aidaemon.net.addresses import Address, literal
-from aidaemon.net.proxy.permit import Place
-from aidaemon.net.proxy.streams import Stream
+from aidaemon.net.addresses import IPAddress, literal
+from aidaemon.net.proxy.permit import HostPort
+from aidaemon.net.proxy.streams import ByteStream
 from aidaemon.net.proxy.wire import Headers, Refusal, Wire
 
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
@@ -23,7 +23,7 @@ _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 @dataclass(frozen=True)
 class Upstream:
     scheme: str
-    place: Place
+    place: HostPort
     user: bytes = field(repr=False)
     password: bytes = field(repr=False)
 
@@ -31,7 +31,7 @@ class Upstream:
     def parse(cls, text: str) -> "Upstream":
         with suppress(ValueError, KeyError):
             url = urlsplit(text if "://" in text else f"http://{text}")
-            place = Place.parse(url.netloc.rpartition("@")[2], _PORTS[url.scheme])
+            place = HostPort.parse(url.netloc.rpartition("@")[2], _PORTS[url.scheme])
             user, password = (unquote_to_bytes(part or "") for part in (url.username, url.password))
             return cls(url.scheme, place, user, password)
         raise Refusal(502, "This machine's proxy setting is not an http, https or socks5 URL.")
@@ -48,11 +48,11 @@ class Upstream:
     def headers(self) -> Headers:
         return [(b"Proxy-Authorization", b"Basic " + self.token)] if self.token else []
 
-    async def tunnel(self, stream: Stream, place: Place) -> None:
+    async def tunnel(self, stream: ByteStream, place: HostPort) -> None:
         """By name, since such proxies commonly filter by name and refuse bare addresses."""
         await (self._connect if self.speaks_http else self._socks)(stream, place)
 
-    async def _connect(self, stream: Stream, place: Place) -> None:
+    async def _connect(self, stream: ByteStream, place: HostPort) -> None:
         wire, target = Wire(stream, serving=False), str(place).encode()
         headers = [(b"Host", target), *self.headers]
         await wire.send(h11.Request(method="CONNECT", target=target, headers=headers))
@@ -64,7 +64,7 @@ class Upstream:
             raise refused(place, answer.status_code)
         wire.detach()
 
-    async def _socks(self, stream: Stream, place: Place) -> None:
+    async def _socks(self, stream: ByteStream, place: HostPort) -> None:
         """RFC 1928, with the passwords of RFC 1929."""
         await stream.write(b"\5\2\0\2" if self.user else b"\5\1\0")
         _, method = await stream.read_exactly(2)
@@ -84,12 +84,14 @@ class Upstream:
         await stream.read_exactly({1: 3, 4: 15}.get(kind, length) + 2)
 
 
-def refused(place: Place, status: int) -> Refusal:
+def refused(place: HostPort, status: int) -> Refusal:
     why = "wants a valid password" if status == 407 else f"answered with code {status}"
     return Refusal(502, f"{place} was not reached: the proxy that this machine uses {why}.")
 
 
-def choose(given: str, place: Place, addresses: Sequence[Address], plain: bool) -> Upstream | None:
+def choose(
+    given: str, place: HostPort, addresses: Sequence[IPAddress], plain: bool
+) -> Upstream | None:
     settings = getproxies_environment()
     # Another machine's loopback is not the one that was allowed.
     if not given and any(address.is_loopback for address in addresses):
@@ -101,7 +103,7 @@ def choose(given: str, place: Place, addresses: Sequence[Address], plain: bool) 
     return Upstream.parse(url)
 
 
-def _covers(entry: str, place: Place, addresses: Sequence[Address]) -> bool:
+def _covers(entry: str, place: HostPort, addresses: Sequence[IPAddress]) -> bool:
     with suppress(ValueError):
         block = ip_network(entry, strict=False)
         return any(address in block for address in addresses)

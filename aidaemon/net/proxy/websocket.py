@@ -4,7 +4,7 @@ import os
 import struct
 
 from aidaemon.net.proxy.replacer import Replacer
-from aidaemon.net.proxy.streams import Stream
+from aidaemon.net.proxy.streams import ByteStream
 
 _FINAL = _MASKED = 0x80
 _CONTROL = 0x08
@@ -12,7 +12,9 @@ _MAX_CONTROL = 125
 _PIECE = 65_536
 
 
-async def copy_frames(source: Stream, sink: Stream, data: Replacer, control: Replacer) -> None:
+async def copy_frames(
+    source: ByteStream, sink: ByteStream, data: Replacer, control: Replacer
+) -> None:
     """A long frame goes on as several, so that none is held whole."""
     while await source.peek():
         first, second = await source.read_exactly(2)

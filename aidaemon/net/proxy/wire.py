@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import h11
 
-from aidaemon.net.proxy.streams import Stream
+from aidaemon.net.proxy.streams import ByteStream
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -21,7 +21,7 @@ class Refusal(Exception):
 
 
 class Wire:
-    def __init__(self, stream: Stream, *, serving: bool) -> None:
+    def __init__(self, stream: ByteStream, *, serving: bool) -> None:
         self.stream = stream
         self.http = h11.Connection(h11.SERVER if serving else h11.CLIENT, _MAX_HEAD)
 
@@ -37,7 +37,7 @@ class Wire:
     async def send(self, *events: h11.Event) -> None:
         await self.stream.write(b"".join(self.http.send(event) or b"" for event in events))
 
-    def detach(self) -> Stream:
+    def detach(self) -> ByteStream:
         """The stream, with whatever came after the last message put back."""
         self.stream.unread(self.http.trailing_data[0])
         return self.stream

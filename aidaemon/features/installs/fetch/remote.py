@@ -10,7 +10,7 @@ from aidaemon.config.schema import Settings
 from aidaemon.core.backoff import Backoff, Temporary, retry_after
 from aidaemon.core.errors import InvalidInput
 from aidaemon.features.installs.sources import CLAWHUB
-from aidaemon.net.addresses import Address
+from aidaemon.net.addresses import IPAddress
 from aidaemon.net.guard import Fetcher, FetchError, Response
 
 _PORTS = {"http": 80, "https": 443, "git": 9418}
@@ -60,7 +60,7 @@ class Remote:
     def token_for(self, url: str) -> str:
         return self._tokens.get(_origin(url), "")
 
-    async def addresses(self, url: str) -> list[Address]:
+    async def addresses(self, url: str) -> list[IPAddress]:
         """Those of the URL's host that may be reached, whatever its scheme."""
         return await self._fetcher.check(f"http://{_origin(url).partition('://')[2]}")
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from aidaemon.core import installers
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.packages import Package
-from aidaemon.sandbox.job import Job
+from aidaemon.sandbox.job import Job, making
 
 STAND_INS = ("pip", "pip3", "pipx", "uv", "uvx", "npm", "npx", "pnpm", "yarn")
 
@@ -110,17 +110,16 @@ def _make_once(folder: Path, fill: Callable[[Path], None]) -> None:
     if folder.exists():
         return
     draft = folder.with_name(f".draft-{secrets.token_hex(8)}")
-    try:
-        fill(draft)
-        draft.rename(folder)
-    except OSError as error:
-        # Unless another got there first.
-        if not folder.exists():
-            raise AidaemonError(
-                f"Cannot make {folder}: {error.strerror}. Check its permissions and the free space."
-            ) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with making(folder):
+        try:
+            fill(draft)
+            draft.rename(folder)
+        except OSError:
+            # Unless another got there first.
+            if not folder.exists():
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 @cache

@@ -11,7 +11,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from aidaemon.core import trees
-from aidaemon.core.errors import AidaemonError, InstallFailed
+from aidaemon.core.errors import InstallFailed
 from aidaemon.core.files import write_atomically
 from aidaemon.core.packages import Package, by_manager, merged
 from aidaemon.core.shares import Places
@@ -21,7 +21,7 @@ from aidaemon.features.scripts.packages.environment import (
     ensure_tools,
     python_key,
 )
-from aidaemon.sandbox.job import Job, Outcome, Share
+from aidaemon.sandbox.job import Job, Outcome, Share, making
 from aidaemon.sandbox.programs import base_python
 
 PACKAGES_FOLDER = "packages"
@@ -142,13 +142,9 @@ def _job(
 @asynccontextmanager
 async def _locked(place: Path) -> AsyncIterator[None]:
     """Against this process, and against a command that works without the daemon."""
-    try:
+    with making(place):
         place.mkdir(parents=True, exist_ok=True)  # noqa: ASYNC240
         lock = (place / _LOCK).open("w")
-    except OSError as error:
-        raise AidaemonError(
-            f"Cannot make {place}: {error.strerror}. Check its permissions and the free space."
-        ) from error
     with lock:
         while True:
             try:

@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 
 import h11
 
-from aidaemon.net.proxy.exchange import Exchange, Shared
-from aidaemon.net.proxy.gate import Link
-from aidaemon.net.proxy.permit import Place
-from aidaemon.net.proxy.streams import Stream, Tls, speaks_first, splice
+from aidaemon.net.proxy.dialer import Dialer, Link
+from aidaemon.net.proxy.exchange import HttpExchange
+from aidaemon.net.proxy.permit import HostPort
+from aidaemon.net.proxy.streams import ByteStream, Tls, speaks_first, splice
 from aidaemon.net.proxy.wire import Refusal, Wire, header
 
 _FIRST_REQUEST_SECS = 30
@@ -22,9 +22,9 @@ _REQUEST_LINE = re.compile(rb"[A-Z-]{3,20} [^ \r\n]+ HTTP/1\.[01]\r?\n")
 _UNFINISHED_LINE = re.compile(rb"[A-Z-]{1,20}( [^ \r\n]*( [HTP/1.0]{0,8}\r?)?)?")
 
 
-class Visit:
-    def __init__(self, shared: Shared, client: Stream) -> None:
-        self._shared, self._gate, self._client = shared, shared.gate, client
+class JobConnection:
+    def __init__(self, dialer: Dialer, client: ByteStream) -> None:
+        self._dialer, self._client = dialer, client
 
     async def as_proxy(self, password: str) -> None:
         wire = Wire(self._client, serving=True)
@@ -45,12 +45,10 @@ class Visit:
                 if not link or origin != (is_plain, place):
                     if link:
                         link.stream.close()
-                    link, origin = (
-                        await self._gate.connect(place, plain=is_plain),
-                        (is_plain, place),
-                    )
+                    link = await self._dialer.connect(place, plain=is_plain)
+                    origin = (is_plain, place)
                     if not is_plain:
-                        link.stream = await self._gate.secure(link.stream, place)
+                        link.stream = await self._dialer.secure(link.stream, place)
                 target = url[3] if url[3].startswith(b"/") else b"/" + url[3]
                 request = await self._exchange(wire, link, request, target)
         except Refusal as refusal:
@@ -59,21 +57,21 @@ class Visit:
             if link:
                 link.stream.close()
 
-    async def as_server(self, place: Place) -> None:
+    async def as_server(self, place: HostPort) -> None:
         """For a program that takes us for the server itself."""
         try:
-            link = await self._gate.connect(place, plain=place.port == 80)
+            link = await self._dialer.connect(place, plain=place.port == 80)
         except Refusal as refusal:
             await _turn_away(self._client, refusal)
             return
         with closing(link.stream):
             await self._carry(link)
 
-    async def _connect(self, wire: Wire, place: Place) -> None:
+    async def _connect(self, wire: Wire, place: HostPort) -> None:
         async for _ in wire.body():
             pass
         # Proxies commonly refuse tunnels to port 80, and forward requests instead.
-        link = await self._gate.connect(place, plain=place.port == 80)
+        link = await self._dialer.connect(place, plain=place.port == 80)
         with closing(link.stream):
             await wire.send(h11.Response(status_code=200, reason=b"Connected", headers=[]))
             wire.detach()
@@ -84,14 +82,14 @@ class Visit:
         if link.forwarder:
             await self._relay(client, link)
             return
-        if not self._gate.secrets_for(link.place) or not await speaks_first(client, link.stream):
+        if not self._dialer.secrets_for(link.place) or not await speaks_first(client, link.stream):
             await splice(client, link.stream)
             return
         if (await client.peek()).startswith(_TLS_HANDSHAKE):
-            context = await asyncio.to_thread(self._gate.certificates.server, link.place.host)
+            context = await asyncio.to_thread(self._dialer.certificates.server, link.place.host)
             client = await Tls.start(client, context)
             try:
-                link.stream = await self._gate.secure(link.stream, link.place)
+                link.stream = await self._dialer.secure(link.stream, link.place)
             except Refusal as refusal:
                 await _turn_away(client, refusal)
                 return
@@ -100,7 +98,7 @@ class Visit:
         else:
             await splice(client, link.stream)
 
-    async def _relay(self, client: Stream, link: Link) -> None:
+    async def _relay(self, client: ByteStream, link: Link) -> None:
         wire = Wire(client, serving=True)
         try:
             request = await _next_request(wire)
@@ -115,7 +113,7 @@ class Visit:
         self, wire: Wire, link: Link, request: h11.Request, target: bytes
     ) -> h11.Request | None:
         """Gives the next request. When the server hangs up we do too, so clients reconnect."""
-        if await Exchange(self._shared, wire, link, request, target).run():
+        if await HttpExchange(self._dialer, wire, link, request, target).run():
             wire.http.start_next_cycle()
             if wire.http.trailing_data[0] or await speaks_first(wire.stream, link.stream):
                 return await _next_request(wire)
@@ -138,14 +136,14 @@ def _check_password(request: h11.Request, password: str) -> None:
         raise Refusal(407, "Use the proxy URL in HTTPS_PROXY whole, with its password.")
 
 
-def _place(authority: bytes, default_port: int) -> Place:
+def _place(authority: bytes, default_port: int) -> HostPort:
     try:
-        return Place.parse(authority.decode("ascii"), default_port)
+        return HostPort.parse(authority.decode("ascii"), default_port)
     except ValueError:
         raise Refusal(400, "The request names no valid host.") from None
 
 
-async def _is_http(client: Stream) -> bool:
+async def _is_http(client: ByteStream) -> bool:
     """Reads no further than it must, and puts that back."""
     start = b""
     with suppress(TimeoutError):
@@ -158,7 +156,7 @@ async def _is_http(client: Stream) -> bool:
     return bool(_REQUEST_LINE.match(start))
 
 
-async def _turn_away(client: Stream, refusal: Refusal) -> None:
+async def _turn_away(client: ByteStream, refusal: Refusal) -> None:
     """Only a client that speaks HTTP can be told why."""
     if await _is_http(client):
         wire = Wire(client, serving=True)

@@ -13,11 +13,11 @@ from typing import TypeVar
 import h11
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.net.addresses import Address, Policy
+from aidaemon.net.addresses import IPAddress, Policy
 from aidaemon.net.lookup import Resolver, look_up
 from aidaemon.net.proxy.certificates import Certificates
-from aidaemon.net.proxy.permit import Patterns, Permit, Place, Secret
-from aidaemon.net.proxy.streams import Plain, Stream, Tls
+from aidaemon.net.proxy.permit import Attempts, HostPort, Patterns, Permit, Secret
+from aidaemon.net.proxy.streams import ByteStream, Plain, Tls
 from aidaemon.net.proxy.upstream import Upstream, choose
 from aidaemon.net.proxy.wire import Refusal
 
@@ -31,43 +31,48 @@ T = TypeVar("T")
 
 @dataclass
 class Link:
-    place: Place
-    stream: Stream
+    place: HostPort
+    stream: ByteStream
     # Set if the stream ends at a proxy, which takes requests with whole URLs.
     forwarder: Upstream | None = None
     has_answered: bool = False
 
 
-class Gate:
+class Dialer:
+    """One job's connections have it in common."""
+
     def __init__(
-        self, permit: Permit, policy: Policy, resolver: Resolver | None, certificates: Certificates
+        self,
+        permit: Permit,
+        policy: Policy,
+        resolver: Resolver | None,
+        certificates: Certificates,
+        attempts: Attempts,
     ) -> None:
-        self.permit = permit
+        self.permit, self.certificates, self.attempts = permit, certificates, attempts
         self.hosts = Patterns(permit.hosts)
         self.trusted = Policy(permit.trusted)
-        self.certificates = certificates
-        self.refused: list[str] = []
-        self.private: list[str] = []
-        self.withheld: list[tuple[str, str]] = []
-        self.unswapped: list[str] = []
-        self.reached = False
+        # Held while a large upload is in memory.
+        self.uploading = asyncio.Lock()
+        # The Basic credentials last sent, which a later answer may repeat.
+        self.credentials: dict[bytes, bytes] = {}
         self._policy = policy
         self._resolver = resolver
         # Look-ups run in threads that the whole daemon shares.
         self._looking = asyncio.Semaphore(2)
-        self._found: dict[str, list[Address]] = {}
+        self._found: dict[str, list[IPAddress]] = {}
 
-    def secrets_for(self, place: Place) -> list[Secret]:
+    def secrets_for(self, place: HostPort) -> list[Secret]:
         return [secret for secret in self.permit.secrets if Patterns(secret.hosts).match(*place)]
 
-    def is_listed(self, place: Place) -> bool:
+    def is_listed(self, place: HostPort) -> bool:
         """Whether an owner has allowed this name, wherever it leads."""
         return self._policy.lists(*place) or self.trusted.lists(*place)
 
-    async def connect(self, place: Place, *, plain: bool = False) -> Link:
+    async def connect(self, place: HostPort, *, plain: bool = False) -> Link:
         """Raises Refusal. `plain` says that the caller will speak HTTP without TLS."""
         if not self.hosts.match(*place):
-            note(self.refused, place.pattern)
+            note(self.attempts.refused, place.pattern)
             raise Refusal(
                 403, f"This job may not reach {place.pattern}. Ask for that host to be approved."
             )
@@ -80,12 +85,12 @@ class Gate:
                     link = await self._through(upstream, place, plain)
                 else:
                     link = Link(place, await _dial(addresses, place.port))
-        self.reached = True
+        self.attempts.reached = True
         if self.permit.secrets and not self.secrets_for(place):
-            note(self.unswapped, place.pattern)
+            note(self.attempts.unswapped, place.pattern)
         return link
 
-    async def secure(self, stream: Stream, place: Place) -> Stream:
+    async def secure(self, stream: ByteStream, place: HostPort) -> ByteStream:
         """Start TLS with the real server, and check its certificate. Raises Refusal."""
         with _explained(str(place)):
             files = (self.permit.ca_file, self.permit.client_certificate)
@@ -93,7 +98,7 @@ class Gate:
             async with asyncio.timeout(_CONNECT_SECS):
                 return await Tls.start(stream, context, place.host)
 
-    async def _look_up(self, host: str) -> list[Address]:
+    async def _look_up(self, host: str) -> list[IPAddress]:
         if host not in self._found:
             async with self._looking:
                 if host not in self._found:
@@ -104,8 +109,8 @@ class Gate:
         return self._found[host]
 
     async def _permitted(
-        self, place: Place, found: list[Address], upstream: Upstream | None
-    ) -> list[Address]:
+        self, place: HostPort, found: list[IPAddress], upstream: Upstream | None
+    ) -> list[IPAddress]:
         policies = (self._policy, self.trusted)
         if not found:
             if not upstream:
@@ -121,14 +126,14 @@ class Gate:
         # A proxy picks for itself among the addresses.
         if permitted and (not upstream or permitted == found):
             return permitted
-        note(self.private, str(place))
+        note(self.attempts.private, str(place))
         raise Refusal(
             403,
             f"{place} is not at a public address. To reach it, an owner adds it to "
             "network.allow_hosts in the config.",
         )
 
-    async def _through(self, upstream: Upstream, place: Place, plain: bool) -> Link:
+    async def _through(self, upstream: Upstream, place: HostPort, plain: bool) -> Link:
         stream = await _dial(await self._look_up(upstream.place.host), upstream.place.port)
         try:
             if upstream.scheme == "https":
@@ -147,7 +152,7 @@ def note(record: list[T], item: T) -> None:
         record.append(item)
 
 
-async def _dial(addresses: Sequence[Address], port: int) -> Stream:
+async def _dial(addresses: Sequence[IPAddress], port: int) -> ByteStream:
     failure = OSError()
     # The families take turns, as one of them may lead nowhere.
     ranks = {a: sum(b.version == a.version for b in addresses[:n]) for n, a in enumerate(addresses)}
@@ -161,7 +166,7 @@ async def _dial(addresses: Sequence[Address], port: int) -> Stream:
     raise failure
 
 
-async def _dial_one(address: Address, port: int) -> Stream:
+async def _dial_one(address: IPAddress, port: int) -> ByteStream:
     connection = socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
     stream = Plain(connection)
     try:
