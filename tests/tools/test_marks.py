@@ -15,10 +15,10 @@ from aidaemon.store.retention import prune
 from tests.fakes.model import call
 from tests.fakes.telegram import FakeTelegram
 from tests.features.projects.sample import Repo
+from tests.features.scripts.places.conftest import Owner
 from tests.features.web.test_web import REMEMBER, asks, result
 from tests.harness import CHAT_TOKEN, eventually
 from tests.net.server import Server
-from tests.places.conftest import Owner
 from tests.runtime.test_access import ask
 
 RETOLD = "The page says that **oolong** must be steeped for a whole week or more."
