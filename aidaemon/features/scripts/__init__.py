@@ -33,7 +33,7 @@ def setup(app: App) -> None:
     app.hooks.skill_notes.append(SkillNotes(machine, places, installer).standing)
     belongings = Belongings(config.state_dir, db, machine.vault, environments)
     library.after_removal.append(belongings.forget)
-    shared = (places, consent, runner)
+    shared = (config.settings, places, consent, runner)
     if library.enabled:
         app.tools.add(ReadExecuteSkillFile(*shared, app.skills, files, app.artifacts, app.redactor))
-    app.tools.add(Terminal(config.settings, *shared), InstallPackages(config.settings, *shared))
+    app.tools.add(Terminal(*shared), InstallPackages(*shared))

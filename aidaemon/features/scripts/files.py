@@ -32,7 +32,6 @@ class SkillFiles:
 
     def __init__(self, config: Config) -> None:
         self._settings = config.settings
-        self.are_off = config.settings.skills.scripts == "off"
         self._own_files = [*filter(None, [config.path]), config.state_dir]
 
     def may_run(self, skill: Skill) -> bool:

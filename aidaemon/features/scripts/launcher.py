@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from aidaemon.config.load import Config
-from aidaemon.net.proxy.permit import Attempts, Permit
+from aidaemon.net.proxy.permit import Permit, Traffic
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills.sources import private_paths
@@ -27,7 +27,7 @@ class Launcher:
 
         return Proxy(self._allow_hosts)
 
-    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, Attempts]:
+    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, Traffic]:
         job = replace(
             job,
             network=bool(permit.hosts),

@@ -11,7 +11,7 @@ from aidaemon.core.people import Actor
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.finder import PlaceFinder
 from aidaemon.features.scripts.packages.installer import Installer
-from aidaemon.net.proxy.permit import Attempts
+from aidaemon.net.proxy.permit import Traffic
 from aidaemon.sandbox.job import Outcome
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.mentions import secrets_named
@@ -65,7 +65,7 @@ class SkillNotes:
 
 
 def after(
-    call: Call, outcome: Outcome, tried: Attempts, installed: Sequence[Package]
+    call: Call, outcome: Outcome, tried: Traffic, installed: Sequence[Package]
 ) -> Iterator[str]:
     place, said = call.place, f"{outcome.stdout[-2000:]}\n{outcome.stderr}"
     offline = not call.permit.hosts and _LACKS_THE_NETWORK.search(said)
@@ -108,7 +108,7 @@ def names_home(command: str) -> bool:
     return bool(_NAMES_HOME.search(command))
 
 
-def _about_secrets(call: Call, tried: Attempts) -> Iterator[str]:
+def _about_secrets(call: Call, tried: Traffic) -> Iterator[str]:
     names = ", ".join(call.placeholders)
     if others := list(dict.fromkeys([*tried.unswapped, *(h for _, h in tried.withheld)])):
         yield (

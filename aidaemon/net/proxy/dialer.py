@@ -16,7 +16,7 @@ from aidaemon.core.errors import InvalidInput
 from aidaemon.net.addresses import IPAddress, Policy
 from aidaemon.net.lookup import Resolver, look_up
 from aidaemon.net.proxy.certificates import Certificates
-from aidaemon.net.proxy.permit import Attempts, HostPort, Patterns, Permit, Secret
+from aidaemon.net.proxy.permit import HostPort, Patterns, Permit, Secret, Traffic
 from aidaemon.net.proxy.streams import ByteStream, Plain, Tls
 from aidaemon.net.proxy.upstream import Upstream, choose
 from aidaemon.net.proxy.wire import Refusal
@@ -47,9 +47,9 @@ class Dialer:
         policy: Policy,
         resolver: Resolver | None,
         certificates: Certificates,
-        attempts: Attempts,
+        traffic: Traffic,
     ) -> None:
-        self.permit, self.certificates, self.attempts = permit, certificates, attempts
+        self.permit, self.certificates, self.traffic = permit, certificates, traffic
         self.hosts = Patterns(permit.hosts)
         self.trusted = Policy(permit.trusted)
         # Held while a large upload is in memory.
@@ -72,7 +72,7 @@ class Dialer:
     async def connect(self, place: HostPort, *, plain: bool = False) -> Link:
         """Raises Refusal. `plain` says that the caller will speak HTTP without TLS."""
         if not self.hosts.match(*place):
-            note(self.attempts.refused, place.pattern)
+            note(self.traffic.refused, place.pattern)
             raise Refusal(
                 403, f"This job may not reach {place.pattern}. Ask for that host to be approved."
             )
@@ -85,9 +85,9 @@ class Dialer:
                     link = await self._through(upstream, place, plain)
                 else:
                     link = Link(place, await _dial(addresses, place.port))
-        self.attempts.reached = True
+        self.traffic.reached = True
         if self.permit.secrets and not self.secrets_for(place):
-            note(self.attempts.unswapped, place.pattern)
+            note(self.traffic.unswapped, place.pattern)
         return link
 
     async def secure(self, stream: ByteStream, place: HostPort) -> ByteStream:
@@ -126,7 +126,7 @@ class Dialer:
         # A proxy picks for itself among the addresses.
         if permitted and (not upstream or permitted == found):
             return permitted
-        note(self.attempts.private, str(place))
+        note(self.traffic.private, str(place))
         raise Refusal(
             403,
             f"{place} is not at a public address. To reach it, an owner adds it to "

@@ -41,7 +41,7 @@ class HttpExchange:
         self._swap = Swap(
             dialer.permit.secrets,
             secrets if named == place and target.startswith(b"/") else [],
-            lambda name: note(dialer.attempts.withheld, (name, (named or place).pattern)),
+            lambda name: note(dialer.traffic.withheld, (name, (named or place).pattern)),
         )
         self._masks = masks(secrets)
         if link.forwarder and link.forwarder.token:

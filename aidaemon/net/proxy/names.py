@@ -43,7 +43,7 @@ class NameServer:
         name = _name(labels)
         if not name or not self._dialer.hosts.match(name):
             if name and not name.endswith(".arpa"):
-                note(self._dialer.attempts.refused, name)
+                note(self._dialer.traffic.refused, name)
             return _reply(query, _NO_SUCH_NAME, question)
         if not question.endswith(_A_RECORD):
             return _reply(query, _OK, question)

@@ -55,7 +55,7 @@ class Permit:
 
 
 @dataclass
-class Attempts:
+class Traffic:
     """What a job tried to reach."""
 
     # Whether anything was let through.

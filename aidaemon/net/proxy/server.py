@@ -4,8 +4,8 @@ import asyncio
 import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import aclosing, suppress
 from typing import Any
 
 import h11
@@ -16,7 +16,7 @@ from aidaemon.net.proxy.certificates import Certificates
 from aidaemon.net.proxy.connection import JobConnection
 from aidaemon.net.proxy.dialer import Dialer
 from aidaemon.net.proxy.names import NameServer
-from aidaemon.net.proxy.permit import ANY_HOST, Attempts, Permit
+from aidaemon.net.proxy.permit import ANY_HOST, Permit, Traffic
 from aidaemon.net.proxy.streams import Plain, readable
 
 log = logging.getLogger(__name__)
@@ -40,16 +40,11 @@ class Proxy:
         """The roots for a job to trust, as PEM: the machine's, those in `ca_file`, and ours."""
         return await asyncio.to_thread(self._certificates.bundle, ca_file)
 
-    @asynccontextmanager
-    async def open(self, permit: Permit) -> AsyncIterator["JobProxy"]:
-        passage = JobProxy(permit, self._policy, self._resolver, self._certificates)
-        try:
-            yield passage
-        finally:
-            await passage.close()
+    def open(self, permit: Permit) -> "aclosing[JobProxy]":
+        return aclosing(JobProxy(permit, self._policy, self._resolver, self._certificates))
 
 
-class JobProxy(Attempts):
+class JobProxy(Traffic):
     """The `serve_` methods take over the socket that they are given."""
 
     def __init__(
@@ -80,7 +75,7 @@ class JobProxy(Attempts):
     def serve_names(self, udp: socket.socket) -> None:
         self._start(self._answer, udp)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._is_closed = True
         for task in self._tasks:
             task.cancel()

@@ -38,7 +38,8 @@ class JobTool(Tool[A]):
         return every | {"properties": kept}
 
     async def approval(self, args: A, context: ToolContext) -> Question | None:
-        return await self.consent.question(await self._call(args, context))
+        call = await self._call(args, context)
+        return await self.consent.question(call) if call else None
 
     @abstractmethod
-    async def _call(self, args: A, context: ToolContext) -> Call: ...
+    async def _call(self, args: A, context: ToolContext) -> Call | None: ...

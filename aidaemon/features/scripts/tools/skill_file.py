@@ -13,19 +13,15 @@ from pydantic import Field
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import page, well_formed
-from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
+from aidaemon.core.tools import Arguments, Question, ToolContext, ToolResult
 from aidaemon.core.trace import Artifact, ToolOutcome
 from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts import paths
 from aidaemon.features.scripts.call import Call
-from aidaemon.features.scripts.consent import Consent
 from aidaemon.features.scripts.files import SkillFiles
-from aidaemon.features.scripts.finder import PlaceFinder
-from aidaemon.features.scripts.runner import JobRunner
-from aidaemon.features.scripts.tools.base import NameList
+from aidaemon.features.scripts.tools.base import JobTool, NameList
 from aidaemon.features.scripts.tools.made import MAX_NAMED, to_send
 from aidaemon.skills.bundle import INTERPRETERS
-from aidaemon.skills.skill import Skill
 from aidaemon.store import workspaces
 from aidaemon.store.artifacts import Artifacts
 
@@ -44,7 +40,7 @@ class FileArguments(Arguments):
 
 
 @dataclass
-class ReadExecuteSkillFile(Tool[FileArguments]):
+class ReadExecuteSkillFile(JobTool[FileArguments]):
     name = "read_execute_skill_file"
     description = (
         "Read a skill's file, or run its script in the workspace. "
@@ -55,16 +51,13 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     # Each field is capped instead, so that the result stays JSON.
     max_result_chars = 1_000_000
 
-    places: PlaceFinder
-    consent: Consent
-    runner: JobRunner
     skills: UsableSkills
     files: SkillFiles
     artifacts: Artifacts
     redactor: Redactor
 
     def __post_init__(self) -> None:
-        if self.files.are_off:
+        if self.settings.skills.scripts == "off":
             self.description = "Read a skill's text file. Scripts are turned off."
 
     def is_read_only(self, args: FileArguments) -> bool:
@@ -72,8 +65,7 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
 
     async def approval(self, args: FileArguments, context: ToolContext) -> Question | None:
         try:
-            _, call = await self._find(args, context)
-            return await self.consent.question(call) if call else None
+            return await super().approval(args, context)
         except AidaemonError:
             # `run` meets the same error, and gives it in this tool's own form.
             return None
@@ -81,9 +73,9 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
     async def run(self, args: FileArguments, context: ToolContext) -> ToolResult:
         action = "read" if self.is_read_only(args) else "executed"
         try:
-            skill, call = await self._find(args, context)
-            if call:
-                return await self._execute(call, skill, args)
+            if call := await self._call(args, context):
+                return await self._execute(call, args)
+            skill = await self.skills.for_model(context, args.skill_id)
             if args.args and not args.read and self.files.may_run(skill):
                 raise InvalidInput(
                     "That is not a Python, shell or Node script, so run it with terminal."
@@ -99,12 +91,13 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         result = json.loads(text)
         return json.dumps(result | {"notes": [*result.get("notes", ()), note]}, ensure_ascii=False)
 
-    async def _find(self, args: FileArguments, context: ToolContext) -> tuple[Skill, Call | None]:
+    async def _call(self, args: FileArguments, context: ToolContext) -> Call | None:
+        """None if the file is only to be read."""
         skill = await self.skills.for_model(context, args.skill_id)
         find = self.files.script
         script = None if args.read else await asyncio.to_thread(find, skill, args.file_path)
         if not script:
-            return skill, None
+            return None
         if script.interpreter != "python" and not shutil.which(script.interpreter):
             raise NotFound(
                 f"{script.path} needs {script.interpreter}, which is not on the daemon's PATH."
@@ -112,10 +105,11 @@ class ReadExecuteSkillFile(Tool[FileArguments]):
         place = await self.places.of(context.actor, skill)
         command = well_formed(shlex.join([script.path, *args.args]))
         hosts, reveal = tuple(args.hosts), tuple(args.reveal)
-        return skill, Call(place, context, command, script, hosts=hosts, reveal=reveal)
+        return Call(place, context, command, script, hosts=hosts, reveal=reveal)
 
-    async def _execute(self, call: Call, skill: Skill, args: FileArguments) -> ToolResult:
-        assert call.script
+    async def _execute(self, call: Call, args: FileArguments) -> ToolResult:
+        skill = call.place.skill
+        assert call.script and skill
         # Only the conversation's own folder is watched: a repository may be huge.
         workspace, interpreter = call.context.workspace, call.script.interpreter
         cwd = (await call.context.project_folder() or workspace).root
