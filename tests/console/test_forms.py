@@ -134,3 +134,12 @@ async def test_only_changed_lines_are_marked_in_a_diff_of_several_files():
     ui = Renderer(Pages(), time.time, UTC).templates.globals["ui"]
     shown = ui.diff(diff_folders({"a": b"-- x\n", "b": b"1\n"}, {"a": b"++ y\n", "b": b"2\n"}))
     assert re.findall(r"<(?:ins|del)>(.*)</", shown) == ["--- x", "+++ y", "-1", "+2"]
+
+
+async def test_the_overview_counts_the_candidates_that_wait(daemon):
+    for title in ("One", "Two", "Three"):
+        await daemon.operation("candidates.improve", title=title, skill="summarize", text=title)
+    await daemon.operation("candidates.reject", candidate_id=1)
+    client = await signed_in(daemon)
+    await client.request("GET", "")
+    assert '<a href="learning"><span>To review</span><strong>2</strong>' in client.text

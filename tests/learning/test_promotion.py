@@ -10,9 +10,11 @@ from aidaemon.core.tools import Arguments, Tool, ToolResult
 from aidaemon.features.learning.drafting import DraftSkill
 from aidaemon.features.learning.operations import Learning
 from aidaemon.features.learning.privacy import private_values
+from aidaemon.features.learning.timetable import Timetable
 from aidaemon.skills.skill import skill_id
+from aidaemon.store.database import open_database
 from tests.fakes.model import KEY, Failure, Gate, call
-from tests.harness import eventually
+from tests.harness import MovableClock, eventually
 from tests.learning.teaching import WORDINGS, do, draft, learnt, procedures, promote, repeat, say
 
 ANN = Actor("ann", "member")
@@ -198,6 +200,18 @@ async def test_the_job_runs_on_time_across_restarts_and_catches_up_once(daemon, 
 
     await eventually(planned)
     assert len(model.requests) == 16
+
+
+async def test_an_idle_timetable_needs_no_store_and_a_clock_jump_is_noticed_at_once(tmp_path):
+    clock = MovableClock()
+    async with open_database(tmp_path) as db:
+        timetable = Timetable(db, clock, 12 * HOUR)
+        for hours, due in ((0, False), (13, True), (-100, False), (-87, True)):
+            clock.ahead = hours * HOUR
+            assert await timetable.is_due() == due
+        await timetable.note_run(clock())
+    clock.ahead += 11 * HOUR
+    assert not await timetable.is_due()
 
 
 async def test_failed_drafts_are_tried_again_but_not_for_ever(daemon):

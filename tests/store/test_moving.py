@@ -1,5 +1,6 @@
+from aidaemon.core.turns import Address
 from aidaemon.features.learning.store import lessons
-from aidaemon.store import moving
+from aidaemon.store import conversations, moving, private_chats
 from aidaemon.store.database import open_database
 from aidaemon.store.homes import home_of
 
@@ -11,6 +12,18 @@ async def test_what_was_learnt_in_a_group_follows_it_to_its_new_id(tmp_path):
         await db.write(moving.move, "telegram", "-1", "-100")
         scopes = [lesson.scope for lesson in await db.read(lessons.listed)]
     assert scopes == ["group:telegram:-100", "group:telegram:-7"]
+
+
+async def test_any_table_follows_a_stand_in_to_the_private_chat(tmp_path):
+    def follow(db):
+        db.execute("CREATE TABLE bookmarks (conversation_id INTEGER)")
+        stand_in = conversations.ensure(db, private_chats.address_of(db, "slack:U1"), 0)
+        db.execute("INSERT INTO bookmarks VALUES (?)", (stand_in,))
+        private_chats.put(db, "U1", Address("slack", "D1"), 0)
+        return conversations.get(db, db.execute("SELECT * FROM bookmarks").fetchone()[0]).address
+
+    async with open_database(tmp_path) as db:
+        assert await db.write(follow) == Address("slack", "D1")
 
 
 def test_a_groups_homes_follow_it_and_overwrite_nothing(tmp_path):

@@ -102,6 +102,14 @@ async def test_a_throw_away_conversation_goes_once_it_is_empty(shop):
     assert await counts(shop, "conversations", "conversations WHERE chat = '/help'") == [2, 0]
 
 
+async def test_a_row_in_any_table_keeps_its_conversation(shop):
+    await shop.call("POST", "/internal/ask", {"id": "kept", "text": "/help"})
+    bookmarks = "CREATE TABLE bookmarks AS SELECT id AS conversation_id FROM conversations"
+    await shop.app.db.write(lambda db: db.execute(bookmarks).close())
+    await prune_after(shop, 91)
+    assert await counts(shop, "turns", "conversations") == [0, 1]
+
+
 async def test_the_daemon_prunes_by_itself_past_one_batch_unless_told_not_to(shop):
     def spend(db):
         rows = [(at,) for at in (*[0] * 3 * retention.BATCH, shop.clock(), 0)]
