@@ -16,6 +16,7 @@ from aidaemon.engine.activity import Activity
 from aidaemon.engine.agent.loop import Agent
 from aidaemon.engine.agent.toolbox import Toolbox
 from aidaemon.engine.approvals import Approvals
+from aidaemon.engine.artifacts import Artifacts
 from aidaemon.engine.attachments import Attachments
 from aidaemon.engine.briefer import Briefer
 from aidaemon.engine.calls import Calls
@@ -52,7 +53,6 @@ from aidaemon.routing.examples import Examples
 from aidaemon.routing.router import Router
 from aidaemon.routing.search.engine import Search
 from aidaemon.skills.library import Library
-from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database
 from aidaemon.store.file_marks import StoredFileMarks
 from aidaemon.store.sure_clock import SureClock

@@ -6,8 +6,8 @@ from contextlib import suppress
 from aidaemon.config.schema import RetentionSettings
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import StorageError
+from aidaemon.engine.artifacts import Artifacts
 from aidaemon.store import retention
-from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database
 from aidaemon.store.sure_clock import SureClock
 

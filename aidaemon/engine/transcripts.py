@@ -11,8 +11,8 @@ from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import MAX_UPLOAD_BYTES, Address, Turn
+from aidaemon.engine.artifacts import Artifacts
 from aidaemon.store import approvals, conversations, transcripts, turns
-from aidaemon.store.artifacts import Artifacts
 from aidaemon.store.database import Database
 from aidaemon.store.transcripts import Filter, Post, Thread
 from aidaemon.store.workspaces import workspace_of

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 
 from aidaemon.core.turns import Address, Approval
+from aidaemon.store import conversations
 from aidaemon.store.approvals import grants_in
 
 # Midnight falls on a quarter of an hour in every zone, so these add up to local days.
@@ -83,5 +84,4 @@ def requeue(db: Connection, queued_id: int) -> Address | None:
         " RETURNING conversation_id",
         (queued_id,),
     ).fetchall()
-    query = "SELECT channel, chat, thread FROM conversations WHERE id = ?"
-    return Address(*db.execute(query, tuple(rows[0])).fetchone()) if rows else None
+    return conversations.get(db, rows[0][0]).address if rows else None

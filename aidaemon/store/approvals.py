@@ -11,6 +11,7 @@ from aidaemon.store import codec
 Answer = Literal["approved", "denied", "cancelled", "expired"]
 
 _CLOCK_SLACK_SECS = 60
+_PENDING = "a.status = 'pending'"
 
 
 @dataclass(frozen=True)
@@ -20,28 +21,16 @@ class StoredApproval:
     status: Answer | Literal["pending"]
 
 
-_SELECT = "SELECT a.id, t.id, a.status FROM approvals a CROSS JOIN turns t ON t.seq = a.turn_seq"
-
-
 def add(
     db: Connection, turn_seq: int, approval_id: str, needed: ApprovalNeeded, now: float, secs: float
 ) -> None:
     call, question = needed.call, needed.question
     offer = codec.dump(list[Grant], list(question.grants)) if question.grants else None
+    asked = (call.id, call.name, call.arguments, question.text, offer)
     db.execute(
         "INSERT INTO approvals (id, turn_seq, call_id, tool, arguments, summary, grant_offer,"
         " created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            approval_id,
-            turn_seq,
-            call.id,
-            call.name,
-            call.arguments,
-            question.text,
-            offer,
-            now,
-            now + secs,
-        ),
+        (approval_id, turn_seq, *asked, now, now + secs),
     )
 
 
@@ -57,8 +46,7 @@ def grants_in(offer: str | None) -> list[Grant]:
 
 
 def get(db: Connection, approval_id: str) -> StoredApproval | None:
-    row = db.execute(f"{_SELECT} WHERE a.id = ?", (approval_id,)).fetchone()
-    return StoredApproval(*row) if row else None
+    return next(iter(_select(db, "a.id = ?", approval_id)), None)
 
 
 def asked_in(db: Connection, approval_id: str, conversation_id: int) -> None:
@@ -67,31 +55,20 @@ def asked_in(db: Connection, approval_id: str, conversation_id: int) -> None:
 
 def pending(db: Connection, conversation_id: int) -> list[StoredApproval]:
     """Those that were asked in the conversation."""
-    rows = db.execute(
-        f"{_SELECT} WHERE a.status = 'pending' AND coalesce(a.asked_in, t.conversation_id) = ?"
-        " ORDER BY a.turn_seq",
-        (conversation_id,),
-    )
-    return [StoredApproval(*row) for row in rows]
+    where = f"{_PENDING} AND coalesce(a.asked_in, t.conversation_id) = ? ORDER BY a.turn_seq"
+    return _select(db, where, conversation_id)
 
 
 def raised_by(db: Connection, conversation_id: int, person: str, by: float) -> list[StoredApproval]:
     """Pending ones from turns that the person was waiting for."""
-    rows = db.execute(
-        f"{_SELECT} WHERE a.status = 'pending' AND t.conversation_id = ? AND t.person = ?"
-        " AND a.created_at <= ? AND NOT t.unattended",
-        (conversation_id, person, by),
-    )
-    return [StoredApproval(*row) for row in rows]
+    theirs = "t.conversation_id = ? AND t.person = ? AND a.created_at <= ? AND NOT t.unattended"
+    return _select(db, f"{_PENDING} AND {theirs}", conversation_id, person, by)
 
 
 def overdue(db: Connection, now: float) -> list[StoredApproval]:
     """Also those from the future: the clock was set back, and so their age is unknown."""
-    rows = db.execute(
-        f"{_SELECT} WHERE a.status = 'pending' AND (a.expires_at <= ? OR a.created_at > ?)",
-        (now, now + _CLOCK_SLACK_SECS),
-    )
-    return [StoredApproval(*row) for row in rows]
+    where = f"{_PENDING} AND (a.expires_at <= ? OR a.created_at > ?)"
+    return _select(db, where, now, now + _CLOCK_SLACK_SECS)
 
 
 def answer(db: Connection, approval_id: str, status: Answer, person: str | None = None) -> bool:
@@ -110,3 +87,8 @@ def decisions(db: Connection, turn_seq: int) -> dict[tuple[str, str], bool]:
         (turn_seq,),
     )
     return {(call_id, summary): status == "approved" for call_id, summary, status in rows}
+
+
+def _select(db: Connection, where: str, *parameters: object) -> list[StoredApproval]:
+    query = "SELECT a.id, t.id, a.status FROM approvals a CROSS JOIN turns t ON t.seq = a.turn_seq"
+    return [StoredApproval(*row) for row in db.execute(f"{query} WHERE {where}", parameters)]

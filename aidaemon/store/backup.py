@@ -23,7 +23,7 @@ _LIBRARY = "library"
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-def back_up(config: Config, target: Path, warn: Callable[[str], None] = lambda text: None) -> Path:
+def back_up(config: Config, target: Path, warn: Callable[[str], None]) -> Path:
     """Safe beside a running daemon. In a folder, the file is named after the time."""
     try:
         if target.is_dir():

@@ -147,9 +147,5 @@ def failures(db: Connection, since: float) -> tuple[int, str]:
 
 
 def has_failed(db: Connection, turn_id: str, address: Address) -> bool:
-    row = db.execute(
-        "SELECT 1 FROM outbox o JOIN conversations c ON c.id = o.conversation_id"
-        " WHERE failed AND turn_id = ? AND channel = ? AND chat = ? AND thread = ?",
-        (turn_id, address.channel, address.chat, address.thread),
-    ).fetchone()
-    return row is not None
+    query = f"SELECT 1 FROM outbox WHERE {_AT} AND failed AND turn_id = ?"
+    return db.execute(query, (*astuple(address), turn_id)).fetchone() is not None

@@ -18,16 +18,9 @@ class Total:
 
 def add(db: Connection, call: ModelCall, now: float) -> None:
     db.execute(
-        "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (
-            now,
-            call.purpose,
-            call.provider,
-            call.model,
-            call.prompt_tokens,
-            call.completion_tokens,
-            call.estimated,
-        ),
+        "INSERT INTO usage VALUES"
+        " (:at, :purpose, :provider, :model, :prompt_tokens, :completion_tokens, :estimated)",
+        {"at": now, **vars(call)},
     )
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from aidaemon.store.artifacts import ROUTE, Artifacts
+from aidaemon.engine.artifacts import ROUTE, Artifacts
 from aidaemon.store.workspaces import media_type
 
 _SHOWN = ("image/png", "image/jpeg", "image/gif", "image/webp")

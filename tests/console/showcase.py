@@ -6,7 +6,7 @@ from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming, Upload
 from tests.fakes.model import call
 from tests.features.installs.publishing import DECODED_COMMAND, skill
-from tests.learning.teaching import add_up, look_up, repeat
+from tests.features.learning.teaching import add_up, look_up, repeat
 
 REVIEW = """\
 The change is sound, with **one thing to fix** before it is merged.

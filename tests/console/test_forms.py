@@ -16,7 +16,7 @@ from aidaemon.web.console.rendering import Renderer
 from tests.console.test_sign_in import Client
 from tests.fakes.model import Gate
 from tests.features.installs.publishing import DECODED_COMMAND, Publisher, skill, zipped
-from tests.learning.teaching import add_up, draft, look_up, repeat
+from tests.features.learning.teaching import add_up, draft, look_up, repeat
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -136,10 +136,11 @@ async def test_only_changed_lines_are_marked_in_a_diff_of_several_files():
     assert re.findall(r"<(?:ins|del)>(.*)</", shown) == ["--- x", "+++ y", "-1", "+2"]
 
 
-async def test_the_overview_counts_the_candidates_that_wait(daemon):
+async def test_the_overview_counts_the_candidates_that_wait(site):
+    await site.start()
     for title in ("One", "Two", "Three"):
-        await daemon.operation("candidates.improve", title=title, skill="summarize", text=title)
-    await daemon.operation("candidates.reject", candidate_id=1)
-    client = await signed_in(daemon)
+        await site.operation("candidates.improve", title=title, skill="summarize", text=title)
+    await site.operation("candidates.reject", candidate_id=1)
+    client = await signed_in(site)
     await client.request("GET", "")
     assert '<a href="learning"><span>To review</span><strong>2</strong>' in client.text

@@ -5,7 +5,7 @@ from playwright.async_api import expect
 
 from tests.console.driving import act, fill, follow, press, shows, sign_in, visit
 from tests.features.installs.publishing import DECODED_COMMAND, Publisher, skill
-from tests.learning.teaching import add_up, draft, look_up, repeat
+from tests.features.learning.teaching import add_up, draft, look_up, repeat
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

@@ -66,3 +66,10 @@ async def test_keys_stay_behind(start, monkeypatch):
     async with await start("look", env={"GIVEN": "1"}) as child:
         seen = await child.receive(dict[str, str])
     assert (seen["GIVEN"], seen["PATH"], seen.get("SOME_KEY")) == ("1", os.environ["PATH"], None)
+
+
+@pytest.mark.parametrize(("module", "loaded"), [("aidaemon.engine", False), ("sqlite3", True)])
+async def test_a_features_child_does_not_import_the_engine(module, loaded):
+    is_loaded = "aidaemon.features.learning.mining:asyncio.sys.modules.__contains__"
+    async with await Child.start(is_loaded, module, error=InvalidInput) as child:
+        assert await child.receive(bool) == loaded

@@ -37,7 +37,7 @@ async def saved(site, tmp_path):
     site.write_skill("tea")
     async with open_database(site.state):
         pass
-    return back_up(load_config(site.config_file), tmp_path)
+    return back_up(load_config(site.config_file), tmp_path, print)
 
 
 async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
@@ -55,7 +55,7 @@ async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
     (file,) = home.glob("aidaemon-backup-*.tar.gz")
     assert (saving.result().out, file.stat().st_mode & 0o777) == (f"{file}\n", 0o600)
     with pytest.raises(Conflict, match="exists already"):
-        back_up(daemon.app.config, file)
+        back_up(daemon.app.config, file, print)
     assert "no folder later/" in (await daemon.cli("backup", "later/")).err
     with pytest.raises(Conflict, match="Stop it first"):
         restore(daemon.app.config, file)
@@ -144,7 +144,7 @@ back_up(config, pathlib.Path({str(home)!r}), lambda warning: os.kill(os.getpid()
     assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", program)).wait() == -9
     assert tree(site.state) == before
     assert len(list(home.iterdir())) == (not has_unnamed_files)
-    assert [back_up(load_config(site.config_file), home)] == list(home.iterdir())
+    assert [back_up(load_config(site.config_file), home, print)] == list(home.iterdir())
 
 
 async def test_a_start_deletes_what_a_killed_restore_had_unpacked(site):
@@ -209,7 +209,7 @@ async def test_a_home_that_is_changing_neither_spoils_the_backup_nor_leads_out(s
     (own / "link").symlink_to(fill(site.folder / "outside", {"private": "x"}))
     config = load_config(site.config_file)
     saving = asyncio.create_task(
-        asyncio.to_thread(lambda: [back_up(config, home / f"{n}.tgz") for n in range(10)])
+        asyncio.to_thread(lambda: [back_up(config, home / f"{n}.tgz", print) for n in range(10)])
     )
     while not saving.done():
         (own / "log").write_bytes(bytes(3_000_000))
@@ -305,7 +305,7 @@ async def test_a_restore_on_a_new_machine(site, saved, tmp_path):
 async def test_a_damaged_database_is_not_backed_up(site, saved, home):
     (site.state / "aidaemon.db").write_bytes(b"ruined" * 999)
     with pytest.raises(AidaemonError, match="aidaemon restore"):
-        back_up(load_config(site.config_file), home)
+        back_up(load_config(site.config_file), home, print)
     assert list(home.iterdir()) == []
 
 

@@ -12,9 +12,10 @@ from aidaemon.core.people import Actor
 from aidaemon.core.reserve import spare
 from aidaemon.core.text import in_mb
 from aidaemon.core.turns import Address
+from aidaemon.engine import artifacts
 from aidaemon.engine.space import Space
 from aidaemon.features.scripts import PACKAGES_FOLDER
-from aidaemon.store import artifacts, homes, workspaces
+from aidaemon.store import homes, workspaces
 from aidaemon.store.database import Database
 
 _ID_CHARS = 12

@@ -17,8 +17,8 @@ from aidaemon.core.repository import FILES_DIR, Repository
 from aidaemon.core.text import one_line, page, well_formed
 from aidaemon.core.tools import A, Arguments, Tool, ToolContext, ToolResult
 from aidaemon.core.trees import LISTED_DEPTH
+from aidaemon.engine.artifacts import Artifacts
 from aidaemon.engine.space import Space
-from aidaemon.store.artifacts import Artifacts
 
 _MAX_TEXT_BYTES = 50_000_000
 _PAGE_CHARS = 30_000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from aidaemon.core.text import well_formed
-from aidaemon.store.artifacts import MAX_BYTES
+from aidaemon.engine.artifacts import MAX_BYTES
 
 MAX_NAMED = 100
 

@@ -15,6 +15,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import page, well_formed
 from aidaemon.core.tools import Arguments, Question, ToolContext, ToolResult
 from aidaemon.core.trace import Artifact, ToolOutcome
+from aidaemon.engine.artifacts import Artifacts
 from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts import paths
 from aidaemon.features.scripts.call import Call
@@ -23,7 +24,6 @@ from aidaemon.features.scripts.tools.base import JobTool, NameList
 from aidaemon.features.scripts.tools.made import MAX_NAMED, to_send
 from aidaemon.skills.bundle import INTERPRETERS
 from aidaemon.store import workspaces
-from aidaemon.store.artifacts import Artifacts
 
 _PAGE_CHARS = 40_000
 

@@ -6,7 +6,7 @@ from aidaemon.config.schema import ArtifactSettings
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import NotFound
 from aidaemon.core.site import Site
-from aidaemon.store.artifacts import Artifacts
+from aidaemon.engine.artifacts import Artifacts
 
 
 @pytest.fixture

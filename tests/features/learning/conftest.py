@@ -1,6 +1,6 @@
 import pytest
 
-from tests.learning.teaching import add_up, look_up
+from tests.features.learning.teaching import add_up, look_up
 
 
 @pytest.fixture

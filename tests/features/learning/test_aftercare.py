@@ -6,7 +6,7 @@ from aidaemon.core import people
 from aidaemon.core.people import Actor
 from aidaemon.features.library.versions import Versions
 from tests.fakes.telegram import MEMBER, OWNER, FakeTelegram
-from tests.learning.teaching import WORDINGS, do, draft, learnt, promote, repeat, say
+from tests.features.learning.teaching import WORDINGS, do, draft, learnt, promote, repeat, say
 
 MO = Actor(f"telegram:{MEMBER}", "member")
 

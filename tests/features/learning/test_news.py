@@ -11,8 +11,8 @@ from aidaemon.features.learning.store import lessons
 from aidaemon.store import outbox
 from aidaemon.store.migrate import MIGRATIONS, migrate
 from tests.fakes.telegram import MEMBER, OWNER, FakeTelegram
+from tests.features.learning.teaching import draft, repeat
 from tests.harness import TOKEN, eventually
-from tests.learning.teaching import draft, repeat
 
 
 async def all_sent(site):

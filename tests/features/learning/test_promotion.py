@@ -14,8 +14,17 @@ from aidaemon.features.learning.timetable import Timetable
 from aidaemon.skills.skill import skill_id
 from aidaemon.store.database import open_database
 from tests.fakes.model import KEY, Failure, Gate, call
+from tests.features.learning.teaching import (
+    WORDINGS,
+    do,
+    draft,
+    learnt,
+    procedures,
+    promote,
+    repeat,
+    say,
+)
 from tests.harness import MovableClock, eventually
-from tests.learning.teaching import WORDINGS, do, draft, learnt, procedures, promote, repeat, say
 
 ANN = Actor("ann", "member")
 HOUR = 3600

@@ -7,7 +7,7 @@ from aidaemon.core.people import Actor
 from aidaemon.features.learning.grouping import Shape, group
 from aidaemon.features.learning.wording import is_correction
 from tests.fakes.model import call
-from tests.learning.teaching import WORDINGS, do, procedures, promote, repeat, say
+from tests.features.learning.teaching import WORDINGS, do, procedures, promote, repeat, say
 
 
 def counts(row):
