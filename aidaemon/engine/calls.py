@@ -30,20 +30,22 @@ class Calls:
     def offered(self, kind: type[T]) -> T:
         return cast(T, self._objects[_name(kind)])
 
-    def find(self, name: str) -> Callable[..., Any]:
-        """By CLASS.METHOD."""
-        owner, _, method = name.partition(".")
-        found: Any = getattr(self._objects.get(owner), method, None)
-        public = inspect.iscoroutinefunction(found) and not method.startswith("_")
-        if public and _hints(found).get("actor") is Actor:
-            return cast(Callable[..., Any], found)
-        raise NotFound(f"The daemon has no operation {name}. Restart it after an upgrade.")
+    def all(self) -> dict[str, Callable[..., Any]]:
+        return {
+            name_of(function): getattr(offered, name)
+            for offered in self._objects.values()
+            for name, function in vars(type(offered)).items()
+            if inspect.iscoroutinefunction(function) and not name.startswith("_")
+            if function.__code__.co_varnames[1:2] == ("actor",)
+        }
 
     async def call(
         self, actor: Actor, name: str, given: Mapping[str, Any], report: Callable[[Any], None]
     ) -> Any:
         """From JSON values to a JSON value."""
-        method: Any = self.find(name)
+        method: Any = self.all().get(name)
+        if method is None:
+            raise NotFound(f"The daemon has no operation {name}. Restart it after an upgrade.")
         function = method.__func__
         arguments = {}
         for key, value in given.items():
