@@ -16,11 +16,11 @@ from aidaemon.cli.trust import load_or_ask
 from aidaemon.core.errors import AidaemonError, AlreadyRunning
 from aidaemon.core.people import OWNER
 from aidaemon.store import lock
+from aidaemon.ui.output import remark
 from aidaemon.ui.session import Operation, P, T, Unreachable
 
 if TYPE_CHECKING:
     import asyncio
-    from http.client import HTTPResponse
 
     from aidaemon.config.load import Config
     from aidaemon.engine.app import App
@@ -52,34 +52,17 @@ class Session:
         from aidaemon.engine import calls
 
         given = inspect.signature(operation).bind(None, None, *args, **kwargs).arguments
-        report = given.pop("report", print)
+        report = given.pop("report", remark)
         given = {key: value for key, value in given.items() if key not in ("self", "actor")}
-        result = self.call_by_name(calls.name_of(operation), given, report)
-        return cast(T, calls.adapter(operation, "return").validate_python(result))
-
-    def call_by_name(self, name: str, given: dict[str, Any], report: Callable[[str], None]) -> Any:
-        if not (endpoint := self._held or self.running_daemon()):
+        name = calls.name_of(operation)
+        if endpoint := self._held or self.running_daemon():
+            body = {"arguments": given, "project": self.project}
+            result = post(endpoint, f"/internal/operations/{name}", body, report)
+        else:
             runner, app = self._own_app
             actor = app.projects.enter(OWNER, self.project)
-            return runner.run(app.operations.call(actor, name, given, report))
-        body = {"arguments": given, "project": self.project}
-        with posting(endpoint, f"/internal/operations/{name}", body) as lines:
-            for line in map(json.loads, lines):
-                if "report" in line:
-                    report(line["report"])
-                elif "error" in line:
-                    raise AidaemonError(line["error"])
-                else:
-                    return line["result"]
-        raise Unreachable(f"The daemon at {endpoint.url} stopped before it had answered.")
-
-    def old_call(self, name: str, /, **given: Any) -> Any:
-        self.project = given.pop("project", "") or ""
-        return self.call_by_name(name, given, print)
-
-    @contextmanager
-    def calling(self) -> Iterator[Callable[..., Any]]:
-        yield self.old_call
+            result = runner.run(app.operations.call(actor, name, given, report))
+        return cast(T, calls.adapter(operation, "return").validate_python(result))
 
     @cached_property
     def _own_app(self) -> tuple["asyncio.Runner", "App"]:
@@ -127,17 +110,13 @@ def session(context: typer.Context) -> Session:
 
 
 def post(
-    endpoint: lock.Endpoint, path: str, body: dict[str, Any], secs: float | None = None
+    endpoint: lock.Endpoint,
+    path: str,
+    body: dict[str, Any],
+    report: Callable[[str], None] = remark,
+    secs: float | None = None,
 ) -> Any:
-    with posting(endpoint, path, body, secs) as response:
-        return json.load(response)
-
-
-@contextmanager
-def posting(
-    endpoint: lock.Endpoint, path: str, body: dict[str, Any], secs: float | None = None
-) -> Iterator["HTTPResponse"]:
-    """For an answer that is read as it comes."""
+    """To a route under /internal, which sends its progress and then its result."""
     import http.client
 
     connection = http.client.HTTPConnection(endpoint.host, endpoint.port, timeout=secs)
@@ -148,8 +127,14 @@ def posting(
         if response.status != 200:
             kind = Unreachable if response.status == 503 else AidaemonError
             raise kind(json.load(response)["error"]["message"])
-        yield response
+        for line in map(json.loads, response):
+            if "result" in line:
+                return line["result"]
+            if "error" in line:
+                raise AidaemonError(line["error"])
+            report(line["report"])
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise Unreachable(f"The daemon at {endpoint.url} did not answer: {error}.") from error
     finally:
         connection.close()
+    raise Unreachable(f"The daemon at {endpoint.url} stopped before it had answered.")

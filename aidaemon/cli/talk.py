@@ -1,6 +1,5 @@
 """Commands that run the daemon and talk to it."""
 
-import json
 import signal
 import sys
 import time
@@ -12,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 import typer
 
-from aidaemon.cli.session import Session, post, posting, session
+from aidaemon.cli.session import Session, post, session
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.secrets import Redactor
@@ -139,12 +138,12 @@ def _answered(current: Session, body: dict[str, Any], yes: bool) -> Any:
 def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
     said = ""
     try:
-        turn = _awaited(endpoint, "/internal/ask", body)
+        turn = post(endpoint, "/internal/ask", body)
         while approval := turn["approval"]:
             # What the model said before the question is part of the answer, and comes only once.
             said += turn["reply"].rpartition(approval["summary"])[0]
             answer = {"approve": confirm(approval["summary"], yes)}
-            turn = _awaited(endpoint, f"/internal/approvals/{approval['id']}", answer)
+            turn = post(endpoint, f"/internal/approvals/{approval['id']}", answer)
         return turn | {"reply": said + turn["reply"]}
     except (KeyboardInterrupt, typer.Abort, InvalidInput):
         if said:
@@ -152,17 +151,8 @@ def _exchange(endpoint: Endpoint, body: dict[str, Any], yes: bool) -> Any:
         # Left alone, the question would go on running with nobody to see it.
         stop = {"text": "/stop", "id": uuid.uuid4().hex, "about": body["id"], "files": []}
         with suppress(Unreachable):
-            post(endpoint, "/internal/ask", body | stop, _STOP_SECS)
+            post(endpoint, "/internal/ask", body | stop, secs=_STOP_SECS)
         raise
-
-
-def _awaited(endpoint: Endpoint, path: str, body: dict[str, Any]) -> Any:
-    with posting(endpoint, path, body) as response:
-        for line in response:
-            if not isinstance(value := json.loads(line), str):
-                return value
-            remark(value)
-    raise Unreachable(f"The daemon at {endpoint.url} stopped before it had answered.")
 
 
 def _standard_input() -> str:

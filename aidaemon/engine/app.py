@@ -169,9 +169,7 @@ class App:
             hooks,
             settings.turns.timeout_secs,
         )
-        self.inbox = inbox = offer(
-            Inbox(replies, runner, self.commands, space, jobs, settings.turns)
-        )
+        self.inbox = inbox = Inbox(replies, runner, self.commands, space, jobs, settings.turns)
 
         self.commands.add(
             ConversationCommands(self.conversations, models, inbox, approvals, runner).all()

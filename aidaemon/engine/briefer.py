@@ -120,7 +120,8 @@ class Briefer:
         fresh = await self.brief(turn)
         if has_read:
             brief = replace(brief, past=fresh.past, summary=fresh.summary)
-        return replace(brief, prompt=fresh.prompt, context=fresh.context)
+        context = replace(fresh.context, report=brief.context.report)
+        return replace(brief, prompt=fresh.prompt, context=context)
 
     async def _context(
         self, turn: Turn, state: TurnState, here: Workplace, active: list[Skill]

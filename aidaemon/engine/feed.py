@@ -1,7 +1,7 @@
 """Tells whoever is watching how turns are going. Nothing here is stored."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
 from aidaemon.core.errors import Busy
@@ -9,7 +9,7 @@ from aidaemon.core.events import LiveEvent, Settled, ToolProgress
 from aidaemon.core.turns import Address, Turn
 
 Listener = Callable[[Turn, LiveEvent], None]
-Report = Callable[[str], Awaitable[None]]
+Report = Callable[[str], None]
 EVERYWHERE = "*"
 
 
@@ -39,7 +39,7 @@ class Watch:
             if isinstance(event, Settled):
                 turn = event.turn
             elif report and isinstance(event, ToolProgress) and event.line:
-                await report(event.line)
+                report(event.line)
         return turn
 
 

@@ -1,6 +1,6 @@
 """The moments at which a feature can join in. Its `setup` appends to these lists."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import Protocol
@@ -9,6 +9,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Turn
 from aidaemon.skills.project.project import Project
 from aidaemon.skills.skill import Skill
+from aidaemon.ui.findings import Finding
 
 # Is given a skill's text, and the keys of the standing grants.
 SkillNote = Callable[[Actor, Skill, str, frozenset[str]], Awaitable[str]]
@@ -37,6 +38,8 @@ class Hooks:
     sections: list[Callable[[Turn], Awaitable[tuple[str, str]]]] = field(default_factory=list)
     # What the model is told beside a skill that it has. This may change from turn to turn.
     skill_notes: list[SkillNote] = field(default_factory=list)
+    # What `doctor` runs.
+    checks: list[Callable[[], AsyncIterator[Finding]]] = field(default_factory=list)
     # Once an answer is stored. The conversation waits, so slow work belongs in a job.
     after_answer: list[Callable[[Turn], Awaitable[None]]] = field(default_factory=list)
     # In the transaction that links an account to a person.

@@ -116,7 +116,8 @@ class TurnRunner:
                 limit.reschedule(asyncio.get_running_loop().time() + self.timeout_secs)
 
         with closing(Reporter(show_progress, self.replies.redactor)) as reporter:
-            async with aclosing(self.agent.run(replace(brief, report=reporter.report))) as events:
+            brief = replace(brief, context=replace(brief.context, report=reporter.report))
+            async with aclosing(self.agent.run(brief)) as events:
                 while not isinstance(event := await anext(events), _Outcome):
                     reporter.clear()
                     await journal.record(event)

@@ -47,6 +47,7 @@ class Done:
     parts: Mapping[str, Page] = field(default_factory=dict)
 
 
+ApiRoute = Callable[[Visit], Awaitable[object]]
 Routes = dict[str, Callable[[Visit], Awaitable[Page | Done]]]
 """By method and page, as in "GET facts"."""
 
@@ -73,6 +74,8 @@ class Pages:
     routes: Routes = field(default_factory=dict)
     menu: list[MenuEntry] = field(default_factory=list)
     waiting: list[Callable[[Actor], Awaitable[Waiting]]] = field(default_factory=list)
+    # By path: GET routes of the HTTP API, whose answers are sent as JSON.
+    api: dict[str, ApiRoute] = field(default_factory=dict)
     template_folders: list[Path] = field(default_factory=list)
 
     def add(self, beside: str, routes: Routes, *menu: MenuEntry) -> None:

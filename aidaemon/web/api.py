@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated
@@ -12,19 +12,19 @@ from pydantic import Field, StrictBool
 from pydantic_core import to_jsonable_python
 
 from aidaemon.core.assignments import Assignment
-from aidaemon.core.errors import AidaemonError
+from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
-from aidaemon.core.turns import Address, Decision, Incoming, Origin, Turn
+from aidaemon.core.turns import Address, Decision, Incoming, Origin
 from aidaemon.engine.commands.table import Commands
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.feed import Report
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.projects import Projects
 from aidaemon.engine.transcripts import Transcripts
-from aidaemon.features.library import Skills
+from aidaemon.ui.pages import ApiRoute, Visit
 from aidaemon.web.bodies import Body, Name, WithFiles, read_body
 from aidaemon.web.failures import ACTOR
-from aidaemon.web.operations import JSON, send_line
+from aidaemon.web.operations import streamed
 
 
 class _Assigned(WithFiles):
@@ -68,17 +68,21 @@ class _Answer(Body):
 class Api:
     inbox: Inbox
     projects: Projects
-    skills: Skills
     transcripts: Transcripts
     commands: Commands
     conversations: Conversations
+    redactor: Redactor
+    of_features: Mapping[str, ApiRoute]
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.post("/api/messages", self._message),
             web.get("/api/turns/{turn_id}", self._turn),
             web.post("/api/approvals/{id}", self._approval),
-            web.get("/api/skills", self._skills),
+            *(
+                web.get(path, partial(self._of_feature, one))
+                for path, one in self.of_features.items()
+            ),
             web.post("/internal/ask", self._ask),
             web.post("/internal/approvals/{id}", self._asked_approval),
         ]
@@ -86,7 +90,7 @@ class Api:
     async def _message(self, request: web.Request) -> web.Response:
         body = await read_body(request, _Message)
         message = Incoming(Address("http", body.conversation), request[ACTOR], body.text, body.id)
-        return web.json_response((await self._answer(message, body)).public())
+        return web.json_response(await self._answer(message, body))
 
     async def _ask(self, request: web.Request) -> web.StreamResponse:
         body = await read_body(request, _Question)
@@ -95,14 +99,14 @@ class Api:
             address = await self._address_for(body)
         origin = Origin() if body.conversation else Origin("ask")
         message = Incoming(address, request[ACTOR], body.text, body.id, origin)
-        return await _with_progress(request, partial(self._answer, message, body))
+        return await streamed(request, partial(self._answer, message, body), self.redactor)
 
     async def _answer(
         self, message: Incoming, body: _Assigned, report: Report | None = None
-    ) -> Turn:
+    ) -> object:
         assignment = self.projects.checked(message.actor, body.assignment)
         message = replace(message, assignment=assignment)
-        return await self.inbox.ask(message, body.uploads, report)
+        return (await self.inbox.ask(message, body.uploads, report)).public()
 
     async def _address_for(self, question: _Question) -> Address:
         """Each question stands alone, but a command such as /why is about the one before."""
@@ -117,33 +121,19 @@ class Api:
         return web.json_response(turn.public() | {"trace": asdict(turn.trace)})
 
     async def _approval(self, request: web.Request) -> web.Response:
-        return web.json_response((await self._decide(request)).public())
+        return web.json_response(await self._decide(request))
 
     async def _asked_approval(self, request: web.Request) -> web.StreamResponse:
-        return await _with_progress(request, partial(self._decide, request))
+        return await streamed(request, partial(self._decide, request), self.redactor)
 
-    async def _decide(self, request: web.Request, report: Report | None = None) -> Turn:
+    async def _decide(self, request: web.Request, report: Report | None = None) -> object:
         body, inbox = await read_body(request, _Answer), self.inbox
         approval_id = well_formed(request.match_info["id"])
-        return await inbox.decide_and_wait(request[ACTOR], approval_id, body.decision, report)
+        turn = await inbox.decide_and_wait(request[ACTOR], approval_id, body.decision, report)
+        return turn.public()
 
-    async def _skills(self, request: web.Request) -> web.Response:
+    async def _of_feature(self, answer: ApiRoute, request: web.Request) -> web.Response:
         actor = self.projects.enter(request[ACTOR], request.query.get("project", ""))
-        rows = await self.skills.list(actor, everyones=True)
-        text = await asyncio.to_thread(json.dumps, rows, default=to_jsonable_python)
+        value = await answer(Visit(actor, request.query))
+        text = await asyncio.to_thread(json.dumps, value, default=to_jsonable_python)
         return web.json_response(text=text)
-
-
-async def _with_progress(
-    request: web.Request, work: Callable[[Report], Awaitable[Turn]]
-) -> web.StreamResponse:
-    """JSON lines: a string for each line of progress, and then the turn."""
-    response = web.StreamResponse(headers=JSON)
-    send = partial(send_line, request, response)
-    try:
-        await send((await work(send)).public())
-    except AidaemonError:
-        # Past the first line, an end with no turn says that the daemon is stopping.
-        if not response.prepared:
-            raise
-    return response

@@ -14,7 +14,6 @@ from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import AidaemonError
 from aidaemon.engine.app import App
 from aidaemon.engine.feed import EVERYWHERE
-from aidaemon.features.library import Skills
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
 from aidaemon.web.bodies import MAX_BODY_BYTES
@@ -89,10 +88,11 @@ def application(app: App, token: str, chat_token: str) -> web.Application:
         Api(
             app.inbox,
             app.projects,
-            app.operations.offered(Skills),
             app.transcripts,
             app.commands,
             app.conversations,
+            app.redactor,
+            app.pages.api,
         ),
         OperationRoutes(app.operations, app.projects, app.redactor),
         Completions(app.inbox, app.feed, app.conversations, clients),

@@ -11,10 +11,10 @@ import pytest
 from aidaemon import load_config
 from aidaemon.channels import PLATFORMS
 from aidaemon.cli.doctor.channels import channels
-from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.interview import set_up
 from aidaemon.core.channels import RetryLater, Shut
 from aidaemon.core.errors import ConfigError
+from aidaemon.ui.findings import Finding
 from tests.fakes.model import KEY, call
 from tests.fakes.rooms import MAX, OLGA, TOKEN, FakeRooms
 from tests.harness import eventually, opened
@@ -120,7 +120,7 @@ async def test_init_and_doctor_know_it(site, rooms, model, monkeypatch, capsys):
     config = load_config(site.config_file)
     assert config.settings.rooms.roles == {OLGA: "owner"}
     async with opened(site.config_file, "command", site.clock) as operations:
-        assert [f async for f in channels(config, operations)] == [
+        assert [f async for f in channels(operations)] == [
             Finding("rooms", "ok", "@bot:example.org")
         ]
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 import typer
 
-from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.session import session
+from aidaemon.ui.findings import Finding
 from aidaemon.ui.output import AsJson, show, show_json
 
 

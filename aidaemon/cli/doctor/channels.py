@@ -6,16 +6,16 @@ from collections.abc import AsyncIterator
 
 from pydantic import TypeAdapter
 
-from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.session import post
 from aidaemon.config.load import Config
 from aidaemon.config.schema import PlatformSettings
-from aidaemon.core.clock import DAY
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.people import OWNER
 from aidaemon.core.text import counted
 from aidaemon.engine.app import App
 from aidaemon.engine.status import FAILURE_DAYS, Status
-from aidaemon.store import lock, outbox
+from aidaemon.store import lock
+from aidaemon.ui.findings import Finding
 
 _PATIENCE_SECS = 30
 
@@ -30,9 +30,9 @@ async def try_credentials(name: str, section: PlatformSettings) -> Finding:
         return Finding(name, "error", str(error))
 
 
-async def channels(config: Config, operations: App) -> AsyncIterator[Finding]:
-    accounts = (await operations.db.read(operations.access.accounts)).values()
-    for name, section in config.settings.platforms.items():
+async def channels(app: App) -> AsyncIterator[Finding]:
+    accounts = (await app.access.overview(OWNER)).accounts
+    for name, section in app.config.settings.platforms.items():
         yield await try_credentials(name, section)
         if not any(account.channel == name for account in accounts):
             yield Finding(
@@ -41,13 +41,13 @@ async def channels(config: Config, operations: App) -> AsyncIterator[Finding]:
                 f"Nobody is let in. Set {name}.allowed_user_ids, or write to the bot and give "
                 "its code to `aidaemon pair CODE --owner`.",
             )
-    failed, cause = await operations.db.read(outbox.failures, time.time() - FAILURE_DAYS * DAY)
-    if failed:
+    status = await app.monitor.status(OWNER)
+    if failed := status.failed_deliveries:
         yield Finding(
             "deliveries",
             "warning",
             f"{counted(failed, 'message')} could not be delivered in {FAILURE_DAYS} days. Check "
-            f"that the bot may still write there. The latest: {cause}",
+            f"that the bot may still write there. The latest: {status.last_failure}",
         )
 
 
@@ -56,10 +56,10 @@ def _live_status(config: Config) -> Status | None:
     if holder is None or holder.transient or holder.endpoint is None:
         return None
     answer = post(holder.endpoint, "/internal/operations/monitor.status", {"arguments": {}})
-    return TypeAdapter(Status).validate_python(answer["result"])
+    return TypeAdapter(Status).validate_python(answer)
 
 
-async def daemon(config: Config, operations: App) -> AsyncIterator[Finding]:
+async def daemon(config: Config) -> AsyncIterator[Finding]:
     try:
         status = await asyncio.to_thread(_live_status, config)
     except AidaemonError as error:

@@ -8,22 +8,22 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from aidaemon.cli.doctor.findings import Finding
 from aidaemon.cli.service.manager import Manager
 from aidaemon.config.load import Config
 from aidaemon.config.variables import environment_file, own_credentials
 from aidaemon.core.errors import AidaemonError
-from aidaemon.engine.app import App
+from aidaemon.skills.library import Library
 from aidaemon.skills.needs import Needs
+from aidaemon.ui.findings import Finding
 
 # Who needs a program, and the programs of which one will do.
 _Need = tuple[str, tuple[str, ...]]
 
 
-async def service(config: Config, operations: App) -> AsyncIterator[Finding]:
+async def service(config: Config, library: Library) -> AsyncIterator[Finding]:
     servers = config.settings.mcp.items()
     needs: list[_Need] = [(f"mcp.{name}", (s.command,)) for name, s in servers if s.command]
-    for skill in (await operations.library.catalog()).enabled:
+    for skill in (await library.catalog()).enabled:
         of = Needs.of(skill.header.metadata)
         choices = [*((program,) for program in of.programs), of.one_program_of]
         needs += [(f"The skill {skill.name}", choice) for choice in choices if choice]

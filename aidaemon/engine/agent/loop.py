@@ -56,8 +56,6 @@ class Brief:
     model: str | None = None
     # Asked before each call to the model, since what tools did may call for other skills.
     revised: Callable[["Brief"], Awaitable["Brief"]] | None = None
-    # Takes what tools say of their progress.
-    report: Callable[[str], None] = lambda line: None
 
 
 class Agent:
@@ -109,7 +107,7 @@ class Agent:
         system = Message("system", brief.prompt.render(window))
         past = fit(brief.past, (), history_room(window))
         messages = [system, *past, brief.request, *steps]
-        return replace(brief.context, messages=messages, report=brief.report)
+        return replace(brief.context, messages=messages)
 
     def _limit_reached(self, steps: list[Message]) -> str | None:
         if _fruitless_calls(steps) >= _MAX_FRUITLESS_CALLS:

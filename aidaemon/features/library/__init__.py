@@ -1,8 +1,11 @@
 """Listing, loading, editing and checking skills, and going back to earlier versions."""
 
+from functools import partial
+
 from aidaemon.engine.app import App
 from aidaemon.features.installs import InstallActions, Installs
 from aidaemon.features.library.commands import SkillCommands
+from aidaemon.features.library.doctor import check_skills
 from aidaemon.features.library.lint import Lint
 from aidaemon.features.library.operations import Skills
 from aidaemon.features.library.pages import MENU, EditorPages, SkillPages
@@ -24,6 +27,8 @@ def setup(app: App) -> None:
     )
     editor = EditorPages(skills, versions, offer(Lint(library)))
     app.pages.add(__file__, pages.routes() | editor.routes(), MENU)
+    app.pages.api["/api/skills"] = lambda visit: skills.list(visit.actor, everyones=True)
+    app.hooks.checks.append(partial(check_skills, app.config, skills))
     if library.enabled:
         app.tools.add(
             ActivateSkill(app.skills, library, app.hooks.skill_notes),

@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
@@ -16,6 +16,7 @@ from aidaemon.core.tools import Tool
 from aidaemon.features.mcp.listing import Definition, digest
 from aidaemon.features.mcp.server import McpServer
 from aidaemon.features.mcp.tools import CallTool, McpTool, SearchTools
+from aidaemon.ui.findings import Finding
 
 _FIRST_LISTING_SECS = 5
 _MOST_LISTED_CHARS = 3000
@@ -46,6 +47,11 @@ class McpServers:
             self._listed, self._offered = listed, self._offer()
         return self._offered
 
+    async def check(self) -> AsyncIterator[Finding]:
+        """For `doctor`: starts every server, which also renews the saved lists."""
+        for finding in await asyncio.gather(*map(_check, self._servers)):
+            yield finding
+
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._servers))
 
@@ -61,22 +67,12 @@ class McpServers:
         return tools
 
 
-async def check(config: Config) -> AsyncIterator[tuple[Literal["ok", "error"], str]]:
-    """Start every server, and say how each fared. This also renews the saved lists."""
-    redactor = Redactor(config.secrets)
-    servers = [McpServer(name, config, redactor, time.monotonic) for name in config.settings.mcp]
-    for finding in await asyncio.gather(*map(_check, servers)):
-        yield finding
-
-
-async def _check(server: McpServer) -> tuple[Literal["ok", "error"], str]:
+async def _check(server: McpServer) -> Finding:
     try:
         await server.ready()
     except AidaemonError as error:
-        return "error", str(error)
-    finally:
-        await server.close()
-    return "ok", f"{server.name} has {counted(len(server.definitions), 'tool')}"
+        return Finding("mcp", "error", str(error))
+    return Finding("mcp", "ok", f"{server.name} has {counted(len(server.definitions), 'tool')}")
 
 
 def _free_name(server: str, tool: str, taken: Collection[str]) -> str:

@@ -30,6 +30,7 @@ def setup(app: App) -> None:
 
     app.operations.offer(Setup(library, installer))
     app.pages.add(__file__, pages.routes(app.operations.offer(Secrets(library))))
+    app.hooks.checks.append(launcher.check)
     app.hooks.skill_notes.append(SkillNotes(machine, places, installer).standing)
     belongings = Belongings(config.state_dir, db, machine.vault, environments)
     library.after_removal.append(belongings.forget)

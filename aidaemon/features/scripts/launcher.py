@@ -1,14 +1,18 @@
 """Runs a job in the sandbox, with the proxy as its way out."""
 
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from aidaemon.config.load import Config
 from aidaemon.net.proxy.permit import Permit, Traffic
+from aidaemon.core.errors import AidaemonError
+from aidaemon.net.proxy.permit import Attempts, Permit
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills.sources import private_paths
+from aidaemon.ui.findings import Finding
 
 if TYPE_CHECKING:
     from aidaemon.net.proxy.server import Proxy
@@ -20,6 +24,19 @@ class Launcher:
     def __init__(self, config: Config) -> None:
         self.sandbox = Sandbox(config.settings.sandbox, private_paths(config))
         self._allow_hosts = config.settings.network.allow_hosts
+
+    async def check(self) -> AsyncIterator[Finding]:
+        """For `doctor`."""
+        try:
+            backend = await self.sandbox.backend()
+        except AidaemonError as error:
+            yield Finding("sandbox", "warning", str(error))
+            return
+        if backend == "none":
+            message = 'off, so scripts run unconfined. Set backend = "auto" under [sandbox].'
+            yield Finding("sandbox", "warning", message)
+        else:
+            yield Finding("sandbox", "ok", backend)
 
     @cached_property
     def _proxy(self) -> "Proxy":

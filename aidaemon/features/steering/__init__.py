@@ -7,13 +7,12 @@ from aidaemon.features.steering.commands import RoutingCommands
 from aidaemon.features.steering.operations import Prompts, Routing
 from aidaemon.features.steering.pages import MENU, TrialPages
 
-__all__ = ["Routing", "setup"]
-
 
 def setup(app: App) -> None:
     routing = app.operations.offer(
         Routing(app.db, app.library, app.router, app.search, app.examples, app.projects)
     )
+    app.hooks.checks.append(routing.check)
     steering = Steering(app.db, app.library, app.skills, app.feedback)
     skills = app.operations.offered(Skills)
     app.commands.add(RoutingCommands(routing, steering, skills, app.feedback).all())

@@ -1,7 +1,7 @@
 """Trying routing out, and seeing what it has learnt."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from aidaemon.core.assignments import Signals
@@ -25,6 +25,7 @@ from aidaemon.skills.kinds import kind_of
 from aidaemon.skills.library import Library
 from aidaemon.store import conversations
 from aidaemon.store.database import Database
+from aidaemon.ui.findings import Finding
 
 _RECENT_TURNS = 1000
 
@@ -121,10 +122,16 @@ class Routing:
         await self.examples.forget(actor.scope, gone)
         return f"Forgot {counted(len(gone), 'example')}."
 
-    async def confirmations(self, actor: Actor) -> dict[str, int]:
-        """How many of the recent confirmation calls ended in each way."""
-        actor.require_owner("see how routing has fared")
-        return await self.db.read(store.confirmations, _RECENT_TURNS)
+    async def check(self) -> AsyncIterator[Finding]:
+        """For `doctor`."""
+        outcomes = await self.db.read(store.confirmations, _RECENT_TURNS)
+        calls, late = sum(outcomes.values()), outcomes.get("timeout", 0)
+        said = f"confirmation timed out in {late:,} of the last {counted(calls, 'call')}"
+        if late * 10 > calls:
+            fix = "Choose a faster provider.models.fast, or raise skills.confirm_timeout_secs."
+            yield Finding("routing", "warning", f"{said}. {fix}")
+        elif calls:
+            yield Finding("routing", "ok", said)
 
 
 @dataclass(frozen=True)

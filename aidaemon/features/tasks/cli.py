@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
-from aidaemon.engine.inbox import Inbox
 from aidaemon.features.tasks.operations import Tasks
 from aidaemon.features.tasks.store import TaskPlan
 from aidaemon.features.tasks.views import TaskView
@@ -109,7 +108,7 @@ def _follow(current: Session, task: TaskView, yes: bool, quiet: bool) -> TaskVie
         while (now := task.steps[index]).status in ("running", "waiting"):
             if now.approval:
                 agreed = confirm(now.approval.summary, yes)
-                current.call(Inbox.decide, now.approval.id, "once" if agreed else "no")
+                current.call(Tasks.decide, now.approval.id, "once" if agreed else "no")
             else:
                 time.sleep(_LOOK_SECS)
             task = current.call(Tasks.show, task.id)

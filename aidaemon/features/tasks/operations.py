@@ -11,7 +11,7 @@ from aidaemon.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line, well_formed
-from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address, Turn
+from aidaemon.core.turns import MAX_MESSAGE_CHARS, Address, Decision, Turn
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.projects import Projects
 from aidaemon.features.projects import Documents, ProjectOverview, Workflow
@@ -127,6 +127,9 @@ class Tasks:
         while (turn := await self._last_turn(task_id)).status in ("open", "waiting"):
             await self.inbox.stop_turn(turn)
         return await self.show(actor, task_id)
+
+    async def decide(self, actor: Actor, approval_id: str, decision: Decision) -> None:
+        await self.inbox.decide(actor, approval_id, decision)
 
     async def show(self, actor: Actor, task_id: int) -> TaskView:
         return await self.db.read(lambda db: view_of(db, self._find(db, actor, task_id)))

@@ -40,14 +40,11 @@ def console_for(app: App, channel: ConsoleChannel) -> "Console":
         **FilePages(app.transcripts).routes(),
     }
     renderer = Renderer(app.pages, app.clock, app.config.timezone)
-    return Console(
-        app, routes, signing_in.open_routes(), guard, renderer, app.projects, app.redactor
-    )
+    return Console(routes, signing_in.open_routes(), guard, renderer, app.projects, app.redactor)
 
 
 @dataclass(frozen=True)
 class Console:
-    services: App
     routes: Routes
     # These need no session.
     open_routes: Routes
@@ -70,7 +67,7 @@ class Console:
         async def render(template: str, /, **values: object) -> str:
             return await self.renderer.render(template, shared | {"visit": visit} | values)
 
-        visit = Visit(OWNER, request.query, request, self.services, session, render)
+        visit = Visit(OWNER, request.query, request, session, render)
         if route in self.open_routes:
             return await _respond(visit, await self.open_routes[route](visit))
         if session is None and request.method == "GET":

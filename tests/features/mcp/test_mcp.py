@@ -12,7 +12,7 @@ import pytest
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Incoming, Quote
-from aidaemon.features.mcp.servers import McpServers, check
+from aidaemon.features.mcp.servers import McpServers
 from aidaemon.settings import load_config
 from tests.fakes.model import call
 from tests.harness import CHAT_TOKEN, eventually
@@ -208,6 +208,7 @@ async def test_a_silent_server_leaves_turns_running_and_is_ended(site, monkeypat
 
 async def test_doctor_tries_each_server(site):
     site.configure(stdio() + stdio(name="missing", command="no-such-program"))
-    good, bad = [finding async for finding in check(load_config(site.config_file))]
+    found = (await site.cli("doctor", "--json")).json
+    good, bad = [(one["level"], one["message"]) for one in found if one["check"] == "mcp"]
     assert good == ("ok", "notes has 3 tools")
     assert (bad[0], "[mcp.missing]" in bad[1]) == ("error", True)
