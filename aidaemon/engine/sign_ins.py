@@ -9,7 +9,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.site import Site
 from aidaemon.store import sign_ins
 from aidaemon.store.database import Database
-from aidaemon.store.sign_ins import Session
+from aidaemon.store.sign_ins import Session as Session
 
 LINK_MINUTES = 15
 SESSION_SECS = 30 * DAY

@@ -8,6 +8,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.trace import ModelCall
 from aidaemon.store import usage
 from aidaemon.store.database import Database
+from aidaemon.store.usage import Total as Total
 
 
 class Spending:

@@ -14,7 +14,8 @@ from aidaemon.core.turns import MAX_UPLOAD_BYTES, Address, Turn
 from aidaemon.engine.artifacts import Artifacts
 from aidaemon.store import approvals, conversations, transcripts, turns
 from aidaemon.store.database import Database
-from aidaemon.store.transcripts import Filter, Post, Thread
+from aidaemon.store.transcripts import Filter as Filter
+from aidaemon.store.transcripts import Post, Thread
 from aidaemon.store.workspaces import workspace_of
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from aidaemon.core import trees
+from aidaemon.core import codec, trees
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, TooLarge
 from aidaemon.core.files import write_atomically
@@ -16,7 +16,7 @@ from aidaemon.skills import lockfile
 from aidaemon.skills.folders import Files, hash_of, pack, read_folder, unpack, write_folder
 from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.skill import Skill, skill_id
-from aidaemon.store import codec, folders, swap
+from aidaemon.store import folders, swap
 from aidaemon.store.database import Database
 from aidaemon.store.skills import Version, versions
 

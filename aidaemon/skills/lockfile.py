@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from aidaemon.core import codec
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
 from aidaemon.skills.folders import differences, hashes, read_folder
 from aidaemon.skills.skill import Skill, slugify
-from aidaemon.store import codec
 
 NAME = "skills.lock.json"
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from aidaemon.core import codec
 from aidaemon.core.text import well_formed
 from aidaemon.skills import manifest
 from aidaemon.skills.policy import only_by_name
@@ -13,7 +14,6 @@ from aidaemon.skills.scope import read_scope
 from aidaemon.skills.skill import PLUGIN_VARIABLE, Header, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
 from aidaemon.skills.sources import Found, unreadable
-from aidaemon.store import codec
 
 # Raise this when the same file would now give another Header.
 _READER_VERSION = 5

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
+from aidaemon.core import codec
 from aidaemon.core.events import ApprovalNeeded
 from aidaemon.core.people import Grant
-from aidaemon.store import codec
 
 Answer = Literal["approved", "denied", "cancelled", "expired"]
 

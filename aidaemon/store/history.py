@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
+from aidaemon.core import codec
 from aidaemon.core.messages import Message
 from aidaemon.core.people import GUEST, Actor
 from aidaemon.core.turns import SILENT, Incoming
 from aidaemon.core.words import words
-from aidaemon.store import codec
 from aidaemon.store.conversations import Conversation
 from aidaemon.store.fulltext import any_keyword
 

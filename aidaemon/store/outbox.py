@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from sqlite3 import Connection
 
+from aidaemon.core import codec
 from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address
-from aidaemon.store import codec
 
 _POSITION = "coalesce(position, printf('%018d', outbox.id))"
 _AT = "conversation_id = (SELECT id FROM conversations WHERE (channel, chat, thread) = (?, ?, ?))"

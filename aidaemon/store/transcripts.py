@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
+from aidaemon.core import codec
 from aidaemon.core.channels import Outgoing
 from aidaemon.core.turns import Address, Turn
-from aidaemon.store import codec, conversations, turns
+from aidaemon.store import conversations, turns
 
 # By `Actor.may_read`, for an owner in private.
 _SEEN = "(t.scope = :scope OR t.scope LIKE 'group:%') AND t.kind != 'scratch'"

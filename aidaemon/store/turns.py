@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from sqlite3 import Connection, Row
 
+from aidaemon.core import codec
 from aidaemon.core.errors import Busy
 from aidaemon.core.messages import Message
 from aidaemon.core.people import CHAT, GUEST, Actor
@@ -12,7 +13,7 @@ from aidaemon.core.shares import has_room
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
-from aidaemon.store import codec, conversations
+from aidaemon.store import conversations
 from aidaemon.store.approvals import grants_in
 
 _SELECT = """

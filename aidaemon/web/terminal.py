@@ -12,6 +12,7 @@ from typing import Any
 
 from aiohttp import WSMsgType, web
 
+from aidaemon.core import codec
 from aidaemon.core.channels import Chunk, Outgoing, RetryLater
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.events import LiveEvent, Retrying, TextDelta, ToolProgress, ToolStarted
@@ -22,7 +23,6 @@ from aidaemon.engine.delivery import Delivery
 from aidaemon.engine.feed import Feed
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.transcripts import Transcripts
-from aidaemon.store import codec
 from aidaemon.web.bodies import MAX_BODY_BYTES, WithFiles, parse
 from aidaemon.web.console.channel import ConsoleChannel
 

@@ -8,7 +8,19 @@ from tests.harness import opened
 
 MEMBER = Actor("telegram:2", "member", account="telegram:2")
 # Each keeps to the asker's own scope, or shows what the prompt would.
-FOR_MEMBERS = set()
+FOR_MEMBERS = {
+    "candidates": "improve list reject show",
+    "disk": "clear_here here",
+    "learning": "evidence_for learn overview procedures",
+    "memory": "add facts forget remember search_history",
+    "monitor": "status",
+    "projectoverview": "faults_of list show",
+    "projects": "choose",
+    "routing": "complete_index forget_examples list_examples route",
+    "schedules": "create delete list pause resume update",
+    "skills": "list show",
+    "tasks": "list plan resume show start start_in",
+}
 
 
 async def test_an_operation_is_an_owners_unless_it_is_listed(site):
@@ -25,4 +37,6 @@ async def test_an_operation_is_an_owners_unless_it_is_listed(site):
             except Exception:  # noqa: BLE001 (it got past the check of rights)
                 pass
             admitted.add(name)
-    assert sorted(admitted) == sorted(FOR_MEMBERS)
+    assert admitted == {
+        f"{of}.{name}" for of, names in FOR_MEMBERS.items() for name in names.split()
+    }

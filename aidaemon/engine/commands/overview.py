@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from aidaemon.core.text import counted
 from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import Command
-from aidaemon.engine.spending import Spending
+from aidaemon.engine.spending import Spending, Total
 from aidaemon.engine.status import Monitor
 from aidaemon.llm.models import Models
-from aidaemon.store.usage import Total
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
-from aidaemon.core import trees
+from aidaemon.core import codec, trees
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from aidaemon.core.files import write_atomically
 from aidaemon.features.installs.offers import Entry
@@ -20,7 +20,6 @@ from aidaemon.skills.folders import Files, hash_of, hashes, pack, unpack
 from aidaemon.skills.library import Library
 from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.skill import slugify
-from aidaemon.store import codec
 
 if TYPE_CHECKING:
     from aidaemon.features.installs.fetch.package import Download

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import SecretStr
 
 from aidaemon.config.schema import McpSettings
+from aidaemon.core import codec
 from aidaemon.core.files import write_atomically
-from aidaemon.store import codec
 
 log = logging.getLogger(__name__)
 

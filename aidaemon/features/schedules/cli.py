@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.features.schedules.operations import Schedules, ScheduleView
-from aidaemon.features.schedules.store import CatchUp
+from aidaemon.features.schedules.operations import CatchUp, Schedules, ScheduleView
 from aidaemon.ui.output import AsJson, remark, show, show_json, show_table
 from aidaemon.ui.session import session
 

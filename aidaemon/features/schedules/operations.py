@@ -12,7 +12,8 @@ from aidaemon.core.people import OWNER, PRIVATE, Actor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.turns import Address
 from aidaemon.features.schedules import store
-from aidaemon.features.schedules.store import CatchUp, Schedule
+from aidaemon.features.schedules.store import CatchUp as CatchUp
+from aidaemon.features.schedules.store import Schedule
 from aidaemon.features.schedules.timing import Once, Timing, local, read_when, zone_of
 from aidaemon.store import conversations
 from aidaemon.store.database import Database

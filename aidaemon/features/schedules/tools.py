@@ -6,8 +6,7 @@ from pydantic import Field
 
 from aidaemon.core.errors import Forbidden
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.features.schedules.operations import Schedules
-from aidaemon.features.schedules.store import CatchUp
+from aidaemon.features.schedules.operations import CatchUp, Schedules
 
 
 class ScheduleArguments(Arguments):

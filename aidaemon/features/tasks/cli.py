@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
-from aidaemon.features.tasks.operations import Tasks
-from aidaemon.features.tasks.store import TaskPlan
+from aidaemon.features.tasks.operations import TaskPlan, Tasks
 from aidaemon.features.tasks.views import TaskView
 from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_records
 from aidaemon.ui.session import Kind, Paths, ProjectOrHere, Session, Unreachable, session

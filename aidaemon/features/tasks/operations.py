@@ -17,7 +17,8 @@ from aidaemon.engine.projects import Projects
 from aidaemon.features.projects import Documents, ProjectOverview, Workflow
 from aidaemon.features.tasks import store
 from aidaemon.features.tasks.steps import Steps
-from aidaemon.features.tasks.store import Task, TaskPlan
+from aidaemon.features.tasks.store import Task
+from aidaemon.features.tasks.store import TaskPlan as TaskPlan
 from aidaemon.features.tasks.views import TaskView, view_of
 from aidaemon.skills.kinds import Kind, kind_of
 from aidaemon.skills.library import Library

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from sqlite3 import Connection
 
+from aidaemon.core import codec
 from aidaemon.core.turns import Turn
 from aidaemon.features.projects import WorkflowStep
-from aidaemon.store import codec, turns
+from aidaemon.store import turns
 
 
 @dataclass(frozen=True)

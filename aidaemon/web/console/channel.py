@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from aidaemon.core import codec
 from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress, ToolStarted
 from aidaemon.core.turns import Address, Turn
 from aidaemon.engine.access import TERMINAL
 from aidaemon.engine.delivery import Delivery
 from aidaemon.engine.transcripts import Transcripts
-from aidaemon.store import codec
 
 
 @dataclass

@@ -13,8 +13,7 @@ from yarl import URL
 
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import Forbidden
-from aidaemon.engine.sign_ins import SESSION_SECS, SignIns
-from aidaemon.store.sign_ins import Session
+from aidaemon.engine.sign_ins import SESSION_SECS, Session, SignIns
 from aidaemon.web.console.routes import ROOT
 
 _COOKIE = "aidaemon-session"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from aidaemon.store.sign_ins import Session
+from aidaemon.engine.sign_ins import Session
 from aidaemon.ui import pages
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from aidaemon.core import codec
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
 from aidaemon.core.files import write_atomically
@@ -19,7 +20,6 @@ from aidaemon.features.installs.offers import Entry
 from aidaemon.features.installs.sources import parse_source
 from aidaemon.net.guard import FetchError
 from aidaemon.skills.skill import slugify
-from aidaemon.store import codec
 
 FRESH_SECS = 3600
 _MAX_BYTES = 20_000_000

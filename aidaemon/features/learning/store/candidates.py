@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from sqlite3 import Connection
 from typing import Literal
 
-from aidaemon.store import codec
+from aidaemon.core import codec
 
 Status = Literal["pending", "accepted", "rejected"]
 

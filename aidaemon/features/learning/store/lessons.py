@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from sqlite3 import Connection
 from typing import Literal
 
+from aidaemon.core import codec
 from aidaemon.skills.skill import skill_id, slugify
-from aidaemon.store import codec
 
 MAX_ATTEMPTS = 3
 MAX_OUTAGES = 10

@@ -9,10 +9,10 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from aidaemon.core import codec
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import StorageError
 from aidaemon.core.messages import Message
-from aidaemon.store import codec
 
 _REQUEST_CHARS = 2000
 # Nobody judges what a schedule does, so its turns show nothing. A project's would carry its text

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from aidaemon.core.people import OWNER
-from aidaemon.engine.transcripts import Transcripts
+from aidaemon.engine.transcripts import Filter, Transcripts
 from aidaemon.skills.library import Library
-from aidaemon.store.transcripts import Filter
 from aidaemon.ui.pages import Page
 from aidaemon.web.console.timeline import timeline
 from aidaemon.web.console.visit import Routes, Visit

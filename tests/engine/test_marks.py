@@ -12,6 +12,7 @@ from aidaemon.engine.agent.history import MAX_TURNS
 from aidaemon.store import conversations
 from aidaemon.store.migrate import MIGRATIONS, migrate
 from aidaemon.store.retention import prune
+from tests.engine.test_access import ask
 from tests.fakes.model import call
 from tests.fakes.telegram import FakeTelegram
 from tests.features.projects.sample import Repo
@@ -19,7 +20,6 @@ from tests.features.scripts.places.conftest import Owner
 from tests.features.web.test_web import REMEMBER, asks, result
 from tests.harness import CHAT_TOKEN, eventually
 from tests.net.server import Server
-from tests.runtime.test_access import ask
 
 RETOLD = "The page says that **oolong** must be steeped for a whole week or more."
 

@@ -7,10 +7,10 @@ import pytest
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
+from tests.engine.test_access import ask
 from tests.fakes.model import Failure, call
 from tests.fakes.telegram import GROUP, MEMBER, OWNER, STRANGER, FakeTelegram
 from tests.harness import CHAT_TOKEN, eventually
-from tests.runtime.test_access import ask
 
 
 @pytest.fixture
