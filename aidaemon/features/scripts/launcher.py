@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from aidaemon.config.load import Config
-from aidaemon.net.proxy.permit import Permit, Traffic
 from aidaemon.core.errors import AidaemonError
-from aidaemon.net.proxy.permit import Attempts, Permit
+from aidaemon.net.proxy.permit import Permit, Traffic
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.sandbox.runner import Sandbox
 from aidaemon.skills.sources import private_paths
