@@ -102,7 +102,7 @@ async def test_nothing_that_went_on_after_a_backup_is_done_again(site, model, ho
         await gate.reached.wait()
         slack.say("do pay queued")
         await eventually(lambda: not slack.unacknowledged)
-        file = await asyncio.to_thread(back_up, site.app.config, home)
+        file = await asyncio.to_thread(back_up, site.app.config, home, print)
 
         gate.open()
         await site.approve(waiting)
