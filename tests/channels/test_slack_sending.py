@@ -161,6 +161,7 @@ async def test_a_reply_to_a_deleted_message_is_not_left_in_the_channel(site, up,
     assert slack.texts[1] == "Here it is."
 
 
+@pytest.mark.slow
 async def test_a_turn_that_is_killed_is_answered_and_leaves_nothing(site, slack, model):
     model.will(Reply("Looking", [tool_call("look", {})]), Gate(), "Done.")
     await site.spawn()

@@ -50,6 +50,7 @@ async def test_what_was_sent_while_down_is_answered_once_a_webhook_is_gone(site,
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 async def test_a_message_in_flight_when_killed_is_answered_once(site, model, telegram):
     model.will(gate := Gate(), "first", "second")
     telegram.say("one")

@@ -36,6 +36,7 @@ async def test_ask_approves_only_when_told_to(daemon, model):
     assert (await daemon.cli("ask", "--yes", "remove it")).out == "Done.\n"
 
 
+@pytest.mark.slow
 async def test_ask_outlives_the_daemon(site, model):
     gate = Gate()
     model.will(gate, "Still here.")

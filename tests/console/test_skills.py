@@ -52,6 +52,7 @@ async def test_a_skill_is_found_edited_and_rolled_back(site, tab):
     assert (row["status"], row["locked"]) == ("disabled", True)
 
 
+@pytest.mark.slow
 async def test_a_new_skill_is_tried_without_the_chat_model(site, model, tab):
     await sign_in(await site.start(), tab, "new-skill")
     await fill(tab, name="devops", description="Brews tea", triggers="oolong", body="Steep it.")

@@ -178,6 +178,7 @@ async def test_a_reply_that_never_ends_is_cut_off(tiny: Path, build: Build) -> N
     assert reply.usage.completion_tokens == 256
 
 
+@pytest.mark.slow
 async def test_a_short_request_leaves_the_long_prompt_cached(tiny: Path, build: Build) -> None:
     served = await build(tiny.parent).serve()
     prompt = "You have many skills. " * 30
@@ -238,6 +239,7 @@ async def test_a_killed_child_is_restarted(tiny: Path, build: Build) -> None:
 
 
 @needs_proc
+@pytest.mark.slow
 async def test_the_child_dies_with_its_parent(tiny: Path) -> None:
     script = """
 import asyncio, pathlib, sys
@@ -261,6 +263,7 @@ asyncio.run(main())
     await eventually(lambda: not proc_file(child, "cmdline"))
 
 
+@pytest.mark.slow
 async def test_a_template_with_tools_is_noticed_and_told_not_to_think(
     build: Build, tmp_path: Path
 ) -> None:
@@ -293,6 +296,7 @@ async def test_a_template_with_tools_is_noticed_and_told_not_to_think(
     ],
     ids=["missing", "not-gguf", "cut-header", "no-model-inside"],
 )
+@pytest.mark.slow
 async def test_a_bad_file_is_explained(
     build: Build, tmp_path: Path, content: bytes | None, complaint: str
 ) -> None:
@@ -330,6 +334,7 @@ async def test_no_network_and_no_cache_names_the_fixes(
 @pytest.mark.parametrize(
     ("status", "complaint"), [(403, "refused HuggingFaceTB/SmolLM2"), (503, "reach.*Qwen3.*503")]
 )
+@pytest.mark.slow
 async def test_only_a_refusal_leads_to_the_demonstration_model(
     build: Build, hub: FakeHub, status: int, complaint: str
 ) -> None:
@@ -338,6 +343,7 @@ async def test_only_a_refusal_leads_to_the_demonstration_model(
         await build().serve()
 
 
+@pytest.mark.slow
 async def test_an_unusable_cache_folder_is_explained(
     build: Build, hub: FakeHub, tmp_path: Path
 ) -> None:

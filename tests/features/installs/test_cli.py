@@ -132,6 +132,7 @@ async def test_ctrl_c_stops_the_daemons_download(site, web, configure):
     assert (process.returncode, (site.library / "brew").exists()) == (130, False)
 
 
+@pytest.mark.slow
 async def test_a_kill_in_mid_install_leaves_a_whole_skill(site, web, start, home, monkeypatch):
     await (await start()).do("add", web.serve("/brew.zip", zipped(V1)))
     web.serve("/brew.zip", zipped(V2))

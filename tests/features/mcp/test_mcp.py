@@ -79,6 +79,7 @@ async def http_server(site):
         await process.wait()
 
 
+@pytest.mark.slow
 async def test_a_server_starts_on_need_and_is_told_no_more_than_its_own(
     site, model, monkeypatch, caplog, capfd
 ):
@@ -122,6 +123,7 @@ async def test_a_dead_server_is_started_again_and_no_call_is_repeated(site):
     assert lines(site, "notes") == ["crash", "hang", "milk"]
 
 
+@pytest.mark.slow
 async def test_always_lasts_until_the_tool_changes(site, model):
     await site.start(stdio("writes"))
     await until_offered(site, "notes_note")
@@ -206,6 +208,7 @@ async def test_a_silent_server_leaves_turns_running_and_is_ended(site, monkeypat
     assert is_gone(pid)
 
 
+@pytest.mark.slow
 async def test_doctor_tries_each_server(site):
     site.configure(stdio() + stdio(name="missing", command="no-such-program"))
     found = (await site.cli("doctor", "--json")).json

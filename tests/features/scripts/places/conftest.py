@@ -41,7 +41,8 @@ def owner(site):
     return Owner(site)
 
 
-@pytest.fixture(params=["bubblewrap", "landlock"])
+# The quick tests try Landlock in tests/sandbox.
+@pytest.fixture(params=["bubblewrap", pytest.param("landlock", marks=pytest.mark.slow)])
 async def backend(request):
     """As a section of the config."""
     try:
