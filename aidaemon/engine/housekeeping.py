@@ -27,10 +27,12 @@ class Housekeeping:
         self._sure_clock = sure_clock
         self._steady_clock = steady_clock
         self._counted_until = steady_clock()
+        self._pruning = asyncio.Lock()
 
     async def run(self) -> None:
         await self.count_time()
-        await asyncio.to_thread(self._artifacts.prune)
+        async with self._pruning:
+            await asyncio.to_thread(self._artifacts.prune)
         await retention.prune(self._db, self._settings, self._sure_clock)
 
     async def count_time(self) -> None:
