@@ -111,13 +111,15 @@ class Tool(ABC, Generic[A]):
     for_members = False
     # Only an agent that lists its tools can have it.
     opt_in = False
+    # A call may run again after a crash left its outcome unknown. Override `is_read_only` if that
+    # depends on its arguments.
+    read_only = False
     max_result_chars = 32_000
     # For a tool with an `action`: the other arguments that each action reads.
     action_arguments: Mapping[str, Sequence[str]] = MappingProxyType({})
 
     def is_read_only(self, args: A) -> bool:
-        """Whether the call may run again after a crash left its outcome unknown."""
-        return False
+        return self.read_only
 
     def is_lasting(self, args: A) -> bool:
         """Whether it changes what later turns are told, which a stranger's text must not do."""

@@ -172,9 +172,9 @@ class App:
         self.inbox = inbox = Inbox(replies, runner, self.commands, space, jobs, settings.turns)
 
         self.commands.add(
-            ConversationCommands(self.conversations, models, inbox, approvals, runner).all()
+            ConversationCommands(self.conversations, models, inbox, approvals, runner)
         )
-        self.commands.add(OverviewCommands(models, self.spending, self.monitor).all())
+        self.commands.add(OverviewCommands(models, self.spending, self.monitor))
         hooks.after_answer.append(self.feedback.learn_from)
         hooks.after_answer.append(Summaries(db, models, origins, jobs).consider)
         expiry_secs = min(_EXPIRY_CHECK_SECS, settings.turns.approval_expiry_secs)

@@ -28,11 +28,8 @@ class FunctionTool(Tool[BaseModel]):
         }
         self.arguments = create_model(self.name, **fields)
         self._function = function
-        self._read_only = read_only
+        self.read_only = read_only
         self._needs_approval = needs_approval
-
-    def is_read_only(self, args: BaseModel) -> bool:
-        return self._read_only
 
     async def approval(self, args: BaseModel, context: ToolContext) -> Question | None:
         if not self._needs_approval:

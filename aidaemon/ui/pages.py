@@ -3,6 +3,7 @@
 Every page lies directly under the console's root, so relative links work under any prefix.
 """
 
+import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.labels import label, labelled
 from aidaemon.core.people import Actor
 from aidaemon.core.text import well_formed
 
@@ -48,8 +50,8 @@ class Done:
 
 
 ApiRoute = Callable[[Visit], Awaitable[object]]
-Routes = dict[str, Callable[[Visit], Awaitable[Page | Done]]]
-"""By method and page, as in "GET facts"."""
+route = label
+"""Marks a method that takes a Visit, with the method and page, as in "GET facts"."""
 
 
 @dataclass(frozen=True)
@@ -71,20 +73,20 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Pages:
-    routes: Routes = field(default_factory=dict)
+    routes: dict[str, Callable[[Visit], Awaitable[Page | Done]]] = field(default_factory=dict)
     menu: list[MenuEntry] = field(default_factory=list)
     waiting: list[Callable[[Actor], Awaitable[Waiting]]] = field(default_factory=list)
     # By path: GET routes of the HTTP API, whose answers are sent as JSON.
     api: dict[str, ApiRoute] = field(default_factory=dict)
     template_folders: list[Path] = field(default_factory=list)
 
-    def add(self, beside: str, routes: Routes, *menu: MenuEntry) -> None:
-        """The templates are in a folder of that name, `beside` this file."""
-        if taken := routes.keys() & self.routes:
-            raise ValueError(f"There is a page {min(taken)} already. Choose another name.")
-        self.routes.update(routes)
+    def add(self, pages: object, *menu: MenuEntry) -> None:
+        """Its methods that are marked with `route`. Their templates are in a folder beside it."""
+        for name, answer in labelled(pages):
+            if self.routes.setdefault(name, answer) is not answer:
+                raise ValueError(f"There is a page {name} already. Choose another name.")
         self.menu.extend(menu)
-        self.template_folders.append(Path(beside).with_name("templates"))
+        self.template_folders.append(Path(inspect.getfile(type(pages))).with_name("templates"))
 
 
 def link(page: str, /, **query: object) -> str:

@@ -51,7 +51,10 @@ async def test_every_route_needs_the_cookie_and_every_change_the_csrf_token(site
     await site.start()
     stranger, client = Client(site), Client(site)
     await client.sign_in()
-    for method, page in (route.split(" ") for route in console_for(site.app, None).routes):
+    routes = console_for(site.app, None).routes.keys() - {"GET sign-in", "POST sign-in"}
+    for method, page in (
+        route.split(" ") for route in sorted(routes, key=lambda r: "sessions/end" in r)
+    ):
         assert await stranger.status(method, page) == 401, page
         if method == "POST":
             assert await client.status(method, page, {}, **{"X-CSRF-Token": "0"}) == 403, page

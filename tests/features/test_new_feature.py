@@ -12,9 +12,11 @@ from tests.fakes.model import call
 
 FILES = {
     "__init__.py": """
+from dataclasses import dataclass
+
 from aidaemon.core.tools import Arguments, Tool, ToolResult
-from aidaemon.engine.commands.table import Command
-from aidaemon.ui.pages import MenuEntry, Page
+from aidaemon.engine.commands.table import command
+from aidaemon.ui.pages import MenuEntry, Page, route
 
 from .operations import Shopping
 
@@ -34,21 +36,33 @@ class Buy(Tool[Item]):
         return ToolResult("Added.")
 
 
+@dataclass
+class Commands:
+    shopping: Shopping
+
+    @command("shopping", "Show the list")
+    async def show(self, turn, argument):
+        return ", ".join(await self.shopping.items(turn.message.actor))
+
+
+@dataclass
+class Pages:
+    shopping: Shopping
+
+    @route("GET shopping")
+    async def show(self, visit):
+        return Page("shopping", items=await self.shopping.items(visit.actor))
+
+
 def setup(app):
     shopping = app.operations.offer(Shopping(app.db))
 
-    async def command(turn, argument):
-        return ", ".join(await shopping.items(turn.message.actor))
-
-    async def page(visit):
-        return Page("shopping", items=await shopping.items(visit.actor))
-
     async def section(turn):
-        return "Shopping", await command(turn, "")
+        return "Shopping", ", ".join(await shopping.items(turn.message.actor))
 
     app.tools.add(Buy(shopping))
-    app.commands.add([Command("shopping", "Show the list", command)])
-    app.pages.add(__file__, {"GET shopping": page}, MenuEntry("shopping", "Shopping"))
+    app.commands.add(Commands(shopping))
+    app.pages.add(Pages(shopping), MenuEntry("shopping", "Shopping"))
     app.hooks.sections.append(section)
 """,
     "operations.py": """

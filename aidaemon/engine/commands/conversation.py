@@ -7,7 +7,7 @@ from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.text import counted
 from aidaemon.core.turns import Decision, Turn
 from aidaemon.engine.approvals import Approvals, confirmation
-from aidaemon.engine.commands.table import AsChat, Command
+from aidaemon.engine.commands.table import AsChat, command
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.explain import explain
 from aidaemon.engine.inbox import Inbox
@@ -23,26 +23,13 @@ class ConversationCommands:
     approvals: Approvals
     runner: TurnRunner
 
-    def all(self) -> list[Command]:
-        return [
-            Command("new [MESSAGE]", "Start a fresh conversation; facts are kept", self._new),
-            Command("stop [WHO]", "Stop what is running or waiting", self._stop, urgent=True),
-            Command("why", "Explain the last answer: skills, tools and tokens", self._why),
-            Command(
-                "approve [always] [ID]",
-                "Allow the step that is waiting",
-                self._approve,
-                urgent=True,
-            ),
-            Command("deny [ID]", "Refuse the step that is waiting", self._deny, urgent=True),
-            Command("model [NAME]", "Show the model, or change it here", self._model),
-        ]
-
+    @command("new [MESSAGE]", "Start a fresh conversation; facts are kept")
     async def _new(self, turn: Turn, argument: str) -> str | AsChat:
         await self.approvals.cancel_for(turn)
         await self.conversations.start_afresh(turn)
         return AsChat(argument) if argument else "This is a new conversation."
 
+    @command("stop [WHO]", "Stop what is running or waiting", urgent=True)
     async def _stop(self, turn: Turn, argument: str) -> str:
         actor = turn.message.actor
         # Any other words, as in "/stop please", name nobody.
@@ -60,10 +47,12 @@ class ConversationCommands:
             actor.require_owner("stop someone else's request")
         return "OK." if stopped or others or cancelled else "Nothing is running."
 
+    @command("why", "Explain the last answer: skills, tools and tokens")
     async def _why(self, turn: Turn, argument: str) -> str:
         last = await self.conversations.last_answer(turn)
         return explain(last) if last else "There is nothing to explain yet. Send a message first."
 
+    @command("approve [always] [ID]", "Allow the step that is waiting", urgent=True)
     async def _approve(self, turn: Turn, argument: str) -> str:
         words = argument.lower().split()
         approval_id = await self._approval(turn, "".join(w for w in words if w != "always"))
@@ -71,6 +60,7 @@ class ConversationCommands:
         resumed = await self._decide(turn, approval_id, decision)
         return confirmation(resumed, decision)
 
+    @command("deny [ID]", "Refuse the step that is waiting", urgent=True)
     async def _deny(self, turn: Turn, argument: str) -> str:
         await self._decide(turn, await self._approval(turn, argument), "no")
         return "Denied."
@@ -91,6 +81,7 @@ class ConversationCommands:
             raise Conflict(f"Several steps are waiting. Add the id of one: {', '.join(pending)}.")
         return pending[0]
 
+    @command("model [NAME]", "Show the model, or change it here")
     async def _model(self, turn: Turn, argument: str) -> str:
         if argument:
             await self.conversations.set_model(turn, argument)

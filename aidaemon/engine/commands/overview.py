@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from aidaemon.core.text import counted
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
 from aidaemon.engine.spending import Spending, Total
 from aidaemon.engine.status import Monitor
 from aidaemon.llm.models import Models
@@ -16,12 +16,7 @@ class OverviewCommands:
     spending: Spending
     monitor: Monitor
 
-    def all(self) -> list[Command]:
-        return [
-            Command("cost", "Show the tokens used", self._cost),
-            Command("status", "Show how the daemon is doing", self._status, urgent=True),
-        ]
-
+    @command("cost", "Show the tokens used")
     async def _cost(self, turn: Turn, argument: str) -> str:
         parts = []
         for title, days in (("Today", 1), ("Last 30 days", 30)):
@@ -35,6 +30,7 @@ class OverviewCommands:
             parts.append(f"{left:,} of the daily limit of {limit:,} are left.")
         return "\n\n".join(parts)
 
+    @command("status", "Show how the daemon is doing", urgent=True)
     async def _status(self, turn: Turn, argument: str) -> str:
         status = await self.monitor.status(turn.message.actor)
         # This command is an open turn too.

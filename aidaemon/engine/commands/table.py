@@ -3,11 +3,12 @@
 import difflib
 import logging
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, NotFound
+from aidaemon.core.labels import F, label, labelled
 from aidaemon.core.turns import Kind, Turn
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.projects import Projects
@@ -31,13 +32,14 @@ class AsChat:
 class Command:
     usage: str
     help: str
-    run: Callable[[Turn, str], Awaitable[str | AsChat]]
     # It skips the conversation's queue.
-    urgent: bool = False
+    urgent: bool
+    run: Callable[[Turn, str], Awaitable[str | AsChat]]
 
-    @property
-    def name(self) -> str:
-        return self.usage.split()[0]
+
+def command(usage: str, about: str, *arguments: object, urgent: bool = False) -> Callable[[F], F]:
+    """Marks a method that takes the turn and the words after the command, and gives the reply."""
+    return label((usage, about, urgent), *arguments)
 
 
 class Commands:
@@ -49,23 +51,23 @@ class Commands:
         self._library = library
         self._replies = replies
         self._table: dict[str, Command] = {}
-        self.add([Command("help", "Show this list", self._help)])
+        self.add(self)
 
-    def add(self, commands: Iterable[Command]) -> None:
-        for command in commands:
-            if self._table.setdefault(command.name, command) is not command:
-                raise ValueError(
-                    f"There is a command /{command.name} already. Choose another name."
-                )
+    def add(self, commands: object) -> None:
+        """Its methods that are marked with `command`."""
+        for (usage, about, urgent), run in labelled(commands):
+            if (name := usage.split()[0]) in self._table:
+                raise ValueError(f"There is a command /{name} already. Choose another name.")
+            self._table[name] = Command(usage, about, urgent, run)
 
     @property
     def menu(self) -> dict[str, str]:
-        return {name: command.help for name, command in self._table.items()}
+        return {name: known.help for name, known in self._table.items()}
 
     def kind_of(self, text: str) -> Kind:
         match = _COMMAND.fullmatch(text)
-        if match and (command := self._table.get(match[2].lower())):
-            return "urgent" if command.urgent else "command"
+        if match and (known := self._table.get(match[2].lower())):
+            return "urgent" if known.urgent else "command"
         # A lone /word, or one close to a command, is a skill or a slip: `run` tells which.
         unsure = match and match[1] == "/" and (not match[3] or self._nearest(match[2]))
         return "command" if unsure else "chat"
@@ -103,15 +105,16 @@ class Commands:
     async def _result(self, turn: Turn) -> str | AsChat:
         text = turn.message.text
         word, *rest = text[1:].split(maxsplit=1)
-        if command := self._table.get(word.lower()):
-            return await command.run(turn, "".join(rest))
+        if known := self._table.get(word.lower()):
+            return await known.run(turn, "".join(rest))
         catalog = await self._library.seen_by(turn.message.actor)
         if catalog.find(word) or catalog.derived(TriggerIndex).match(text):
             return AsChat(text)
         hint = "".join(f" Did you mean /{name}?" for name in self._nearest(word))
         raise NotFound(f"There is no command or skill /{word}.{hint} /help lists the commands.")
 
+    @command("help", "Show this list")
     async def _help(self, turn: Turn, argument: str) -> str:
-        lines = [f"- `/{command.usage}`: {command.help}" for command in self._table.values()]
+        lines = [f"- `/{known.usage}`: {known.help}" for known in self._table.values()]
         footer = "`!` works in place of `/`. `$name` anywhere in a message uses that skill."
         return "\n".join([*lines, "", footer])

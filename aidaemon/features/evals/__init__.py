@@ -1,17 +1,40 @@
 """Skills' tests: saving cases, and running them."""
 
+from dataclasses import dataclass
+
 from aidaemon.core.turns import Turn
 from aidaemon.engine.app import App
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
+from aidaemon.engine.feedback import Feedback
 from aidaemon.features.evals.attempts import Attempts
 from aidaemon.features.evals.operations import Evals
 from aidaemon.features.evals.runner import EvalRunner
 from aidaemon.features.learning import Learning
-from aidaemon.ui.pages import Done, Visit
+from aidaemon.ui.pages import Done, Visit, route
+
+
+@dataclass(frozen=True)
+class _Commands:
+    evals: Evals
+    feedback: Feedback
+
+    @command("case", "Save the last answer as a test case")
+    async def _save(self, turn: Turn, argument: str) -> str:
+        answer = await self.feedback.answer_for(turn, argument)
+        return (await self.evals.save(turn.message.actor, answer.id)).message
+
+
+@dataclass(frozen=True)
+class _Pages:
+    evals: Evals
+
+    @route("POST turn/save-case")
+    async def _save(self, visit: Visit) -> Done:
+        return Done((await self.evals.save(visit.actor, visit["id"])).message)
 
 
 def setup(app: App) -> None:
-    db, library, feedback = app.db, app.library, app.feedback
+    db, library = app.db, app.library
     attempts = Attempts(app.config.state_dir, db, library, app.inbox, app.feed)
     app.origins.add("test", attempts)
     app.jobs.start("leftovers of tests", attempts.clear_leftovers)
@@ -22,13 +45,5 @@ def setup(app: App) -> None:
         )
     )
     evals = app.operations.offer(Evals(db))
-
-    async def save_last(turn: Turn, argument: str) -> str:
-        answer = await feedback.answer_for(turn, argument)
-        return (await evals.save(turn.message.actor, answer.id)).message
-
-    async def save_shown(visit: Visit) -> Done:
-        return Done((await evals.save(visit.actor, visit["id"])).message)
-
-    app.commands.add([Command("case", "Save the last answer as a test case", save_last)])
-    app.pages.add(__file__, {"POST turn/save-case": save_shown})
+    app.commands.add(_Commands(evals, app.feedback))
+    app.pages.add(_Pages(evals))

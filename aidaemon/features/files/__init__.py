@@ -11,5 +11,5 @@ def setup(app: App) -> None:
     artifacts, space = app.artifacts, app.space
     app.tools.add(ReadFile(artifacts), WriteFile(space), EditFile(space), SendFile(artifacts))
     disk = app.operations.offer(Disk(app.config, app.db, space))
-    app.commands.add(DiskCommands(disk).all())
-    app.pages.add(__file__, pages.routes(disk), pages.MENU)
+    app.commands.add(DiskCommands(disk))
+    app.pages.add(pages.DiskPages(disk), pages.MENU)

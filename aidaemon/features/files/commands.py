@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
 from aidaemon.features.files.disk import Disk
 
 _HOW = (
@@ -17,9 +17,7 @@ _HOW = (
 class DiskCommands:
     disk: Disk
 
-    def all(self) -> list[Command]:
-        return [Command("disk [clear]", "Show the space that files take, or free it", self._run)]
-
+    @command("disk [clear]", "Show the space that files take, or free it")
     async def _run(self, turn: Turn, argument: str) -> str:
         actor, address, words = turn.message.actor, turn.message.address, argument.lower().split()
         how = _HOW.format(whose="this group's" if actor.group else "your")

@@ -1,18 +1,23 @@
 """What takes up the disk."""
 
+from dataclasses import dataclass
+
 from aidaemon.features.files.disk import Disk
-from aidaemon.ui.pages import Done, MenuEntry, Page, Routes, Visit
+from aidaemon.ui.pages import Done, MenuEntry, Page, Visit, route
 
 MENU = MenuEntry("disk", "Disk", "M3 14l3-9h12l3 9v5H3zM3 14h18M7 16.5h.1")
 
 _MOST = 200
 
 
-def routes(disk: Disk) -> Routes:
-    async def show(visit: Visit) -> Page:
-        return Page("disk", usage=await disk.usage(visit.actor), most=_MOST)
+@dataclass(frozen=True)
+class DiskPages:
+    disk: Disk
 
-    async def clear(visit: Visit) -> Done:
-        return Done(await disk.clear(visit.actor, visit["id"]))
+    @route("GET disk")
+    async def _show(self, visit: Visit) -> Page:
+        return Page("disk", usage=await self.disk.usage(visit.actor), most=_MOST)
 
-    return {"GET disk": show, "POST disk/clear": clear}
+    @route("POST disk/clear")
+    async def _clear(self, visit: Visit) -> Done:
+        return Done(await self.disk.clear(visit.actor, visit["id"]))

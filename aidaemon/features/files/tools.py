@@ -59,12 +59,10 @@ class ReadFile(Tool[ReadArguments]):
     description = "Read a text file or see an image in the workspace, or list a folder."
     arguments = ReadArguments
     for_members = True
+    read_only = True
 
     def __init__(self, artifacts: Artifacts) -> None:
         self._artifacts = artifacts
-
-    def is_read_only(self, args: ReadArguments) -> bool:
-        return True
 
     async def run(self, args: ReadArguments, context: ToolContext) -> ToolResult:
         place = await _place(args, context)
@@ -139,12 +137,10 @@ class SendFile(Tool[PathArguments]):
     description = "Send a workspace file to the user."
     arguments = PathArguments
     for_members = True
+    read_only = True
 
     def __init__(self, artifacts: Artifacts) -> None:
         self._artifacts = artifacts
-
-    def is_read_only(self, args: PathArguments) -> bool:
-        return True
 
     async def run(self, args: PathArguments, context: ToolContext) -> ToolResult:
         keep, place = self._artifacts.keep, await _place(args, context)

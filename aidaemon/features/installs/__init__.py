@@ -37,4 +37,4 @@ def setup(app: App) -> None:
 
     installs = app.operations.offer(Installs(app.library, staging, downloader, registries))
     app.operations.offer(Pins(app.library, downloader, staging))
-    app.pages.add(__file__, InstallPages(installs, bool(settings.skills.registries)).routes())
+    app.pages.add(InstallPages(installs, bool(settings.skills.registries)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.features.installs.operations import Installs, Prepared
-from aidaemon.ui.pages import Done, Page, Routes, Visit, link
+from aidaemon.ui.pages import Done, Page, Visit, link, route
 
 _OFFERS = 50
 
@@ -14,39 +14,34 @@ class InstallPages:
     installs: Installs
     has_registries: bool
 
-    def routes(self) -> Routes:
-        return {
-            "GET browse": self._browse,
-            "POST install/offers": self._offers,
-            "POST install/fetch": self._fetch,
-            "POST install/update": self._update,
-            "GET review": self._review,
-            "POST install/confirm": self._confirm,
-            "POST install/discard": self._discard,
-        }
-
+    @route("GET browse")
     async def _browse(self, visit: Visit) -> Page:
         return Page("browse", has_registries=self.has_registries)
 
+    @route("POST install/offers")
     async def _offers(self, visit: Visit) -> Page:
         """Apart from the page, since a registry may be slow."""
         found = await self.installs.browse(visit.actor, visit["q"], _OFFERS)
         return Page("offers", source="", **vars(found))
 
+    @route("POST install/fetch")
     async def _fetch(self, visit: Visit) -> Done:
         if source := visit["source"]:
             return _next(await self.installs.add(visit.actor, source, visit["name"]), source)
         return _next(await self.installs.install(visit.actor, visit["name"]))
 
+    @route("POST install/update")
     async def _update(self, visit: Visit) -> Done:
         return _next(await self.installs.update(visit.actor, visit["name"]))
 
+    @route("GET review")
     async def _review(self, visit: Visit) -> Page:
         if not (review := await self.installs.review(visit.actor, visit["ticket"])):
             raise NotFound("That review is over. Pick the skill again to see a new one.")
         texts = await self.installs.texts(visit.actor, review.ticket)
         return Page("review", review=review, texts=texts)
 
+    @route("POST install/confirm")
     async def _confirm(self, visit: Visit) -> Done:
         ticket, override = visit["ticket"], visit["override"].strip()
         # The operation refuses too, but in words about a command's option.
@@ -56,6 +51,7 @@ class InstallPages:
         row = await self.installs.confirm(visit.actor, ticket, visit["hash"], override)
         return Done(f"Installed {row.name}.", link("skill", name=row.name))
 
+    @route("POST install/discard")
     async def _discard(self, visit: Visit) -> Done:
         await self.installs.discard(visit.actor, visit["ticket"])
         return Done("Nothing was installed.", "browse")

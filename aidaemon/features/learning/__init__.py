@@ -32,9 +32,9 @@ def setup(app: App) -> None:
     app.operations.offer(candidates)
     app.operations.offer(learning)
 
-    app.commands.add(LearningCommands(learning, probation, candidates).all())
+    app.commands.add(LearningCommands(learning, probation, candidates))
     console = pages.LearningPages(learning, probation, candidates)
-    app.pages.add(__file__, console.routes(), pages.MENU)
+    app.pages.add(console, pages.MENU)
     app.pages.waiting.append(console.to_review)
     if library.enabled:
         app.tools.add(ProposeImprovement(app.skills, candidates))

@@ -7,7 +7,7 @@ from aidaemon.core.disclosure import told
 from aidaemon.core.errors import Conflict, InvalidInput
 from aidaemon.core.text import clip, fenced
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
 from aidaemon.features.learning.candidates import Candidates
 from aidaemon.features.learning.operations import Learning
 from aidaemon.features.learning.probation import Probation
@@ -22,14 +22,7 @@ class LearningCommands:
     probation: Probation
     candidates: Candidates
 
-    def all(self) -> list[Command]:
-        return [
-            Command("candidates [show|accept|reject ID]", "Review proposed skills", self._review),
-            Command("learn", "Make a skill of what was just done", self._learn),
-            Command("keep SKILL", "End a learnt skill's probation", self._keep),
-            Command("undo SKILL", "Take a learnt skill away", self._undo),
-        ]
-
+    @command("learn", "Make a skill of what was just done")
     async def _learn(self, turn: Turn, argument: str) -> str:
         lesson = await self.learning.learn(turn.message.actor, turn.conversation_id)
         if lesson.state == "undrafted":
@@ -37,12 +30,15 @@ class LearningCommands:
         undo = f" `/undo {lesson.skill}` takes it away." * (lesson.state == "probation")
         return told(turn.message.actor, lesson.reason) + undo
 
+    @command("keep SKILL", "End a learnt skill's probation")
     async def _keep(self, turn: Turn, which: str) -> str:
         return await self.probation.keep(turn.message.actor, which)
 
+    @command("undo SKILL", "Take a learnt skill away")
     async def _undo(self, turn: Turn, which: str) -> str:
         return await self.probation.undo(turn.message.actor, which)
 
+    @command("candidates [show|accept|reject ID]", "Review proposed skills")
     async def _review(self, turn: Turn, argument: str) -> str:
         actor = turn.message.actor
         match re.sub(r"#(?=\d+$)", "", argument).split(maxsplit=2):

@@ -7,7 +7,7 @@ from aidaemon.core.people import Actor
 from aidaemon.features.learning.candidates import Candidates
 from aidaemon.features.learning.operations import Learning
 from aidaemon.features.learning.probation import Probation
-from aidaemon.ui.pages import Done, MenuEntry, Page, Routes, Visit, Waiting, link
+from aidaemon.ui.pages import Done, MenuEntry, Page, Visit, Waiting, link, route
 
 MENU = MenuEntry(
     "learning",
@@ -24,23 +24,10 @@ class LearningPages:
     probation: Probation
     candidates: Candidates
 
-    def routes(self) -> Routes:
-        return {
-            "GET learning": self._learning,
-            "POST learning/promote": self._promote,
-            "POST learning/keep": self._keep,
-            "POST learning/undo": self._undo,
-            "GET candidate": self._candidate,
-            "GET propose": self._form,
-            "POST candidate/propose": self._propose,
-            "POST candidate/edit": self._edit,
-            "POST candidate/accept": self._accept,
-            "POST candidate/reject": self._reject,
-        }
-
     async def to_review(self, actor: Actor) -> Waiting:
         return Waiting("To review", len(await self.candidates.list(actor)), "learning")
 
+    @route("GET learning")
     async def _learning(self, visit: Visit) -> Page:
         candidates = (await self.candidates.list(visit.actor, decided=True))[::-1]
         return Page(
@@ -52,36 +39,45 @@ class LearningPages:
             needed=self.learning.settings.min_successes,
         )
 
+    @route("POST learning/promote")
     async def _promote(self, visit: Visit) -> Done:
         # Leaving the page must not cut a run short.
         results = await asyncio.shield(self.learning.promote(visit.actor))
         said = [f"{one.skill or 'A draft'}: {one.status}. {one.note}".strip() for one in results]
         return Done(" ".join(said) or "Nothing is ready to be promoted yet.")
 
+    @route("POST learning/keep")
     async def _keep(self, visit: Visit) -> Done:
         return Done(await self.probation.keep(visit.actor, visit["lesson"]))
 
+    @route("POST learning/undo")
     async def _undo(self, visit: Visit) -> Done:
         return Done(await self.probation.undo(visit.actor, visit["lesson"]))
 
+    @route("GET candidate")
     async def _candidate(self, visit: Visit) -> Page:
         candidate = await self.candidates.show(visit.actor, visit.number("id"))
         return Page("candidate", candidate=candidate)
 
+    @route("GET propose")
     async def _form(self, visit: Visit) -> Page:
         return Page("propose")
 
+    @route("POST candidate/propose")
     async def _propose(self, visit: Visit) -> Done:
         title, skill, text = visit["title"], visit["skill"], visit["text"]
         made = await self.candidates.improve(visit.actor, title, skill, text)
         return Done("Proposed. Nothing changes until you accept it.", link("candidate", id=made.id))
 
+    @route("POST candidate/edit")
     async def _edit(self, visit: Visit) -> Done:
         await self.candidates.edit(visit.actor, visit.number("id"), visit["text"])
         return Done("Saved. It still waits for your decision.")
 
+    @route("POST candidate/accept")
     async def _accept(self, visit: Visit) -> Done:
         return Done(await self.candidates.accept(visit.actor, visit.number("id")), "learning")
 
+    @route("POST candidate/reject")
     async def _reject(self, visit: Visit) -> Done:
         return Done(await self.candidates.reject(visit.actor, visit.number("id")), "learning")

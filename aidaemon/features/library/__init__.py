@@ -21,12 +21,13 @@ def setup(app: App) -> None:
     library, offer, offered = app.library, app.operations.offer, app.operations.offered
     skills = offer(Skills(app.db, library, app.clock))
     versions = offer(Versions(app.db, library, app.clock))
-    app.commands.add(SkillCommands(library, skills, app.skills, app.conversations).all())
+    app.commands.add(SkillCommands(library, skills, app.skills, app.conversations))
     pages = SkillPages(
         skills, versions, offered(Setup), offered(Secrets), app.activity, app.projects
     )
     editor = EditorPages(skills, versions, offer(Lint(library)))
-    app.pages.add(__file__, pages.routes() | editor.routes(), MENU)
+    app.pages.add(pages, MENU)
+    app.pages.add(editor)
     app.pages.api["/api/skills"] = lambda visit: skills.list(visit.actor, everyones=True)
     app.hooks.checks.append(partial(check_skills, app.config, skills))
     if library.enabled:

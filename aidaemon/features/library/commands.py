@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import AsChat, Command
+from aidaemon.engine.commands.table import AsChat, command
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.skills import SKILLS_ARE_OFF, SkillRow, UsableSkills
 from aidaemon.features.library.operations import Skills
@@ -22,12 +22,7 @@ class SkillCommands:
     usable_skills: UsableSkills
     conversations: Conversations
 
-    def all(self) -> list[Command]:
-        return [
-            Command("skills [WORDS]", "List or search the skills", self._list),
-            Command("skill NAME [MESSAGE]", "Use a skill, now or for the next message", self._use),
-        ]
-
+    @command("skills [WORDS]", "List or search the skills")
     async def _list(self, turn: Turn, query: str) -> str:
         if not self.library.enabled:
             return SKILLS_ARE_OFF
@@ -39,6 +34,7 @@ class SkillCommands:
             lines.append(f"\nAnd {len(rows) - _MAX_LISTED:,} more. Search with `/skills WORDS`.")
         return "\n".join(lines) or "No skill matches."
 
+    @command("skill NAME [MESSAGE]", "Use a skill, now or for the next message")
     async def _use(self, turn: Turn, argument: str) -> str | AsChat:
         if not argument:
             raise InvalidInput("Name the skill: `/skill NAME`. `/skills` lists them.")

@@ -16,7 +16,7 @@ from aidaemon.features.library.texts import with_header
 from aidaemon.features.library.versions import Versions
 from aidaemon.features.scripts import Secrets, Setup
 from aidaemon.skills.skill import Format, Source, Status
-from aidaemon.ui.pages import Done, MenuEntry, Page, Routes, Visit, link
+from aidaemon.ui.pages import Done, MenuEntry, Page, Visit, link, route
 
 MENU = MenuEntry("skills", "Skills", "M12 3l9 5-9 5-9-5zM3 12.5l9 5 9-5M3 17l9 5 9-5")
 
@@ -33,23 +33,13 @@ class SkillPages:
     activity: Activity
     projects: Projects
 
-    def routes(self) -> Routes:
-        return {
-            "GET skills": self._list,
-            "GET skill": self._show,
-            "POST skill/enable": self._enable,
-            "POST skill/lock": self._lock,
-            "POST skill/mode": self._mode,
-            "POST skill/share": self._share,
-            "POST skill/remove": self._remove,
-            "POST skill/rollback": self._roll_back,
-        }
-
+    @route("GET skills")
     async def _list(self, visit: Visit) -> Page:
         rows = await self.skills.list(visit.actor, visit["q"].strip(), everyones=True)
         listing = await asyncio.to_thread(_listing, visit, rows)
         return Page("skills", projects=self.projects.names(visit.actor), **listing)
 
+    @route("GET skill")
     async def _show(self, visit: Visit) -> Page:
         actor, name, revision = visit.actor, visit["name"], visit.number("revision")
         skill, versions = await self.skills.details(actor, name), []
@@ -70,21 +60,27 @@ class SkillPages:
             modes=MODES,
         )
 
+    @route("POST skill/enable")
     async def _enable(self, visit: Visit) -> Done:
         return Done(await self.skills.set_enabled(visit.actor, visit["name"], bool(visit["on"])))
 
+    @route("POST skill/lock")
     async def _lock(self, visit: Visit) -> Done:
         return Done(await self.skills.set_locked(visit.actor, visit["name"], bool(visit["on"])))
 
+    @route("POST skill/mode")
     async def _mode(self, visit: Visit) -> Done:
         return Done(await self.skills.set_mode(visit.actor, visit["name"], visit["mode"]))
 
+    @route("POST skill/share")
     async def _share(self, visit: Visit) -> Done:
         return Done(await self.skills.share(visit.actor, visit["name"]))
 
+    @route("POST skill/remove")
     async def _remove(self, visit: Visit) -> Done:
         return Done(await self.skills.remove(visit.actor, visit["name"]), "skills")
 
+    @route("POST skill/rollback")
     async def _roll_back(self, visit: Visit) -> Done:
         said = await self.versions.rollback(visit.actor, visit["name"], visit.number("revision"))
         return Done(said, link("skill", name=visit["name"], project=visit["project"]))
@@ -96,34 +92,29 @@ class EditorPages:
     versions: Versions
     lint: Lint
 
-    def routes(self) -> Routes:
-        return {
-            "GET new-skill": self._new,
-            "POST skill/create": self._create,
-            "GET edit": self._edit,
-            "POST skill/lint": self._lint,
-            "GET changes": self._changes,
-            "POST skill/save": self._save,
-        }
-
+    @route("GET new-skill")
     async def _new(self, visit: Visit) -> Page:
         return Page("new_skill")
 
+    @route("POST skill/create")
     async def _create(self, visit: Visit) -> Done:
         text = with_header(visit["name"], visit["description"], visit["triggers"], visit["body"])
         row = await self.skills.write(visit.actor, visit["name"], text, replace=False)
         return Done(f"Added {row.name}.", link("skill", name=row.name))
 
+    @route("GET edit")
     async def _edit(self, visit: Visit) -> Page:
         skill = await self.skills.details(visit.actor, visit["name"])
         if skill.fixed:
             raise Conflict(skill.fixed)
         return Page("editor", skill=skill)
 
+    @route("POST skill/lint")
     async def _lint(self, visit: Visit) -> Page:
         findings = await self.lint.check_text(visit.actor, visit["name"], visit["text"])
         return Page("findings", findings=findings)
 
+    @route("GET changes")
     async def _changes(self, visit: Visit) -> Page:
         """What has happened to the file since the revision that is being edited."""
         name, base = visit["name"], visit.number("revision")
@@ -131,6 +122,7 @@ class EditorPages:
         diff = await self.versions.diff(visit.actor, name, base) if revision > base else ""
         return Page("changes", diff=diff, revision=revision, changed=revision > base)
 
+    @route("POST skill/save")
     async def _save(self, visit: Visit) -> Done:
         name, revision = visit["name"], visit.number("revision")
         said = await self.skills.save(visit.actor, name, visit["text"], revision)

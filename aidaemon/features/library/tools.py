@@ -45,14 +45,12 @@ class ActivateSkill(Tool[ActivateArguments]):
     description = "Load the instructions of a skill that fits the request and isn't active yet."
     arguments = ActivateArguments
     for_members = True
+    read_only = True
     max_result_chars = 2 * MAX_SKILL_BYTES
 
     skills: UsableSkills
     library: Library
     notes: Sequence[SkillNote]
-
-    def is_read_only(self, args: ActivateArguments) -> bool:
-        return True
 
     async def run(self, args: ActivateArguments, context: ToolContext) -> ToolResult:
         skill = await self.skills.for_model(context, args.skill_id)

@@ -73,14 +73,12 @@ class McpTool(Tool[AnyArguments]):
 class SearchTools(Tool[SearchArguments]):
     name = "mcp_search"
     arguments = SearchArguments
+    read_only = True
 
     def __init__(self, tools: Sequence[McpTool]) -> None:
         servers = one_line(", ".join(dict.fromkeys(tool.server.name for tool in tools)), 300)
         self.description = f"Find tools for mcp_call by keywords. They work with: {servers}."
         self._tools = tools
-
-    def is_read_only(self, args: SearchArguments) -> bool:
-        return True
 
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
         found = self._ranked(args.query)

@@ -16,6 +16,6 @@ def setup(app: App) -> None:
     app.tools.add(
         RememberFact(memory), ForgetFact(memory), SearchHistory(memory, app.config.timezone)
     )
-    app.commands.add(commands.MemoryCommands(memory).all())
+    app.commands.add(commands.MemoryCommands(memory))
     app.hooks.sections.append(partial(known_facts, app.db))
-    app.pages.add(__file__, pages.FactPages(memory).routes(), pages.MENU)
+    app.pages.add(pages.FactPages(memory), pages.MENU)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
 from aidaemon.features.memory.operations import Memory
 
 _MAX_LISTED = 60
@@ -15,12 +15,7 @@ _MAX_LISTED = 60
 class MemoryCommands:
     memory: Memory
 
-    def all(self) -> list[Command]:
-        return [
-            Command("facts [WORDS]", "List or search what I remember", self._list),
-            Command("forget ID", "Delete a fact, by its number or its key", self._forget),
-        ]
-
+    @command("facts [WORDS]", "List or search what I remember")
     async def _list(self, turn: Turn, query: str) -> str:
         facts = await self.memory.facts(turn.message.actor, query)
         if not facts:
@@ -33,6 +28,7 @@ class MemoryCommands:
             lines.append(f"\nAnd {len(facts) - _MAX_LISTED:,} more. Search with `/facts WORDS`.")
         return "\n".join(lines)
 
+    @command("forget ID", "Delete a fact, by its number or its key")
     async def _forget(self, turn: Turn, reference: str) -> str:
         if not reference:
             raise InvalidInput("Say which fact: `/forget ID`. `/facts` lists them.")

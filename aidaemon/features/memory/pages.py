@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.words import fold
 from aidaemon.features.memory.operations import Memory
-from aidaemon.ui.pages import Done, MenuEntry, Page, Routes, Visit
+from aidaemon.ui.pages import Done, MenuEntry, Page, Visit, route
 
 MENU = MenuEntry("facts", "Facts", "M7 3h10a1 1 0 0 1 1 1v17l-6-4-6 4V4a1 1 0 0 1 1-1z")
 _MOST = 200
@@ -14,13 +14,7 @@ _MOST = 200
 class FactPages:
     memory: Memory
 
-    def routes(self) -> Routes:
-        return {
-            "GET facts": self._list,
-            "POST fact/save": self._save,
-            "POST fact/forget": self._forget,
-        }
-
+    @route("GET facts")
     async def _list(self, visit: Visit) -> Page:
         facts = await self.memory.facts(visit.actor)
         if query := visit["q"].strip():
@@ -33,11 +27,13 @@ class FactPages:
             ]
         return Page("facts", facts=facts[:_MOST], total=len(facts))
 
+    @route("POST fact/save")
     async def _save(self, visit: Visit) -> Done:
         save = self.memory.add if visit["new"] else self.memory.remember
         fact = await save(visit.actor, visit["category"], visit["key"], visit["value"])
         return Done(f"Saved {fact.key}.")
 
+    @route("POST fact/forget")
     async def _forget(self, visit: Visit) -> Done:
         fact = await self.memory.forget(visit.actor, f"#{visit.number('id')}")
         return Done(f"Forgot {fact.key}.")

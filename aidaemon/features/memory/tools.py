@@ -76,13 +76,11 @@ class SearchHistory(Tool[SearchArguments]):
     description = "Search earlier conversations and saved facts by keywords."
     arguments = SearchArguments
     for_members = True
+    read_only = True
 
     def __init__(self, memory: Memory, timezone: tzinfo) -> None:
         self._memory = memory
         self._timezone = timezone
-
-    def is_read_only(self, args: SearchArguments) -> bool:
-        return True
 
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
         facts = await self._memory.facts(context.actor, args.query) if args.query else []

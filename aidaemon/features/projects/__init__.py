@@ -18,4 +18,4 @@ def setup(app: App) -> None:
     )
     app.library.project_parts.append(Documents)
     app.hooks.supplements.append(partial(reading_for, app.file_marks))
-    app.commands.add(ProjectCommands(app.projects, overview, app.conversations).all())
+    app.commands.add(ProjectCommands(app.projects, overview, app.conversations))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from aidaemon.core.disclosure import told
 from aidaemon.core.text import counted
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.projects import Projects
 from aidaemon.features.projects.operations import ProjectOverview
@@ -19,12 +19,7 @@ class ProjectCommands:
     overview: ProjectOverview
     conversations: Conversations
 
-    def all(self) -> list[Command]:
-        return [
-            Command("project [NAME | none]", "Show the project, or work in one", self._project),
-            Command("agent [NAME]", "Show the agent, or switch to another", self._agent),
-        ]
-
+    @command("project [NAME | none]", "Show the project, or work in one")
     async def _project(self, turn: Turn, name: str) -> str:
         projects, actor = self.projects, turn.message.actor
         if name:
@@ -44,6 +39,7 @@ class ProjectCommands:
             ]
         )
 
+    @command("agent [NAME]", "Show the agent, or switch to another")
     async def _agent(self, turn: Turn, name: str) -> str:
         projects, actor = self.projects, turn.message.actor
         if name:

@@ -12,8 +12,8 @@ from aidaemon.features.schedules.tools import ScheduleTool
 def setup(app: App) -> None:
     schedules = app.operations.offer(Schedules(app.db, app.clock, app.config.timezone))
     app.tools.add(ScheduleTool(schedules))
-    app.commands.add(ScheduleCommands(schedules).all())
-    app.pages.add(__file__, pages.SchedulePages(schedules).routes(), pages.MENU)
+    app.commands.add(ScheduleCommands(schedules))
+    app.pages.add(pages.SchedulePages(schedules), pages.MENU)
     app.origins.add("schedule", ScheduledRun(app.access, app.delivery))
     app.origins.add("reminder", Reminder(app.access, app.delivery))
     scheduler = Scheduler(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
 from aidaemon.features.schedules.operations import Schedules
 
 _USAGE = "schedules [pause|resume|delete NAME]"
@@ -14,9 +14,7 @@ _USAGE = "schedules [pause|resume|delete NAME]"
 class ScheduleCommands:
     schedules: Schedules
 
-    def all(self) -> list[Command]:
-        return [Command(_USAGE, "List or change your schedules", self._run)]
-
+    @command(_USAGE, "List or change your schedules")
     async def _run(self, turn: Turn, argument: str) -> str:
         actor = turn.message.actor
         action, *words = argument.split() or ["list"]

@@ -29,7 +29,7 @@ def setup(app: App) -> None:
     runner = JobRunner(consent, installer, launcher, app.space)
 
     app.operations.offer(Setup(library, installer))
-    app.pages.add(__file__, pages.routes(app.operations.offer(Secrets(library))))
+    app.pages.add(pages.SecretPages(app.operations.offer(Secrets(library))))
     app.hooks.checks.append(launcher.check)
     app.hooks.skill_notes.append(SkillNotes(machine, places, installer).standing)
     belongings = Belongings(config.state_dir, db, machine.vault, environments)

@@ -1,15 +1,20 @@
 """The forms for secrets on a skill's page."""
 
+from dataclasses import dataclass
+
 from aidaemon.features.scripts.secrets import Secrets
-from aidaemon.ui.pages import Done, Routes, Visit
+from aidaemon.ui.pages import Done, Visit, route
 
 
-def routes(secrets: Secrets) -> Routes:
-    async def save(visit: Visit) -> Done:
+@dataclass(frozen=True)
+class SecretPages:
+    secrets: Secrets
+
+    @route("POST skill/secret")
+    async def _save(self, visit: Visit) -> Done:
         name = visit["variable"].strip()
-        return Done(await secrets.set(visit.actor, visit["name"], name, visit["value"]))
+        return Done(await self.secrets.set(visit.actor, visit["name"], name, visit["value"]))
 
-    async def remove(visit: Visit) -> Done:
-        return Done(await secrets.remove(visit.actor, visit["name"], visit["variable"]))
-
-    return {"POST skill/secret": save, "POST skill/secret/remove": remove}
+    @route("POST skill/secret/remove")
+    async def _remove(self, visit: Visit) -> Done:
+        return Done(await self.secrets.remove(visit.actor, visit["name"], visit["variable"]))

@@ -15,6 +15,6 @@ def setup(app: App) -> None:
     app.hooks.checks.append(routing.check)
     steering = Steering(app.db, app.library, app.skills, app.feedback)
     skills = app.operations.offered(Skills)
-    app.commands.add(RoutingCommands(routing, steering, skills, app.feedback).all())
+    app.commands.add(RoutingCommands(routing, steering, skills, app.feedback))
     prompts = Prompts(app.db, app.clock, app.briefer, app.models, app.redactor)
-    app.pages.add(__file__, TrialPages(routing, prompts).routes(), MENU)
+    app.pages.add(TrialPages(routing, prompts), MENU)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from aidaemon.features.steering.operations import Prompts, Routing
-from aidaemon.ui.pages import MenuEntry, Page, Routes, Visit
+from aidaemon.ui.pages import MenuEntry, Page, Visit, route
 
 MENU = MenuEntry(
     "try",
@@ -19,12 +19,11 @@ class TrialPages:
     routing: Routing
     prompts: Prompts
 
-    def routes(self) -> Routes:
-        return {"GET try": self._form, "POST try": self._try}
-
+    @route("GET try")
     async def _form(self, visit: Visit) -> Page:
         return Page("try")
 
+    @route("POST try")
     async def _try(self, visit: Visit) -> Page:
         if not (text := visit["text"].strip()):
             return Page("trial", route=None)

@@ -14,5 +14,5 @@ def setup(app: App) -> None:
     tasks = app.operations.offer(
         Tasks(app.db, app.clock, app.redactor, app.library, projects, overview, app.inbox, steps)
     )
-    app.commands.add(TaskCommands(tasks, projects).all())
-    app.pages.add(__file__, pages.TaskPages(tasks, projects, overview).routes(), pages.MENU)
+    app.commands.add(TaskCommands(tasks, projects))
+    app.pages.add(pages.TaskPages(tasks, projects, overview), pages.MENU)

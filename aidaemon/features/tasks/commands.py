@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from aidaemon.core.errors import Forbidden, InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Turn
-from aidaemon.engine.commands.table import Command
+from aidaemon.engine.commands.table import command
 from aidaemon.engine.projects import Projects
 from aidaemon.features.tasks.operations import Tasks
 
@@ -21,9 +21,7 @@ class TaskCommands:
     tasks: Tasks
     projects: Projects
 
-    def all(self) -> list[Command]:
-        return [Command("task [TEXT | show ID | resume ID]", "Run a workflow here", self._task)]
-
+    @command("task [TEXT | show ID | resume ID]", "Run a workflow here")
     async def _task(self, turn: Turn, argument: str) -> str:
         tasks, actor = self.tasks, turn.message.actor
         match argument.lower().replace("#", "").split():

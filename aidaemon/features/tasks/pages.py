@@ -9,7 +9,7 @@ from aidaemon.engine.projects import Projects
 from aidaemon.features.projects import ProjectOverview
 from aidaemon.features.tasks.operations import Tasks
 from aidaemon.skills.kinds import KINDS
-from aidaemon.ui.pages import Done, MenuEntry, Page, Routes, Visit, link
+from aidaemon.ui.pages import Done, MenuEntry, Page, Visit, link, route
 
 MENU = MenuEntry("tasks", "Tasks", "M3 6l2 2 3-4M3 16l2 2 3-4M12 7h9M12 17h9")
 
@@ -20,23 +20,14 @@ class TaskPages:
     projects: Projects
     overview: ProjectOverview
 
-    def routes(self) -> Routes:
-        return {
-            "GET tasks": self._list,
-            "GET new-task": self._form,
-            "POST task/plan": self._plan,
-            "POST task/start": self._start,
-            "GET task": self._show,
-            "POST task/stop": self._stop,
-            "POST task/resume": self._resume,
-        }
-
+    @route("GET tasks")
     async def _list(self, visit: Visit) -> Page:
         actor = visit.actor
         return Page(
             "tasks", tasks=await self.tasks.list(actor), projects=self.projects.names(actor)
         )
 
+    @route("GET new-task")
     async def _form(self, visit: Visit) -> Page:
         projects = await self.overview.list(visit.actor)
         return Page(
@@ -47,6 +38,7 @@ class TaskPages:
             origin=f"console:{secrets.token_hex(8)}",
         )
 
+    @route("POST task/plan")
     async def _plan(self, visit: Visit) -> Page:
         try:
             plan = visit["text"].strip() and await self.tasks.plan(visit.actor, **_given(visit))
@@ -54,17 +46,21 @@ class TaskPages:
             return Page("plan", plan=None, problem=str(error))
         return Page("plan", plan=plan, problem="")
 
+    @route("POST task/start")
     async def _start(self, visit: Visit) -> Done:
         task = await self.tasks.start(visit.actor, **_given(visit), origin=visit["origin"])
         return Done(then=link("task", id=task.id))
 
+    @route("GET task")
     async def _show(self, visit: Visit) -> Page:
         return Page("task", task=await self.tasks.show(visit.actor, visit.number("id")))
 
+    @route("POST task/stop")
     async def _stop(self, visit: Visit) -> Done:
         await self.tasks.stop(visit.actor, visit.number("id"))
         return Done("Stopped.")
 
+    @route("POST task/resume")
     async def _resume(self, visit: Visit) -> Done:
         await self.tasks.resume(visit.actor, visit.number("id"))
         return Done("It goes on from the step that did not finish.")

@@ -1,11 +1,13 @@
 """Checks each request to the console, and hands it to its page."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 from aiohttp import web
 from pydantic import ConfigDict
 
 from aidaemon.core.errors import AidaemonError, NotFound
+from aidaemon.core.labels import labelled
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
 from aidaemon.engine.app import App
@@ -20,7 +22,7 @@ from aidaemon.web.console.pages.overview import OverviewPages
 from aidaemon.web.console.pages.sign_in import SignInPages
 from aidaemon.web.console.pages.turns import TurnPages
 from aidaemon.web.console.rendering import Renderer
-from aidaemon.web.console.visit import Routes, Visit
+from aidaemon.web.console.visit import Visit
 from aidaemon.web.failures import error_response, status_for
 
 
@@ -30,24 +32,21 @@ class _Fields(Body):
 
 def console_for(app: App, channel: ConsoleChannel) -> "Console":
     guard = Guard(app.config.settings.http, app.sign_ins)
-    signing_in = SignInPages(app.sign_ins, guard)
-    routes = {
-        **app.pages.routes,
-        **signing_in.routes(),
-        **OverviewPages(app.monitor, app.activity, app.pages).routes(),
-        **ChatPages(app.inbox, app.transcripts, channel, guard).routes(),
-        **TurnPages(app.transcripts, app.library).routes(),
-        **FilePages(app.transcripts).routes(),
-    }
+    own = (
+        SignInPages(app.sign_ins, guard),
+        OverviewPages(app.monitor, app.activity, app.pages),
+        ChatPages(app.inbox, app.transcripts, channel, guard),
+        TurnPages(app.transcripts, app.library),
+        FilePages(app.transcripts),
+    )
+    routes = app.pages.routes | {name: page for pages in own for name, page in labelled(pages)}
     renderer = Renderer(app.pages, app.clock, app.config.timezone)
-    return Console(routes, signing_in.open_routes(), guard, renderer, app.projects, app.redactor)
+    return Console(routes, guard, renderer, app.projects, app.redactor)
 
 
 @dataclass(frozen=True)
 class Console:
-    routes: Routes
-    # These need no session.
-    open_routes: Routes
+    routes: Mapping[str, Callable[[Visit], Awaitable[Page | Done | web.StreamResponse]]]
     guard: Guard
     renderer: Renderer
     projects: Projects
@@ -68,8 +67,8 @@ class Console:
             return await self.renderer.render(template, shared | {"visit": visit} | values)
 
         visit = Visit(OWNER, request.query, request, session, render)
-        if route in self.open_routes:
-            return await _respond(visit, await self.open_routes[route](visit))
+        if page_of(request) == "sign-in" and route in self.routes:
+            return await _respond(visit, await self.routes[route](visit))
         if session is None and request.method == "GET":
             return await _respond(visit, Page("sign_in"), 401)
         if session is None:

@@ -1,6 +1,6 @@
 """One request to the console, and the ways to answer it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -15,10 +15,6 @@ class Visit(pages.Visit):
     session: Session | None
     # Fills a template with these values.
     render: Callable[..., Awaitable[str]]
-
-
-Routes = Mapping[str, Callable[[Visit], Awaitable[pages.Page | pages.Done | web.StreamResponse]]]
-"""By method and page, as in "GET skills"."""
 
 
 def redirect(location: str) -> web.Response:

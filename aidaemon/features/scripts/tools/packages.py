@@ -22,10 +22,8 @@ class InstallPackages(JobTool[PackageArguments]):
         "They last. The owner is asked, so name all in one call."
     )
     arguments = PackageArguments
-
-    def is_read_only(self, args: PackageArguments) -> bool:
-        """An install that was cut off has changed nothing."""
-        return True
+    # An install that was cut off has changed nothing.
+    read_only = True
 
     async def run(self, args: PackageArguments, context: ToolContext) -> ToolResult:
         call = await self._call(args, context)

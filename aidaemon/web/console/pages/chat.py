@@ -14,12 +14,12 @@ from aidaemon.core.turns import MAX_UPLOAD_BYTES, MAX_UPLOADS, Address, Incoming
 from aidaemon.engine.approvals import confirmation
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.transcripts import Transcripts
-from aidaemon.ui.pages import Done, Page
+from aidaemon.ui.pages import Done, Page, route
 from aidaemon.web.bodies import Body, Name, WithFiles, validated
 from aidaemon.web.console.channel import ConsoleChannel, Draft
 from aidaemon.web.console.guard import Guard
 from aidaemon.web.console.rendering import chat_link
-from aidaemon.web.console.visit import Routes, Visit, redirect
+from aidaemon.web.console.visit import Visit, redirect
 
 _TURNS = 40
 _MOST_TURNS = 2000
@@ -47,16 +47,7 @@ class ChatPages:
     channel: ConsoleChannel
     guard: Guard
 
-    def routes(self) -> Routes:
-        return {
-            "GET chat": self._page,
-            "GET new-chat": self._new,
-            "GET events": self._events,
-            "POST chat/send": self._send,
-            "POST chat/stop": self._stop,
-            "POST approvals/answer": self._answer,
-        }
-
+    @route("GET chat")
     async def _page(self, visit: Visit) -> Page | web.Response:
         transcripts = self.transcripts
         if not (visit["chat"] or visit["channel"]):
@@ -72,10 +63,12 @@ class ChatPages:
             **await self._thread(visit),
         )
 
+    @route("GET new-chat")
     async def _new(self, visit: Visit) -> web.Response:
         """Nothing is stored until something is said."""
         return redirect(chat_link(Address(self.channel.name, secrets.token_hex(6))))
 
+    @route("POST chat/send")
     async def _send(self, visit: Visit) -> Done:
         body = await asyncio.to_thread(validated, visit.fields, _Message)
         address = Address(self.channel.name, body.chat)
@@ -83,18 +76,21 @@ class ChatPages:
         self.channel.wake(address)
         return Done()
 
+    @route("POST chat/stop")
     async def _stop(self, visit: Visit) -> Done:
         turn = await self.transcripts.turn(OWNER, visit["turn"])
         if turn.status == "open":
             await self.inbox.stop_turn(turn)
         return Done()
 
+    @route("POST approvals/answer")
     async def _answer(self, visit: Visit) -> Done:
         body = validated(visit.fields, _Answer)
         turn = await self.inbox.decide(OWNER, body.id, body.decision)
         self.channel.wake(turn.message.address)
         return Done(confirmation(turn, body.decision))
 
+    @route("GET events")
     async def _events(self, visit: Visit) -> web.StreamResponse:
         """Starts with the whole conversation, so a page that lost touch needs only to connect."""
         headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}

@@ -6,8 +6,9 @@ from aiohttp import web
 
 from aidaemon.core.people import OWNER
 from aidaemon.engine.transcripts import Transcripts
+from aidaemon.ui.pages import route
 from aidaemon.web.assets import file_response
-from aidaemon.web.console.visit import Routes, Visit
+from aidaemon.web.console.visit import Visit
 
 # In an <img> it runs no script. Opened by itself, it is downloaded.
 _DRAWN = ("image/svg+xml",)
@@ -21,15 +22,14 @@ _HEADERS = {
 class FilePages:
     transcripts: Transcripts
 
-    def routes(self) -> Routes:
-        return {"GET attachment": self._attachment, "GET artifact": self._artifact}
-
+    @route("GET attachment")
     async def _attachment(self, visit: Visit) -> web.Response:
         transcripts = self.transcripts
         turn = await transcripts.turn(OWNER, visit["turn"])
         data = await transcripts.attachment(turn, visit["name"])
         return file_response(visit["name"], data, _DRAWN, _HEADERS)
 
+    @route("GET artifact")
     async def _artifact(self, visit: Visit) -> web.Response:
         """By the cookie, since a signed link expires long before its conversation is forgotten."""
         data = await self.transcripts.artifact(OWNER, visit["place"])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from aidaemon.core.people import OWNER
 from aidaemon.engine.activity import Activity
 from aidaemon.engine.status import Monitor
-from aidaemon.ui.pages import Done, Page, Pages
-from aidaemon.web.console.visit import Routes, Visit
+from aidaemon.ui.pages import Done, Page, Pages, route
+from aidaemon.web.console.visit import Visit
 
 
 @dataclass(frozen=True)
@@ -15,9 +15,7 @@ class OverviewPages:
     activity: Activity
     pages: Pages
 
-    def routes(self) -> Routes:
-        return {"GET ": self._page, "POST deliveries/retry": self._retry}
-
+    @route("GET ")
     async def _page(self, visit: Visit) -> Page:
         return Page(
             "overview",
@@ -28,6 +26,7 @@ class OverviewPages:
             waiting=[await count(OWNER) for count in self.pages.waiting],
         )
 
+    @route("POST deliveries/retry")
     async def _retry(self, visit: Visit) -> Done:
         await self.activity.requeue(OWNER, visit.number("id"))
         return Done("It is being sent again.")

@@ -7,10 +7,10 @@ from aiohttp import web
 from aidaemon.core.errors import TooLarge
 from aidaemon.core.people import OWNER
 from aidaemon.engine.sign_ins import SignIns
-from aidaemon.ui.pages import Done, Page
+from aidaemon.ui.pages import Done, Page, route
 from aidaemon.web.bodies import Body, read_body
 from aidaemon.web.console.guard import Guard
-from aidaemon.web.console.visit import Routes, Visit
+from aidaemon.web.console.visit import Visit
 
 _MAX_BODY_BYTES = 1000
 # In the order in which to look, since browsers claim to be each other.
@@ -27,16 +27,12 @@ class SignInPages:
     sign_ins: SignIns
     guard: Guard
 
-    def routes(self) -> Routes:
-        return {"GET sessions": self._sessions, "POST sessions/end": self._sign_out}
-
-    def open_routes(self) -> Routes:
-        return {"GET sign-in": self._page, "POST sign-in": self._sign_in}
-
+    @route("GET sign-in")
     async def _page(self, visit: Visit) -> Page:
         """Only a press of its button uses the link up, which no preview does."""
         return Page("sign_in")
 
+    @route("POST sign-in")
     async def _sign_in(self, visit: Visit) -> web.Response:
         request = visit.request
         if not 0 < (request.content_length or 0) <= _MAX_BODY_BYTES:
@@ -50,9 +46,11 @@ class SignInPages:
         self.guard.set_cookie(request, response, secret)
         return response
 
+    @route("GET sessions")
     async def _sessions(self, visit: Visit) -> Page:
         return Page("sessions", sessions=await self.sign_ins.sessions(OWNER))
 
+    @route("POST sessions/end")
     async def _sign_out(self, visit: Visit) -> Done:
         return Done(await self.sign_ins.end(OWNER, visit.number("id") or None))
 

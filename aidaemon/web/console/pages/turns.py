@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from aidaemon.core.people import OWNER
 from aidaemon.engine.transcripts import Filter, Transcripts
 from aidaemon.skills.library import Library
-from aidaemon.ui.pages import Page
+from aidaemon.ui.pages import Page, route
 from aidaemon.web.console.timeline import timeline
-from aidaemon.web.console.visit import Routes, Visit
+from aidaemon.web.console.visit import Visit
 
 _PAGE = 50
 
@@ -17,9 +17,7 @@ class TurnPages:
     transcripts: Transcripts
     library: Library
 
-    def routes(self) -> Routes:
-        return {"GET turns": self._list, "GET turn": self._page}
-
+    @route("GET turns")
     async def _list(self, visit: Visit) -> Page:
         transcripts = self.transcripts
         name = visit["skill"]
@@ -33,6 +31,7 @@ class TurnPages:
             channels=await transcripts.channels(),
         )
 
+    @route("GET turn")
     async def _page(self, visit: Visit) -> Page:
         transcripts = self.transcripts
         turn = await transcripts.turn(OWNER, visit["id"])
