@@ -7,6 +7,7 @@ from playwright.async_api import expect
 
 from aidaemon.core.channels import Outgoing, Undeliverable
 from aidaemon.core.turns import Address
+from aidaemon.store import conversations, outbox
 from tests.console.driving import act, fill, press, send, shows, sign_in, visit
 from tests.harness import eventually
 
@@ -75,7 +76,11 @@ async def test_the_overview_charts_the_cost_and_retries_a_delivery(site, tab):
     await site.start("[prices.big]\ninput = 2000\noutput = 10000")
     await site.say("hello")
     site.app.delivery.add_channel(pager := Pager())
-    await site.app.delivery.post(Address("pager", "ann"), Outgoing("for Ann alone"))
+    # `post` queues only for the channels that the config names.
+    ann, now = Address("pager", "ann"), site.clock()
+    conversation = await site.app.db.write(conversations.ensure, ann, now)
+    await site.app.db.write(outbox.add, conversation, Outgoing("for Ann alone"), now)
+    site.app.delivery.wake(ann)
     await sign_in(site, tab, "")
     await expect(tab.locator("figcaption")).to_have_text(["Messages1", "Tokens110", "Cost0.30"])
     await shows(tab, "The pager is off")
