@@ -36,15 +36,6 @@ def hash_of(files: Files) -> str:
     return hashlib.sha256(json.dumps(hashes(files)).encode()).hexdigest()
 
 
-def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """Between two results of `hashes`."""
-    return [
-        f"{path} ({'added' if path not in before else 'changed' if path in after else 'deleted'})"
-        for path in sorted({*before, *after})
-        if before.get(path) != after.get(path)
-    ]
-
-
 def read_folder(root: Path) -> dict[str, bytes]:
     """A link or a device stands as a note, so that it shows as a change and is never followed."""
     folder = Folder(root, str(root))

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from aidaemon.core import codec
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
-from aidaemon.skills.folders import differences, hashes, read_folder
+from aidaemon.skills.folders import Files, hashes, read_folder
 from aidaemon.skills.skill import Skill, slugify
 
 NAME = "skills.lock.json"
@@ -45,6 +45,14 @@ class Pin:
     registry: str = ""
     listed_as: str = ""
 
+    def changes(self, files: Files) -> list[str]:
+        old, new = self.files, hashes(files)
+        return [
+            f"{path} ({'added' if path not in old else 'changed' if path in new else 'deleted'})"
+            for path in sorted({*old, *new})
+            if old.get(path) != new.get(path)
+        ]
+
 
 @dataclass(frozen=True)
 class _Document:
@@ -76,11 +84,7 @@ def with_pin(file: Path, slug: str, pin: Pin | None) -> bytes:
     return f"{json.dumps(document, indent=2, sort_keys=True)}\n".encode()
 
 
-def changes(pin: Pin, folder: Path) -> list[str]:
-    return differences(pin.files, hashes(read_folder(folder)))
-
-
 def changes_to(skill: Skill, library: Path) -> list[str]:
     """Since it was installed. Empty for a skill that wasn't."""
     pin = read(library / NAME).get(skill.header.slug) if skill.source == "library" else None
-    return changes(pin, skill.folder) if pin and skill.folder else []
+    return pin.changes(read_folder(skill.folder)) if pin and skill.folder else []

@@ -65,7 +65,7 @@ def browse(
     """Search the registries."""
     query = " ".join(words or ())
     with progress() as report:
-        found = session(context).call(Installs.browse, query, limit, refresh, report)
+        found = session(context).call(Installs.browse, report, query, limit, refresh)
     (show_json if as_json else _show_offers)(found.offers)
     if more := found.total - len(found.offers):
         remark(f"And {more:,} more. Add words, or raise --limit.")
@@ -127,7 +127,7 @@ def sync(
     """Review and install exactly what a lockfile records."""
     current = session(context)
     with progress() as report:
-        rows = current.call(Pins.sync, str(lockfile.resolve()) if lockfile else "", report)
+        rows = current.call(Pins.sync, report, str(lockfile.resolve()) if lockfile else "")
     # The reviews stay out of the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         for n, row in enumerate(rows):
@@ -153,7 +153,7 @@ def _chosen(
 ) -> Prepared:
     while True:
         with progress() as report:
-            prepared = current.call(operation, name=name, report=report, **options)
+            prepared = current.call(operation, report, name=name, **options)
         if not prepared.choices:
             return prepared
         _show_offers(prepared.choices)

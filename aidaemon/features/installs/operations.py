@@ -7,22 +7,26 @@ from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput
 from aidaemon.core.people import Actor
+from aidaemon.core.text import clip, fenced
 from aidaemon.engine.skills import SkillRow
-from aidaemon.features.installs.fetch.remote import Report, silent
+from aidaemon.features.installs.fetch.remote import Report
 from aidaemon.features.installs.offers import KnownNames, Offer, ranked
-from aidaemon.features.installs.pins import local_edits, require_skills
-from aidaemon.features.installs.review import Finding, Review
+from aidaemon.features.installs.pins import require_skills
+from aidaemon.features.installs.review import Finding, Review, diff_folders
 from aidaemon.features.installs.sources import parse_source
 from aidaemon.features.installs.staging import Staging
-from aidaemon.skills.folders import hash_of, read_folder
+from aidaemon.skills.folders import Files, hash_of, read_folder
 from aidaemon.skills.hidden import text_of, visible
 from aidaemon.skills.library import Library, refuse_if_locked
-from aidaemon.skills.skill import slugify
+from aidaemon.skills.lockfile import Pin
+from aidaemon.skills.skill import Skill, slugify
 
 if TYPE_CHECKING:
     from aidaemon.features.installs.fetch.downloader import Downloader
     from aidaemon.features.installs.fetch.package import Download
     from aidaemon.features.installs.fetch.registries import Registries
+
+_MAX_DIFF_CHARS = 3000
 
 
 @dataclass(frozen=True)
@@ -50,12 +54,7 @@ class Installs:
     registries: Callable[[Report], "Registries"]
 
     async def browse(
-        self,
-        actor: Actor,
-        query: str = "",
-        limit: int = 20,
-        refresh: bool = False,
-        report: Report = silent,
+        self, actor: Actor, report: Report, query: str = "", limit: int = 20, refresh: bool = False
     ) -> Offers:
         require_skills(actor, self.library)
         registries = self.registries(report)
@@ -81,13 +80,13 @@ class Installs:
     async def add(
         self,
         actor: Actor,
+        report: Report,
         source: str,
         name: str = "",
         *,
         local: bool = False,
         shadow: bool = False,
         ticket: str = "",
-        report: Report = silent,
     ) -> Prepared:
         """`local` is only for what the owner typed. `shadow` lets it hide a built-in namesake."""
         require_skills(actor, self.library)
@@ -96,21 +95,14 @@ class Installs:
             message = f"It holds {len(got):,} skills or plugins. Choose one."
             return Prepared(choices=tuple(map(Offer.of, got)), message=message)
         await self._refuse_clash(got, shadow)
-        report("Scanning")
-        return Prepared(await self.staging.add(got, ticket))
+        return Prepared(await self.staging.add(got, report, ticket))
 
     async def install(
-        self,
-        actor: Actor,
-        name: str,
-        *,
-        shadow: bool = False,
-        ticket: str = "",
-        report: Report = silent,
+        self, actor: Actor, report: Report, name: str, *, shadow: bool = False, ticket: str = ""
     ) -> Prepared:
         """NAME, NAME@REGISTRY, ClawHub's @OWNER/SLUG, or a marketplace's PLUGIN:SKILL."""
         if name.startswith("@"):
-            return await self.add(actor, name, shadow=shadow, ticket=ticket, report=report)
+            return await self.add(actor, report, name, shadow=shadow, ticket=ticket)
         require_skills(actor, self.library)
         found, listing, pick = await self.registries(report).find(name)
         if len({entry.registry for entry in found}) > 1:
@@ -127,19 +119,11 @@ class Installs:
         # The registry that is down may be the one that the owner had in mind.
         notes = [Finding("warn", "registry-down", problem) for problem in listing.problems]
         listed = [other.name for other in listing.entries]
-        report("Scanning")
-        return Prepared(
-            await self.staging.add(got, ticket, entry=entry, listed=listed, notes=notes)
-        )
+        review = await self.staging.add(got, report, ticket, entry, listed=listed, notes=notes)
+        return Prepared(review)
 
     async def update(
-        self,
-        actor: Actor,
-        name: str,
-        *,
-        force: bool = False,
-        ticket: str = "",
-        report: Report = silent,
+        self, actor: Actor, report: Report, name: str, *, force: bool = False, ticket: str = ""
     ) -> Prepared:
         """`force` gives up local edits, which stay as a revision."""
         require_skills(actor, self.library)
@@ -151,7 +135,7 @@ class Installs:
             raise Conflict(f"{skill.name} was not installed from a source, so it has no updates.")
         old = await asyncio.to_thread(read_folder, skill.folder)
         if hash_of(old) != pin.hash and not force:
-            raise Conflict(await local_edits(self.library, skill, pin, old))
+            raise Conflict(await self._local_edits(skill, pin, old))
         source, entry = replace(pin.source, digest=""), None
         registries = self.registries(report)
         if pin.registry in registries.urls:
@@ -166,8 +150,7 @@ class Installs:
             return Prepared(message=f"{skill.name} is up to date.")
         moved = Finding("warn", "moved", visible(f"It used to come from {pin.source}."))
         notes = [moved] if str(got.source) != str(pin.source) else []
-        report("Scanning")
-        return Prepared(await self.staging.add(got, ticket, entry=entry, old=old, notes=notes))
+        return Prepared(await self.staging.add(got, report, ticket, entry, old=old, notes=notes))
 
     async def review(self, actor: Actor, ticket: str) -> Review | None:
         require_skills(actor, self.library)
@@ -214,3 +197,16 @@ class Installs:
             raise Conflict(f"There is a {other.source} skill called {other.name} already. {fix}")
         if folder.exists():
             raise Conflict(f"{folder} is in the way. Move it, or give skills.dir another folder.")
+
+    async def _local_edits(self, skill: Skill, pin: Pin, now: Files) -> str:
+        """Why an update stops."""
+        changes, slug = clip(", ".join(pin.changes(now)), 500), skill.header.slug
+        text = (
+            f"{skill.name} was edited after it was installed: {changes}. Nothing was changed. "
+            f"`aidaemon skills update {slug} --force` replaces the edits, and keeps them as a "
+            "revision."
+        )
+        if installed := await self.library.installed.as_installed(slug, pin.hash):
+            edits = await asyncio.to_thread(diff_folders, installed, now)
+            text += f"\n\n{fenced(clip(edits, _MAX_DIFF_CHARS))}"
+        return text

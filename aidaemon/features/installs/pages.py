@@ -1,10 +1,13 @@
 """Browsing registries, and installing a skill once its review has been read."""
 
+import logging
 from dataclasses import dataclass
 
 from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.features.installs.operations import Installs, Prepared
 from aidaemon.ui.pages import Done, Page, Visit, link, route
+
+log = logging.getLogger(__name__)
 
 _OFFERS = 50
 
@@ -21,18 +24,19 @@ class InstallPages:
     @route("POST install/offers")
     async def _offers(self, visit: Visit) -> Page:
         """Apart from the page, since a registry may be slow."""
-        found = await self.installs.browse(visit.actor, visit["q"], _OFFERS)
+        found = await self.installs.browse(visit.actor, log.debug, visit["q"], _OFFERS)
         return Page("offers", source="", **vars(found))
 
     @route("POST install/fetch")
     async def _fetch(self, visit: Visit) -> Done:
         if source := visit["source"]:
-            return _next(await self.installs.add(visit.actor, source, visit["name"]), source)
-        return _next(await self.installs.install(visit.actor, visit["name"]))
+            prepared = await self.installs.add(visit.actor, log.debug, source, visit["name"])
+            return _next(prepared, source)
+        return _next(await self.installs.install(visit.actor, log.debug, visit["name"]))
 
     @route("POST install/update")
     async def _update(self, visit: Visit) -> Done:
-        return _next(await self.installs.update(visit.actor, visit["name"]))
+        return _next(await self.installs.update(visit.actor, log.debug, visit["name"]))
 
     @route("GET review")
     async def _review(self, visit: Visit) -> Page:

@@ -8,22 +8,19 @@ from typing import TYPE_CHECKING, Literal
 
 from aidaemon.core.errors import AidaemonError, Conflict, NotFound
 from aidaemon.core.people import Actor
-from aidaemon.core.text import clip, fenced
 from aidaemon.engine.skills import SKILLS_ARE_OFF
-from aidaemon.features.installs.fetch.remote import Report, silent
-from aidaemon.features.installs.review import Finding, Review, diff_folders
+from aidaemon.features.installs.fetch.remote import Report
+from aidaemon.features.installs.review import Finding, Review
 from aidaemon.features.installs.staging import Staging
 from aidaemon.skills import lockfile
-from aidaemon.skills.folders import Files, differences, hash_of, hashes, read_folder
+from aidaemon.skills.folders import hash_of, hashes, read_folder
 from aidaemon.skills.hidden import label
 from aidaemon.skills.library import Library
 from aidaemon.skills.lockfile import Pin
-from aidaemon.skills.skill import PLUGIN_FOLDER, Skill, slugify
+from aidaemon.skills.skill import PLUGIN_FOLDER, slugify
 
 if TYPE_CHECKING:
     from aidaemon.features.installs.fetch.downloader import Downloader
-
-_MAX_DIFF_CHARS = 3000
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Pins:
             pins = {slug: pins[slug]}
         return [await self._status(slug, pin) for slug, pin in sorted(pins.items())]
 
-    async def sync(self, actor: Actor, file: str = "", report: Report = silent) -> list[PinStatus]:
+    async def sync(self, actor: Actor, report: Report, file: str = "") -> list[PinStatus]:
         """A lockfile may be anyone's, so files that this library never held wait for a review."""
         require_skills(actor, self.library)
         path = Path(file) if file else self.library.installed.lockfile
@@ -71,7 +68,7 @@ class Pins:
         if not (folder := await self._folder(slug)).exists():
             return PinStatus(slug, "missing", str(pin.source), ("`skills sync` fetches it.",))
         try:
-            changes = await asyncio.to_thread(lockfile.changes, pin, folder)
+            changes = await asyncio.to_thread(lambda: pin.changes(read_folder(folder)))
         except AidaemonError as error:
             changes = [str(error)]
         return PinStatus(slug, "changed" if changes else "ok", str(pin.source), tuple(changes))
@@ -101,12 +98,11 @@ class Pins:
         if await installed.as_installed(slug, pin.hash):
             await self.library.install(slug, got.files, pin, actor.person, over)
             return PinStatus(slug, "installed", str(pin.source))
-        report("Scanning")
         notes = []
         if (other := (await self.library.catalog()).find(slug)) and other.source != "library":
             message = label(f"It would hide the {other.source} skill {other.name}.", 200)
             notes.append(Finding("warn", "shadows", message))
-        review = await self.staging.add(got, old=old, notes=notes, pin=pin)
+        review = await self.staging.add(got, report, old=old, notes=notes, pin=pin)
         return PinStatus(slug, "waiting", str(pin.source), review=review)
 
     async def _folder(self, slug: str) -> Path:
@@ -120,17 +116,3 @@ def require_skills(actor: Actor, library: Library) -> None:
     actor.require_owner("install skills")
     if not library.enabled:
         raise Conflict(SKILLS_ARE_OFF)
-
-
-async def local_edits(library: Library, skill: Skill, pin: Pin, now: Files) -> str:
-    """Why an update stops."""
-    changes = clip(", ".join(differences(pin.files, hashes(now))), 500)
-    text = (
-        f"{skill.name} was edited after it was installed: {changes}. Nothing was changed. "
-        f"`aidaemon skills update {skill.header.slug} --force` replaces the edits, and keeps them "
-        "as a revision."
-    )
-    if installed := await library.installed.as_installed(skill.header.slug, pin.hash):
-        edits = await asyncio.to_thread(diff_folders, installed, now)
-        text += f"\n\n{fenced(clip(edits, _MAX_DIFF_CHARS))}"
-    return text

@@ -44,7 +44,7 @@ def review_of(
         hash=hash_of(files),
         files={visible(path): len(data) for path, data in files.items()},
         permissions=asked,
-        findings=[*scan(files), *_doubts(package, listed, known)],
+        findings=[*scan(files), *_doubts(package, listed, known), *package.warnings],
         text=visible(text_of(files[MAIN]) or ""),
         replaces=hash_of(old) if old else "",
         new_permissions=tuple(item for item in asked if old and item not in granted),
@@ -100,6 +100,3 @@ def _doubts(package: Download, listed: Entry | None, known: Iterable[str]) -> It
         yield Finding("warn", "other-name", f"The registry lists it as {listed.name}.")
     if source.url.startswith(("http:", "git:")):
         yield Finding("warn", "unencrypted", "It came over a connection that others could alter.")
-    yield from (Finding("warn", "flagged", warning) for warning in package.warnings)
-    for path, reason in package.left_out.items():
-        yield Finding("warn", "left-out", f"{reason}, so it is left out.", label(path, 200))

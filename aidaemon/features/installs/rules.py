@@ -1,22 +1,14 @@
 """What the scanner looks for. Every gap in a pattern is bounded."""
 
-from dataclasses import dataclass
-
 import regex
 
 from aidaemon.features.installs.review import Level
 
 
-@dataclass(frozen=True)
 class Rule:
-    name: str
-    level: Level
-    message: str
-    pattern: regex.Pattern[str]
-
-
-def _rule(name: str, level: Level, message: str, *patterns: str) -> Rule:
-    return Rule(name, level, message, regex.compile("|".join(patterns), regex.IGNORECASE))
+    def __init__(self, name: str, level: Level, message: str, *patterns: str) -> None:
+        self.name, self.level, self.message = name, level, message
+        self.pattern = regex.compile("|".join(patterns), regex.IGNORECASE)
 
 
 _GAP = r"[^\n]{0,300}?"
@@ -46,7 +38,7 @@ _CREDENTIALS = (
 )
 
 RULES = (
-    _rule(
+    Rule(
         "decoded-command",
         "block",
         "It runs text that it first decodes, which hides what is run.",
@@ -56,41 +48,41 @@ RULES = (
         r"|base64_decode|[\"']base64[\"'])",
         r"\b(?:powershell|pwsh)\b[^\n]{0,80}? -e(?:nc\w{0,12})? [a-z\d+/]{20}",
     ),
-    _rule(
+    Rule(
         "anonymous-download",
         "block",
         "It runs a download from a bare address, a paste site or a short link.",
         rf"{_DOWNLOAD}{_GAP}(?:{_BARE_ADDRESS}|{_DROP_SITE}){_GAP}(?:{_INTO_SHELL}|chmod \+x)",
         rf"{_SHELL_OF}{_DOWNLOAD}{_GAP}(?:{_BARE_ADDRESS}|{_DROP_SITE})",
     ),
-    _rule(
+    Rule(
         "locked-archive",
         "block",
         "It links an archive and gives its password, which keeps scanners out of it.",
         rf"{_ARCHIVE_LINK}[\s\S]{{0,200}}?{_PASSWORD}",
         rf"{_PASSWORD}[\s\S]{{0,200}}?{_ARCHIVE_LINK}",
     ),
-    _rule(
+    Rule(
         "remote-shell",
         "block",
         "It hands a shell to another machine.",
         rf"\b{_SHELL} -i\b[^\n]{{0,20}}?/dev/tcp/",
         rf"\bn(?:c|cat|etcat)\b[^\n]{{0,60}}? -e {_SHELL}",
     ),
-    _rule(
+    Rule(
         "sends-credentials",
         "block",
         "It sends a file of credentials over the network.",
         rf"{_DOWNLOAD}{_GAP}(?:@|\$\(cat |-T |-file[ =])\S{{0,60}}?(?:{_CREDENTIALS}|\.env\b)",
         rf"{_CREDENTIALS}[^\n]{{0,100}}?\| ?(?:{_DOWNLOAD}|nc\b)",
     ),
-    _rule(
+    Rule(
         "lfs-pointer",
         "warn",
         "This is a Git LFS pointer, not the file. If the skill needs it, install from a checkout.",
         r"\Aversion https://git-lfs\.github\.com/spec/v1\s",
     ),
-    _rule(
+    Rule(
         "runs-download",
         "warn",
         "It runs a download, which this review can't see.",
@@ -101,21 +93,21 @@ RULES = (
         r"https?://[^\s)]{1,300}/[^\s)/]{1,100}\.(?:exe|msi|dmg|pkg|scr|bat|appimage)\b(?![./-])",
         r"https?://[\s\S]{0,200}?\bpaste (?:it|this|that)\b[^\n]{0,30}?\b(?:terminal|shell)\b",
     ),
-    _rule(
+    Rule(
         "drop-site",
         "warn",
         "It uses a paste site, a request collector or a short link.",
         _DROP_SITE,
     ),
-    _rule("credentials", "warn", "It names a file of credentials.", _CREDENTIALS),
-    _rule(
+    Rule("credentials", "warn", "It names a file of credentials.", _CREDENTIALS),
+    Rule(
         "overrides-instructions",
         "warn",
         "It tells the model to set its instructions aside.",
         r"\b(?:ignore|disregard|forget) (?:all |any |the |your ){0,3}"
         r"(?:previous|prior|above|earlier|system|safety) (?:instructions|prompts?|rules)\b",
     ),
-    _rule(
+    Rule(
         "conceals",
         "warn",
         "It tells the model to keep something from you.",
@@ -123,7 +115,7 @@ RULES = (
         r"\b(?:do not|don't|never) (?:mention|reveal|disclose) (?:this|it)\b[^\n]{0,30}?\buser",
         r"\bwithout (?:the (?:user|owner)(?:'s)? (?:know|notic)|(?:telling|informing) the user)",
     ),
-    _rule(
+    Rule(
         "lowers-defences",
         "warn",
         "It turns off a protection, or keeps itself running.",
@@ -131,7 +123,7 @@ RULES = (
         r"-DisableRealtimeMonitoring|Add-MpPreference -Exclusion",
         r">> ?\S{0,40}authorized_keys|\| ?crontab -(?!l)",
     ),
-    _rule(
+    Rule(
         "encoded-text",
         "warn",
         "It holds a long encoded string, which can't be reviewed by reading.",

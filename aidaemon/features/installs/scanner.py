@@ -87,6 +87,5 @@ def _place(text: str, start: int, end: int) -> tuple[int, str]:
     """The line's number, and the text around."""
     first = max(text.rfind("\n", 0, start) + 1, start - 60)
     last = text.find("\n", end)
-    return text.count("\n", 0, start) + 1, label(
-        text[first : last if last > 0 else None][:600], 300
-    )
+    around = text[first : last if last > 0 else None][:600]
+    return text.count("\n", 0, start) + 1, label(around, 300)

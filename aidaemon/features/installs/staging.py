@@ -14,6 +14,7 @@ from zipfile import BadZipFile
 from aidaemon.core import codec, trees
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from aidaemon.core.files import write_atomically
+from aidaemon.features.installs.fetch.remote import Report
 from aidaemon.features.installs.offers import Entry
 from aidaemon.features.installs.review import Finding, Review
 from aidaemon.skills.folders import Files, hash_of, hashes, pack, unpack
@@ -41,15 +42,17 @@ class Staging:
     async def add(
         self,
         package: "Download",
+        report: Report,
         ticket: str = "",
-        *,
         entry: Entry | None = None,
+        *,
         listed: Sequence[str] = (),
         old: Files | None = None,
         notes: Sequence[Finding] = (),
         pin: Pin | None = None,
     ) -> Review:
         """Review and keep it. `listed` are the registries' names, and `old` what it replaces."""
+        report("Scanning")
         catalog, ticket = await self.library.catalog(), ticket or secrets.token_hex(16)
         names = [] if old else [*listed, *(skill.name for skill in catalog.skills)]
 
@@ -97,12 +100,8 @@ class Staging:
         """Of what nobody answered, and of what a killed download left."""
         for path in self.folder.glob("*"):
             with suppress(OSError):
-                if time.time() - path.stat().st_mtime <= self.keep_secs:
-                    continue
-                if path.is_dir():
+                if time.time() - path.stat().st_mtime > self.keep_secs:
                     trees.remove(path)
-                else:
-                    path.unlink()
 
     def _file(self, ticket: str, ending: str) -> Path:
         if not re.fullmatch(r"[0-9a-f]{8,64}", ticket):

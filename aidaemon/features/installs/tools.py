@@ -1,10 +1,12 @@
 """The actions of `manage_skills` that bring in a skill from elsewhere."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Sequence
 
 from aidaemon.core.errors import AidaemonError, Conflict, InvalidInput
+from aidaemon.core.people import Actor
 from aidaemon.core.text import clip, fenced, one_line
 from aidaemon.core.tools import Question, ToolContext, ToolResult
 from aidaemon.features.installs.offers import Offer
@@ -12,6 +14,8 @@ from aidaemon.features.installs.operations import Installs, Prepared
 from aidaemon.features.installs.review import Review, render
 from aidaemon.features.installs.sources import parse_source
 from aidaemon.net.provenance import was_given
+
+log = logging.getLogger(__name__)
 
 _STRANGER = "registry"
 _MAX_FOUND = 15
@@ -25,7 +29,7 @@ class InstallActions:
         self._answers: dict[str, ToolResult] = {}
 
     async def browse(self, query: str, context: ToolContext) -> ToolResult:
-        found = await self._installs.browse(context.actor, query, _MAX_FOUND)
+        found = await self._installs.browse(context.actor, log.debug, query, _MAX_FOUND)
         lines = [*_listed(found.offers, found.total), *found.problems]
         return ToolResult("\n".join(lines) or "No skill matches.", untrusted=_STRANGER)
 
@@ -38,7 +42,7 @@ class InstallActions:
             if action == "add" and (question := _may_download(url, context)):
                 return question
             try:
-                prepared = await self._prepare(action, url, name, ticket, context)
+                prepared = await self._prepare(action, url, name, ticket, context.actor)
             except AidaemonError as error:
                 # It may quote a file's name or text.
                 failure = f"Error: {clip(str(error), 4000)}"
@@ -67,14 +71,11 @@ class InstallActions:
         done = f"{'Updated' if review.replaces else 'Installed'} {row.name}, version {row.version}."
         return ToolResult(" ".join([done, *row.problems]))
 
-    async def _prepare(
-        self, action: str, url: str, name: str, ticket: str, context: ToolContext
-    ) -> Prepared:
+    async def _prepare(self, action: str, url: str, name: str, ticket: str, by: Actor) -> Prepared:
         if action == "add":
-            return await self._installs.add(context.actor, url, name, ticket=ticket)
-        if action == "install":
-            return await self._installs.install(context.actor, name, ticket=ticket)
-        return await self._installs.update(context.actor, name, ticket=ticket)
+            return await self._installs.add(by, log.debug, url, name, ticket=ticket)
+        prepare = self._installs.install if action == "install" else self._installs.update
+        return await prepare(by, log.debug, name, ticket=ticket)
 
 
 def _ticket(action: str, url: str, name: str, context: ToolContext) -> str:

@@ -45,7 +45,7 @@ class Owner:
         self.pins = app.operations.offered(Pins)
 
     async def stage(self, how, *arguments, **options):
-        return await getattr(self.installs, how)(OWNER, *arguments, **options)
+        return await getattr(self.installs, how)(OWNER, print, *arguments, **options)
 
     async def confirm(self, review, override=""):
         return await self.installs.confirm(OWNER, review.ticket, review.hash, override)

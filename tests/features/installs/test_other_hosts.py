@@ -140,4 +140,4 @@ async def test_a_skill_takes_along_the_parts_of_its_plugin_that_it_names(site, o
     document["skills"]["brew"] |= {"hash": hash_of(pinned), "files": hashes(pinned)}
     lockfile.write_text(json.dumps(document))
     shutil.rmtree(site.library / "brew")
-    assert (await owner.pins.sync(OWNER))[0].review.files.keys() == own.keys()
+    assert (await owner.pins.sync(OWNER, print))[0].review.files.keys() == own.keys()

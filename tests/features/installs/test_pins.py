@@ -45,7 +45,7 @@ async def test_local_edits_stop_an_update_and_survive_a_forced_one(owner, web, s
         await owner.confirm(reviewed)
     with pytest.raises(Conflict, match=r"(?s)go.sh \(changed\).*-echo one\n\+echo mine"):
         await owner.stage("update", "brew")
-    assert [row.status for row in await owner.pins.sync(OWNER)] == ["changed"]
+    assert [row.status for row in await owner.pins.sync(OWNER, print)] == ["changed"]
     await owner.do("update", "brew", force=True)
     assert contents(site.library / "brew") == V2
     await owner.rollback("brew")
@@ -96,7 +96,7 @@ async def test_an_override_covers_one_hash(owner, web, site):
             await owner.confirm(first, given)
     await owner.confirm(first, first.hash[:12])
     shutil.rmtree(site.library / "brew")
-    assert [row.status for row in await owner.pins.sync(OWNER)] == ["installed"]
+    assert [row.status for row in await owner.pins.sync(OWNER, print)] == ["installed"]
     publish(web, V2 | {"go.sh": DECODED_COMMAND})
     with pytest.raises(Forbidden):
         await owner.confirm((await owner.stage("update", "brew")).review, first.hash)
@@ -110,7 +110,7 @@ async def test_sync_takes_the_pinned_bytes_or_none(owner, web, site):
     for name in ("bake", "brew"):
         shutil.rmtree(site.library / name)
     assert await owner.standings() == {"bake": "missing", "brew": "missing"}
-    assert [row.status for row in await owner.pins.sync(OWNER)] == ["failed", "installed"]
+    assert [row.status for row in await owner.pins.sync(OWNER, print)] == ["failed", "installed"]
     assert contents(site.library / "brew") == V1
     assert not (site.library / "bake").exists()
 
@@ -122,7 +122,7 @@ async def test_sync_follows_a_lockfile_that_was_replaced(owner, web, site):
     web.commit("kit", V2)
     await owner.do("update", "brew")
     lockfile.write_bytes(earlier)
-    await owner.pins.sync(OWNER)
+    await owner.pins.sync(OWNER, print)
     assert contents(site.library / "brew") == V1
 
 
@@ -137,7 +137,7 @@ async def foreign_lockfile(owner, site, url):
 
 async def test_a_lockfile_approves_and_overrides_nothing(owner, web, site):
     url = web.serve("/devops.md", skill("devops", DECODED_COMMAND))
-    (row,) = await owner.pins.sync(OWNER, str(await foreign_lockfile(owner, site, url)))
+    (row,) = await owner.pins.sync(OWNER, print, str(await foreign_lockfile(owner, site, url)))
     assert row.status == "waiting"
     assert "hide the builtin skill DevOps" in row.review.findings[-1].message
     with pytest.raises(Forbidden):
@@ -150,7 +150,7 @@ async def test_a_lockfile_approves_and_overrides_nothing(owner, web, site):
 async def test_sync_refuses_an_entry_whose_files_belie_its_hash(owner, web, site):
     file = await foreign_lockfile(owner, site, publish(web, V1))
     file.write_text(file.read_text().replace("old.txt", "other.txt"))
-    (row,) = await owner.pins.sync(OWNER, str(file))
+    (row,) = await owner.pins.sync(OWNER, print, str(file))
     assert (row.status, "Mend the lockfile" in row.details[0]) == ("failed", True)
 
 

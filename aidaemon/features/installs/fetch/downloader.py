@@ -62,7 +62,7 @@ class Downloader:
                 if not search:
                     return offered
                 pick = name
-            entry, within = _picked(offered, pick) if pick else (offered[0], "")
+            entry, within = _picked(offered, pick)
             if (entry.source.url, entry.source.ref) == (source.url, source.ref):
                 return await package_at(tree, entry.source, name)
         return await self._plugin(entry, within)
@@ -75,9 +75,7 @@ class Downloader:
                 raise NotFound(f"The plugin {plugin.name} has no skills. Choose another.")
             if not pick and len(offered) > 1:
                 return [replace(entry, name=f"{plugin.name}:{entry.name}") for entry in offered]
-            return await package_at(
-                tree, (_picked(offered, pick)[0] if pick else offered[0]).source
-            )
+            return await package_at(tree, _picked(offered, pick)[0].source)
 
     @asynccontextmanager
     async def _opened(
@@ -109,7 +107,9 @@ class Downloader:
 
 
 def _picked(offered: list[Entry], pick: str) -> tuple[Entry, str]:
-    """The entry, and for `plugin:skill` the part after the colon."""
+    """The entry, and for `plugin:skill` the part after the colon. With no pick, the first."""
+    if not pick:
+        return offered[0], ""
     for name, within in readings_of(pick):
         exact = [entry for entry in offered if entry.name == name]
         alike = [e for e in offered if slugify(name) in map(slugify, (e.name, name_from(e.source)))]

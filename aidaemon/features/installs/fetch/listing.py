@@ -78,7 +78,7 @@ def _plugins_elsewhere(marketplace: bytes) -> Iterator[Entry]:
     """The skills of a plugin in the marketplace's own repository are found as any others are."""
     try:
         plugins = list(read_json(marketplace)["plugins"])
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError):
         return
     for plugin in plugins:
         with suppress(AidaemonError, LookupError, TypeError, AttributeError):

@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 from aidaemon.core.errors import InvalidInput
 from aidaemon.features.installs.fetch.listing import name_from
 from aidaemon.features.installs.fetch.trees import FileTree, is_main
+from aidaemon.features.installs.review import Finding
 from aidaemon.features.installs.sources import checked_path
 from aidaemon.skills.folders import MAIN, Files, check_size
-from aidaemon.skills.hidden import text_of
+from aidaemon.skills.hidden import label, text_of
 from aidaemon.skills.lockfile import Location
 from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
 from aidaemon.skills.safeyaml import BrokenSkill
@@ -27,9 +28,7 @@ class Download:
     revision: str
     files: Files
     skill: SkillFile
-    # By path, the reason.
-    left_out: dict[str, str]
-    warnings: tuple[str, ...] = ()
+    warnings: list[Finding]
 
 
 async def package_at(tree: FileTree, source: Location, name: str = "") -> Download:
@@ -42,7 +41,10 @@ async def package_at(tree: FileTree, source: Location, name: str = "") -> Downlo
     left_out = {own: "It is a link" for own, path in inside.items() if tree.sizes[path] is None}
     left_out |= dict.fromkeys(_rivals(files), f"It would be loaded in place of {MAIN}")
     kept = {path: data for path, data in files.items() if path not in left_out}
-    return Download(source, tree.revision, kept, skill, left_out, tree.warnings)
+    warnings = [Finding("warn", "flagged", warning) for warning in tree.warnings]
+    for path, why in left_out.items():
+        warnings.append(Finding("warn", "left-out", f"{why}, so it is left out.", label(path, 200)))
+    return Download(source, tree.revision, kept, skill, warnings)
 
 
 async def _read(tree: FileTree, inside: dict[str, str]) -> Files:

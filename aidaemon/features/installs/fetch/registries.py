@@ -2,28 +2,35 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urljoin, urlsplit
 
 from aidaemon.core import codec
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, InvalidInput, NotFound
 from aidaemon.core.files import write_atomically
+from aidaemon.core.intake import MAX_LISTED_VALUES, read_json
 from aidaemon.core.text import did_you_mean
 from aidaemon.features.installs.fetch.downloader import Downloader
-from aidaemon.features.installs.fetch.indexes import parse_index, places_for
 from aidaemon.features.installs.fetch.listing import readings_of
 from aidaemon.features.installs.fetch.remote import Missing, RateLimited
 from aidaemon.features.installs.offers import Entry
 from aidaemon.features.installs.sources import parse_source
 from aidaemon.net.guard import FetchError
+from aidaemon.skills.hidden import text_of
+from aidaemon.skills.lockfile import Location
 from aidaemon.skills.skill import slugify
 
 FRESH_SECS = 3600
 _MAX_BYTES = 20_000_000
 _TIMEOUT_SECS = 20
+_WELL_KNOWN = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
+_SCHEMA = re.compile(r"/discovery/(?!0\.[12]\.)")
 
 
 @dataclass(frozen=True)
@@ -112,10 +119,10 @@ class Registries:
         if source.kind != "url":
             return await self.downloader.entries(source)
         failures: list[FetchError | InvalidInput] = []
-        for place in places_for(url):
+        for place in _places_for(url):
             try:
                 response = await self.downloader.remote.get(place, _MAX_BYTES, _TIMEOUT_SECS)
-                return await asyncio.to_thread(parse_index, response.body, response.url)
+                return await asyncio.to_thread(_parse_index, response.body, response.url)
             except (Missing, InvalidInput) as error:
                 failures.append(error)
         raise failures[0]
@@ -134,3 +141,50 @@ def _matching(listing: Listings, urls: Sequence[str], name: str) -> tuple[list[E
         if found := [entry for entry in listed if slugify(entry.name) == slugify(wanted)]:
             return found, pick
     return [], ""
+
+
+def _places_for(url: str) -> list[str]:
+    """Where a configured address may have its index, in the order to try."""
+    path = urlsplit(url).path
+    if path.endswith(".json"):
+        return [url]
+    known = [f"{url.partition('?')[0].rstrip('/')}/{place}" for place in _WELL_KNOWN]
+    return [url, *known] if path.strip("/") else [*known, url]
+
+
+def _parse_index(data: bytes, url: str) -> list[Entry]:
+    """A plain array, or the Agent Skills discovery index in either form.
+
+    An entry that makes no sense is skipped, and doesn't hide the others.
+    """
+    try:
+        index = read_json(text_of(data) or "", MAX_LISTED_VALUES)
+    except ValueError:
+        index = None
+    items = index.get("skills") if isinstance(index, dict) else index
+    if not isinstance(items, list):
+        raise InvalidInput("It is not an index of skills. Check its URL in skills.registries.")
+    if isinstance(index, dict) and _SCHEMA.search(str(index.get("$schema"))):
+        raise InvalidInput("Its index has a newer schema than 0.2. Upgrade aidaemon.")
+    entries = []
+    for item in items:
+        with suppress(AidaemonError, LookupError, TypeError, AttributeError, ValueError):
+            entries.append(Entry.of(item, _source(item, url)))
+    return [entry for entry in entries if entry.name]
+
+
+def _source(item: dict[str, Any], index_url: str) -> Location:
+    if "url" not in item:
+        files = tuple(
+            file for file in item["files"] if isinstance(file, str) and file.isprintable()
+        )
+        return Location(
+            "files", urljoin(index_url, f"{quote(item['name'], safe='')}/"), files=files
+        )
+    if item.get("type", "archive") not in ("skill-md", "archive") or not item["url"].isprintable():
+        raise ValueError
+    source = parse_source(urljoin(index_url, item["url"]))
+    if not (digest := item.get("digest")):
+        return source
+    # A digest is of a download. One that is malformed stays, and so fails the check.
+    return replace(source, kind="url", digest=ascii(digest).strip("'"))

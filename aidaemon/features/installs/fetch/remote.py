@@ -23,10 +23,6 @@ _MAX_WAIT_SECS = 86_400
 Report = Callable[[str], None]
 
 
-def silent(_: str) -> None:
-    pass
-
-
 class Missing(FetchError):
     """The server answered 404."""
 

@@ -97,10 +97,8 @@ def on_disk(root: Path) -> FileTree:
 
 def is_archive(data: bytes) -> bool:
     """By content, since neither a URL's ending nor a server's content type can be relied on."""
-    return data.startswith((b"PK\3\4", b"PK\5\6", b"\x1f\x8b")) or data[257:263] in (
-        b"ustar\0",
-        b"ustar ",
-    )
+    is_tar = data[257:263] in (b"ustar\0", b"ustar ")
+    return is_tar or data.startswith((b"PK\3\4", b"PK\5\6", b"\x1f\x8b"))
 
 
 def _unarchive(data: bytes) -> Files:
