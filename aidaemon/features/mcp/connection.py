@@ -23,7 +23,7 @@ from aidaemon.core.intake import bound_response
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import ToolResult
-from aidaemon.features.mcp.listing import Definition
+from aidaemon.features.mcp.server import Definition
 
 log = logging.getLogger(__name__)
 

@@ -1,18 +1,24 @@
 """The life of one server: started on need, started again when it has died."""
 
 import asyncio
+import hashlib
 import importlib
+import json
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import SecretStr
+
 from aidaemon.config.load import Config
+from aidaemon.core import codec
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, Conflict
+from aidaemon.core.files import write_atomically
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import ToolResult
-from aidaemon.features.mcp.listing import Definition, SavedListing
 
 if TYPE_CHECKING:
     from aidaemon.features.mcp.connection import McpConnection
@@ -26,13 +32,28 @@ _PROBE_SECS = 10
 _BACKOFF = Backoff(5, 300)
 
 
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    read_only: bool
+
+
+def digest(*parts: object) -> str:
+    text = json.dumps(parts, sort_keys=True, default=SecretStr.get_secret_value)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
 class McpServer:
     def __init__(self, name: str, config: Config, redactor: Redactor, clock: Clock) -> None:
         self.name = name
         self.settings = config.settings.mcp[name]
         self.definitions: list[Definition] = []
         self._folder = config.path.parent if config.path else Path.cwd()
-        self._saved = SavedListing(config.state_dir, self.settings)
+        # What it says of its tools is kept on disk, so that offering them starts nothing.
+        key = digest(self.settings.model_dump(exclude={"approval", "timeout_secs"}))
+        self._saved = config.state_dir / "mcp" / f"{key}.json"
         self._redactor = redactor
         self._clock = clock
         self._connection: McpConnection | None = None
@@ -45,8 +66,8 @@ class McpServer:
     async def known_tools(self, wait_secs: float) -> list[Definition]:
         """From disk if they have been listed before. Else it is asked, and may answer later."""
         if not self.definitions and not self._refreshing:
-            saved = await asyncio.to_thread(self._saved.read)
-            self.definitions = self.definitions or saved
+            saved = await asyncio.to_thread(codec.read, list[Definition], self._saved)
+            self.definitions = self.definitions or saved or []
         if not self.definitions and self._problem:
             self._refresh()
         elif not self.definitions:
@@ -109,7 +130,13 @@ class McpServer:
         self._problem, self._failures = "", 0
         if definitions != self.definitions:
             self.definitions = definitions
-            await asyncio.to_thread(self._saved.write, definitions)
+            await asyncio.to_thread(self._save, definitions)
+
+    def _save(self, definitions: list[Definition]) -> None:
+        try:
+            write_atomically(self._saved, json.dumps(definitions, default=vars).encode(), 0o600)
+        except OSError as error:
+            log.warning("Can't save %s: %s. Check the state folder.", self._saved, error.strerror)
 
     async def _list(self) -> list[Definition]:
         """Listing is safe to repeat, so it finds a dead server out before a call is sent."""

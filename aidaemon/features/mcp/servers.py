@@ -13,8 +13,7 @@ from aidaemon.core.errors import AidaemonError
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import counted
 from aidaemon.core.tools import Tool
-from aidaemon.features.mcp.listing import Definition, digest
-from aidaemon.features.mcp.server import McpServer
+from aidaemon.features.mcp.server import Definition, McpServer, digest
 from aidaemon.features.mcp.tools import CallTool, McpTool, SearchTools
 from aidaemon.ui.findings import Finding
 

@@ -13,8 +13,7 @@ from aidaemon.core.people import Grant
 from aidaemon.core.text import clip, counted, did_you_mean, fenced, one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.core.words import keywords
-from aidaemon.features.mcp.listing import Definition, digest
-from aidaemon.features.mcp.server import McpServer
+from aidaemon.features.mcp.server import Definition, McpServer, digest
 
 _MOST_FOUND = 5
 _DESCRIPTION_CHARS = 2000
