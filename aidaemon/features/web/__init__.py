@@ -1,7 +1,8 @@
 """Reading and searching the web."""
 
 from aidaemon.engine.app import App
-from aidaemon.features.web.tools import WebFetch, WebSearch
+from aidaemon.features.web.fetch import WebFetch
+from aidaemon.features.web.search import WebSearch
 from aidaemon.net.guard import Fetcher
 
 

@@ -1,13 +1,20 @@
-"""Asks the configured search server: SearXNG or Brave."""
+"""The tool that asks the configured search server: SearXNG or Brave."""
 
 import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field
 from yarl import URL
 
 from aidaemon.config.schema import SearchSettings
 from aidaemon.core.intake import read_json
-from aidaemon.core.text import one_line
+from aidaemon.core.marks import PAGE
+from aidaemon.core.messages import Message, ToolCall
+from aidaemon.core.text import fenced, one_line
+from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.net.guard import Fetcher, FetchError, Response
 
 MAX_HITS = 8
@@ -15,7 +22,52 @@ _MAX_BYTES = 2_000_000
 _BRAVE = "https://api.search.brave.com"
 
 
-async def search(settings: SearchSettings, fetcher: Fetcher, query: str) -> list[str]:
+class SearchArguments(Arguments):
+    query: str = Field(min_length=1)
+
+
+@dataclass
+class WebSearch(Tool[SearchArguments]):
+    name = "web_search"
+    description = "Search the web."
+    arguments = SearchArguments
+    for_members = True
+    read_only = True
+
+    settings: SearchSettings
+    fetcher: Fetcher
+
+    async def approval(self, args: SearchArguments, context: ToolContext) -> Question | None:
+        if not context.untrusted_sources or _tells_nothing_new(args.query, context.messages):
+            return None
+        return Question(
+            "This conversation holds text from outside, and the model composed this query, which "
+            f"could carry private data to the search engines. Search?\n\n{fenced(args.query)}"
+        )
+
+    async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
+        if hits := await _search(self.settings, self.fetcher, args.query):
+            return ToolResult("\n\n".join(hits), untrusted=PAGE)
+        return ToolResult("Nothing found.")
+
+
+def _tells_nothing_new(query: str, messages: Sequence[Message]) -> bool:
+    """The user has just written it, or it was searched for before."""
+    request = next(message for message in reversed(messages) if message.role == "user")
+    whole = rf"(?<![a-z\d]){re.escape(query.lower())}(?![a-z\d])"
+    if not request.untrusted and re.search(whole, request.content.lower()):
+        return True
+    # Some servers use a call's id again in a later turn.
+    calls: dict[str, ToolCall] = {}
+    for message in messages:
+        calls |= {call.id: call for call in message.tool_calls}
+        call = calls.get(message.tool_call_id) if message.untrusted == PAGE else None
+        if call and call.name == WebSearch.name and call.parsed_arguments() == {"query": query}:
+            return True
+    return False
+
+
+async def _search(settings: SearchSettings, fetcher: Fetcher, query: str) -> list[str]:
     """Each hit as its title, URL and snippet, one to a line."""
     brave = settings.backend == "brave"
     headers = {"Accept": "application/json"}
@@ -36,7 +88,7 @@ async def search(settings: SearchSettings, fetcher: Fetcher, query: str) -> list
         )
     try:
         return _hits(read_json(response.body), brave)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise FetchError(
             "The search server's answer is not a list of results. Check search.url and "
             "search.backend in the config."

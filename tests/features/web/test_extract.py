@@ -1,7 +1,7 @@
 import pytest
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.features.web.reader import PageReader
+from aidaemon.features.web.fetch import PageReader
 from aidaemon.net.extract import MAX_CHARS, extract
 from aidaemon.net.guard import Response
 from tests.net.server import pdf

@@ -1,27 +1,25 @@
-"""Tools that read and search the web."""
+"""The tool that reads a web page."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+import asyncio
 
-from pydantic import Field
-
-from aidaemon.config.schema import SearchSettings
+from aidaemon.core.children import Child, ChildEnded
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.marks import PAGE
-from aidaemon.core.messages import Message, ToolCall
+from aidaemon.core.messages import Message
+from aidaemon.core.shares import Places, give_way
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.features.web.reader import PageReader
-from aidaemon.features.web.search import search
 from aidaemon.net.addresses import parse_url
-from aidaemon.net.guard import Fetcher, FetchError
+from aidaemon.net.guard import Fetcher, FetchError, Response
 from aidaemon.net.provenance import was_given
 
 PART_CHARS = 20_000
 _MAX_BYTES = 20_000_000
 _KEPT_PAGES = 8
 _ACCEPT = {"Accept": "text/html, */*;q=0.8"}
+_MAX_PARSERS = 3
+# Not in this package, through which the child would import the whole engine.
+_PARSER = "aidaemon.net.extract:read"
 
 
 class FetchArguments(Arguments):
@@ -29,8 +27,26 @@ class FetchArguments(Arguments):
     start: int = 0
 
 
-class SearchArguments(Arguments):
-    query: str = Field(min_length=1)
+class PageReader:
+    """Reads in child processes, where a hostile download can't stall or exhaust the daemon."""
+
+    def __init__(self, timeout_secs: float = 30) -> None:
+        self._timeout_secs = timeout_secs
+        self._places = Places(_MAX_PARSERS)
+
+    async def text(self, response: Response) -> str:
+        document = response.body, response.headers.get("Content-Type", ""), response.url
+        async with self._places.taken():
+            try:
+                child = await Child.start(_PARSER, *document, error=InvalidInput)
+                async with child, asyncio.timeout(self._timeout_secs):
+                    give_way(child.pid)
+                    return await child.receive(str)
+            except TimeoutError:
+                problem = "The document took too long to read. Look for a smaller one."
+            except ChildEnded:  # Not with its log, since a parser's complaints quote the document.
+                problem = "The document is damaged or too complex. Look for another copy."
+        raise InvalidInput(problem)
 
 
 class WebFetch(Tool[FetchArguments]):
@@ -82,47 +98,6 @@ class WebFetch(Tool[FetchArguments]):
             fix = "Try again later." if response.is_worth_retrying else lasting
             raise FetchError(f"The server answered {response.status_text}. {fix}")
         return await self._reader.text(response) or "(No text. The page may need JavaScript.)"
-
-
-@dataclass
-class WebSearch(Tool[SearchArguments]):
-    name = "web_search"
-    description = "Search the web."
-    arguments = SearchArguments
-    for_members = True
-    read_only = True
-
-    settings: SearchSettings
-    fetcher: Fetcher
-
-    async def approval(self, args: SearchArguments, context: ToolContext) -> Question | None:
-        if not context.untrusted_sources or _tells_nothing_new(args.query, context.messages):
-            return None
-        return Question(
-            "This conversation holds text from outside, and the model composed this query, which "
-            f"could carry private data to the search engines. Search?\n\n{fenced(args.query)}"
-        )
-
-    async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
-        if hits := await search(self.settings, self.fetcher, args.query):
-            return ToolResult("\n\n".join(hits), untrusted=PAGE)
-        return ToolResult("Nothing found.")
-
-
-def _tells_nothing_new(query: str, messages: Sequence[Message]) -> bool:
-    """The user has just written it, or it was searched for before."""
-    request = next(message for message in reversed(messages) if message.role == "user")
-    whole = rf"(?<![a-z\d]){re.escape(query.lower())}(?![a-z\d])"
-    if not request.untrusted and re.search(whole, request.content.lower()):
-        return True
-    # Some servers use a call's id again in a later turn.
-    calls: dict[str, ToolCall] = {}
-    for message in messages:
-        calls |= {call.id: call for call in message.tool_calls}
-        call = calls.get(message.tool_call_id) if message.untrusted == PAGE else None
-        if call and call.name == WebSearch.name and call.parsed_arguments() == {"query": query}:
-            return True
-    return False
 
 
 def _part(text: str, start: int) -> str:
