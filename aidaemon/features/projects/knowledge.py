@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from aidaemon.core.text import one_line
 from aidaemon.core.words import keywords
@@ -25,6 +26,17 @@ class Document:
     id: str
     text: str
 
+    @cached_property
+    def passages(self) -> list["Passage"]:
+        found = []
+        for heading, text in _sections(self.text):
+            title = f"{self.path}: {one_line(heading, 100)}" if heading else self.path
+            topic = _terms(f"{heading} {self.id}")
+            for piece in _pieces(text):
+                excerpt = Excerpt(title, piece, self.path)
+                found.append(Passage(excerpt, topic | _terms(piece), topic))
+        return found
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -35,7 +47,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class _Indexed:
+class Passage:
     excerpt: Excerpt
     terms: frozenset[str]
     # Those of its heading and its file's name.
@@ -43,13 +55,9 @@ class _Indexed:
 
 
 class Knowledge:
-    def __init__(self, documents: Sequence[Document], before: "Knowledge | None" = None) -> None:
-        known = before._parts if before else {}
+    def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = documents
-        self._parts: dict[Document, list[_Indexed]] = {
-            doc: known.get(doc) or list(_indexed(doc)) for doc in documents
-        }
-        self._all = [part for parts in self._parts.values() for part in parts]
+        self._all = [passage for document in documents for passage in document.passages]
         self._rows: dict[str, list[int]] = defaultdict(list)
         for row, part in enumerate(self._all):
             for term in part.terms:
@@ -81,14 +89,6 @@ class Knowledge:
 def _terms(text: str) -> frozenset[str]:
     # The start of a word stands for all its forms, in any language that inflects at the end.
     return frozenset(word.removesuffix("s")[:_STEM_CHARS] for word in keywords(text))
-
-
-def _indexed(document: Document) -> Iterator[_Indexed]:
-    for heading, text in _sections(document.text):
-        title = f"{document.path}: {one_line(heading, 100)}" if heading else document.path
-        topic = _terms(f"{heading} {document.id}")
-        for piece in _pieces(text):
-            yield _Indexed(Excerpt(title, piece, document.path), topic | _terms(piece), topic)
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:

@@ -37,36 +37,37 @@ class Workflow:
 
 
 def read_workflows(reader: ProjectReader) -> dict[str, Workflow]:
-    shipped = ProjectReader(_SHIPPED, lambda folder: None)
-    places = [*((reader, f"{own}/workflows") for own in OWN_FOLDERS), (shipped, ".")]
+    """The project's own, and then those that ship."""
     workflows: dict[str, Workflow] = {}
-    for source, path in places:
-        folder = source.folder(path)
-        for file in source.walk(folder, 1000) if folder else ():
-            name = well_formed(file.stem).lower()
-            if file.suffix.lower() in (".yaml", ".yml") and name not in workflows:
-                workflows[name] = _read(source, file, name)
+    for own in OWN_FOLDERS:
+        folder = reader.folder(f"{own}/workflows")
+        for path in reader.walk(folder, 1000) if folder else ():
+            name, file = well_formed(path.stem).lower(), well_formed(str(reader.root / path))
+            if path.suffix.lower() in (".yaml", ".yml") and name not in workflows:
+                try:
+                    workflows[name] = _workflow(name, file, reader.text(path))
+                except AidaemonError as error:
+                    reader.report(path, error)
+                    workflows[name] = Workflow(name, file, problem=str(error))
+    for path in sorted(_SHIPPED.glob("*.yaml")):
+        shipped = _workflow(path.stem, well_formed(str(path)), path.read_text("utf-8"))
+        workflows.setdefault(shipped.name, shipped)
     return workflows
 
 
-def _read(reader: ProjectReader, path: Path, name: str) -> Workflow:
-    file = well_formed(str(reader.root / path))
-    try:
-        value = parse_yaml(reader.text(path))
-        keys = {"steps": value} if isinstance(value, list) else table(value, "A workflow")
-        steps, kind = keys.get("steps"), scalar(keys.get("kind"), "`kind`")
-        if not isinstance(steps, list) or not 0 < len(steps) <= MAX_STEPS:
-            raise InvalidInput(f"A workflow needs `steps`, a list of 1 to {MAX_STEPS}.")
-        return Workflow(
-            name,
-            file,
-            scalar(keys.get("description"), "`description`"),
-            known_kind(kind) if kind else name if name in KINDS else "",
-            tuple(_step(step, f"Step {number}") for number, step in enumerate(steps, 1)),
-        )
-    except AidaemonError as error:
-        reader.report(path, error)
-        return Workflow(name, file, problem=str(error))
+def _workflow(name: str, file: str, text: str) -> Workflow:
+    value = parse_yaml(text)
+    keys = {"steps": value} if isinstance(value, list) else table(value, "A workflow")
+    steps, kind = keys.get("steps"), scalar(keys.get("kind"), "`kind`")
+    if not isinstance(steps, list) or not 0 < len(steps) <= MAX_STEPS:
+        raise InvalidInput(f"A workflow needs `steps`, a list of 1 to {MAX_STEPS}.")
+    return Workflow(
+        name,
+        file,
+        scalar(keys.get("description"), "`description`"),
+        known_kind(kind) if kind else name if name in KINDS else "",
+        tuple(_step(step, f"Step {number}") for number, step in enumerate(steps, 1)),
+    )
 
 
 def _step(value: Any, which: str) -> WorkflowStep:

@@ -17,7 +17,6 @@ from aidaemon.skills.project.files import (
     GUIDANCE_FILES,
     OWN_FOLDERS,
     STANDARDS_FOLDERS,
-    ProjectReader,
 )
 from aidaemon.skills.project.project import Project
 
@@ -36,22 +35,22 @@ _MAX_MOUNTS = 1000
 
 
 def repository(
-    reader: ProjectReader, project: Project, hidden: Sequence[Path], uses_standards: bool
+    root: Path, project: Project, hidden: Sequence[Path], private: Sequence[Path], standards: bool
 ) -> Repository:
-    root = reader.root
+    """`standards` tells whether any skill requires one."""
     daemon = (Path(__file__).parents[2], Path(sys.prefix))
     git = list(_git_paths(root))
     named = [*(root / name for name in PROTECTED), *git, *daemon, *project.instructions]
     named += [*_links_in(root, git), *filter(Path.is_symlink, project.skill_documents)]
     # A stand-in for it is in plain sight of build tools, so there is none without need.
-    if uses_standards:
+    if standards:
         named += [root / name for name in STANDARDS_FOLDERS]
     # These may lose to another file here, and yet be read by other assistants.
     guidance = [root / name for name in GUIDANCE_FILES]
     read_only = _inside(root, [*named, *guidance])
     folders = [folder for folder, _ in project.skill_sources]
     held = (*read_only, *folders)
-    loose, masked = _loose(root, named, held), _inside(root, [*hidden, *reader.private])
+    loose, masked = _loose(root, named, held), _inside(root, [*hidden, *private])
     weakness = ""
     if root in folders:
         weakness = "Documents anywhere in it can be skills. Move those into a folder of their own."

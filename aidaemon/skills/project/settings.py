@@ -52,19 +52,15 @@ def read_settings(reader: ProjectReader) -> TeamSettings:
     if file is None:
         return TeamSettings()
 
-    def read(parse: Callable[[Any], T], value: Any, default: T) -> T:
+    def read(parse: Callable[..., T], value: Any, *what: str) -> T | None:
         try:
-            return default if value in (None, "") else parse(value)
+            return None if value in (None, "") else parse(value, *what)
         except AidaemonError as error:
             reader.report(file, error)
-            return default
+            return None
 
-    top: dict[str, Any] = read(
-        lambda name: table(parse_yaml(reader.text(name)), "The file"), file, {}
-    )
-    knowledge: dict[str, Any] = read(
-        lambda value: table(value, "`knowledge`"), top.get("knowledge"), {}
-    )
+    top = read(lambda name: table(parse_yaml(reader.text(name)), "The file"), file) or {}
+    knowledge = read(table, top.get("knowledge"), "`knowledge`") or {}
     # Other tools have keys of their own here, so only a likely slip is reported.
     for key in knowledge.keys() - set(map(str.lower, _KNOWLEDGE_KEYS)):
         if hint := did_you_mean(key, _KNOWLEDGE_KEYS):
@@ -75,16 +71,15 @@ def read_settings(reader: ProjectReader) -> TeamSettings:
     listed = knowledge.get("sources")
     sources = []
     for entry in listed if isinstance(listed, list) else [listed]:
-        if source := read(_source, entry, None):
-            good = (read(globs.checked, pattern, "") for pattern in source.skills)
+        if source := read(_source, entry):
+            good = (read(globs.checked, pattern) for pattern in source.skills)
             sources.append(DocumentSource(source.path, tuple(filter(None, good))))
-    stacks: tuple[str, ...] = read(
-        lambda value: names(value, "`stacks`"), top.get("stacks", top.get("stack")), ()
-    )
+    stacks = read(names, top.get("stacks", top.get("stack")), "`stacks`") or ()
+    count = read(_count, knowledge.get("maxskills"))
     return TeamSettings(
         file,
-        read(_count, knowledge.get("maxskills"), TeamSettings.max_skills),
-        read(_split, knowledge.get("split"), Split()),
+        TeamSettings.max_skills if count is None else count,
+        read(_split, knowledge.get("split")) or Split(),
         tuple(sources),
         tuple(map(stack_name, stacks)),
     )

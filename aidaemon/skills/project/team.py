@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -75,10 +75,10 @@ class Team:
 
     def repository(self, project: Project) -> Repository:
         """Worked out for each call of a tool, since the one before may have changed things."""
-        scripts_off = self._config.settings.scripts_in(self.name) == "off"
-        hidden = list(_scripts(self._root)) if scripts_off else []
+        root, scripts_off = self._root, self._config.settings.scripts_in(self.name) == "off"
+        hidden = list(_scripts(root)) if scripts_off else []
         uses_standards = (self._project or project).catalog.derived(_requires_standards)
-        return repository(self._reader(lambda folder: None), project, hidden, uses_standards)
+        return repository(root, project, hidden, self._private(root), uses_standards)
 
     async def _refreshed(self, common: Catalog, author: str | None = None) -> Project:
         if self.changes.take() or common is not self._common or self._project is None:
@@ -99,23 +99,21 @@ class Team:
             raise Conflict(f"{folder} is in the way of the copy. Mend or remove it.")
         write_copy(skill.folder, folder / "SKILL.md", content)
 
-    def _reader(self, watch: Callable[[str], None]) -> ProjectReader:
-        root = self._root
+    def _private(self, root: Path) -> tuple[Path, ...]:
         private = (Path(os.path.realpath(path)) for path in private_paths(self._config))
         # The library may be this very project's skills folder.
         skills = [Path(os.path.realpath(top.path)) for top in _roots(root)]
-        return ProjectReader(
-            root, watch, tuple(p for p in private if root in p.parents and p not in skills)
-        )
+        return tuple(path for path in private if root in path.parents and path not in skills)
+
+    def _read(self) -> Project:
+        reader = ProjectReader(root := self._root, self.changes.watch, self._private(root))
+        return read_project(self.name, reader, self._parts, self._project)
 
     async def _scan(self, common: Catalog, author: str | None) -> Project:
-        reader = await asyncio.to_thread(self._reader, self.changes.watch)
-        project = await asyncio.to_thread(
-            read_project, self.name, reader, self._parts, self._project
-        )
+        project = await asyncio.to_thread(self._read)
         own: tuple[Skill, ...] = ()
         if self._config.settings.skills.enabled:
-            skills = await self._scanner.scan(author, _roots(reader.root, project.skill_documents))
+            skills = await self._scanner.scan(author, _roots(project.root, project.skill_documents))
             own = (*skills, *(_reported(problem, self.name) for problem in project.problems))
         if common is not self._common or own != self._own:
             project = replace(project, catalog=await asyncio.to_thread(_overlaid, own, common))
