@@ -18,8 +18,8 @@ from aidaemon.core.text import counted
 from aidaemon.core.tools import Tool
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.engine.app import App, Options
-from aidaemon.engine.function_tool import FunctionTool
 from aidaemon.engine.inbox import Inbox
+from aidaemon.engine.plugins import FunctionTool
 from aidaemon.engine.restoring import settle_restore
 from aidaemon.engine.supervision import supervise
 from aidaemon.engine.timers import ticking
@@ -83,7 +83,7 @@ async def serve(
         stack.callback(app.feed.close)
         stack.push_async_callback(app.inbox.close, options.drain_secs)
         if not transient:
-            stack.push_async_callback(app.housekeeping.count_time)
+            stack.push_async_callback(app.sure_clock.advance)
             app.db.write_soon(app.access.start)
             await app.inbox.recover()
             app.delivery.take_up_soon()

@@ -15,7 +15,7 @@ from aidaemon.app import open_app
 from aidaemon.core.secrets import Redactor
 from aidaemon.daemon import serve
 from aidaemon.engine.app import Options
-from aidaemon.engine.function_tool import FunctionTool
+from aidaemon.engine.plugins import FunctionTool
 from aidaemon.settings import load_config
 from aidaemon.store import lock
 from aidaemon.store.migrate import migrate

@@ -8,19 +8,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.cli import (
-    backup,
-    console,
-    doctor,
-    footprint,
-    grants,
-    init,
-    pair,
-    service,
-    status,
-    talk,
-    trust,
-)
+from aidaemon.cli import access, backup, doctor, footprint, init, service, status, talk, trust
 from aidaemon.cli.features import WithFeatures
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
@@ -33,13 +21,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (talk.run, talk.ask, talk.chat, doctor.doctor, pair.pair):
+for command in (talk.run, talk.ask, talk.chat, doctor.doctor, access.pair):
     app.command()(command)
 for operation in (init.init, trust.trust, status.status, backup.backup, backup.restore):
     app.command()(operation)
-app.command()(console.console)
+app.command()(access.console)
 app.add_typer(service.app)
-app.add_typer(grants.app)
+app.add_typer(access.grants)
 
 
 def _print_version(wanted: bool) -> None:

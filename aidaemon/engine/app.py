@@ -1,5 +1,6 @@
 """The engine, put together. A feature's `setup` is given it, and hands on only what is needed."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -15,7 +16,7 @@ from aidaemon.engine.access import Access
 from aidaemon.engine.activity import Activity
 from aidaemon.engine.agent.loop import Agent
 from aidaemon.engine.agent.toolbox import Toolbox
-from aidaemon.engine.approvals import Approvals
+from aidaemon.engine.approvals import Approvals, Grants
 from aidaemon.engine.artifacts import Artifacts
 from aidaemon.engine.attachments import Attachments
 from aidaemon.engine.briefer import Briefer
@@ -27,9 +28,7 @@ from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.delivery import Delivery
 from aidaemon.engine.feed import Feed
 from aidaemon.engine.feedback import Feedback
-from aidaemon.engine.grants import Grants
 from aidaemon.engine.hooks import Hooks
-from aidaemon.engine.housekeeping import Housekeeping
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.jobs import Jobs
 from aidaemon.engine.letters import Letters
@@ -53,13 +52,14 @@ from aidaemon.routing.examples import Examples
 from aidaemon.routing.router import Router
 from aidaemon.routing.search.engine import Search
 from aidaemon.skills.library import Library
+from aidaemon.store import retention
 from aidaemon.store.database import Database
 from aidaemon.store.file_marks import StoredFileMarks
 from aidaemon.store.sure_clock import SureClock
 from aidaemon.ui.pages import Pages
 
 _EXPIRY_CHECK_SECS = 30
-_HOUSEKEEPING_SECS = 3600
+_PRUNING_SECS = 3600
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class App:
         self.router = Router(library, search, models, settings.skills)
         self.space = space = Space(config, db)
         self.file_marks = StoredFileMarks(db, config.state_dir)
-        sure_clock = SureClock(db, clock)
+        self.sure_clock = sure_clock = SureClock(db, clock, self.steady_clock)
         self.artifacts = Artifacts(
             config.state_dir, settings.artifacts, clock, sure_clock, options.site
         )
@@ -128,19 +128,9 @@ class App:
         self.transcripts = Transcripts(db, clock, self.artifacts, config.state_dir)
         self.conversations = Conversations(db)
         self.feedback = Feedback(db, library, examples)
-        started_at = clock() if background else None
+        since, channels = clock() if background else None, list(self.platforms)
         self.monitor = offer(
-            Monitor(
-                db,
-                clock,
-                redactor,
-                library,
-                models,
-                search,
-                self.platforms,
-                self.vitals,
-                started_at,
-            )
+            Monitor(db, clock, redactor, library, models, search, channels, self.vitals, since)
         )
 
         self.feed = Feed()
@@ -179,7 +169,9 @@ class App:
         hooks.after_answer.append(Summaries(db, models, origins, jobs).consider)
         expiry_secs = min(_EXPIRY_CHECK_SECS, settings.turns.approval_expiry_secs)
         jobs.every(expiry_secs, "approvals", approvals.expire)
-        self.housekeeping = Housekeeping(
-            db, settings.retention, self.artifacts, sure_clock, self.steady_clock
-        )
-        jobs.every(_HOUSEKEEPING_SECS, "housekeeping", self.housekeeping.run)
+        jobs.every(_PRUNING_SECS, "pruning", self._prune)
+
+    async def _prune(self) -> None:
+        await self.sure_clock.advance()
+        await asyncio.to_thread(self.artifacts.prune)
+        await retention.prune(self.db, self.config.settings.retention, self.sure_clock)

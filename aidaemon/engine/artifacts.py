@@ -3,9 +3,10 @@
 import hmac
 import os
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -39,6 +40,7 @@ class Artifacts:
         self._base_url = site.url
         self._key = hmac.digest(site.token.encode(), b"artifact links", "sha256")
         self._unpruned_bytes = 0
+        self._pruning = threading.Lock()
 
     def keep(self, tool_id: str, workspace: Folder, paths: Sequence[str]) -> tuple[Artifact, ...]:
         place = f"{tool_id}/{uuid.uuid4()}"
@@ -63,8 +65,7 @@ class Artifacts:
         # Copies can come much faster than the timer that prunes them.
         if self._unpruned_bytes > self._settings.max_total_mb * 1e6 / 10:
             self._unpruned_bytes = 0
-            with suppress(FileNotFoundError):  # Another thread is pruning too.
-                self.prune()
+            self.prune()
         try:
             yield Folder(self._root / place, "the artifacts")
         except BaseException:
@@ -93,11 +94,12 @@ class Artifacts:
         """Delete what is too old, and then the oldest while there is too much."""
         oldest = self._sure_clock() - self._settings.keep_days * DAY
         room = self._settings.max_total_mb * 1e6
-        runs = [(run.stat().st_mtime, run) for run in self._root.glob("*/*") if run.is_dir()]
-        for made_at, run in sorted(runs, reverse=True):
-            room -= sum(file.stat().st_size for file in run.iterdir())
-            if made_at < oldest or room < 0:
-                shutil.rmtree(run)
+        with self._pruning:
+            runs = [(run.stat().st_mtime, run) for run in self._root.glob("*/*") if run.is_dir()]
+            for made_at, run in sorted(runs, reverse=True):
+                room -= sum(file.stat().st_size for file in run.iterdir())
+                if made_at < oldest or room < 0:
+                    shutil.rmtree(run)
 
     def _signature(self, path: str, expires: str) -> str:
         return hmac.new(self._key, ascii((path, expires)).encode(), "sha256").hexdigest()[:32]

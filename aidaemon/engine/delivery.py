@@ -59,7 +59,7 @@ class Delivery:
 
     def enqueue(self, db: Connection, address: Address, outgoing: Outgoing) -> None:
         """As part of the caller's transaction. With no daemon running, it waits for one."""
-        if self._access.is_written_to(address):
+        if address.channel in self._channels or self._access.is_written_to(address):
             now = self._clock()
             outbox.add(db, conversations.ensure(db, address, now), outgoing, now)
             self._db.after_commit(lambda: self.wake(address))

@@ -1,7 +1,6 @@
 """The moments at which a feature can join in. Its `setup` appends to these lists."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import Protocol
 
@@ -28,23 +27,19 @@ class Supplement(Protocol):
         """Titles and texts, for when these have taken that many characters."""
 
 
-@dataclass(frozen=True)
 class Hooks:
-    # Each is given the room, in characters, before skills are picked.
-    supplements: list[Callable[[Turn, Project, int], Awaitable[Supplement]]] = field(
-        default_factory=list
-    )
-    # Each gives the title and text of a section at the end of the system prompt.
-    sections: list[Callable[[Turn], Awaitable[tuple[str, str]]]] = field(default_factory=list)
-    # What the model is told beside a skill that it has. This may change from turn to turn.
-    skill_notes: list[SkillNote] = field(default_factory=list)
-    # What `doctor` runs.
-    checks: list[Callable[[], AsyncIterator[Finding]]] = field(default_factory=list)
-    # Once an answer is stored. The conversation waits, so slow work belongs in a job.
-    after_answer: list[Callable[[Turn], Awaitable[None]]] = field(default_factory=list)
-    # In the transaction that links an account to a person.
-    after_link: list[Callable[[Connection, str, str], None]] = field(default_factory=list)
-    # In the first transaction after a restore. Each gives lines to tell, and where.
-    after_restore: list[Callable[[Connection], Iterable[tuple[Address, str]]]] = field(
-        default_factory=list
-    )
+    def __init__(self) -> None:
+        # Each is given the room, in characters, before skills are picked.
+        self.supplements: list[Callable[[Turn, Project, int], Awaitable[Supplement]]] = []
+        # Each gives the title and text of a section at the end of the system prompt.
+        self.sections: list[Callable[[Turn], Awaitable[tuple[str, str]]]] = []
+        # What the model is told beside a skill that it has. This may change from turn to turn.
+        self.skill_notes: list[SkillNote] = []
+        # What `doctor` runs.
+        self.checks: list[Callable[[], AsyncIterator[Finding]]] = []
+        # Once an answer is stored. The conversation waits, so slow work belongs in a job.
+        self.after_answer: list[Callable[[Turn], Awaitable[None]]] = []
+        # In the transaction that links an account to a person.
+        self.after_link: list[Callable[[Connection, str, str], None]] = []
+        # In the first transaction after a restore. Each gives lines to tell, and where.
+        self.after_restore: list[Callable[[Connection], Iterable[tuple[Address, str]]]] = []

@@ -1,21 +1,59 @@
-"""What installed packages add through entry points: whole features, or single functions."""
+"""Others' code: a program's functions, and what installed packages add through entry points."""
 
+import asyncio
+import inspect
 import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import Any, get_type_hints
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
+from pydantic_core import to_json
 
 from aidaemon.core.errors import AidaemonError
-from aidaemon.core.tools import Tool, ToolContext, ToolResult
+from aidaemon.core.text import fenced
+from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult
 from aidaemon.engine.app import App
-from aidaemon.engine.function_tool import FunctionTool
 
 log = logging.getLogger(__name__)
 
 FEATURES, TOOLS = "aidaemon.features", "aidaemon.tools"
+
+
+class FunctionTool(Tool[BaseModel]):
+    def __init__(
+        self, function: Callable[..., Any], *, read_only: bool, needs_approval: bool
+    ) -> None:
+        self.name = function.__name__
+        if not re.fullmatch(r"[\w-]{1,64}", self.name, re.ASCII):
+            raise ValueError(f"A tool's name takes 1 to 64 letters, digits or _, not {self.name}")
+        self.description = inspect.getdoc(function) or self.name
+        hints = get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {
+            name: (hints.get(name, str), ... if p.default is p.empty else p.default)
+            for name, p in inspect.signature(function).parameters.items()
+        }
+        self.arguments = create_model(self.name, **fields)
+        self._function = function
+        self.read_only = read_only
+        self._needs_approval = needs_approval
+
+    async def approval(self, args: BaseModel, context: ToolContext) -> Question | None:
+        if not self._needs_approval:
+            return None
+        shown = fenced(args.model_dump_json(indent=2))
+        return Question(f"Run {self.name} with these arguments?\n\n{shown}")
+
+    async def run(self, args: BaseModel, context: ToolContext) -> ToolResult:
+        if inspect.iscoroutinefunction(self._function):
+            value = await self._function(**dict(args))
+        else:
+            value = await asyncio.to_thread(self._function, **dict(args))
+        return ToolResult(
+            value if isinstance(value, str) else to_json(value, fallback=str).decode()
+        )
 
 
 class _PluginTool(FunctionTool):

@@ -5,9 +5,11 @@ once the time of day has kept to it for a week of running.
 """
 
 import json
+from contextlib import suppress
 from sqlite3 import Connection
 
 from aidaemon.core.clock import DAY, Clock
+from aidaemon.core.errors import StorageError
 from aidaemon.store import notes
 from aidaemon.store.database import Database
 
@@ -16,17 +18,22 @@ _TRIAL_SECS = 7 * DAY
 
 
 class SureClock:
-    def __init__(self, db: Database, clock: Clock) -> None:
+    def __init__(self, db: Database, clock: Clock, steady_clock: Clock) -> None:
         self._db = db
         self._clock = clock
+        self._steady_clock = steady_clock
+        self._counted_until = steady_clock()
         # Until it is advanced, nothing is old.
         self._sure = 0.0
 
     def __call__(self) -> float:
         return min(self._sure, self._clock())
 
-    async def advance(self, running_secs: float) -> None:
-        self._sure = await self._db.write(_advance, self._clock(), running_secs)
+    async def advance(self) -> None:
+        since, self._counted_until = self._counted_until, self._steady_clock()
+        # A full disk must stop neither the pruning of files nor a shutdown.
+        with suppress(StorageError):
+            self._sure = await self._db.write(_advance, self._clock(), self._counted_until - since)
 
 
 def _advance(db: Connection, now: float, running_secs: float) -> float:

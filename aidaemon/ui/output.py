@@ -4,9 +4,10 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -14,6 +15,7 @@ from aidaemon.core.controls import printable
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 
+T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes to any confirmation.")]
 
@@ -42,16 +44,21 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     show("\n".join(lines))
 
 
-def show_records(columns: Sequence[str], records: Sequence[Any]) -> None:
-    """A table of those fields, headed by their names."""
-    rows = [
-        [
-            str(record[column] if isinstance(record, dict) else getattr(record, column))
-            for column in columns
-        ]
-        for record in records
-    ]
-    show_table([column.upper() for column in columns], rows)
+def show_rows(
+    rows: Sequence[T],
+    as_json: bool,
+    if_none: str,
+    columns: Sequence[str],
+    cells: Callable[[T], Sequence[str]] | None = None,
+) -> None:
+    """A listing. Without `cells`, the columns are fields of the rows."""
+    if as_json:
+        show_json(rows)
+    elif rows:
+        cells = cells or (lambda row: [str(getattr(row, column)) for column in columns])
+        show_table([column.upper() for column in columns], [cells(row) for row in rows])
+    else:
+        remark(if_none)
 
 
 def local_time(seconds: float) -> str:
@@ -65,3 +72,24 @@ def confirm(question: str, yes: bool) -> bool:
     if not sys.stdin.isatty():
         raise InvalidInput("That needs a confirmation. Add --yes, or run this on a terminal.")
     return typer.confirm("Go ahead?", err=True)
+
+
+_LOG_EVERY_SECS = 2
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Gives an operation its `report`. On a terminal that is one line, redrawn and then wiped."""
+    redraw = "\r\x1b[K" if sys.stderr.isatty() else ""
+    shown, due_at = "", 0.0
+
+    def report(line: str) -> None:
+        nonlocal shown, due_at
+        if line != shown and (redraw or time.monotonic() >= due_at):
+            shown, due_at = line, time.monotonic() + _LOG_EVERY_SECS
+            print(redraw + printable(line), end="" if redraw else "\n", file=sys.stderr, flush=True)
+
+    try:
+        yield report
+    finally:
+        print(redraw, end="", file=sys.stderr, flush=True)

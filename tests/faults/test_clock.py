@@ -67,7 +67,7 @@ async def test_the_daily_cap_counts_each_day_by_itself(site, jump):
 
 async def test_a_jump_forward_drops_nothing_until_it_has_stood_for_long(site, model):
     async def left():
-        await site.app.housekeeping.run()
+        await site.app.jobs.by_name["pruning"]()
         return [bool((await site.turn(turn))["trace"]["model_calls"]), kept.exists()]
 
     turn = await (await site.start()).say("hello")

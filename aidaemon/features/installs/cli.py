@@ -17,8 +17,7 @@ from aidaemon.features.installs.offers import Offer
 from aidaemon.features.installs.operations import Installs, Prepared
 from aidaemon.features.installs.pins import Pins, PinStatus
 from aidaemon.features.installs.review import render
-from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_table
-from aidaemon.ui.progress import progress
+from aidaemon.ui.output import AsJson, Yes, confirm, progress, remark, show, show_json, show_table
 from aidaemon.ui.session import Operation, Session, session
 
 app = typer.Typer(name="skills")

@@ -14,8 +14,7 @@ from aidaemon.ui.output import (
     remark,
     show,
     show_json,
-    show_records,
-    show_table,
+    show_rows,
 )
 from aidaemon.ui.session import ProjectOrHere, session
 
@@ -41,12 +40,7 @@ def list_candidates(
 ) -> None:
     """List those that are waiting."""
     rows = session(context).call(Candidates.list, decided=decided)
-    if as_json:
-        show_json(rows)
-    elif rows:
-        show_records(("id", "kind", "status", "skill", "title"), rows)
-    else:
-        remark("None is waiting.")
+    show_rows(rows, as_json, "None is waiting.", ("id", "kind", "status", "skill", "title"))
 
 
 @_candidates.command("show")
@@ -102,19 +96,9 @@ def add(
 def procedures(context: typer.Context, as_json: AsJson = False) -> None:
     """List the tasks that recur, with their counts and what each lacks to become a skill."""
     found = session(context).call(Learning.procedures)
-    if as_json:
-        show_json(found)
-        return
-    if found:
-        counts = ("scope", "successes", "failures", "open", "status")
-        rows = [
-            [one_line(row.title, 50), *(str(getattr(row, key)) for key in counts), _remark(row)]
-            for row in found
-        ]
-        show_table(["REQUEST", "WHOSE", "GOOD", "BAD", "OPEN", "STATUS", "NOTE"], rows)
-    else:
-        remark("No task of several steps has come up twice yet.")
-    if next_run := session(context).call(Learning.overview).next_run:
+    columns = ("request", "whose", "good", "bad", "open", "status", "note")
+    show_rows(found, as_json, "No task of several steps has come up twice yet.", columns, _cells)
+    if not as_json and (next_run := session(context).call(Learning.overview).next_run):
         remark(f"The next promotion run is due at {local_time(next_run)}.")
 
 
@@ -129,17 +113,20 @@ def promote(
 ) -> None:
     """Run promotion now."""
     done = session(context).call(Learning.promote, dry_run=dry_run)
-    if as_json:
-        show_json(done)
-    elif done:
-        rows = [[row.status, one_line(row.title, 50), row.note] for row in done]
-        show_table(["RESULT", "REQUEST", "NOTE"], rows)
-    else:
-        remark("Nothing is ready. `aidaemon skills procedures` shows what each task lacks.")
+    if_none = "Nothing is ready. `aidaemon skills procedures` shows what each task lacks."
+    columns = ("result", "request", "note")
+    show_rows(done, as_json, if_none, columns, lambda r: [r.status, one_line(r.title, 50), r.note])
     if any(row.status == "failed" for row in done):
         raise typer.Exit(1)
 
 
-def _remark(row: ProcedureRow) -> str:
+def _cells(row: ProcedureRow) -> list[str]:
+    counts = map(str, (row.successes, row.failures, row.open))
     lacking = f"Lacks {', '.join(row.lacks)}." if row.lacks else ""
-    return f"{lacking} {row.note}".strip()
+    return [
+        one_line(row.title, 50),
+        row.scope,
+        *counts,
+        row.status,
+        f"{lacking} {row.note}".strip(),
+    ]

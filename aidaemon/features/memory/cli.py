@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.features.memory.operations import Memory
-from aidaemon.ui.output import AsJson, remark, show, show_json, show_records
+from aidaemon.ui.output import AsJson, show, show_rows
 from aidaemon.ui.session import session
 
 app = typer.Typer(name="facts")
@@ -26,12 +26,12 @@ def list_facts(
 ) -> None:
     """List or search the facts."""
     facts = session(context).call(Memory.facts, query)
-    if as_json:
-        show_json(facts)
-    elif facts:
-        show_records(("id", "category", "key", "value"), facts)
-    else:
-        remark("No fact matches." if query else "No facts yet. Add one with `aidaemon facts add`.")
+    show_rows(
+        facts,
+        as_json,
+        "No fact matches." if query else "No facts yet. Add one with `aidaemon facts add`.",
+        ("id", "category", "key", "value"),
+    )
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.features.schedules.operations import CatchUp, Schedules, ScheduleView
-from aidaemon.ui.output import AsJson, remark, show, show_json, show_table
+from aidaemon.ui.output import AsJson, remark, show, show_rows
 from aidaemon.ui.session import session
 
 app = typer.Typer(name="schedules")
@@ -24,15 +24,11 @@ def _default(context: typer.Context, as_json: AsJson = False) -> None:
 def list_schedules(context: typer.Context, as_json: AsJson = False) -> None:
     """List everyone's schedules."""
     found = session(context).call(Schedules.list, everyone=True)
-    if as_json:
-        show_json(found)
-    elif found:
-        show_table(["ID", "NAME", "WHEN", "NEXT", "FOR", "WHAT"], [_row(one) for one in found])
-        for one in found:
-            if one.note:
-                remark(f"{one.name}: {one.note}")
-    else:
-        remark("No schedules yet. Add one with `aidaemon schedules add`.")
+    if_none = "No schedules yet. Add one with `aidaemon schedules add`."
+    show_rows(found, as_json, if_none, ("id", "name", "when", "next", "for", "what"), _row)
+    for one in found:
+        if one.note and not as_json:
+            remark(f"{one.name}: {one.note}")
 
 
 @app.command()

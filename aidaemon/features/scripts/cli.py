@@ -10,8 +10,7 @@ from aidaemon.core.text import counted
 from aidaemon.features.scripts.needs import Setup
 from aidaemon.features.scripts.secrets import MAX_VALUE_BYTES, Secrets, valid
 from aidaemon.skills.checklist import lines, summary
-from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_records
-from aidaemon.ui.progress import progress
+from aidaemon.ui.output import AsJson, Yes, confirm, progress, remark, show, show_json, show_rows
 from aidaemon.ui.session import ProjectOrHere, SkillName, session
 
 app = typer.Typer()
@@ -95,12 +94,12 @@ def set_secret(
 def list_secrets(context: typer.Context, as_json: AsJson = False) -> None:
     """List the names that are set. Values are never shown."""
     rows = session(context).call(Secrets.list)
-    if as_json:
-        show_json(rows)
-    elif rows:
-        show_records(("skill", "source", "name"), rows)
-    else:
-        remark("None is set. Add one with `aidaemon secrets set SKILL NAME`.")
+    show_rows(
+        rows,
+        as_json,
+        "None is set. Add one with `aidaemon secrets set SKILL NAME`.",
+        ("skill", "source", "name"),
+    )
 
 
 @secrets.command()

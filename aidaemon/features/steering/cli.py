@@ -9,7 +9,7 @@ import typer
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import counted
 from aidaemon.features.steering.operations import Route, Routing
-from aidaemon.ui.output import AsJson, remark, show, show_json, show_records, show_table
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_rows, show_table
 from aidaemon.ui.session import Agent, Kind, Paths, ProjectOrHere, session
 
 app = typer.Typer(name="skills")
@@ -86,9 +86,9 @@ def examples(
         show(session(context).call(Routing.forget_examples, forget))
         return
     rows = session(context).call(Routing.list_examples, skill)
-    if as_json:
-        show_json(rows)
-    elif rows:
-        show_records(("id", "skill", "cause", "text"), rows)
-    else:
-        remark("No examples yet. Naming a skill, or /good, makes one.")
+    show_rows(
+        rows,
+        as_json,
+        "No examples yet. Naming a skill, or /good, makes one.",
+        ("id", "skill", "cause", "text"),
+    )

@@ -9,7 +9,7 @@ import typer
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.features.tasks.operations import TaskPlan, Tasks
 from aidaemon.features.tasks.views import TaskView
-from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_records
+from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_rows
 from aidaemon.ui.session import Kind, Paths, ProjectOrHere, Session, Unreachable, session
 
 app = typer.Typer()
@@ -38,12 +38,12 @@ def task(
             raise InvalidInput("--dry-run, --workflow, --kind and --path go only with a new task.")
         case ["list"]:
             found = session(context, project or "").call(Tasks.list)
-            if as_json:
-                show_json(found)
-            elif found:
-                show_records(("id", "project", "kind", "status", "text"), found)
-            else:
-                remark('There are none. Start one with: aidaemon task "..." --project NAME')
+            show_rows(
+                found,
+                as_json,
+                'There are none. Start one with: aidaemon task "..." --project NAME',
+                ("id", "project", "kind", "status", "text"),
+            )
         case ["show", number] if number.isdecimal():
             one = current.call(Tasks.show, int(number))
             show_json(one) if as_json else show("\n".join([one.text, "", *one.lines()]))

@@ -11,7 +11,17 @@ from aidaemon.features.library.cli import versions
 from aidaemon.features.library.lint import Lint
 from aidaemon.features.library.operations import Skills
 from aidaemon.features.library.texts import with_header
-from aidaemon.ui.output import AsJson, Yes, confirm, local_time, remark, show, show_json, show_table
+from aidaemon.ui.output import (
+    AsJson,
+    Yes,
+    confirm,
+    local_time,
+    remark,
+    show,
+    show_json,
+    show_rows,
+    show_table,
+)
 from aidaemon.ui.session import ProjectOrHere, SkillName, session
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
@@ -27,20 +37,15 @@ def list_skills(
 ) -> None:
     """List the skills, broken and shadowed ones included."""
     rows = session(context, project).call(Skills.list, query, everyones=True)
-    if as_json:
-        show_json(rows)
-    elif rows:
-        show_table(
-            ["NAME", "SOURCE", "FORMAT", "STATUS", "USED", "DESCRIPTION"], [*map(_row, rows)]
-        )
-        for row in rows:
-            if row.status in ("broken", "unavailable"):
-                remark(f"{row.status.capitalize()}: {row.problems[-1]}")
-            elif row.status == "enabled" and row.source.startswith(("project", "docs")):
-                for problem in row.problems:
-                    remark(f"Warning: {problem}")
-    else:
-        remark("No skill matches." if query else "There are no skills. See [skills] enabled.")
+    if_none = "No skill matches." if query else "There are no skills. See [skills] enabled."
+    columns = ("name", "source", "format", "status", "used", "description")
+    show_rows(rows, as_json, if_none, columns, _row)
+    for row in () if as_json else rows:
+        if row.status in ("broken", "unavailable"):
+            remark(f"{row.status.capitalize()}: {row.problems[-1]}")
+        elif row.status == "enabled" and row.source.startswith(("project", "docs")):
+            for problem in row.problems:
+                remark(f"Warning: {problem}")
 
 
 def _row(row: SkillRow) -> list[str]:

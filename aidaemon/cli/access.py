@@ -1,11 +1,11 @@
-"""aidaemon pair"""
+"""aidaemon pair, grants and console: who is let in, and what is allowed."""
 
 from typing import Annotated
 
 import typer
 
 from aidaemon.cli.session import session
-from aidaemon.ui.output import AsJson, remark, show, show_json, show_table
+from aidaemon.ui.output import AsJson, remark, show, show_json, show_rows, show_table
 
 
 def pair(
@@ -41,3 +41,40 @@ def pair(
             remark("Nobody yet. Whoever writes to the bot gets a code.")
         for hint in overview.hints:
             remark(hint)
+
+
+grants = typer.Typer(name="grants")
+
+
+@grants.callback(invoke_without_command=True)
+def _list(context: typer.Context, as_json: AsJson = False) -> None:
+    """List and take back what you have allowed for good."""
+    if context.invoked_subcommand:
+        return
+    from aidaemon.engine.approvals import Grants
+
+    found = session(context).call(Grants.list)
+    if_none = "Nothing is allowed for good."
+    show_rows(found, as_json, if_none, ("id", "allows"), lambda one: [str(one.id), one.label])
+
+
+@grants.command()
+def revoke(context: typer.Context, grant: Annotated[int, typer.Argument(min=1)]) -> None:
+    """Take one back, by its id."""
+    from aidaemon.engine.approvals import Grants
+
+    show(session(context).call(Grants.revoke, grant))
+
+
+def console(
+    context: typer.Context,
+    sign_out: Annotated[bool, typer.Option("--sign-out", help="Sign every browser out.")] = False,
+) -> None:
+    """Print a link that signs you in to the web console."""
+    from aidaemon.engine.sign_ins import LINK_MINUTES, SignIns
+
+    if sign_out:
+        show(session(context).call(SignIns.end))
+        return
+    show(session(context).call(SignIns.link))
+    remark(f"The link works once, within {LINK_MINUTES} minutes.")
