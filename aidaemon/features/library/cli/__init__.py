@@ -20,8 +20,8 @@ from aidaemon.ui.output import (
     show,
     show_json,
     show_rows,
-    show_table,
 )
+from aidaemon.ui.output import show_table as show_table
 from aidaemon.ui.session import ProjectOrHere, SkillName, session
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
