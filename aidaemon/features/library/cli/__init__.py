@@ -21,7 +21,6 @@ from aidaemon.ui.output import (
     show_json,
     show_rows,
 )
-from aidaemon.ui.output import show_table as show_table
 from aidaemon.ui.session import ProjectOrHere, SkillName, session
 
 app = typer.Typer(name="skills", help="List and change skills.", no_args_is_help=True)
