@@ -11,7 +11,8 @@ from aidaemon.config.providers import Server
 from aidaemon.config.schema import ServerSettings
 from aidaemon.core.text import normalized, well_formed
 from aidaemon.llm.budget import Attempt, Budget
-from aidaemon.llm.embedded import ENCODER_NAME, EmbeddedModel, Launch, installed
+from aidaemon.llm.embedded import EmbeddedModel, installed
+from aidaemon.llm.embedded.protocol import ENCODER_NAME, Launch
 from aidaemon.llm.models import Models
 from aidaemon.llm.openai_client import OpenAIClient
 

@@ -14,7 +14,8 @@ from aidaemon.core.errors import ContextOverflow, ModelError
 from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
 from aidaemon.llm.budget import Budget, Meter
 from aidaemon.llm.connection import Connection
-from aidaemon.llm.embedded import EmbeddedModel, Launch
+from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embedded.protocol import Launch
 from aidaemon.llm.failures import Transient
 from aidaemon.llm.openai_client import OpenAIClient
 from aidaemon.llm.wire import Request

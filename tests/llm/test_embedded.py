@@ -21,7 +21,8 @@ from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
 from aidaemon.core.errors import ModelError
-from aidaemon.llm.embedded import EmbeddedModel, Launch, Served, installed
+from aidaemon.llm.embedded import EmbeddedModel, installed
+from aidaemon.llm.embedded.protocol import Launch, Served
 from tests.harness import eventually
 from tests.llm.tiny import write_tiny_model
 
@@ -129,7 +130,7 @@ def connect(served: Served) -> openai.AsyncOpenAI:
 async def ask(served: Served, text: str, **options: Any) -> Any:
     async with connect(served) as client:
         return await client.chat.completions.create(
-            model=served.model, messages=[{"role": "user", "content": text}], **options
+            model=served.primary, messages=[{"role": "user", "content": text}], **options
         )
 
 
@@ -193,7 +194,7 @@ async def test_generation_stops_when_the_client_leaves(weights: Path, build: Bui
     served = await build(model_path=weights).serve()
     async with connect(served) as client:
         stream = await client.chat.completions.create(
-            model=served.model,
+            model=served.primary,
             messages=[{"role": "user", "content": "Count."}],
             stream=True,
             max_tokens=8000,
@@ -243,7 +244,8 @@ async def test_a_killed_child_is_restarted(tiny: Path, build: Build) -> None:
 async def test_the_child_dies_with_its_parent(tiny: Path) -> None:
     script = """
 import asyncio, pathlib, sys
-from aidaemon.llm.embedded import EmbeddedModel, Launch
+from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embedded.protocol import Launch
 
 async def main():
     folder = pathlib.Path(sys.argv[1])
@@ -277,7 +279,7 @@ async def test_a_template_with_tools_is_noticed_and_told_not_to_think(
     )
     path = write_tiny_model(tmp_path / "mine.gguf", template)
     served = await build(model_path=path).serve()
-    assert (served.model, served.calls_tools, served.demonstration) == ("mine", True, False)
+    assert (served.primary, served.calls_tools, served.demonstration) == ("mine", True, False)
     async with ClientSession(headers={"Authorization": f"Bearer {served.api_key}"}) as http:
         response = await http.post(
             served.base_url.removesuffix("v1") + "apply-template",
@@ -318,7 +320,7 @@ async def test_a_truncated_file_works_once_it_is_whole(
         await model.serve()
     path.unlink()
     path.symlink_to(tiny)
-    assert (await model.serve()).model == "model"
+    assert (await model.serve()).primary == "model"
 
 
 async def test_no_network_and_no_cache_names_the_fixes(
@@ -367,7 +369,7 @@ async def test_everyone_shares_one_download_even_if_the_first_caller_leaves(
     hub.may_finish.set()
     first, second, other_process = await others
     assert first is second
-    assert first.model == other_process.model == "Qwen3-1.7B-Q4_K_M"
+    assert first.primary == other_process.primary == "Qwen3-1.7B-Q4_K_M"
     assert not first.demonstration
     assert hub.downloads == 1
     assert large_files(tmp_path) == ["Qwen3-1.7B-Q4_K_M.gguf"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aidaemon.llm.embedded.convert_llama import convert_llama
+from aidaemon.llm.embedded import convert
 
 CHAT = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -51,7 +51,7 @@ def write_tiny_model(target: Path, template: str = CHAT) -> Path:
         (source / "tokenizer.json").write_text(json.dumps(_TOKENIZER))
         (source / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
         (source / "model.safetensors").write_bytes(_safetensors())
-        convert_llama(source, target, pre_tokenizer="smollm")
+        convert.llama(source, target, pre_tokenizer="smollm")
     return target
 
 

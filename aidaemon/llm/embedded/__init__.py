@@ -1,10 +1,115 @@
 """A chat model or an encoder on this machine, in a child process that speaks the OpenAI API.
 
-The daemon imports `model`, `progress` and `protocol`. The other modules need the
+The daemon imports this module, `progress` and `protocol`. The other modules need the
 `local` extra, are slow to import, and run only in the child.
 """
 
-from aidaemon.llm.embedded.model import EmbeddedModel, installed
-from aidaemon.llm.embedded.protocol import ENCODER_NAME, Launch, Served
+import asyncio
+from contextlib import closing
+from dataclasses import replace
+from importlib.util import find_spec
 
-__all__ = ["ENCODER_NAME", "EmbeddedModel", "Launch", "Served", "installed"]
+from aidaemon.config.providers import Server
+from aidaemon.core.children import Child, ChildEnded, variables
+from aidaemon.core.errors import ModelError
+from aidaemon.llm.embedded.progress import ProgressDisplay
+from aidaemon.llm.embedded.protocol import Downloading, Launch, Served
+
+_LOCAL_EXTRA = ("gguf", "huggingface_hub", "numpy", "xllamacpp")
+_VARIABLES = (
+    *("HF_*", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_*", "*_CA_BUNDLE"),
+    *("XDG_CACHE_HOME", "GGML_*", "OMP_*", "*_VISIBLE_DEVICES"),
+)
+# The Xet downloader keeps a cache and logs of its own, outside our folder.
+_HUB_SETTINGS = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
+
+
+def installed() -> bool:
+    return all(find_spec(package) for package in _LOCAL_EXTRA)
+
+
+class EmbeddedModel:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._child: Child | None = None
+        self._startup: asyncio.Task[Served] | None = None
+        self._closed = False
+
+    async def serve(self) -> Served:
+        """Say where the model answers, starting it if need be. A restart changes port and key."""
+        if self._closed:
+            raise ModelError("The embedded model has been shut down.")
+        running = self._child and self._child.running
+        if self._startup is None or (self._startup.done() and not running):
+            self._startup = asyncio.create_task(self._start(), name="embedded-model-startup")
+            self._startup.add_done_callback(_mark_error_seen)
+        startup = self._startup
+        if not startup.done():
+            # Unlike awaiting the task itself, this leaves it running if the caller is cancelled.
+            await asyncio.wait([startup])
+        if startup.cancelled():
+            raise ModelError("The embedded model was shut down while it was starting.")
+        return startup.result()
+
+    async def located(self, server: Server) -> Server:
+        """The server, with all that is known only once it runs."""
+        served = await self.serve()
+        return replace(server, fast=served.primary, **vars(served))
+
+    async def close(self) -> None:
+        """Stop the model for good."""
+        self._closed = True
+        if self._startup:
+            self._startup.cancel()
+            await asyncio.wait([self._startup])
+        if self._child:
+            await self._child.stop()
+
+    async def _start(self) -> Served:
+        if not installed():
+            raise ModelError(
+                "The embedded model needs packages that are not installed. "
+                "Run `pip install '.[local]'` in aidaemon's checkout, or configure a provider."
+            )
+        if self._child:
+            await self._child.stop()
+        self._child = child = await Child.start(
+            "aidaemon.llm.embedded.child:serve",
+            self._launch,
+            error=ModelError,
+            env=variables(*_VARIABLES) | _HUB_SETTINGS,
+            own_session=True,  # Ctrl-C at the prompt must not unload the model.
+        )
+        try:
+            return await _wait_until_served(child, self._launch)
+        except BaseException:
+            await child.stop()
+            raise
+
+
+async def _wait_until_served(child: Child, launch: Launch) -> Served:
+    try:
+        with closing(ProgressDisplay()) as display:
+            while True:
+                message = await child.receive(Served | Downloading | str)
+                if isinstance(message, Served):
+                    return message
+                display.show(message)
+    except ChildEnded as end:
+        raise ModelError("\n  ".join([f"{_advice(launch)} {end}", *end.log])) from None
+
+
+def _advice(launch: Launch) -> str:
+    return (
+        "The embedded encoder could not start. Check that there is enough free memory, or delete "
+        f"its file in {launch.cache_dir} to have it fetched again."
+        if launch.encoder
+        else "The embedded model could not start. Check that there is enough free memory, lower "
+        "[embedded] context_tokens, or set [embedded] model_path to another GGUF chat model."
+    )
+
+
+def _mark_error_seen(startup: asyncio.Task[Served]) -> None:
+    # If every caller has left, asyncio would log a traceback. The next call tries again anyway.
+    if not startup.cancelled():
+        startup.exception()

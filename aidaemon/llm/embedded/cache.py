@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aidaemon.core.errors import ModelError
 from aidaemon.core.files import sync
-from aidaemon.llm.embedded.protocol import Notice, Report
+from aidaemon.llm.embedded.protocol import Report
 
 
 def fetched(
@@ -37,7 +37,7 @@ def workspace(cache_dir: Path, report: Report) -> Iterator[Path]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            report(Notice("Waiting for another process that is fetching a model."))
+            report("Waiting for another process that is fetching a model.")
             fcntl.flock(lock, fcntl.LOCK_EX)
         scratch = cache_dir / "partial"
         shutil.rmtree(scratch, ignore_errors=True)  # Left by a process that was killed.

@@ -1,13 +1,11 @@
-"""The models that are fetched when the user names none, and how a chat model is sampled."""
+"""The models that are fetched when the user names none."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from aidaemon.llm.embedded import convert
 from aidaemon.llm.embedded.cache import fetched
-from aidaemon.llm.embedded.convert_bert import BERT_SOURCE_FILES, convert_bert
-from aidaemon.llm.embedded.convert_llama import LLAMA_SOURCE_FILES, convert_llama
 from aidaemon.llm.embedded.hub import HubRefused, Repository
-from aidaemon.llm.embedded.protocol import ENCODER_NAME, Notice, Report
+from aidaemon.llm.embedded.protocol import ENCODER_NAME, Report
 
 _DEFAULT = Repository("ggml-org/Qwen3-1.7B-GGUF", "daeb8e2d528a760970442092f6bf1e55c3b659eb")
 _DEFAULT_FILE = "Qwen3-1.7B-Q4_K_M.gguf"
@@ -21,47 +19,21 @@ _ENCODER = Repository(
 )
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """Defaults, which a request may override."""
-
-    temperature: float = 0.7
-    top_p: float = 0.8
-    top_k: int = 20
-    repeat_penalty: float = 1.0
-    max_reply_tokens: int = 4096
-
-
-@dataclass(frozen=True)
-class ChatModel:
-    path: Path
-    demonstration: bool = False
-
-    @property
-    def sampling(self) -> Sampling:
-        if self.demonstration:
-            # A model this small rambles when sampled freely, and loops unless repeats cost it.
-            return Sampling(temperature=0.2, top_p=0.9, repeat_penalty=1.15, max_reply_tokens=256)
-        return Sampling()
-
-
-def default_chat_model(cache_dir: Path, report: Report) -> ChatModel:
+def chat_model_file(cache_dir: Path, report: Report) -> Path:
     def fetch(scratch: Path) -> Path:
         try:
             return _DEFAULT.download(_DEFAULT_FILE, scratch, report)
         except HubRefused:
-            refused = f"The model hub refused {_DEFAULT.name}."
-            report(Notice(f"{refused} Fetching a demonstration model."))
+            report(f"The model hub refused {_DEFAULT.name}. Fetching a demonstration model.")
             return build_demonstration(scratch, report)
 
     best_first = [cache_dir / _DEFAULT_FILE, cache_dir / DEMONSTRATION_FILE]
-    path = fetched(best_first, fetch, report, "model", "1.5 GB")
-    return ChatModel(path, demonstration=path.name == DEMONSTRATION_FILE)
+    return fetched(best_first, fetch, report, "model", "1.5 GB")
 
 
 def build_demonstration(scratch: Path, report: Report) -> Path:
-    _download_to_convert(_DEMONSTRATION, LLAMA_SOURCE_FILES, scratch, report)
-    convert_llama(scratch, scratch / DEMONSTRATION_FILE, pre_tokenizer="smollm")
+    _download_to_convert(_DEMONSTRATION, convert.LLAMA_SOURCE_FILES, scratch, report)
+    convert.llama(scratch, scratch / DEMONSTRATION_FILE, pre_tokenizer="smollm")
     return scratch / DEMONSTRATION_FILE
 
 
@@ -69,8 +41,8 @@ def encoder_file(cache_dir: Path, report: Report) -> Path:
     name = f"{ENCODER_NAME}-Q8_0.gguf"
 
     def fetch(scratch: Path) -> Path:
-        _download_to_convert(_ENCODER, BERT_SOURCE_FILES, scratch, report)
-        convert_bert(scratch, scratch / name)
+        _download_to_convert(_ENCODER, convert.BERT_SOURCE_FILES, scratch, report)
+        convert.bert(scratch, scratch / name)
         return scratch / name
 
     return fetched([cache_dir / name], fetch, report, "encoder", "700 MB")
@@ -81,4 +53,4 @@ def _download_to_convert(
 ) -> None:
     for filename in files:
         source.download(filename, scratch, report)
-    report(Notice(f"Converting {source.name} to GGUF. This happens only once."))
+    report(f"Converting {source.name} to GGUF. This happens only once.")

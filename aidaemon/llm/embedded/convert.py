@@ -1,7 +1,9 @@
-"""Reading safetensors and writing GGUF, as the conversion of any model needs."""
+"""Turns a Llama or a BERT from safetensors into Q8_0 GGUF."""
 
+import base64
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +11,131 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+BERT_SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+LLAMA_SOURCE_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+
 Tensor = NDArray[np.float32]
 
 
-def read_json(path: Path) -> Any:
+def llama(source: Path, target: Path, *, pre_tokenizer: str) -> None:
+    """One with a byte-level BPE tokenizer.
+
+    `pre_tokenizer` is llama.cpp's name for the way the model splits text into words.
+    """
+    config = _read_json(source / "config.json")
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    head_size = config["hidden_size"] // config["num_attention_heads"]
+    with _writing(target, "llama", config) as writer:
+        writer.add_head_count_kv(config["num_key_value_heads"])
+        writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+        writer.add_rope_freq_base(config["rope_theta"])
+        _add_bpe_tokenizer(writer, source, config, pre_tokenizer)
+        for source_name, tensor in _read_safetensors(source / "model.safetensors"):
+            name = names[source_name.removesuffix(".weight")] + ".weight"
+            if name.endswith(("attn_q.weight", "attn_k.weight")):
+                tensor = _interleave_halves(tensor, head_size)
+            # llama.cpp needs the norm vectors at full precision.
+            _add_tensor(writer, name, tensor, quantized=tensor.ndim > 1)
+
+
+def bert(source: Path, target: Path) -> None:
+    """A mean-pooled one, with XLM-RoBERTa's tokenizer."""
+    config = _read_json(source / "config.json")
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
+    with _writing(target, "bert", config) as writer:
+        writer.add_layer_norm_eps(config["layer_norm_eps"])
+        writer.add_causal_attention(False)
+        writer.add_pooling_type(gguf.PoolingType.MEAN)
+        writer.add_token_type_count(config["type_vocab_size"])
+        vocabulary_size = _add_unigram_tokenizer(writer, _read_json(source / "tokenizer.json"))
+        for source_name, tensor in _read_safetensors(source / "model.safetensors"):
+            if source_name.startswith("pooler."):
+                continue
+            part, _, kind = source_name.rpartition(".")
+            name = names[part]
+            if name == "token_embd":
+                tensor = tensor[:vocabulary_size]
+            quantized = tensor.ndim > 1 and name not in ("position_embd", "token_types")
+            _add_tensor(writer, f"{name}.{kind}", tensor, quantized=quantized)
+
+
+@contextmanager
+def _writing(target: Path, architecture: str, config: dict[str, Any]) -> Iterator[gguf.GGUFWriter]:
+    writer = gguf.GGUFWriter(target, architecture)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    yield writer
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _add_bpe_tokenizer(
+    writer: gguf.GGUFWriter, source: Path, config: dict[str, Any], pre_tokenizer: str
+) -> None:
+    tokenizer = _read_json(source / "tokenizer.json")
+    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
+    )
+    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)  # The chat template writes it.
+    writer.add_chat_template(_read_json(source / "tokenizer_config.json")["chat_template"])
+
+
+def _add_unigram_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> int:
+    tokens, scores = zip(*tokenizer["model"]["vocab"], strict=True)
+    kinds = [gguf.TokenType.NORMAL] * len(tokens)
+    for token in tokenizer["added_tokens"]:
+        kinds[token["id"]] = gguf.TokenType.CONTROL
+    kinds[tokenizer["model"]["unk_id"]] = gguf.TokenType.UNKNOWN
+    normalizers = tokenizer["normalizer"].get("normalizers", [tokenizer["normalizer"]])
+    writer.add_tokenizer_model("t5")  # llama.cpp's name for a unigram model.
+    writer.add_tokenizer_pre("default")
+    writer.add_token_list(tokens)
+    writer.add_token_scores(scores)
+    writer.add_token_types(kinds)
+    writer.add_precompiled_charsmap(base64.b64decode(normalizers[0]["precompiled_charsmap"]))
+    writer.add_add_space_prefix(True)
+    writer.add_remove_extra_whitespaces(True)
+    writer.add_bos_token_id(tokens.index("<s>"))
+    writer.add_eos_token_id(tokens.index("</s>"))
+    writer.add_sep_token_id(tokens.index("</s>"))
+    writer.add_pad_token_id(tokens.index("<pad>"))
+    writer.add_unk_token_id(tokens.index("<unk>"))
+    writer.add_add_bos_token(True)
+    writer.add_add_eos_token(True)
+    return len(tokens)
+
+
+def _add_tensor(writer: gguf.GGUFWriter, name: str, tensor: Tensor, *, quantized: bool) -> None:
+    kind = gguf.GGMLQuantizationType.Q8_0 if quantized else gguf.GGMLQuantizationType.F32
+    writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
+
+
+def _interleave_halves(tensor: Tensor, head_size: int) -> Tensor:
+    """Rotary positions pair a head's two halves in Transformers, but neighbours in llama.cpp."""
+    rows = np.arange(len(tensor)).reshape(-1, 2, head_size // 2)
+    return tensor[rows.transpose(0, 2, 1).ravel()]
+
+
+def _read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def read_safetensors(path: Path) -> Iterator[tuple[str, Tensor]]:
+def _read_safetensors(path: Path) -> Iterator[tuple[str, Tensor]]:
     with path.open("rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         header.pop("__metadata__", None)
@@ -34,24 +153,3 @@ def read_safetensors(path: Path) -> Iterator[tuple[str, Tensor]]:
                 yield name, np.frombuffer(data, np.float32).reshape(entry["shape"])
             elif not name.endswith("position_ids"):
                 raise ValueError(f"{name} is stored as {entry['dtype']}, not BF16 or F32")
-
-
-def add_dimensions(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
-
-
-def add_tensor(writer: gguf.GGUFWriter, name: str, tensor: Tensor, *, quantized: bool) -> None:
-    kind = gguf.GGMLQuantizationType.Q8_0 if quantized else gguf.GGMLQuantizationType.F32
-    writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
-
-
-def finish(writer: gguf.GGUFWriter) -> None:
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()

@@ -3,7 +3,7 @@
 import sys
 from typing import TYPE_CHECKING
 
-from aidaemon.llm.embedded.protocol import Downloading, Notice
+from aidaemon.llm.embedded.protocol import Downloading
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -18,10 +18,10 @@ class ProgressDisplay:
         self._bar: Progress | None = None
         self._last_line: tuple[str, int] | None = None
 
-    def show(self, message: Notice | Downloading) -> None:
-        if isinstance(message, Notice):
+    def show(self, message: str | Downloading) -> None:
+        if isinstance(message, str):
             self.close()
-            print(message.text, file=sys.stderr)
+            print(message, file=sys.stderr)
         elif sys.stderr.isatty():
             self._move_bar(message)
         else:
@@ -36,7 +36,16 @@ class ProgressDisplay:
             print(f"Downloading {download.name}: {percent}% of {size}", file=sys.stderr)
 
     def _move_bar(self, download: Downloading) -> None:
-        self._bar = self._bar or _start_bar()
+        if not self._bar:
+            # Imported late: only the very first start shows a bar.
+            from rich.console import Console
+            from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+            columns = ("{task.description}", BarColumn(12), DownloadColumn(), TimeRemainingColumn())
+            # Redirected, piped output would end up on stderr.
+            self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+            self._bar.add_task("Downloading", total=None)
+            self._bar.start()
         self._bar.update(
             self._bar.task_ids[0],
             description=f"Downloading {download.name}",
@@ -48,18 +57,3 @@ class ProgressDisplay:
         if self._bar:
             self._bar.stop()
             self._bar = None
-
-
-def _start_bar() -> "Progress":
-    # Imported late: only the very first start shows a bar.
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
-
-    bar = Progress(
-        *("{task.description}", BarColumn(12), DownloadColumn(), TimeRemainingColumn()),
-        console=Console(stderr=True),
-        redirect_stdout=False,  # Otherwise piped output would end up on stderr.
-    )
-    bar.add_task("Downloading", total=None)
-    bar.start()
-    return bar

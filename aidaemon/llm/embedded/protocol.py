@@ -21,11 +21,6 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Notice:
-    text: str
-
-
-@dataclass(frozen=True)
 class Downloading:
     name: str
     done_bytes: int
@@ -34,12 +29,15 @@ class Downloading:
 
 @dataclass(frozen=True)
 class Served:
+    """The fields of a `Server` that are known only once it runs."""
+
     base_url: str
     api_key: str = field(repr=False)
-    model: str
+    primary: str
     context_tokens: int
     calls_tools: bool = False
     demonstration: bool = False
 
 
-Report = Callable[[Notice | Downloading], None]
+# Tells the user how the start is getting on.
+Report = Callable[[str | Downloading], None]
