@@ -4,13 +4,16 @@ import asyncio
 from contextlib import suppress
 
 from aidaemon.core.events import LiveEvent, Retrying, Settled, TextDelta, ToolProgress
+from aidaemon.core.turns import Turn
 
 # Only the end of a draft is shown, and it is rendered again and again.
 _SHOWN_CHARS = 10_000
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self.address = turn.message.address
         self._said = ""
         self.progress = ""
         self._over = asyncio.Event()

@@ -4,6 +4,8 @@ import asyncio
 import importlib
 import json
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -11,9 +13,11 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
+from aidaemon.channels.cooldowns import Cooldowns
 from aidaemon.channels.slack.settings import SlackSettings
 from aidaemon.core.backoff import retry_after
 from aidaemon.core.channels import ChannelRefused, RetryLater, Undeliverable
+from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError
 
 Json = dict[str, Any]
@@ -27,6 +31,7 @@ _BAD_TOKEN = {
 }
 _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _TOO_FAST = {"ratelimited", "rate_limited"}
+_FILE_TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=30, sock_read=60)
 
 
 class Rejected(Undeliverable):
@@ -49,8 +54,9 @@ class Identity:
 class Api:
     """Each call has an HTTP session of its own, so there is none to go stale or be left open."""
 
-    def __init__(self, settings: SlackSettings) -> None:
+    def __init__(self, settings: SlackSettings, clock: Clock) -> None:
         self.settings = settings
+        self._cooldowns = Cooldowns(clock, "Slack has asked us to slow down.")
         self._direct: dict[str, str] = {}
         self._loaded = False
 
@@ -85,6 +91,38 @@ class Api:
             self._direct[chat] = opened["channel"]["id"]
         return self._direct[chat]
 
+    @asynccontextmanager
+    async def paced(self, chat: str) -> AsyncIterator[str]:
+        """All that is written to a chat is written in here. Gives Slack's id for the chat."""
+        with self._cooldowns.observed(chat):
+            yield await self.channel_of(chat)
+
+    async def post(self, channel: str, thread: str | None, content: Json) -> str:
+        posted = await self.call(
+            "chat.postMessage",
+            channel=channel,
+            thread_ts=thread,
+            unfurl_links=False,
+            unfurl_media=False,
+            **content,
+        )
+        # Where a thread's parent is deleted, Slack posts to the whole channel without a word.
+        strayed = thread and "message" in posted and "thread_ts" not in posted["message"]
+        if strayed and not channel.startswith("D"):
+            with suppress(Rejected, RetryLater):
+                await self.call("chat.delete", channel=channel, ts=posted["ts"])
+            raise Rejected("chat.postMessage", "thread_not_found")
+        return str(posted["ts"])
+
+    @asynccontextmanager
+    async def transfer(self) -> AsyncIterator[aiohttp.ClientSession]:
+        """For a file's bytes, which don't go through the API."""
+        try:
+            async with aiohttp.ClientSession(timeout=_FILE_TIMEOUT, proxy=self.proxy) as session:
+                yield session
+        except (aiohttp.ClientError, OSError) as error:
+            raise _unreachable(error) from None
+
     async def _request(self, method: str, key: str, arguments: Json) -> tuple[Json, frozenset[str]]:
         if not self._loaded:
             await asyncio.to_thread(importlib.import_module, "slack_sdk.socket_mode.aiohttp")
@@ -107,12 +145,12 @@ class Api:
             raise _failure(method, key, error.response) from None
         except (aiohttp.ClientError, OSError, AttributeError) as error:
             # The last is the library's answer to a body of plain text, as from a proxy.
-            raise unreachable(error) from None
+            raise _unreachable(error) from None
         scopes = response.headers.get("x-oauth-scopes", "").replace(",", " ").split()
         return dict(response.data), frozenset(scopes)  # type: ignore[arg-type]
 
 
-def unreachable(error: Exception) -> RetryLater:
+def _unreachable(error: Exception) -> RetryLater:
     # Only the type, since the text may hold an address that works as a credential.
     return RetryLater(f"Slack can't be reached ({type(error).__name__}). Check the network.")
 

@@ -6,11 +6,10 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
-from aidaemon.channels.slack.api import Api, Rejected, unreachable
+from aidaemon.channels.slack.api import Api, Rejected
 from aidaemon.core.channels import RetryLater
 from aidaemon.core.errors import Forbidden, NotFound, TooLarge
 
-_TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=30, sock_read=60)
 _DOMAINS = (".slack.com", ".slack-gov.com")
 _REDIRECTS = 4
 _GONE = "Slack no longer has it. Send it again."
@@ -37,17 +36,14 @@ async def download(api: Api, file_id: str, max_bytes: int) -> bytes:
     _check_size(file.get("size", 0), max_bytes)
     url = URL(address)
     headers = {"Authorization": f"Bearer {api.settings.bot_token.get_secret_value()}"}
-    try:
-        async with aiohttp.ClientSession(timeout=_TIMEOUT, proxy=api.proxy) as session:
-            for _ in range(_REDIRECTS):
-                if not is_slacks(url, api.settings.api_url):
-                    raise Forbidden("It is kept outside Slack. Upload the file itself.")
-                async with session.get(url, headers=headers, allow_redirects=False) as response:
-                    if "Location" not in response.headers:
-                        return await _read(response, file.get("name", ""), max_bytes)
-                    url = url.join(URL(response.headers["Location"]))
-    except (aiohttp.ClientError, OSError) as error:
-        raise unreachable(error) from None
+    async with api.transfer() as session:
+        for _ in range(_REDIRECTS):
+            if not is_slacks(url, api.settings.api_url):
+                raise Forbidden("It is kept outside Slack. Upload the file itself.")
+            async with session.get(url, headers=headers, allow_redirects=False) as response:
+                if "Location" not in response.headers:
+                    return await _read(response, file.get("name", ""), max_bytes)
+                url = url.join(URL(response.headers["Location"]))
     raise Forbidden(_NO_SCOPE)
 
 
@@ -60,17 +56,11 @@ async def upload(api: Api, path: str, name: str, channel: str, thread: str | Non
     if not data:
         raise NotFound("It is empty, and Slack takes no empty files.")
     slot = await api.call("files.getUploadURLExternal", filename=name, length=len(data))
-    try:
-        async with (
-            aiohttp.ClientSession(timeout=_TIMEOUT, proxy=api.proxy) as session,
-            session.post(slot["upload_url"], data=data) as response,
-        ):
-            # Any other failure may pass, since each try gets a new address.
-            if response.status == 413:
-                raise Rejected("the upload", "HTTP 413, too large")
-            response.raise_for_status()
-    except (aiohttp.ClientError, OSError) as error:
-        raise unreachable(error) from None
+    async with api.transfer() as session, session.post(slot["upload_url"], data=data) as response:
+        # Any other failure may pass, since each try gets a new address.
+        if response.status == 413:
+            raise Rejected("the upload", "HTTP 413, too large")
+        response.raise_for_status()
     files = [{"id": slot["file_id"], "title": name}]
     await api.call(
         "files.completeUploadExternal", files=files, channel_id=channel, thread_ts=thread

@@ -13,7 +13,6 @@ from aidaemon.channels.slack import rendering
 from aidaemon.channels.slack.api import Api, Json, Rejected
 from aidaemon.channels.slack.bookmarks import Bookmarks, ChatThread
 from aidaemon.channels.slack.reading import Reader
-from aidaemon.channels.slack.sending import Sender
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import Port, RetryLater
 from aidaemon.core.errors import AidaemonError, StorageError
@@ -28,14 +27,11 @@ _THUMBS = {"+1": True, "thumbsup": True, "-1": False, "thumbsdown": False}
 
 
 class Intake:
-    def __init__(
-        self, api: Api, port: Port, reader: Reader, bookmarks: Bookmarks, sender: Sender
-    ) -> None:
+    def __init__(self, api: Api, port: Port, reader: Reader, bookmarks: Bookmarks) -> None:
         self._api = api
         self._port = port
         self._reader = reader
         self._bookmarks = bookmarks
-        self._sender = sender
         self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def take(self, envelope: Json, acknowledge: Callable[[Json], Awaitable[None]]) -> None:
@@ -145,7 +141,7 @@ class Intake:
         note = f"{name} chose {payload['actions'][0]['text']['text']}."
         # If they stay, a second press is only told that it comes too late.
         with suppress(AidaemonError):
-            async with self._sender.paced(chat) as channel:
+            async with self._api.paced(chat) as channel:
                 content = rendering.pressed(payload["message"], note)
                 await self._api.call("chat.update", channel=channel, **content)
 

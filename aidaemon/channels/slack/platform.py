@@ -8,23 +8,28 @@ from importlib.resources import files as package_files
 import yaml
 
 from aidaemon.channels.slack import files, rendering
-from aidaemon.channels.slack.api import Api, Json
+from aidaemon.channels.slack.api import Api, Json, Rejected
 from aidaemon.channels.slack.bookmarks import Bookmarks
 from aidaemon.channels.slack.intake import Intake
+from aidaemon.channels.slack.markup import without_pings
 from aidaemon.channels.slack.progress import Progress
 from aidaemon.channels.slack.reading import CHANNEL, Parents, Reader
-from aidaemon.channels.slack.sending import Sender
 from aidaemon.channels.slack.settings import SlackSettings
 from aidaemon.channels.splitting import in_parts
-from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port
+from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater, Shut
 from aidaemon.core.clock import Clock
-from aidaemon.core.errors import AidaemonError
+from aidaemon.core.errors import AidaemonError, NotFound
 from aidaemon.core.events import LiveEvent
 from aidaemon.core.turns import Address, Turn
 
 log = logging.getLogger(__name__)
 
 _ROUTINE = ("warning", "refresh_requested")
+# Errors that are about the place, and not about the message.
+_SHUT = (
+    *("channel_not_found", "not_in_channel", "is_archived", "restricted_action"),
+    *("thread_not_found", "cannot_reply_to_message"),
+)
 
 
 def manifest() -> str:
@@ -35,11 +40,10 @@ class Slack:
     name = CHANNEL
 
     def __init__(self, settings: SlackSettings, clock: Clock, ping_secs: float = 5) -> None:
-        self._api = Api(settings)
+        self._api = Api(settings, clock)
         self._ping_secs = ping_secs
         self._parents = Parents()
-        self._sender = Sender(self._api, self._parents, clock)
-        self._progress = Progress(self._api, self._sender)
+        self._progress = Progress(self._api)
 
     def is_reachable(self, address: Address) -> bool:
         """Sending needs no socket."""
@@ -49,7 +53,19 @@ class Slack:
         return in_parts(outgoing) or rendering.chunks_of(outgoing)
 
     async def send(self, address: Address, chunk: Chunk) -> str | None:
-        return await self._sender.send(address, chunk)
+        try:
+            async with self._api.paced(address.chat) as channel:
+                send = self._send_file if "file" in chunk else self._send_text
+                return await send(channel, address.thread or None, chunk)
+        except ChannelRefused as error:
+            raise RetryLater(str(error)) from None
+        except Rejected as error:
+            if error.error.startswith(_SHUT):
+                raise Shut(str(error)) from None
+            if error.error == "missing_scope":
+                # The owner can add it, and then the reply should still be there.
+                raise RetryLater(str(error)) from None
+            raise
 
     async def private_chat(self, user_id: str) -> str:
         """It goes by its user's id with us: see `Api.channel_of`."""
@@ -86,6 +102,25 @@ class Slack:
                 error = error.exceptions[0]
             raise error from None
 
+    async def _send_text(self, channel: str, thread: str | None, chunk: Chunk) -> str:
+        try:
+            ts = await self._api.post(channel, thread, rendering.rich(chunk))
+        except Rejected as error:
+            if error.error.startswith(_SHUT):
+                raise
+            # Slack has many names for blocks that it dislikes, and another cause will just recur.
+            ts = await self._api.post(channel, thread, rendering.plain(chunk))
+        if not thread:
+            self._parents.note(channel, ts, "", chunk["text"])
+        return f"{channel}:{ts}"
+
+    async def _send_file(self, channel: str, thread: str | None, chunk: Chunk) -> None:
+        try:
+            await files.upload(self._api, chunk["file"], chunk["name"], channel, thread)
+        except (NotFound, Rejected) as error:
+            note = without_pings(f"I couldn't send {chunk['name']}. {error}")
+            await self._send_text(channel, thread, {"text": note})
+
     async def _connection(self, port: Port) -> None:
         """Returns when Slack asks for a new one, as it does every few hours."""
         me = await self._api.identify()
@@ -93,7 +128,7 @@ class Slack:
 
         reader = Reader(self._api, port, me, self._parents)
         bookmarks = await Bookmarks.load(self._api, port, me)
-        intake = Intake(self._api, port, reader, bookmarks, self._sender)
+        intake = Intake(self._api, port, reader, bookmarks)
         socket = Socket(await self._api.socket_url(), self._api.proxy, self._ping_secs)
         async with socket.opened(), asyncio.TaskGroup() as tasks:
             catching_up = tasks.create_task(intake.catch_up())

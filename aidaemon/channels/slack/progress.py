@@ -10,13 +10,11 @@ import json
 import logging
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from aidaemon.channels.drafts import Draft
 from aidaemon.channels.slack import rendering
 from aidaemon.channels.slack.api import Api, Json, Rejected
 from aidaemon.channels.slack.markup import without_pings
-from aidaemon.channels.slack.sending import Sender
 from aidaemon.channels.splitting import split
 from aidaemon.core.channels import Port
 from aidaemon.core.errors import AidaemonError
@@ -34,33 +32,22 @@ _SWEEP_SECS = 60
 _LINK = re.compile(r"https?://[^\s)]*")
 
 
-@dataclass
-class _Live:
-    turn: Turn
-    draft: Draft = field(default_factory=Draft)
-    shown_text: str = ""
-    tried_posting: bool = False
-    # Of the message that shows the draft, once there is one.
-    ts: str = ""
-
-
 class Progress:
-    def __init__(self, api: Api, sender: Sender) -> None:
+    def __init__(self, api: Api) -> None:
         self._api = api
-        self._sender = sender
-        self._live: dict[str, _Live] = {}
-        self._new: asyncio.Queue[_Live] = asyncio.Queue()
+        self._live: dict[str, Draft] = {}
+        self._new: asyncio.Queue[Draft] = asyncio.Queue()
         # The calls that will undo what is shown. They are stored, so as to outlast a crash.
         self._leftovers: list[Json] = []
         self._sweeping = asyncio.Lock()
 
     def show(self, turn: Turn, event: LiveEvent) -> None:
         if isinstance(event, Started):
-            self._live[turn.id] = _Live(turn)
+            self._live[turn.id] = Draft(turn)
             self._new.put_nowait(self._live[turn.id])
-        elif live := self._live.get(turn.id):
-            live.draft.take(event)
-            if live.draft.is_over:
+        elif draft := self._live.get(turn.id):
+            draft.take(event)
+            if draft.is_over:
                 del self._live[turn.id]
 
     async def run(self, port: Port) -> None:
@@ -68,9 +55,8 @@ class Progress:
         self._leftovers = json.loads(await port.recall(_KEY) or "[]")
         await self._sweep(port, everything=True)
         self._new = asyncio.Queue()
-        for live in self._live.values():
-            live.shown_text, live.ts, live.tried_posting = "", "", False
-            self._new.put_nowait(live)
+        for draft in self._live.values():
+            self._new.put_nowait(draft)
         async with asyncio.TaskGroup() as tasks:
             while True:
                 try:
@@ -79,41 +65,36 @@ class Progress:
                 except TimeoutError:
                     await self._sweep(port)
 
-    async def _follow(self, port: Port, live: _Live) -> None:
+    async def _follow(self, port: Port, draft: Draft) -> None:
         with suppress(AidaemonError):
-            await self._mark(port, live)
-        while await live.draft.outlasts(_STEP_SECS * max(len(self._live), 1)):
+            await self._mark(port, draft)
+        # `ts` is of the message that shows the draft, once there is one.
+        shown, ts, tried_posting = "", "", False
+        while await draft.outlasts(_STEP_SECS * max(len(self._live), 1)):
+            if (text := draft.text) == shown or not (text.strip() or ts):
+                continue
             with suppress(AidaemonError):
-                await self._show_draft(port, live)
+                async with self._api.paced(draft.address.chat) as channel:
+                    if ts:
+                        await self._api.call("chat.update", channel=channel, ts=ts, **_end_of(text))
+                    elif not tried_posting:
+                        # Tried once only, since one that seems to fail may be there all the same.
+                        tried_posting, thread = True, draft.address.thread or None
+                        ts = await self._api.post(channel, thread, _end_of(text))
+                        await self._owe(port, draft, "chat.delete", {"channel": channel, "ts": ts})
+                shown = text
         await self._sweep(port)
 
-    async def _mark(self, port: Port, live: _Live) -> None:
-        message = live.turn.message
+    async def _mark(self, port: Port, draft: Draft) -> None:
         # An event id ends with its message's timestamp.
-        ts = (message.event_id or "").rpartition(":")[2]
-        async with self._sender.paced(message.address.chat) as channel:
+        ts = (draft.turn.message.event_id or "").rpartition(":")[2]
+        async with self._api.paced(draft.address.chat) as channel:
             mark = {"channel": channel, "timestamp": ts, "name": "eyes"}
-            await self._owe(port, live, "reactions.remove", mark)
+            await self._owe(port, draft, "reactions.remove", mark)
             await self._api.call("reactions.add", **mark)
 
-    async def _show_draft(self, port: Port, live: _Live) -> None:
-        text, address = live.draft.text, live.turn.message.address
-        if text == live.shown_text or not (text.strip() or live.ts):
-            return
-        safe = without_pings(_LINK.sub("…", well_formed(text)))
-        content = rendering.rich({"text": split(f"{safe} …", rendering.MAX_CHARS)[-1]})
-        async with self._sender.paced(address.chat) as channel:
-            if live.ts:
-                await self._api.call("chat.update", channel=channel, ts=live.ts, **content)
-            elif not live.tried_posting:
-                # Tried once only, since one that seems to fail may be there all the same.
-                live.tried_posting = True
-                live.ts = await self._sender.post(channel, address.thread or None, content)
-                await self._owe(port, live, "chat.delete", {"channel": channel, "ts": live.ts})
-        live.shown_text = text
-
-    async def _owe(self, port: Port, live: _Live, method: str, arguments: Json) -> None:
-        whose = {"turn": live.turn.id, "chat": live.turn.message.address.chat}
+    async def _owe(self, port: Port, draft: Draft, method: str, arguments: Json) -> None:
+        whose = {"turn": draft.turn.id, "chat": draft.address.chat}
         self._leftovers.append(whose | {"method": method, "arguments": arguments})
         await port.keep(_KEY, json.dumps(self._leftovers))
 
@@ -124,9 +105,14 @@ class Progress:
                 try:
                     # Rejected means that it has gone already, or never can.
                     with suppress(Rejected):
-                        async with self._sender.paced(left["chat"]):
+                        async with self._api.paced(left["chat"]):
                             await self._api.call(left["method"], **left["arguments"])
                     self._leftovers.remove(left)
                     await port.keep(_KEY, json.dumps(self._leftovers))
                 except AidaemonError as error:
                     log.debug("%s will be tried again: %s", left["method"], error)
+
+
+def _end_of(text: str) -> Json:
+    safe = without_pings(_LINK.sub("…", well_formed(text)))
+    return rendering.rich({"text": split(f"{safe} …", rendering.MAX_CHARS)[-1]})

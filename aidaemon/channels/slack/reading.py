@@ -19,20 +19,14 @@ _MAX_PARENTS = 500
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message")
 
 
-class Parents:
-    """The latest messages under which a thread might start."""
-
-    def __init__(self) -> None:
-        self._said: dict[tuple[str, str], tuple[str, str]] = {}
+class Parents(dict[tuple[str, str], tuple[str, str]]):
+    """The latest messages under which a thread might start: by channel and ts, who said what."""
 
     def note(self, channel: str, ts: str, user: str, text: str) -> None:
         """`user` is empty for the bot's own."""
-        self._said[channel, ts] = (user, text)
-        if len(self._said) > _MAX_PARENTS:
-            del self._said[next(iter(self._said))]
-
-    def get(self, channel: str, ts: str) -> tuple[str, str] | None:
-        return self._said.get((channel, ts))
+        self[channel, ts] = (user, text)
+        if len(self) > _MAX_PARENTS:
+            del self[next(iter(self))]
 
 
 class Reader:
@@ -90,7 +84,7 @@ class Reader:
         )
 
     async def _parent(self, channel: str, ts: str, sender: str) -> Quote | None:
-        if not self._parents.get(channel, ts):
+        if (channel, ts) not in self._parents:
             found = await self._look_up("conversations.replies", channel=channel, ts=ts, limit=1)
             parent = (found.get("messages") or [{}])[0]
             user = parent.get("user") or parent.get("username") or "an app"
@@ -98,7 +92,7 @@ class Reader:
             ours = user == self._me.user and _words(parent.get("blocks"))
             text = ours or readable(parent.get("text", ""), self._names)
             self._parents.note(channel, ts, "" if user == self._me.user else user, text)
-        author, text = self._parents.get(channel, ts) or ("", "")
+        author, text = self._parents[channel, ts]
         if not text:
             return None
         if not author:

@@ -79,6 +79,10 @@ def read_thumb(change: Json) -> tuple[str, str, bool | None] | None:
     return (message_name(change), str(change["user"]["id"]), new) if changed else None
 
 
+def is_private(address: Address) -> bool:
+    return not address.chat.startswith("-")
+
+
 def message_name(message: Json) -> str:
     return f"{message['chat']['id']}:{message['message_id']}"
 

@@ -1,20 +1,32 @@
 """Telegram as the daemon sees it."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 from aidaemon.channels.splitting import in_parts
-from aidaemon.channels.telegram import sending
 from aidaemon.channels.telegram.client import Client
 from aidaemon.channels.telegram.failures import Migrated, NotRecognised, Rejected
-from aidaemon.channels.telegram.parsing import NAME, UNREADABLE, Me
+from aidaemon.channels.telegram.parsing import NAME, UNREADABLE, Me, is_private, message_name
 from aidaemon.channels.telegram.polling import WEBHOOK, Poller
 from aidaemon.channels.telegram.previews import Previews
+from aidaemon.channels.telegram.rendering import chunks_of, plain
 from aidaemon.channels.telegram.settings import TelegramSettings
-from aidaemon.core.channels import ChannelRefused, Chunk, Outgoing, Port, RetryLater, Undeliverable
+from aidaemon.core.channels import (
+    ChannelRefused,
+    Chunk,
+    Outgoing,
+    Port,
+    RetryLater,
+    Shut,
+    Undeliverable,
+)
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import InvalidInput, TooLarge
 from aidaemon.core.events import LiveEvent
-from aidaemon.core.turns import Address, Turn
+from aidaemon.core.turns import Address, Turn, Upload
 
 _REFUSED = (
     "Telegram rejects the bot's token. Copy it from @BotFather into telegram.bot_token, and "
@@ -53,12 +65,18 @@ class Telegram:
         return self._port is not None
 
     def split(self, outgoing: Outgoing) -> Sequence[Chunk | Outgoing]:
-        return in_parts(outgoing) or sending.split(outgoing)
+        return in_parts(outgoing) or chunks_of(outgoing)
 
     async def send(self, address: Address, chunk: Chunk) -> str:
         await self._previews.landed(address)
+        send = self._send_file if "path" in chunk else self._send_text
         try:
-            return await sending.send(self._client, address, chunk)
+            return await send(address, chunk)
+        except Shut:
+            # Outside a deleted topic, only a private chat has the same audience.
+            if not (address.thread and is_private(address)):
+                raise
+            return await send(replace(address, thread=""), chunk)
         except Migrated as move:
             if self._port:
                 await self._port.moved(address.chat, move.chat)
@@ -82,6 +100,39 @@ class Telegram:
             if isinstance(error, Rejected) and "temporarily unavailable" not in str(error):
                 raise Rejected(f"{error} Send it again.") from None
             raise RetryLater(str(error)) from None
+
+    async def _send_text(self, address: Address, chunk: Chunk) -> str:
+        text, entities, markup = chunk["text"], chunk["entities"], chunk.get("markup")
+        if entities:
+            with suppress(Rejected):
+                return await self._say(address, text, entities=entities, reply_markup=markup)
+        return await self._say(address, plain(chunk), reply_markup=markup)
+
+    async def _send_file(self, address: Address, chunk: Chunk) -> str:
+        name = chunk["name"]
+        try:
+            upload = Upload(name, await asyncio.to_thread(Path(chunk["path"]).read_bytes))
+        except FileNotFoundError:
+            gone = f"{name} was deleted before it could be sent. Ask for it again."
+            return await self._say(address, gone)
+        if chunk["photo"]:
+            # One that is too long or too narrow for a photo can still go as a document.
+            with suppress(Rejected):
+                return await self._post(address, "sendPhoto", photo=upload)
+        try:
+            return await self._post(address, "sendDocument", document=upload)
+        except Rejected as error:
+            return await self._say(address, f"{name} could not be sent. {error}")
+
+    async def _say(self, address: Address, text: str, **fields: object) -> str:
+        # Besides the clutter, a preview has Telegram fetch an address that a model wrote.
+        unfurl = {"is_disabled": True}
+        return await self._post(
+            address, "sendMessage", text=text, link_preview_options=unfurl, **fields
+        )
+
+    async def _post(self, address: Address, method: str, **fields: object) -> str:
+        return message_name(await self._client.to_chat(address, method, **fields))
 
     async def _me(self) -> Me:
         bot = await self._client.call("getMe")

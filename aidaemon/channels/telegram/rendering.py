@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from aidaemon.core.channels import Chunk
+from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.text import well_formed
 
 Entity = dict[str, Any]
@@ -13,6 +13,8 @@ Entity = dict[str, Any]
 MAX_UNITS = 4096
 # Telegram ignores any more than these.
 MAX_ENTITIES = 100
+_PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp")
+_MAX_PHOTO_BYTES = 10_000_000
 
 # The converter drops what looks like HTML, as in List<int>, and takes "a || b || c" for a
 # spoiler. So these pass through it as noncharacters, which no real text holds.
@@ -27,6 +29,19 @@ _MOST_CELLS = 50_000
 _MOST_GROWTH = 10
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _BLANK_LINES = re.compile(r"(?:[^\S\n]*\n)*")
+
+
+def chunks_of(outgoing: Outgoing) -> list[Chunk]:
+    chunks = render(outgoing.text)
+    if outgoing.buttons:
+        chunks = chunks or render("Choose:")
+        keys = [{"text": key.label, "callback_data": key.command} for key in outgoing.buttons]
+        rows = [keys[at : at + 3] for at in range(0, len(keys), 3)]
+        chunks[-1]["markup"] = {"inline_keyboard": rows}
+    for file in outgoing.files:
+        photo = file.media_type in _PHOTO_TYPES and file.size <= _MAX_PHOTO_BYTES
+        chunks.append({"path": file.path, "name": file.filename, "photo": photo})
+    return chunks
 
 
 def render(markdown: str) -> list[Chunk]:

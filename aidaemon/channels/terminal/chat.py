@@ -71,9 +71,9 @@ class _Chat:
                 case "accepted" | "refused":
                     self._receipts.put_nowait(frame)
                 case "text":
-                    self._screen.add_to_draft(frame["text"])
+                    self._screen.draft += frame["text"]
                 case "retry":
-                    self._screen.take_from_draft(frame["text"])
+                    self._screen.draft = self._screen.draft.removesuffix(frame["text"])
                 case "tool":
                     self._screen.remark(f"· {frame['name']}")
                 case "progress":

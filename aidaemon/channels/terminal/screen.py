@@ -19,11 +19,11 @@ from aidaemon.core.controls import printable
 class Screen:
     def __init__(self) -> None:
         self._console = Console(force_terminal=sys.stdout.isatty())
-        self._draft = ""
+        self.draft = ""
         self._spinner = Spinner("dots", style="dim")
 
     def reply(self, text: str) -> None:
-        self._draft = ""
+        self.draft = ""
         if self._console.is_terminal:
             self._console.print(_markdown(text))
             self._console.print()
@@ -33,12 +33,6 @@ class Screen:
     def remark(self, text: str) -> None:
         console = self._console if self._console.is_terminal else Console(stderr=True)
         console.print(Text(printable(text), style="dim"), soft_wrap=True)
-
-    def add_to_draft(self, text: str) -> None:
-        self._draft += text
-
-    def take_from_draft(self, text: str) -> None:
-        self._draft = self._draft.removesuffix(text)
 
     def progress(self, line: str) -> None:
         if self._console.is_terminal:
@@ -56,8 +50,8 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """The end of the draft: what has scrolled off the screen can't be drawn again."""
-        if self._draft:
-            lines = console.render_lines(_markdown(self._draft), options, pad=False)
+        if self.draft:
+            lines = console.render_lines(_markdown(self.draft), options, pad=False)
             for line in lines[-max(console.height - 3, 1) :]:
                 yield from line
                 yield Segment.line()
