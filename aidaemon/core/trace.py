@@ -8,6 +8,7 @@ from aidaemon.core.assignments import Signals
 Cause = Literal[
     "named", "pinned", "always", "trigger", "search", "follow-up", "loaded", "scope", "step"
 ]
+Outcome = Literal["active", "offered", "rejected", "dropped"]
 Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit"]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
 
@@ -25,7 +26,7 @@ class SkillChoice:
     revision: int
     source: str
     cause: Cause
-    outcome: Literal["active", "offered", "rejected", "dropped"]
+    outcome: Outcome
     reason: str
     score: float | None = None
     # Set for a project's own skill, which may share its id with another.

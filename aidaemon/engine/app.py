@@ -98,7 +98,7 @@ class App:
         stack.push_async_callback(models.close)
         self.examples = examples = Examples(db, clock)
         background = options.mode == "daemon"
-        self.search = search = Search(config, db, library, examples, models, background=background)
+        self.search = search = Search(config, library, examples, models, background)
         stack.push_async_callback(search.close)
         self.router = Router(library, search, models, settings.skills)
         self.space = space = Space(config, db)

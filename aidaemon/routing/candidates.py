@@ -1,12 +1,12 @@
 """Gathers the skills that have a claim on a message, before any model is asked."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from aidaemon.core.assignments import Signals
 from aidaemon.core.text import clip, counted
-from aidaemon.core.trace import Cause, SkillChoice
+from aidaemon.core.trace import Cause, Outcome, SkillChoice
 from aidaemon.routing.followups import Exchange, subject_of
 from aidaemon.routing.names import named_skills
 from aidaemon.routing.scope import scope_matches
@@ -16,6 +16,8 @@ from aidaemon.skills.skill import Skill
 
 MAX_TRIGGERED = 100
 MAX_CARRIED = 4
+
+_BLOCKED = "it is blocked in this conversation"
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Candidate:
     claim: Literal["sure", "likely", "possible"] = "sure"
     score: float | None = None
 
+    def choice(self, outcome: Outcome, remark: str = "") -> SkillChoice:
+        choice = self.skill.choice(self.cause, outcome, self.reason + remark)
+        return replace(choice, score=self.score)
+
 
 @dataclass
 class Claims:
@@ -63,6 +69,9 @@ class Claims:
 
     def add(self, candidate: Candidate) -> None:
         self.candidates.setdefault(candidate.skill.id, candidate)
+
+    def settle(self, candidate: Candidate, outcome: Outcome, why: str) -> None:
+        self.settled.append(candidate.choice(outcome, f", but {why}"))
 
     @property
     def has_subject(self) -> bool:
@@ -110,13 +119,14 @@ def gather_again(query: Query, catalog: Catalog, active: Sequence[SkillChoice]) 
 def _named(query: Query, catalog: Catalog, claims: Claims) -> None:
     chosen = filter(None, map(catalog.find, query.chosen))
     for skill in (*chosen, *named_skills(query.text, catalog)):
+        candidate = Candidate(skill, "named", "you named it")
         if skill.status == "enabled":
-            claims.add(Candidate(skill, "named", "you named it"))
-            continue
-        reason = f"you named it, but it is {skill.status}"
-        if skill.status == "unavailable":
-            reason += f". {skill.problems[-1].rstrip('.')}"
-        claims.settled.append(skill.choice("named", "dropped", reason))
+            claims.add(candidate)
+        elif skill.status == "unavailable":
+            problem = skill.problems[-1].rstrip(".")
+            claims.settle(candidate, "dropped", f"it is unavailable. {problem}")
+        else:
+            claims.settle(candidate, "dropped", f"it is {skill.status}")
 
 
 def _standing(query: Query, catalog: Catalog, claims: Claims) -> None:
@@ -128,23 +138,20 @@ def _standing(query: Query, catalog: Catalog, claims: Claims) -> None:
 
 
 def _scoped(query: Query, catalog: Catalog, claims: Claims) -> None:
-    places = query.max_active or 0
-    for match in scope_matches(query.work, catalog) if query.work else ():
-        skill, reason = match.skill, match.reason
+    places = most = query.max_active or 0
+    for skill, reason, pending in scope_matches(query.work, catalog) if query.work else ():
         if skill.id in claims.candidates:
             continue
+        candidate = Candidate(skill, "scope", reason)
         if skill.id in query.blocked:
-            reason += ", but it is blocked in this conversation"
-            claims.settled.append(skill.choice("scope", "dropped", reason))
-        elif match.pending:
-            reason += ", but it is for certain files, and none is known yet"
-            claims.settled.append(skill.choice("scope", "offered", reason))
+            claims.settle(candidate, "dropped", _BLOCKED)
+        elif pending:
+            claims.settle(candidate, "offered", "it is for certain files, and none is known yet")
         elif places:
             places -= 1
-            claims.add(Candidate(skill, "scope", reason))
+            claims.add(candidate)
         else:
-            reason += f", but {counted(query.max_active or 0, 'skill')} at most can go in whole"
-            claims.settled.append(skill.choice("scope", "offered", reason))
+            claims.settle(candidate, "offered", f"{counted(most, 'skill')} at most can go in whole")
 
 
 def _always_on(catalog: Catalog) -> list[Skill]:
@@ -156,11 +163,11 @@ def _triggered(query: Query, catalog: Catalog, claims: Claims) -> None:
     for match in matches[:MAX_TRIGGERED]:
         said = ", ".join(f'"{clip(trigger, 80)}"' for trigger in match.triggers[:3])
         reason = f"the message has its trigger {said}"
+        candidate = Candidate(match.skill, "trigger", reason, "likely")
         if match.skill.id in query.blocked:
-            reason += ", but it is blocked in this conversation"
-            claims.settled.append(match.skill.choice("trigger", "dropped", reason))
+            claims.settle(candidate, "dropped", _BLOCKED)
         else:
-            claims.add(Candidate(match.skill, "trigger", reason, "likely"))
+            claims.add(candidate)
     if extra := len(matches[MAX_TRIGGERED:]):
         claims.notes.append(f"Left out {counted(extra, 'skill')} with weaker trigger matches.")
 

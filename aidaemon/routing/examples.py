@@ -33,6 +33,10 @@ class Examples:
                 self._cache.popitem(last=False)
         return found
 
+    async def texts(self) -> list[str]:
+        """Everyone's."""
+        return await self._db.read(examples.texts)
+
     async def add(self, scope: str, skill_id: str, text: str, cause: Cause) -> None:
         text = one_line(text, MAX_EXAMPLE_CHARS)
         await self._db.write(examples.add, scope, skill_id, text, cause, self._clock())

@@ -49,26 +49,23 @@ class Preview:
     notes: list[str]
 
 
+@dataclass(frozen=True)
 class Router:
-    def __init__(
-        self, library: Library, search: Search, models: Models, settings: SkillSettings
-    ) -> None:
-        self._library = library
-        self._search = search
-        self._models = models
-        self._settings = settings
+    library: Library
+    search: Search
+    models: Models
+    settings: SkillSettings
 
     async def select(self, query: Query, catalog: Catalog) -> Selection:
         query = self._with_limit(query)
         claims, _ = await self._claims(query, catalog, MAX_OFFERED)
         confirmation = Confirmation("none")
         unsure = [c.skill for c in claims.candidates.values() if c.claim != "sure"]
-        if unsure and self._settings.confirm:
-            timeout = self._settings.confirm_timeout_secs
-            confirmation = await confirm(self._models, query.text, query.previous, unsure, timeout)
-        return Selection(
-            await self._decide(query, claims, confirmation), confirmation, claims.notes
-        )
+        if unsure and self.settings.confirm:
+            timeout = self.settings.confirm_timeout_secs
+            confirmation = await confirm(self.models, query.text, query.previous, unsure, timeout)
+        choices = await self._decide(query, claims, confirmation)
+        return Selection(choices, confirmation, claims.notes)
 
     async def reselect(
         self, query: Query, catalog: Catalog, active: Sequence[SkillChoice]
@@ -96,7 +93,7 @@ class Router:
 
     def _with_limit(self, query: Query) -> Query:
         if query.max_active is None:
-            return replace(query, max_active=self._settings.max_active)
+            return replace(query, max_active=self.settings.max_active)
         return query
 
     async def _claims(self, query: Query, catalog: Catalog, limit: int) -> tuple[Claims, Results]:
@@ -108,33 +105,25 @@ class Router:
         goes_on = query.previous and not has_topic(query.text)
         if not catalog.enabled or goes_on or query.exactly is not None:
             return claims, Results()
-        results = await self._search.find(
-            query.text, catalog, query.scope, limit=limit, exclude=query.blocked
-        )
-        if any(hit.skill.header.applies_to for hit in results.candidates):
-            # A skill that says where it applies is not guessed at.
-            hits = [hit for hit in results.candidates if not hit.skill.header.applies_to]
-            ahead = results.clear_winner and results.candidates[0] in hits
-            results = replace(results, candidates=hits, clear_winner=ahead)
+        results = await self.search.find(query.text, catalog, query.scope, limit, query.blocked)
+        # A skill that says where it applies is not guessed at.
+        hits = [hit for hit in results.candidates if not hit.skill.header.applies_to]
         if results.small_talk and not claims.candidates:
             claims.notes.append("It looked like small talk, so search proposed no skill.")
         if claims.has_subject:
             # No call is worth making now, but the model may still want one of these.
-            near = [hit for hit in results.candidates if hit.skill.id not in claims.candidates]
-            claims.settled += [
-                replace(hit.skill.choice("search", "offered", hit.reason), score=hit.score)
-                for hit in near[:_NEAR_MISSES]
-            ]
+            near = [_found(hit) for hit in hits if hit.skill.id not in claims.candidates]
+            claims.settled += [candidate.choice("offered") for candidate in near[:_NEAR_MISSES]]
         else:
-            for hit in results.candidates:
+            for hit in hits:
                 claims.add(_found(hit, results.clear_winner and hit is results.candidates[0]))
-        return claims, results
+        return claims, replace(results, candidates=hits)
 
     async def _decide(
         self, query: Query, claims: Claims, confirmation: Confirmation | None = None
     ) -> list[SkillChoice]:
         choices: list[SkillChoice] = []
-        room = query.room or (lambda skills: context_chars(self._models.window_chars))
+        room = query.room or (lambda skills: context_chars(self.models.window_chars))
         most = query.max_active or 0
         limit = "knowledge.maxSkills" if query.work and query.work.project else "skills.max_active"
         active: list[Skill] = []
@@ -143,7 +132,7 @@ class Router:
             skill, choice = candidate.skill, _judged(candidate, confirmation)
             found = [earlier for earlier in choices if earlier.cause == "search"]
             if choice.outcome == "active":
-                size = skill.header.body_chars or len(await self._library.body(skill))
+                size = skill.header.body_chars or len(await self.library.body(skill))
                 capped = (c for c in choices if c.cause in ("search", "scope"))
                 if choice.cause == "search" and sum(c.outcome == "active" for c in capped) >= most:
                     choice = _offered(choice, f"{limit} was reached")
@@ -169,7 +158,7 @@ def context_chars(window: int) -> int:
     return min(ACTIVE_CHARS, window // 2)
 
 
-def _found(hit: Hit, far_ahead: bool) -> Candidate:
+def _found(hit: Hit, far_ahead: bool = False) -> Candidate:
     if far_ahead:
         reason = f"{hit.reason}, far ahead of the rest"
         return Candidate(hit.skill, "search", reason, "likely", hit.score)
@@ -178,22 +167,16 @@ def _found(hit: Hit, far_ahead: bool) -> Candidate:
 
 def _judged(candidate: Candidate, confirmation: Confirmation | None) -> SkillChoice:
     """Without `confirmation`, none was due, so the reason says nothing of it."""
-    choice = candidate.skill.choice(candidate.cause, "active", candidate.reason)
-    choice = replace(choice, score=candidate.score)
     if candidate.claim == "sure":
-        return choice
+        return candidate.choice("active")
     if confirmation and confirmation.confirmed is not None:
-        if choice.id in confirmation.confirmed:
-            return replace(choice, reason=f"{choice.reason}, and the fast model confirmed it")
-        reason = f"{choice.reason}, but the fast model found that it doesn't apply"
-        return replace(choice, outcome="rejected", reason=reason)
-    if candidate.claim == "possible":
-        choice = replace(choice, outcome="offered")
-    if confirmation:
-        why = _UNCONFIRMED[confirmation.outcome]
-        result = "it was let in" if choice.outcome == "active" else "it was only offered"
-        choice = replace(choice, reason=f"{choice.reason}; {why}, so {result}")
-    return choice
+        if candidate.skill.id in confirmation.confirmed:
+            return candidate.choice("active", ", and the fast model confirmed it")
+        return candidate.choice("rejected", ", but the fast model found that it doesn't apply")
+    likely = candidate.claim == "likely"
+    result = "it was let in" if likely else "it was only offered"
+    remark = f"; {_UNCONFIRMED[confirmation.outcome]}, so {result}" if confirmation else ""
+    return candidate.choice("active" if likely else "offered", remark)
 
 
 def _offered(choice: SkillChoice, why: str) -> SkillChoice:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import regex
 
 from aidaemon.core.text import normalized
-from aidaemon.core.trace import Cause, SkillChoice, stored_key
+from aidaemon.core.trace import Cause, Outcome, SkillChoice, stored_key
 from aidaemon.skills.scope import AppliesTo
 
 Source = Literal["project", "docs", "project-common", "library", "builtin", "personal"]
@@ -125,11 +125,6 @@ class Skill:
     def version(self) -> str:
         return self.header.version or str(self.revision or "")
 
-    def choice(
-        self,
-        cause: Cause,
-        outcome: Literal["active", "offered", "rejected", "dropped"],
-        reason: str,
-    ) -> SkillChoice:
+    def choice(self, cause: Cause, outcome: Outcome, reason: str) -> SkillChoice:
         who = (self.id, self.name, self.version, self.revision, self.source)
         return SkillChoice(*who, cause, outcome, reason, project=self.project)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import time
 from collections.abc import Sequence
 from itertools import islice
@@ -10,6 +11,7 @@ from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.llm.encoders import Encoder
 from aidaemon.llm.failures import Transient
+from aidaemon.routing.search import smalltalk
 from aidaemon.routing.search.vectors import Item, Vector, Vectors, VectorSet, blended
 from aidaemon.store.search_cache import SearchCache, key_of
 
@@ -24,21 +26,23 @@ _FEW = 8
 # After a failure the encoder rests, so that not every message waits for it to fail again.
 _REST = Backoff(15, 3600)
 _RETRY = Backoff(1, 60)
+_PROGRESS_SECS = 5
 # Goes with each request to a provider: when its vector changes, the model has been swapped.
 SAMPLE_TEXT = "Which model is this?"
 
 
 class Embedder:
-    def __init__(self, encoder: Encoder, cache: SearchCache, *, background: bool) -> None:
-        self.encoder = encoder
+    def __init__(self, encoder: Encoder, cache: SearchCache, background: bool) -> None:
+        self._encoder = encoder
         # Replaced when the model is. Until its sample is known, no stored vector is its own.
         self.vectors = Vectors(cache, encoder.identity, _UNKNOWN if encoder.may_change else b"")
         self._cache = cache
         self._sample_key = key_of("sample", encoder.identity)
         # Why the encoder's latest attempt failed, if it did.
         self.failure = ""
-        self.started = False
+        self._started = False
         self._background = background
+        self._small_talk: VectorSet | None = None
         self._waiting: dict[bytes, Item] = {}
         self._work: asyncio.Task[None] | None = None
         # A message is searched again when its turn resumes.
@@ -67,38 +71,47 @@ class Embedder:
         self._waiting = missing | self._waiting
         return VectorSet(vectors, keys)
 
+    async def small_talk(self) -> VectorSet:
+        if self._small_talk is None or not self.holds(self._small_talk):
+            lines = await asyncio.to_thread(smalltalk.lines)
+            self._small_talk = await self.vectors_of([(line,) for line in lines])
+        return self._small_talk
+
     def holds(self, found: VectorSet | None) -> bool:
         """Not once the model has been swapped."""
         return found is not None and found.vectors is self.vectors
 
     def resume(self) -> None:
         """Only a start or a message calls this, so an idle daemon never retries."""
-        if self._background and not self._resting and (self._waiting or not self.started):
+        if self._background and not self._resting and (self._waiting or not self._started):
             self._working()
 
     async def catch_up(self) -> None:
         """Start on the waiting vectors and, if they are few, wait for them."""
         self.resume()
-        if self._work and self.started and not self._resting and 0 < len(self._waiting) <= _FEW:
+        if self._work and self._started and not self._resting and 0 < len(self._waiting) <= _FEW:
             done, _ = await asyncio.wait([self._work], timeout=_PATIENCE_SECS)
             if not done:
                 self._failed(ModelError("It is too slow."))
 
     async def check_model(self) -> None:
         """For a command that is about to rely on all the stored vectors."""
-        if self.encoder.may_change and len(self.vectors):
+        if self._encoder.may_change and len(self.vectors):
             try:
                 await self._encoded([])
             except ModelError as error:
                 self._failed(error)
 
-    def finish(self) -> asyncio.Task[None]:
-        """Done when every vector is made, or the encoder has failed."""
+    async def finish(self) -> None:
+        """Returns when every vector is made, or the encoder has failed."""
         self._rest_until = 0
-        return self._working()
+        work = self._working()
+        while not (await asyncio.wait([work], timeout=_PROGRESS_SECS))[0]:
+            if self._started:
+                print(f"Making the skills' vectors: {self.percent_made}%", file=sys.stderr)
 
     async def encode(self, message: str) -> Vector | None:
-        if self._resting or (self._background and not self.started):
+        if self._resting or (self._background and not self._started):
             return None
         if self._latest and self._latest[0] == message:
             return self._latest[1]
@@ -127,7 +140,7 @@ class Embedder:
         if self._work:
             self._work.cancel()
             await asyncio.wait([self._work])
-        await self.encoder.close()
+        await self._encoder.close()
 
     @property
     def _resting(self) -> bool:
@@ -140,9 +153,9 @@ class Embedder:
 
     async def _make_waiting(self) -> None:
         try:
-            await self.encoder.start()
-            self.started = True
-            while batch := dict(islice(self._waiting.items(), self.encoder.batch_size)):
+            await self._encoder.start()
+            self._started = True
+            while batch := dict(islice(self._waiting.items(), self._encoder.batch_size)):
                 await self._make(batch)
                 for key in batch:
                     del self._waiting[key]
@@ -173,23 +186,23 @@ class Embedder:
         return await _RETRY.retrying(self._encoded, Transient, tries=5)(texts)
 
     async def _encoded(self, texts: list[str]) -> list[bytes]:
-        if not self.encoder.may_change:
-            return await self.encoder.encode(texts)
-        *made, sample = await self.encoder.encode([*texts, SAMPLE_TEXT])
+        if not self._encoder.may_change:
+            return await self._encoder.encode(texts)
+        *made, sample = await self._encoder.encode([*texts, SAMPLE_TEXT])
         if not self.vectors.is_of(sample):
             if self.vectors.sample == _UNKNOWN:
                 self.vectors.sample = sample
             else:
                 log.warning(
-                    "%s is another model now, so the vectors are made anew.", self.encoder.name
+                    "%s is another model now, so the vectors are made anew.", self._encoder.name
                 )
-                self.vectors = Vectors(self._cache, self.encoder.identity, sample)
+                self.vectors = Vectors(self._cache, self._encoder.identity, sample)
                 self._latest = None
             await asyncio.to_thread(self._cache.put, {self._sample_key: sample})
         return made
 
     def _succeeded(self) -> None:
-        self.failure, self.started = "", True
+        self.failure, self._started = "", True
         self._rests, self._rest_until = 0, 0
 
     def _failed(self, error: ModelError) -> None:

@@ -2,9 +2,10 @@
 
 import asyncio
 import importlib
-from collections.abc import Collection
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from aidaemon.config.load import Config
 from aidaemon.llm.encoders import FEW_SKILLS, Encoder, choose_encoder
@@ -13,62 +14,63 @@ from aidaemon.routing.examples import Examples
 from aidaemon.routing.search.results import Results
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
-from aidaemon.store import examples as stored
-from aidaemon.store.database import Database
+from aidaemon.store.search_cache import SearchCache
 
 if TYPE_CHECKING:
+    from aidaemon.routing.search.embedder import Embedder
     from aidaemon.routing.search.finder import Finder
+    from aidaemon.routing.search.lexical import LexicalIndex
 
 
 class Search:
     def __init__(
-        self,
-        config: Config,
-        db: Database,
-        library: Library,
-        examples: Examples,
-        models: Models,
-        *,
-        background: bool,
+        self, config: Config, library: Library, examples: Examples, models: Models, background: bool
     ) -> None:
         """Without `background`, only `complete` makes vectors."""
         self._config = config
-        self._db = db
         self._library = library
         self._examples = examples
         self._models = models
         self._background = background
-        self._finder: Finder | None = None
+        self._few = FEW_SKILLS if config.settings.skills.embeddings == "auto" else 0
+        self._cache = SearchCache(config.state_dir)
+        self._finders: WeakKeyDictionary[Catalog, Finder] = WeakKeyDictionary()
+        self._indexing = asyncio.Lock()
+        # All catalogs share these, once one has needed them.
+        self._index: LexicalIndex | None = None
+        self._embedder: Embedder | None = None
 
     async def find(
-        self,
-        text: str,
-        catalog: Catalog,
-        scope: str,
-        *,
-        limit: int = 20,
-        exclude: Collection[str] = (),
+        self, text: str, catalog: Catalog, scope: str, limit: int = 20, exclude: Sequence[str] = ()
     ) -> Results:
         """`scope` says whose examples count."""
-        return await (await self._loaded()).find(text, catalog, scope, limit, exclude)
+        finder = await self._finder(catalog)
+        if not finder.skills or not text.strip():
+            return Results()
+        lessons = await finder.lessons(scope, await self._examples.of(scope))
+        return await finder.find(text, catalog, lessons, limit, exclude)
 
     async def prepare(self) -> None:
         """Index the words and, in the background, start on the vectors."""
-        catalog = await self._library.catalog()
-        if catalog.enabled:
-            await (await self._loaded()).prepare(catalog)
+        if (catalog := await self._library.catalog()).enabled:
+            await (await self._finder(catalog)).prepare()
+            await asyncio.to_thread(self._cache.drop_unused)
 
     async def complete(self) -> None:
         """Returns once every vector is made, or the encoder has failed."""
-        learnt = await self._db.read(stored.texts)
-        await (await self._loaded()).complete(await self._library.catalog(), learnt)
+        await self.prepare()
+        if self._embedder:
+            await self._embedder.check_model()
+            await self.prepare()
+            await self._embedder.vectors_of([(text,) for text in await self._examples.texts()])
+            await self._embedder.finish()
 
     def describe(self) -> str:
         if isinstance(self._encoder, str):
             return f"by words, because {self._encoder}"
-        name, embedder = self._encoder.name, self._finder.embedder if self._finder else None
+        name, embedder = self._encoder.name, self._embedder
         if embedder is None:
-            if self._config.settings.skills.embeddings == "auto":
+            if self._few:
                 return f"by words; above {FEW_SKILLS} skills, by meaning too, with {name}"
             return f"by words, and by meaning with {name}, which is not started yet"
         if embedder.failure:
@@ -78,23 +80,29 @@ class Search:
         return f"by words and by meaning, with {name}"
 
     async def close(self) -> None:
-        if self._finder:
-            await self._finder.close()
+        if self._embedder:
+            await self._embedder.close()
+        await asyncio.to_thread(self._cache.close)
 
     @cached_property
     def _encoder(self) -> Encoder | str:
         return choose_encoder(self._config, self._models)
 
-    async def _loaded(self) -> "Finder":
-        if self._finder is None:
-            await asyncio.to_thread(importlib.import_module, f"{__package__}.finder")
-        from aidaemon.routing.search.finder import Finder
+    async def _finder(self, catalog: Catalog) -> "Finder":
+        if catalog not in self._finders:
+            async with self._indexing:
+                if catalog not in self._finders:
+                    self._finders[catalog] = await self._indexed(catalog)
+        return self._finders[catalog]
 
-        self._finder = self._finder or Finder(
-            self._config,
-            self._library,
-            self._examples,
-            None if isinstance(self._encoder, str) else self._encoder,
-            background=self._background,
-        )
-        return self._finder
+    async def _indexed(self, catalog: Catalog) -> "Finder":
+        await asyncio.to_thread(importlib.import_module, f"{__package__}.finder")
+        from aidaemon.routing.search import embedder, finder, lexical
+
+        skills = [skill for skill in catalog.enabled if not skill.header.manual]
+        self._index = self._index or lexical.LexicalIndex(self._library, self._cache)
+        fields = await self._index.fields(skills)
+        if isinstance(encoder := self._encoder, str) or len(skills) <= self._few:
+            return finder.Finder(skills, fields, None)
+        self._embedder = self._embedder or embedder.Embedder(encoder, self._cache, self._background)
+        return finder.Finder(skills, fields, self._embedder)

@@ -1,8 +1,6 @@
 """How well a message fits each skill, by words and by meaning. Skills go by their places."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -41,32 +39,17 @@ class Wording:
         self.taught = self.described + _EXAMPLE * self.examples.scores(common)
 
 
-@dataclass(frozen=True)
 class Meaning:
     """Cosines with the message. NaN where a vector is missing."""
 
-    described: Vector
-    taught: Vector
-    examples: Vector
-    small_talk: float
-
-    @classmethod
-    def of(
-        cls,
-        message: Vector,
-        matrix: Vector,
-        lessons: Lessons,
-        skill_rows: Rows,
-        example_rows: Rows,
-        small_talk_rows: Rows,
-    ) -> Self:
+    def __init__(self, message: Vector, matrix: Vector, lessons: Lessons, rows: list[Rows]) -> None:
+        skills, examples, small_talk = rows
         # Row -1 stands for a missing vector.
-        near = np.append(cosines(matrix, message), np.float32("nan"))
-        taught = near[skill_rows]
-        centres = lessons.centres(matrix, skill_rows, example_rows)
-        taught[lessons.taught] = cosines(centres, message)
-        small_talk = float(np.nanmax(near[small_talk_rows]))
-        return cls(near[skill_rows], taught, near[example_rows], small_talk)
+        near: Vector = np.append(cosines(matrix, message), np.float32("nan"))
+        self.described, self.examples = near[skills], near[examples]
+        self.taught = self.described.copy()
+        self.taught[lessons.taught] = cosines(lessons.centres(matrix, skills, examples), message)
+        self.small_talk = float(np.nanmax(near[small_talk]))
 
 
 def combined(by_words: Scores, by_meaning: Vector | None) -> Scores:
