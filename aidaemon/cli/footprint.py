@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from aidaemon.core.deferring import defer
+from aidaemon.cli.deferring import defer
 
 _USUAL_THRESHOLDS = gc.get_threshold()
 

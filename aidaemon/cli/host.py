@@ -11,9 +11,9 @@ from typing import Self
 
 from aidaemon.cli import footprint
 from aidaemon.cli.lifecycle import Lifecycle
+from aidaemon.cli.logs import set_up_logging
 from aidaemon.cli.notifier import Notifier
 from aidaemon.config.load import Config
-from aidaemon.core.logs import set_up_logging
 from aidaemon.core.secrets import Redactor
 from aidaemon.daemon import Serving
 from aidaemon.engine.app import Options

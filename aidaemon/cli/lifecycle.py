@@ -6,10 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
 
+from aidaemon.cli.logs import set_log_level
 from aidaemon.cli.notifier import Notifier
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError
-from aidaemon.core.logs import set_log_level
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.shares import share_threads
 from aidaemon.daemon import Serving, serve

@@ -31,7 +31,7 @@ def run(
     """Run the daemon. On a terminal it also opens a chat prompt."""
     config = session(context).config
     from aidaemon.cli.host import Host
-    from aidaemon.core.logs import set_log_level
+    from aidaemon.cli.logs import set_log_level
     from aidaemon.engine.sign_ins import SignIns
 
     _wait_for_commands(config.state_dir)

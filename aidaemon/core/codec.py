@@ -1,11 +1,11 @@
-"""Dataclasses to and from JSON columns and files."""
+"""Dataclasses to and from JSON, and what to say of data that doesn't fit."""
 
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 T = TypeVar("T")
 
@@ -28,3 +28,12 @@ def read(kind: type[T], file: Path) -> T | None:
     with suppress(OSError, ValueError):
         return load(kind, file.read_text("utf-8"))
     return None
+
+
+def explain(error: ValidationError) -> str:
+    """Pydantic's findings, as a sentence for whoever sent the data."""
+    problems = []
+    for problem in error.errors()[:5]:
+        field = ".".join(str(part) for part in problem["loc"])
+        problems.append(f"{field}: {problem['msg']}" if field else problem["msg"])
+    return "; ".join(problems) + "."

@@ -3,19 +3,27 @@
 import os
 import secrets
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def opened(path: Path | str, flags: int = os.O_RDONLY, folder: int | None = None) -> Iterator[int]:
+    """A descriptor, which is closed afterwards."""
+    descriptor = os.open(path, flags, dir_fd=folder)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
     """A file that exists keeps its permissions, and a link keeps pointing at it."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
+    with opened(path.parent) as folder:
         replace_in(folder, path.name, data, mode)
-    finally:
-        os.close(folder)
 
 
 def replace_in(folder: int, name: str, data: bytes, mode: int = 0o644) -> None:
@@ -38,8 +46,5 @@ def replace_in(folder: int, name: str, data: bytes, mode: int = 0o644) -> None:
 
 def sync(path: Path) -> None:
     """A file's content, or a folder's names."""
-    handle = os.open(path, os.O_RDONLY)
-    try:
+    with opened(path) as handle:
         os.fsync(handle)
-    finally:
-        os.close(handle)

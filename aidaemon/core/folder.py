@@ -12,7 +12,7 @@ from typing import Literal
 
 from aidaemon.core import trees
 from aidaemon.core.errors import Forbidden, InvalidInput, NotFound, StorageError, TooLarge
-from aidaemon.core.files import replace_in
+from aidaemon.core.files import opened, replace_in
 from aidaemon.core.reserve import spare
 from aidaemon.core.text import one_line
 
@@ -125,10 +125,7 @@ class Folder:
 
 @contextmanager
 def _regular(folder: int, path: Path, flags: int) -> Iterator[int]:
-    descriptor = os.open(path.name or ".", flags | _CAREFULLY, dir_fd=folder)
-    try:
+    with opened(path.name or ".", flags | _CAREFULLY, folder) as descriptor:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise InvalidInput(f"{one_line(str(path), 200)} is not a regular file.")
         yield descriptor
-    finally:
-        os.close(descriptor)

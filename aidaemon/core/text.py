@@ -10,6 +10,7 @@ from typing import Literal
 CODE = re.compile(r"(`{3,}+|~{3,}+).*?(?:\1|\Z)|`[^`\n]*+`", re.DOTALL)
 # A run of characters that may be combining marks. No writing has as many on one letter.
 _MARKS = re.compile(r"([^\w\s\0-\x7f]{30})")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def normalized(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
@@ -26,6 +27,13 @@ def well_formed(text: str) -> str:
     """Replace lone surrogates and drop NULs, which SQLite and providers reject."""
     mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return mended.replace("\0", "")
+
+
+def printable(text: str) -> str:
+    """Text from a skill or a model must not be able to drive the terminal that shows it."""
+    return _CONTROLS.sub(
+        lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n")
+    )
 
 
 def one_line(text: str, limit: int | None = None) -> str:

@@ -4,7 +4,6 @@ from itertools import groupby, pairwise
 
 import regex
 
-from aidaemon.core.stopwords import STOPWORDS
 from aidaemon.core.text import normalized
 
 # These scripts put no space between words (Korean attaches its particles), so each character
@@ -13,6 +12,35 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\ufe0f]]"
 WORD = regex.compile(rf"[{UNSPACED}\p{{So}}]|{_LETTER}+(?:\+\+|[+#](?!{_LETTER}))?", regex.VERSION1)
 UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
+
+_ENGLISH = """
+a about after all also am an and any are aren as at be because been before being both but by can
+could couldn d did didn do does doesn doing don down each for from had has have having he her here
+him his how i if in into is isn it its just let ll m me might mine must my no nor not of off on
+onto or our out over please re s shall she should so some such t than that the their them then
+there these they this those to too up us ve very was wasn we were what when where which while who
+whom whose why will with won would you your yours
+"""
+_FRENCH = """
+à ai au aux avec c ça ce cela ces cet cette comment dans de des du elle elles en es est et il ils
+j je l la le les leur lui ma mais mes moi mon n ne nos notre nous ou où par pas peux pourquoi
+pouvez qu que quel quelle qui quoi sa se ses sont suis sur ta te tes toi tu un une vos votre vous y
+"""
+_RUSSIAN = """
+а без бы был была были было в вам вас во вот вы где для до его ее если есть же за и из или им их
+к как какая какие какой когда кто ли меня мне мой моя мы на нам нас не но о об он она они от по
+пожалуйста почему при про с со так там тебе тебя то тут ты у уже что чтобы эта эти это этот я
+"""
+_GERMAN = """
+aber auch auf aus bei bitte das dass dem den der dich dir ein eine einen einer für ich im ist
+kannst mein meine mich mir mit nach nicht oder sie sind und von warum wie wir wo zu zum zur
+"""
+_SPANISH = """
+al como cómo con cuál del el ella eso esta está este esto las lo los mi para pero por puedes qué
+su sus una uno yo
+"""
+# Words that say nothing about a message's subject, in the form that `words` gives them.
+STOPWORDS = frozenset((_ENGLISH + _FRENCH + _RUSSIAN + _GERMAN + _SPANISH).split())
 
 
 def fold(text: str) -> str:

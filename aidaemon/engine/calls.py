@@ -11,9 +11,9 @@ from typing import Any, TypeVar, cast, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from aidaemon.core.codec import explain
 from aidaemon.core.errors import InvalidInput, NotFound
 from aidaemon.core.people import Actor
-from aidaemon.core.validation import explain
 
 T = TypeVar("T")
 

@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
-from aidaemon.core.controls import printable
 from aidaemon.core.events import ToolProgress
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.text import one_line, well_formed
+from aidaemon.core.text import one_line, printable, well_formed
 
 _EVERY_SECS = 1
 _MAX_CHARS = 200

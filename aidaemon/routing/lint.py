@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from aidaemon.core.stopwords import STOPWORDS
-from aidaemon.core.words import keywords, words
+from aidaemon.core.words import STOPWORDS, keywords, words
 from aidaemon.routing.followups import has_topic
 from aidaemon.skills.skill import Skill
 

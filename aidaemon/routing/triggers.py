@@ -4,8 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from aidaemon.core.stopwords import STOPWORDS
-from aidaemon.core.words import WORD, fold, words
+from aidaemon.core.words import STOPWORDS, WORD, fold, words
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.skill import Skill
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from aidaemon.core import codec, trees
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, TooLarge
-from aidaemon.core.files import write_atomically
+from aidaemon.core.files import opened, write_atomically
 from aidaemon.skills import lockfile
 from aidaemon.skills.folders import Files, hash_of, pack, read_folder, unpack, write_folder
 from aidaemon.skills.lockfile import Pin
@@ -100,9 +100,6 @@ class InstalledFolders:
     def _alone(self) -> Iterator[None]:
         """Two commands may work at once when no daemon runs."""
         self.library.mkdir(parents=True, exist_ok=True)
-        handle = os.open(self.library, os.O_RDONLY)
-        try:
+        with opened(self.library) as handle:
             fcntl.flock(handle, fcntl.LOCK_EX)
             yield
-        finally:
-            os.close(handle)

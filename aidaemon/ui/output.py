@@ -11,9 +11,8 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from aidaemon.core.controls import printable
 from aidaemon.core.errors import InvalidInput
-from aidaemon.core.text import one_line
+from aidaemon.core.text import one_line, printable
 
 T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

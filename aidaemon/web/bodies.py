@@ -9,11 +9,11 @@ from urllib.parse import unquote
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from aidaemon.core.codec import explain
 from aidaemon.core.errors import InvalidInput, TooLarge
 from aidaemon.core.intake import Excessive, read_json
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Upload
-from aidaemon.core.validation import explain
 
 MAX_BODY_BYTES = 70_000_000
 # One emoji makes a text take four bytes a character, in each of its copies.

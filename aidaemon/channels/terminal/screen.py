@@ -13,7 +13,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from aidaemon.core.controls import printable
+from aidaemon.core.text import printable
 
 
 class Screen:

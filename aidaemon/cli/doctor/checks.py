@@ -8,9 +8,9 @@ from pathlib import Path
 from aidaemon.app import open_app
 from aidaemon.cli.doctor.channels import channels, daemon
 from aidaemon.cli.doctor.service import service
+from aidaemon.cli.logs import set_up_logging
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError, ModelError
-from aidaemon.core.logs import set_up_logging
 from aidaemon.core.messages import Message
 from aidaemon.core.secrets import Redactor
 from aidaemon.engine.app import Options

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from aidaemon.core.clock import Stopwatch
+from aidaemon.core.codec import explain
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, InstallFailed, InvalidInput
 from aidaemon.core.events import ApprovalNeeded, ToolFinished, ToolStarted
@@ -19,7 +20,6 @@ from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, did_you_mean, fenced, one_line, well_formed
 from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult, ToolSource, with_note
-from aidaemon.core.validation import explain
 from aidaemon.engine.agent.notes import other_projects, unknown_arguments, unused_arguments
 
 log = logging.getLogger(__name__)

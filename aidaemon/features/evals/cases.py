@@ -5,11 +5,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from aidaemon.core.codec import explain
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput, NotFound
 from aidaemon.core.intake import read_json
 from aidaemon.core.text import well_formed
-from aidaemon.core.validation import explain
 from aidaemon.skills.bundle import folder_of
 from aidaemon.skills.skill import Skill
 
@@ -56,7 +56,7 @@ def _read(skill: Skill, path: str, shape: type[C]) -> list[C]:
         value = read_json(well_formed(decode_text(folder_of(skill).read(path, _MAX_BYTES))))
     except NotFound:
         return []
-    except (ValueError, RecursionError, InvalidInput) as error:
+    except (ValueError, InvalidInput) as error:
         raise InvalidInput(f"{path} is not JSON: {error}") from None
     cases = value.get("evals", value.get("queries")) if isinstance(value, dict) else value
     if not isinstance(cases, list):

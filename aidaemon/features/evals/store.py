@@ -6,15 +6,10 @@ from aidaemon.core.people import Actor
 from aidaemon.core.turns import Turn
 
 
-def add(db: Connection, turn: Turn, skill_ids: list[str]) -> None:
+def add(db: Connection, turn: Turn, keys: list[str]) -> None:
     message = turn.message
-    db.executemany(
-        "INSERT OR REPLACE INTO eval_cases VALUES (?, ?, ?, ?, ?)",
-        [
-            (turn.id, skill_id, message.actor.scope, message.text, turn.reply)
-            for skill_id in skill_ids
-        ],
-    )
+    rows = [(turn.id, key, message.actor.scope, message.text, turn.reply) for key in keys]
+    db.executemany("INSERT OR REPLACE INTO eval_cases VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def by_skill(db: Connection, reader: Actor) -> dict[str, list[tuple[str, str]]]:

@@ -54,22 +54,22 @@ class ScheduleView:
         return f"- #{self.id} {self.name}: {when}, {what}. {self.outlook} {self.note}".rstrip()
 
 
+@dataclass(frozen=True)
 class Schedules:
     """A `reference` is a name or an id. `everyone` lets an owner reach into every scope."""
 
-    def __init__(self, db: Database, clock: Clock, timezone: tzinfo) -> None:
-        self._db = db
-        self._clock = clock
-        self._timezone = timezone
+    db: Database
+    clock: Clock
+    timezone: tzinfo
 
     def zone(self, schedule: Schedule) -> tzinfo:
-        return zone_of(schedule.timezone, self._timezone)
+        return zone_of(schedule.timezone, self.timezone)
 
     def timing(self, schedule: Schedule) -> Timing:
         return read_when(schedule.timing, self.zone(schedule), schedule.set_at)
 
     async def list(self, actor: Actor, everyone: bool = False) -> list[ScheduleView]:
-        found = await self._db.read(_visible, actor, everyone)
+        found = await self.db.read(_visible, actor, everyone)
         return [self._view(_as_seen(actor, schedule)) for schedule in found]
 
     async def create(
@@ -95,11 +95,11 @@ class Schedules:
             text=_content(prompt, text),
             verbatim=bool(text.strip()),
             timing=_label(when),
-            timezone=_label(timezone) or _name_of(self._timezone),
-            set_at=round(self._clock()),
+            timezone=_label(timezone) or _name_of(self.timezone),
+            set_at=round(self.clock()),
             catch_up=catch_up,
         )
-        return self._view(await self._db.write(self._add, self._planned(draft)))
+        return self._view(await self.db.write(self._add, self._planned(draft)))
 
     async def update(
         self,
@@ -129,7 +129,7 @@ class Schedules:
                 new = replace(new, text=_content(prompt, text), verbatim=bool(text.strip()))
             # A form sends back what it showed, which must not restart an interval.
             if when and when != self._view(old).when:
-                new = replace(new, timing=_label(when), set_at=round(self._clock()))
+                new = replace(new, timing=_label(when), set_at=round(self.clock()))
             return new if self.timing(new) == self.timing(old) else self._planned(new)
 
         return await self._change(actor, reference, everyone, edit)
@@ -146,7 +146,7 @@ class Schedules:
             new = replace(old, paused=False, failures=0, note="")
             if not isinstance(self.timing(new), Once):
                 return self._planned(new)
-            return new if new.turn_id else replace(new, next_at=max(new.next_at, self._clock()))
+            return new if new.turn_id else replace(new, next_at=max(new.next_at, self.clock()))
 
         return await self._change(actor, reference, everyone, go_on)
 
@@ -156,7 +156,7 @@ class Schedules:
             store.remove(db, found.id)
             return found
 
-        return self._view(_as_seen(actor, await self._db.write(work)))
+        return self._view(_as_seen(actor, await self.db.write(work)))
 
     async def _change(
         self, actor: Actor, reference: str, everyone: bool, change: Callable[[Schedule], Schedule]
@@ -164,18 +164,18 @@ class Schedules:
         def work(db: Connection) -> Schedule:
             return _save(db, change(_find(db, actor, reference, everyone)))
 
-        return self._view(_as_seen(actor, await self._db.write(work)))
+        return self._view(_as_seen(actor, await self.db.write(work)))
 
     def _add(self, db: Connection, draft: Schedule) -> Schedule:
         if len(store.in_scope(db, draft.scope)) >= MAX_SCHEDULES:
             raise Conflict(f"There are {MAX_SCHEDULES} schedules already, the limit. Delete one.")
         if not draft.conversation_id:
-            own = conversations.ensure(db, Address("schedule", draft.name), self._clock())
+            own = conversations.ensure(db, Address("schedule", draft.name), self.clock())
             draft = replace(draft, conversation_id=own)
         return _save(db, draft)
 
     def _planned(self, schedule: Schedule) -> Schedule:
-        now = self._clock()
+        now = self.clock()
         # `set_at` is rounded, and may be a moment ahead.
         next_at = self.timing(schedule).after(max(now, schedule.set_at))
         if next_at is None:
@@ -190,7 +190,7 @@ class Schedules:
             zone, once = self.zone(schedule), isinstance(self.timing(schedule), Once)
         except InvalidInput:
             # The system no longer knows its zone. It must still be listed, and be deleted.
-            zone, once = self._timezone, False
+            zone, once = self.timezone, False
         next_run = _iso(schedule.next_at, zone)
         return ScheduleView(
             id=schedule.id,

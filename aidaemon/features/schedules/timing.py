@@ -31,7 +31,6 @@ _UNIT_SECS = {
     }.items()
     for name in names.split()
 }
-_MAX_SPAN_CHARS = 200
 _NUMBER = r"\d+(?:\.\d+)?"
 _PART = re.compile(rf"({_NUMBER}) ?([a-z]+)(?:,? (?:and )?)?")
 # Years and months have no fixed length, so they are left out.
@@ -131,8 +130,6 @@ def read_when(when: str, zone: tzinfo, set_at: float) -> Timing:
 
 
 def _span(text: str) -> Span | None:
-    if len(text) > _MAX_SPAN_CHARS:
-        return None
     if iso := _ISO_DURATION.fullmatch(text):
         text = "".join(iso.groups(""))
     elif one := re.fullmatch(r"(?:an? )?([a-z]+)", text):

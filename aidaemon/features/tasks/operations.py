@@ -25,8 +25,6 @@ from aidaemon.skills.library import Library
 from aidaemon.skills.project.project import Project
 from aidaemon.store.database import Database
 
-__all__ = ["TaskPlan", "TaskView", "Tasks"]
-
 _MAX_LISTED = 50
 _USUAL_WORKFLOW = "feature"
 _COMMANDS = ("list", "show", "resume", "stop", "status", "cancel")

@@ -9,9 +9,8 @@ from itertools import pairwise
 import regex
 import snowballstemmer
 
-from aidaemon.core.stopwords import STOPWORDS
 from aidaemon.core.text import normalized
-from aidaemon.core.words import UNSPACED_RUN, fold
+from aidaemon.core.words import STOPWORDS, UNSPACED_RUN, fold
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\+\+|#)?")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:\+\+|#)?")
