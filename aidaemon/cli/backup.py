@@ -28,7 +28,7 @@ def restore(
     yes: Yes = False,
 ) -> None:
     """Put a backup in place of what it holds. What it replaces is kept."""
-    from aidaemon.store import backup
+    from aidaemon.store.restore import put_back
 
     config = session(context).config
     question = (
@@ -37,6 +37,6 @@ def restore(
     )
     if not confirm(question, yes):
         raise typer.Exit(1)
-    for kept in backup.restore(config, file):
+    for kept in put_back(config, file):
         remark(f"What was there is kept as {kept}")
     show(f"Restored {file}")

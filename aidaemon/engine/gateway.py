@@ -17,7 +17,7 @@ from aidaemon.engine.delivery import Delivery
 from aidaemon.engine.feedback import Feedback
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.vitals import Vitals
-from aidaemon.store import conversations, moving, notes, outbox, private_chats, restored, turns
+from aidaemon.store import conversations, moving, notes, outbox, private_chats, restore, turns
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ class Gateway:
             speaker=name if received.in_group else "",
             quote=received.quote,
         )
-        if received.sent_at and received.sent_at < await db.read(restored.at):
+        if received.sent_at and received.sent_at < await db.read(restore.last_at):
             await db.write(self._pass_over, message)
             return False
         try:
@@ -112,7 +112,7 @@ class Gateway:
     def _pass_over(self, db: Connection, message: Incoming) -> None:
         """It is older than a restore, so it may have been answered after the backup."""
         private = private_chats.address_of(db, message.actor.account)
-        if not turns.find_repeat(db, message) and restored.first_telling(db, message.actor.account):
+        if not turns.find_repeat(db, message) and restore.first_telling(db, message.actor.account):
             text = (
                 "I was restored from a backup, and won't act on what you wrote between the backup "
                 "and the restore. If any of that got no answer, send it again."

@@ -14,7 +14,7 @@ from aidaemon.core.text import one_line
 from aidaemon.core.turns import Address
 from aidaemon.engine.app import App
 from aidaemon.engine.origins import Origins
-from aidaemon.store import backup, outbox, restored, turns
+from aidaemon.store import outbox, restore, turns
 
 _RESTORED = "I was restored from a backup."
 _IN_DOUBT = "It may have been done since the backup. Check, and ask again if you still want it."
@@ -22,8 +22,8 @@ _IN_DOUBT = "It may have been done since the backup. Check, and ask again if you
 
 async def settle_restore(app: App) -> None:
     """Call with the lock held, before any work is taken up."""
-    await asyncio.to_thread(backup.clear_cut_off_restore, app.config)
-    if await app.db.read(restored.is_unsettled):
+    await asyncio.to_thread(restore.clear_cut_off, app.config)
+    if await app.db.read(restore.is_unsettled):
         await app.db.write(_settle, app)
 
 
@@ -40,7 +40,7 @@ def _settle(db: Connection, app: App) -> None:
 
 def _end_turns(db: Connection, origins: Origins, now: float) -> list[tuple[Address, str]]:
     lines = []
-    for turn in restored.take_unfinished(db):
+    for turn in restore.take_unfinished(db):
         if not origins.of(message := turn.message).repeatable:
             turn.trace.ending = "cancelled"
             reply = f"{_RESTORED} This was unfinished in it. {_IN_DOUBT}"

@@ -1,26 +1,40 @@
-"""Saves the database, the library, homes and workspaces to one file, and puts them back."""
+"""Saves a manifest, the database, the library, homes and workspaces to one .tar.gz."""
 
+import fcntl
+import io
+import json
 import os
 import secrets
 import sqlite3
+import stat
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from aidaemon.config.load import Config
 from aidaemon.core import trees
-from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StorageError
+from aidaemon.core.errors import Conflict, NotFound, StorageError
 from aidaemon.core.text import clip, well_formed
-from aidaemon.store import archive, homes, lock, restored, swap, unnamed, workspaces
+from aidaemon.store import homes, swap, workspaces
 from aidaemon.store.database import FILE_NAME, integrity_problems
-from aidaemon.store.migrate import migrate
-from aidaemon.store.packing import Tree
 
-_LIBRARY = "library"
-_SIDE_FILES = ("-wal", "-shm", "-journal")
+# Format 1 had the library as its only folder.
+FORMAT = 2
+MANIFEST, LIBRARY = "manifest.json", "library"
+
+_PARTIAL = ".aidaemon-{}.partial"
+# What is deeper could not be made again by its path.
+_MAX_DEPTH, _MAX_PATH_BYTES = 100, 3000
+_CHUNK = 2**20
+_SPARSE_FROM = 100 * _CHUNK
+_ATTEMPTS = 3
+# Without O_NONBLOCK, a file that has just become a named pipe would hang the open.
+_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def back_up(config: Config, target: Path, warn: Callable[[str], None]) -> Path:
@@ -32,41 +46,28 @@ def back_up(config: Config, target: Path, warn: Callable[[str], None]) -> Path:
             raise Conflict(f"{target} exists already. Name another file, or a folder.")
         _write_backup(config, target.resolve(), warn)
     except OSError as error:
-        raise _failed(f"{target} was not written", error) from error
+        raise failed(f"{target} was not written", error) from error
     return target
 
 
-def _folders(config: Config) -> dict[str, Path]:
+def saved_folders(config: Config) -> dict[str, Path]:
     """By their names in the archive."""
     state = config.state_dir
     kept = {name: (state / name).resolve() for name in (homes.FOLDER, workspaces.FOLDER)}
-    return {_LIBRARY: config.library_dir.resolve()} | kept
+    return {LIBRARY: config.library_dir.resolve()} | kept
 
 
-def _trees(config: Config, warn: Callable[[str], None]) -> list[Tree]:
-    folders = _folders(config)
-    # The library may be a folder that holds these too.
-    without = {path.resolve() for path in (config.state_dir, config.path) if path}
-    without |= set(folders.values())
+def require_intact(connection: sqlite3.Connection) -> None:
+    if problems := integrity_problems(connection):
+        raise sqlite3.DatabaseError(problems[0])
 
-    def skips(path: Path) -> bool:
-        return (
-            path in without
-            or unnamed.is_partial(path)
-            or homes.is_cache(folders[homes.FOLDER], path)
-        )
 
-    def refuse(path: Path, error: OSError) -> None:
-        raise OSError(error.errno, error.strerror or str(error), str(path))
-
-    def go_on(path: Path, error: OSError) -> None:
-        # Programs write the other folders, and none of them may keep a backup from being made.
-        warn(f"Not saved whole: {clip(well_formed(str(path)), 300)}: {error.strerror or error}.")
-
-    return [
-        Tree(name, root, skips, refuse if name == _LIBRARY else go_on)
-        for name, root in folders.items()
-    ]
+def failed(outcome: str, error: OSError) -> StorageError:
+    where = f" ({error.filename})" if error.filename else ""
+    return StorageError(
+        f"{outcome}: {error.strerror or error}{where}. Check the path, its permissions, and that "
+        "the disk has room."
+    )
 
 
 def _write_backup(config: Config, target: Path, warn: Callable[[str], None]) -> None:
@@ -77,8 +78,29 @@ def _write_backup(config: Config, target: Path, warn: Callable[[str], None]) -> 
     # Earlier versions made their copy in such a folder, and left it there when killed.
     for left in config.state_dir.glob(".backup-*"):
         trees.remove(left)
-    with _snapshot(database) as copy, unnamed.named_at_last(target) as out:
-        archive.pack(out, copy, _trees(config, warn), config.state_dir)
+    folders = saved_folders(config)
+    # The library may be a folder that holds these too.
+    without = {path.resolve() for path in (config.state_dir, config.path) if path}
+    without |= set(folders.values())
+
+    def skips(path: Path) -> bool:
+        partial = path.match(_PARTIAL.format("*"))
+        return path in without or partial or homes.is_cache(folders[homes.FOLDER], path)
+
+    with (
+        _snapshot(database) as copy,
+        _named_at_last(target) as out,
+        tarfile.open(fileobj=out, mode="w:gz", compresslevel=6) as tar,
+    ):
+        manifest = json.dumps({"aidaemon_backup": FORMAT}).encode()
+        header = tarfile.TarInfo(MANIFEST)
+        header.size = len(manifest)
+        tar.addfile(header, io.BytesIO(manifest))
+        header, info = tarfile.TarInfo(FILE_NAME), os.fstat(copy.fileno())
+        header.size, header.mtime, header.mode = info.st_size, int(info.st_mtime), 0o600
+        tar.addfile(header, copy)
+        for name, root in folders.items():
+            _Packer(tar, name, root, skips, warn, config.state_dir).pack()
 
 
 @contextmanager
@@ -100,7 +122,7 @@ def _copy(database: Path, still: sqlite3.Connection) -> None:
             still.execute("PRAGMA journal_mode = OFF")
             # In one transaction, so that the pages that are checked are those that are copied.
             live.execute("BEGIN")
-            _check(live)
+            require_intact(live)
             live.backup(still)
     except sqlite3.Error as error:
         raise StorageError(
@@ -109,93 +131,133 @@ def _copy(database: Path, still: sqlite3.Connection) -> None:
         ) from error
 
 
-def restore(config: Config, source: Path) -> list[Path]:
-    """Returns where the things that it replaced are kept."""
-    state, library = config.state_dir.resolve(), config.library_dir.resolve()
-    if not source.exists():
-        raise NotFound(f"There is no file {source}. Name one that `aidaemon backup` made.")
-    if any(path and path.resolve().is_relative_to(library) for path in (state, config.path)):
-        raise InvalidInput(
-            f"The library {library} holds the state folder or the config, so it can't be "
-            "replaced. Give skills.dir a folder of its own."
-        )
-    if state.exists() and state.stat().st_uid != os.geteuid():
-        raise Forbidden(f"{state} is another user's, who could not read the result. Run as them.")
-    if holder := lock.holder(state):
-        raise Conflict(
-            f"aidaemon is running, as process {holder.pid}. Stop it first, as with `systemctl "
-            "--user stop aidaemon`. Nothing was changed."
-        )
+@contextmanager
+def _named_at_last(target: Path) -> Iterator[IO[bytes]]:
+    """A private file that becomes `target` if the block ends well. A kill leaves nothing."""
+    folder = os.open(target.parent, os.O_PATH)
+    partial = target.with_name(_PARTIAL.format(secrets.token_hex(6)))
+    for left in target.parent.glob(_PARTIAL.format("*")):
+        # One that is locked is still being written.
+        with suppress(OSError), left.open("r+b") as stale:
+            fcntl.flock(stale, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            left.unlink()
     try:
-        with lock.hold(state, transient=True):
-            swap.finish(state)
-            return _replace(source, state / FILE_NAME, _folders(config))
-    except OSError as error:
-        raise _failed("Nothing was restored", error) from error
-
-
-def clear_cut_off_restore(config: Config) -> None:
-    """Delete what a killed restore had unpacked. Call with the lock held and any swap finished."""
-    with suppress(OSError):
-        _discard(*map(_unpacked, (config.state_dir / FILE_NAME, *_folders(config).values())))
-
-
-def _unpacked(place: Path) -> Path:
-    """Beside its place, since a rename can't cross file systems."""
-    return place.with_name(f".{place.name}.restoring")
-
-
-def _replace(source: Path, database: Path, folders: dict[str, Path]) -> list[Path]:
-    new = {place: _unpacked(place) for place in (database, *folders.values())}
-    folders[_LIBRARY].parent.mkdir(parents=True, exist_ok=True)
-    _discard(*new.values())
-    try:
-        archive.unpack(source, new[database], {name: new[p] for name, p in folders.items()})
-        new[folders[_LIBRARY]].mkdir(0o700, exist_ok=True)
-        # What an older backup knows nothing of stays as it is.
-        arriving = [(made, place) for place, made in new.items() if made.exists()]
-        _bring_up_to_date(new[database], source)
-        mark = f".before-restore-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-        # The log goes with the old database: it may hold its last writes, and would ruin the new.
-        old = [(database, suffix) for suffix in _SIDE_FILES] + [(p, "") for _, p in arriving]
-        aside = [(Path(f"{path}{end}"), Path(f"{path}{mark}{end}")) for path, end in old]
-        aside = [move for move in aside if os.path.lexists(move[0])]
-        swap.swap(database.parent, [*aside, *arriving])
+        try:
+            handle = os.open(target.parent, os.O_TMPFILE | os.O_WRONLY, 0o600)
+        except OSError:
+            # Some file systems, such as NFS and FAT, have no unnamed files. The next call sweeps.
+            handle = os.open(partial, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
+        with os.fdopen(handle, "wb") as file:
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+            yield file
+            file.flush()
+            os.fsync(handle)
+            if partial.exists():
+                partial.rename(target)
+            else:
+                os.link(f"/proc/self/fd/{handle}", target.name, dst_dir_fd=folder)
     finally:
-        # While the journal is there, the next start needs these to finish.
-        if not (database.parent / swap.JOURNAL).exists():
-            _discard(*new.values())
-    return [kept for _, kept in aside if kept.name.endswith(mark)]
+        partial.unlink(missing_ok=True)
+        os.close(folder)
 
 
-def _bring_up_to_date(database: Path, source: Path) -> None:
-    try:
-        with closing(sqlite3.connect(database, isolation_level=None)) as connection:
-            _check(connection)
-            migrate(connection)
-            restored.mark(connection, time.time())
-    except sqlite3.Error as error:
-        raise InvalidInput(
-            f"The database in {source} is damaged: {error}. Use another backup. "
-            "Nothing was changed."
-        ) from error
+@dataclass(frozen=True)
+class _Packer:
+    """Adds a folder, even one that a hostile program is changing meanwhile.
 
+    Each name is opened from its folder's descriptor, so no link is ever followed.
+    """
 
-def _check(connection: sqlite3.Connection) -> None:
-    if problems := integrity_problems(connection):
-        raise sqlite3.DatabaseError(problems[0])
+    tar: tarfile.TarFile
+    name: str
+    root: Path
+    skips: Callable[[Path], bool]
+    warn: Callable[[str], None]
+    scratch: Path
 
+    def pack(self) -> None:
+        try:
+            folder = os.open(self.root, _FLAGS | os.O_DIRECTORY)
+        except FileNotFoundError:
+            header = tarfile.TarInfo(self.name)
+            header.type, header.mode = tarfile.DIRTYPE, 0o700
+            self.tar.addfile(header)
+        else:
+            self._folder(folder, PurePosixPath())
 
-def _discard(database: Path, *folders: Path) -> None:
-    for suffix in ("", *_SIDE_FILES):
-        Path(f"{database}{suffix}").unlink(missing_ok=True)
-    for folder in folders:
-        trees.remove(folder)
+    def _folder(self, folder: int, path: PurePosixPath) -> None:
+        """Closes the descriptor."""
+        try:
+            self.tar.addfile(self._header(path, os.fstat(folder), tarfile.DIRTYPE))
+            for name in sorted(os.listdir(folder)):
+                if not self.skips(self.root / path / name):
+                    self._entry(folder, path / name)
+        finally:
+            os.close(folder)
 
+    def _entry(self, folder: int, path: PurePosixPath) -> None:
+        # Only faults in reading are caught here. One in writing must end the backup.
+        try:
+            info = os.stat(path.name, dir_fd=folder, follow_symlinks=False)
+            if len(path.parts) > _MAX_DEPTH or len(os.fsencode(path)) > _MAX_PATH_BYTES:
+                raise OSError("it lies too deep")
+            if stat.S_ISLNK(info.st_mode):
+                link = os.readlink(path.name, dir_fd=folder)
+            elif stat.S_ISDIR(info.st_mode) or stat.S_ISREG(info.st_mode):
+                opened = os.open(path.name, _FLAGS, dir_fd=folder)
+            else:
+                return
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            self._missed(path, error)
+            return
+        if stat.S_ISLNK(info.st_mode):
+            header = self._header(path, info, tarfile.SYMTYPE)
+            header.linkname = link
+            self.tar.addfile(header)
+        elif stat.S_ISDIR(os.fstat(opened).st_mode):
+            self._folder(opened, path)
+        else:
+            try:
+                self._file(opened, path)
+            finally:
+                os.close(opened)
 
-def _failed(outcome: str, error: OSError) -> StorageError:
-    where = f" ({error.filename})" if error.filename else ""
-    return StorageError(
-        f"{outcome}: {error.strerror or error}{where}. Check the path, its permissions, and that "
-        "the disk has room."
-    )
+    def _file(self, file: int, path: PurePosixPath) -> None:
+        """By way of a copy, since a header states the size and the file may yet shrink."""
+        info = os.fstat(file)
+        if not stat.S_ISREG(info.st_mode):
+            return
+        if info.st_size > max(_SPARSE_FROM, 100 * 512 * info.st_blocks):
+            self._missed(path, OSError("it is large, and nearly all holes"))
+            return
+        with tempfile.SpooledTemporaryFile(8 * _CHUNK, dir=str(self.scratch)) as copy:
+            size = info.st_size
+            for _ in range(_ATTEMPTS):
+                copy.seek(0)
+                while data := os.pread(file, min(_CHUNK, size - copy.tell()), copy.tell()):
+                    copy.write(data)
+                before, info = info, os.fstat(file)
+                if (before.st_size, before.st_mtime_ns) == (info.st_size, info.st_mtime_ns):
+                    break
+                size = min(info.st_size, size + _SPARSE_FROM)
+            else:
+                self._missed(path, OSError("it kept changing, so its copy may be torn"))
+            header = self._header(path, info, tarfile.REGTYPE)
+            header.size = copy.tell()
+            copy.seek(0)
+            self.tar.addfile(header, copy)
+
+    def _missed(self, path: PurePosixPath, error: OSError) -> None:
+        whole, cause = str(self.root / path), error.strerror or str(error)
+        if self.name == LIBRARY:
+            raise OSError(error.errno, cause, whole)
+        # Programs write the other folders, and none of them may keep a backup from being made.
+        self.warn(f"Not saved whole: {clip(well_formed(whole), 300)}: {cause}.")
+
+    def _header(self, path: PurePosixPath, info: os.stat_result, kind: bytes) -> tarfile.TarInfo:
+        header = tarfile.TarInfo(str(self.name / path))
+        header.type, header.mode, header.mtime = kind, info.st_mode & 0o777, int(info.st_mtime)
+        return header

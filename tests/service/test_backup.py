@@ -13,9 +13,10 @@ import pytest
 from aidaemon.core.errors import AidaemonError, Conflict
 from aidaemon.settings import load_config
 from aidaemon.store import swap
-from aidaemon.store.backup import back_up, restore
+from aidaemon.store.backup import back_up
 from aidaemon.store.database import open_database
 from aidaemon.store.homes import home_of
+from aidaemon.store.restore import put_back
 from tests.fakes.model import Gate, call
 from tests.fakes.slack import FakeSlack
 from tests.harness import eventually
@@ -58,7 +59,7 @@ async def test_from_a_busy_daemon_to_a_ruined_one(daemon, home):
         back_up(daemon.app.config, file, print)
     assert "no folder later/" in (await daemon.cli("backup", "later/")).err
     with pytest.raises(Conflict, match="Stop it first"):
-        restore(daemon.app.config, file)
+        put_back(daemon.app.config, file)
 
     await daemon.stop()
     daemon.write_skill("later")
@@ -111,7 +112,7 @@ async def test_nothing_that_went_on_after_a_backup_is_done_again(site, model, ho
         site.clock.ahead = 90_000
         await eventually(lambda: len(paid) == 6)
         await site.stop()
-        restore(load_config(site.config_file), file)
+        put_back(load_config(site.config_file), file)
         await site.start()
 
         await eventually(lambda: any("between the backup" in text for text in slack.texts))
@@ -179,7 +180,7 @@ async def test_homes_and_workspaces_come_back_as_they_were(site, saved, home):
         assert not [name for name in tar.getnames() if "private" in name]
 
     fill(own, {"later": "x"})
-    kept = restore(config, file)
+    kept = put_back(config, file)
     assert (tree(own), tree(work), warnings) == (*before, [])
     assert (work / "report.txt").stat().st_mtime == 1000
     assert [path for old in kept for path in old.glob("*/*/later")]
@@ -200,7 +201,7 @@ async def test_what_cannot_be_copied_from_a_home_is_named_and_the_rest_saved(sit
     (own / "shut").chmod(0o700)
     assert (done.code, done.err.count("too deep"), done.err.count("all holes")) == (0, 2, 1)
     assert ("shut: Permission denied" in done.err) != readable
-    restore(load_config(site.config_file), home / "b.tar.gz")
+    put_back(load_config(site.config_file), home / "b.tar.gz")
     assert (own / "z").read_text() == "kept" and not (own / "holes").exists()
 
 
@@ -230,7 +231,7 @@ async def test_a_backup_of_format_1_leaves_homes_and_workspaces_alone(site, save
     repacked(as_released)(saved)
     own = fill(home_of(site.state, "tea", "person:owner"), {"state": "mine"})
     later = site.write_skill("later")
-    restore(load_config(site.config_file), saved)
+    put_back(load_config(site.config_file), saved)
     assert (own / "state").read_text() == "mine"
     assert (site.library / "tea").exists() and not later.exists()
 
@@ -291,14 +292,14 @@ async def test_a_bad_archive_changes_nothing(site, saved, spoil, said):
     spoil(saved)
     before = tree(site.state)
     with pytest.raises(AidaemonError, match=said):
-        restore(load_config(site.config_file), saved)
+        put_back(load_config(site.config_file), saved)
     assert tree(site.state) == before
     assert not (site.folder / "escaped").exists()
 
 
 async def test_a_restore_on_a_new_machine(site, saved, tmp_path):
     site.config_file.write_text('[daemon]\nstate_dir = "a/b"\n[skills]\ndir = "c/d"')
-    assert restore(load_config(site.config_file), saved) == []
+    assert put_back(load_config(site.config_file), saved) == []
     assert tree(tmp_path / "c/d") == tree(site.library)
 
 
