@@ -1,11 +1,13 @@
-"""Writing a file so that a crash or a full disk leaves the old one or the new one."""
+"""Writing a file so that a crash or a full disk leaves the old one or the new one; and locks."""
 
+import fcntl
 import os
 import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
 
 
 @contextmanager
@@ -48,3 +50,11 @@ def sync(path: Path) -> None:
     """A file's content, or a folder's names."""
     with opened(path) as handle:
         os.fsync(handle)
+
+
+def try_lock(file: int | IO[Any], kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

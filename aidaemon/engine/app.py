@@ -55,7 +55,7 @@ from aidaemon.skills.library import Library
 from aidaemon.store import retention
 from aidaemon.store.database import Database
 from aidaemon.store.file_marks import StoredFileMarks
-from aidaemon.store.sure_clock import SureClock
+from aidaemon.store.retention import SureClock
 from aidaemon.ui.pages import Pages
 
 _EXPIRY_CHECK_SECS = 30

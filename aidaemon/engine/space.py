@@ -42,8 +42,8 @@ class Space:
         begun = await self._db.read(workspaces.begun, actor.person)
 
         def measure() -> Share:
-            state, scopes = self._state_dir, {one.scope for one in begun}
-            others = [workspaces.workspace_of(state, one.address).root for one in begun]
+            state, scopes = self._state_dir, set(begun.values())
+            others = [workspaces.workspace_of(state, address).root for address in begun]
             others += (home for scope in scopes for home in homes_of(state, scope).glob("*"))
             sizes = self._sizes([*own, *others])
             used, free = sum(sizes.values()), spare(state, reserves=2)

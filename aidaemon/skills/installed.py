@@ -16,9 +16,9 @@ from aidaemon.skills import lockfile
 from aidaemon.skills.folders import Files, hash_of, pack, read_folder, unpack, write_folder
 from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.skill import Skill, skill_id
-from aidaemon.store import folders, swap
+from aidaemon.store import skills as store
+from aidaemon.store import swap
 from aidaemon.store.database import Database
-from aidaemon.store.skills import Version, versions
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,17 @@ class InstalledFolders:
             # It can still be removed, and `put` won't replace it.
             return False
         kept = await asyncio.to_thread(
-            lambda: folders.Kept(hash_of(files), pack(files), codec.dump(Pin, pin))
+            lambda: store.KeptFolder(hash_of(files), pack(files), codec.dump(Pin, pin))
         )
-        return await self.db.write(folders.keep, skill.id, kept, author, self.clock())
+        return await self.db.write(store.keep_folder, skill.id, kept, author, self.clock())
 
-    async def kept(self, version: Version) -> tuple[Files, Pin]:
-        kept = await self.db.read(folders.get, version.skill_id, version.revision)
+    async def kept(self, version: store.Version) -> tuple[Files, Pin]:
+        kept = await self.db.read(store.kept_folder, version.skill_id, version.revision)
         return await asyncio.to_thread(unpack, kept.packed), codec.load(Pin, kept.pin)
 
     async def as_installed(self, slug: str, folder_hash: str) -> Files | None:
         """The files with that hash, if exactly those were ever installed."""
-        for version in await self.db.read(versions, skill_id(slug)):
+        for version in await self.db.read(store.versions, skill_id(slug)):
             if version.folder_hash == folder_hash:
                 files, pin = await self.kept(version)
                 return files if pin.hash == folder_hash else None

@@ -1,6 +1,6 @@
 """Accounts that were paired or linked, and strangers who asked to be."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from sqlite3 import Connection
 
 from aidaemon.core.people import Role
@@ -46,7 +46,4 @@ def knocks(db: Connection, since: float) -> list[Knock]:
 
 def add_knock(db: Connection, knock: Knock, forget_before: float) -> None:
     db.execute("DELETE FROM knocks WHERE at <= ?", (forget_before,))
-    db.execute(
-        "INSERT OR REPLACE INTO knocks VALUES (?, ?, ?, ?)",
-        (knock.code, knock.account, knock.name, knock.at),
-    )
+    db.execute("INSERT OR REPLACE INTO knocks VALUES (?, ?, ?, ?)", astuple(knock))

@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from sqlite3 import Connection
 
 from aidaemon.core.turns import Address
+
+# Its parameters are the fields of an address.
+AT = "c.channel = :channel AND c.chat = :chat AND c.thread = :thread"
 
 
 @dataclass(frozen=True)
@@ -30,27 +33,18 @@ class Conversation:
 
 
 def ensure(db: Connection, address: Address, now: float) -> int:
-    key = (address.channel, address.chat, address.thread)
-    row = (
-        db.execute(
-            "SELECT id FROM conversations WHERE channel = ? AND chat = ? AND thread = ?", key
-        ).fetchone()
-        or db.execute(
-            "INSERT INTO conversations (channel, chat, thread, updated_at) VALUES (?, ?, ?, ?)"
-            " RETURNING id",
-            (*key, now),
-        ).fetchall()[0]
+    if row := db.execute(f"SELECT id FROM conversations c WHERE {AT}", vars(address)).fetchone():
+        return int(row[0])
+    cursor = db.execute(
+        "INSERT INTO conversations (channel, chat, thread, updated_at) VALUES (?, ?, ?, ?)",
+        (*astuple(address), now),
     )
-    return int(row["id"])
+    return cursor.lastrowid or 0
 
 
 def has_turns(db: Connection, address: Address) -> bool:
-    row = db.execute(
-        "SELECT 1 FROM conversations c JOIN turns ON conversation_id = c.id"
-        " WHERE channel = ? AND chat = ? AND thread = ? LIMIT 1",
-        (address.channel, address.chat, address.thread),
-    ).fetchone()
-    return row is not None
+    query = f"SELECT 1 FROM conversations c JOIN turns ON conversation_id = c.id WHERE {AT} LIMIT 1"
+    return db.execute(query, vars(address)).fetchone() is not None
 
 
 def get(db: Connection, conversation_id: int) -> Conversation:

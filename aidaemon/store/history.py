@@ -7,11 +7,11 @@ from aidaemon.core import codec
 from aidaemon.core.messages import Message
 from aidaemon.core.people import GUEST, Actor
 from aidaemon.core.turns import SILENT, Incoming
-from aidaemon.core.words import words
+from aidaemon.core.words import keywords, words
 from aidaemon.store.conversations import Conversation
-from aidaemon.store.fulltext import any_keyword
 
 _MARK = "coalesce(json_extract(trace, '$.mark'), '')"
+_MAX_TERMS = 32
 _TELLING_WORDS = 8
 _LEFT_OUT = "[Left out, as it was made from outside text. search_history finds it.]"
 
@@ -105,6 +105,11 @@ def _from_traces(
         (conversation.id, conversation.history_after, limit, path),
     )
     return [row[0] for row in rows if row[0]]
+
+
+def any_keyword(text: str) -> str:
+    """An FTS5 query in which none of the words is syntax. Empty if there is none to search for."""
+    return " OR ".join(f'"{word}"' for word in keywords(text[:4000])[:_MAX_TERMS])
 
 
 def search(

@@ -8,11 +8,12 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from aidaemon.core.errors import AlreadyRunning, StorageError
+from aidaemon.core.files import try_lock
 
 FILE_NAME = "daemon.lock"
 
@@ -28,11 +29,8 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        return (
-            f"http://[{self.host}]:{self.port}"
-            if ":" in self.host
-            else f"http://{self.host}:{self.port}"
-        )
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.port}"
 
 
 @dataclass(frozen=True)
@@ -50,27 +48,19 @@ Announce = Callable[[Endpoint | None], None]
 @contextmanager
 def hold(state_dir: Path, *, transient: bool = False) -> Iterator[Announce]:
     """Gives the function with which to announce the endpoint. May block for a moment."""
-    try:
+    with _explaining(state_dir):
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = os.open(state_dir / FILE_NAME, os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        raise _unusable(state_dir, error) from error
 
     def announce(endpoint: Endpoint | None) -> None:
-        record = {
-            "pid": os.getpid(),
-            "transient": transient,
-            "endpoint": endpoint and asdict(endpoint),
-        }
-        try:
+        record = json.dumps(asdict(Holder(os.getpid(), endpoint, transient)))
+        with _explaining(state_dir):
             # Padded and written in place, so that a full disk can't stop a daemon from stopping.
-            os.pwrite(file, json.dumps(record).ljust(os.fstat(file).st_size).encode(), 0)
-        except OSError as error:
-            raise _unusable(state_dir, error) from error
+            os.pwrite(file, record.ljust(os.fstat(file).st_size).encode(), 0)
 
     try:
         deadline = time.monotonic() + _PATIENCE_SECS
-        while not _try_lock(file, fcntl.LOCK_EX):
+        while not try_lock(file):
             if time.monotonic() > deadline:
                 raise AlreadyRunning(
                     f"aidaemon is already running on {state_dir}, as process {_read(file).pid}. "
@@ -84,24 +74,10 @@ def hold(state_dir: Path, *, transient: bool = False) -> Iterator[Announce]:
 
 
 def holder(state_dir: Path) -> Holder | None:
-    try:
-        file = os.open(state_dir / FILE_NAME, os.O_RDONLY)
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise _unusable(state_dir, error) from error
-    try:
-        return None if _try_lock(file, fcntl.LOCK_SH) else _read(file)
-    finally:
-        os.close(file)
-
-
-def _try_lock(file: int, kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    path = state_dir / FILE_NAME
+    with _explaining(state_dir), suppress(FileNotFoundError), path.open("rb") as file:
+        return None if try_lock(file, fcntl.LOCK_SH) else _read(file.fileno())
+    return None
 
 
 def _read(file: int) -> Holder:
@@ -114,8 +90,12 @@ def _read(file: int) -> Holder:
     )
 
 
-def _unusable(state_dir: Path, error: OSError) -> StorageError:
-    return StorageError(
-        f"The state folder {state_dir} can't be used: {error.strerror}. Run this as the user who "
-        "owns it, check that the disk has room, or set another daemon.state_dir."
-    )
+@contextmanager
+def _explaining(state_dir: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"The state folder {state_dir} can't be used: {error.strerror}. Run this as the user "
+            "who owns it, check that the disk has room, or set another daemon.state_dir."
+        ) from error

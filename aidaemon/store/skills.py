@@ -109,6 +109,47 @@ def versions(db: Connection, skill_id: str) -> list[Version]:
     return [Version(*row) for row in rows]
 
 
+@dataclass(frozen=True)
+class KeptFolder:
+    """All the files of an installed skill, at one revision."""
+
+    hash: str
+    packed: bytes
+    pin: str
+
+
+def keep_folder(
+    db: Connection, skill_id: str, kept: KeptFolder, author: str | None, now: float
+) -> bool:
+    """With the latest revision, or with a new one if that has other files. True if new."""
+    revision, known = db.execute(
+        "SELECT revision, folder_hash FROM skill_versions LEFT JOIN skill_folders"
+        " USING (skill_id, revision) WHERE skill_id = ? ORDER BY revision DESC LIMIT 1",
+        (skill_id,),
+    ).fetchone()
+    if known == kept.hash:
+        return False
+    if known:
+        db.execute(
+            "INSERT INTO skill_versions SELECT skill_id, revision + 1, name, hash, ?, ?, compressed"
+            " FROM skill_versions WHERE skill_id = ? AND revision = ?",
+            (author, now, skill_id, revision),
+        )
+        revision += 1
+    db.execute(
+        "INSERT INTO skill_folders VALUES (?, ?, ?, ?, ?)", (skill_id, revision, *astuple(kept))
+    )
+    return bool(known)
+
+
+def kept_folder(db: Connection, skill_id: str, revision: int) -> KeptFolder:
+    row = db.execute(
+        "SELECT folder_hash, packed, pin FROM skill_folders WHERE skill_id = ? AND revision = ?",
+        (skill_id, revision),
+    ).fetchone()
+    return KeptFolder(*row)
+
+
 def first_seen(db: Connection) -> dict[str, float]:
     rows = db.execute("SELECT skill_id, created_at FROM skill_versions WHERE revision = 1")
     return dict(map(tuple, rows))

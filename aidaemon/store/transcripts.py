@@ -7,10 +7,10 @@ from aidaemon.core import codec
 from aidaemon.core.channels import Outgoing
 from aidaemon.core.turns import Address, Turn
 from aidaemon.store import conversations, turns
+from aidaemon.store.conversations import AT
 
 # By `Actor.may_read`, for an owner in private.
 _SEEN = "(t.scope = :scope OR t.scope LIKE 'group:%') AND t.kind != 'scratch'"
-_AT = "c.channel = :channel AND c.chat = :chat AND c.thread = :thread"
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def threads(db: Connection, scope: str, channel: str, limit: int) -> list[Thread
 
 
 def latest_in(db: Connection, scope: str, address: Address, limit: int) -> list[Turn]:
-    return _turns(db, _AT, {"scope": scope, **vars(address)}, limit)[::-1]
+    return _turns(db, AT, {"scope": scope, **vars(address)}, limit)[::-1]
 
 
 def matching(db: Connection, scope: str, wanted: Filter, limit: int) -> list[Turn]:
@@ -101,16 +101,12 @@ def add_post(db: Connection, address: Address, outgoing: Outgoing, now: float) -
 def posts(db: Connection, address: Address, since: float, limit: int) -> list[Post]:
     rows = db.execute(
         "SELECT p.id, outgoing, at FROM console_posts p JOIN conversations c"
-        f" ON c.id = conversation_id WHERE {_AT} AND at >= :since ORDER BY p.id DESC LIMIT :limit",
+        f" ON c.id = conversation_id WHERE {AT} AND at >= :since ORDER BY p.id DESC LIMIT :limit",
         {"since": since, "limit": limit, **vars(address)},
     )
     return [Post(row[0], codec.load(Outgoing, row[1]), row[2]) for row in rows][::-1]
 
 
 def _turns(db: Connection, where: str, parameters: dict[str, object], limit: int) -> list[Turn]:
-    rows = db.execute(
-        "SELECT t.id FROM turns t JOIN conversations c ON c.id = t.conversation_id"
-        f" WHERE {_SEEN} AND {where} ORDER BY t.seq DESC LIMIT :limit",
-        parameters | {"limit": limit},
-    ).fetchall()
-    return [turn for (turn_id,) in rows if (turn := turns.get(db, turn_id))]
+    latest = f"{_SEEN} AND {where} ORDER BY t.seq DESC LIMIT :limit"
+    return turns.select(db, latest, parameters | {"limit": limit})

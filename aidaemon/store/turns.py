@@ -4,6 +4,7 @@ import uuid
 from collections import Counter
 from dataclasses import replace
 from sqlite3 import Connection, Row
+from typing import Any
 
 from aidaemon.core import codec
 from aidaemon.core.errors import Busy
@@ -27,12 +28,8 @@ _SELECT = """
 def find_repeat(db: Connection, message: Incoming) -> Turn | None:
     if message.event_id is None:
         return None
-    address = message.address
-    return _one(
-        db,
-        "c.channel = ? AND c.chat = ? AND c.thread = ? AND t.event_id = ?",
-        *(address.channel, address.chat, address.thread, message.event_id),
-    )
+    values = {"event": message.event_id, **vars(message.address)}
+    return next(iter(select(db, f"{conversations.AT} AND t.event_id = :event", values)), None)
 
 
 def add(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
@@ -58,6 +55,11 @@ def rewrite(db: Connection, turn: Turn) -> None:
         "UPDATE turns SET text = ?, details = ?, trace = ? WHERE seq = ?",
         (turn.message.text, _details(turn.message), codec.dump(Trace, turn.trace), turn.seq),
     )
+
+
+def select(db: Connection, where: str, parameters: Any = ()) -> list[Turn]:
+    """`where` knows the turn as `t`, and its conversation as `c`."""
+    return [_turn(row) for row in db.execute(f"{_SELECT} WHERE {where}", parameters)]
 
 
 def get(db: Connection, turn_id: str) -> Turn | None:
@@ -146,8 +148,7 @@ def recover(db: Connection) -> tuple[list[int], list[Turn]]:
         " WHERE status = 'open' AND kind != 'urgent' GROUP BY conversation_id)"
         " RETURNING conversation_id"
     ).fetchall()
-    urgent = db.execute(f"{_SELECT} WHERE t.status = 'open' AND t.kind = 'urgent'")
-    return [row[0] for row in rows], [_turn(row) for row in urgent]
+    return [row[0] for row in rows], select(db, "t.status = 'open' AND t.kind = 'urgent'")
 
 
 def steps(db: Connection, turn_seq: int) -> list[Message]:
@@ -203,8 +204,7 @@ def _details(message: Incoming) -> str:
 
 
 def _one(db: Connection, where: str, *parameters: object) -> Turn | None:
-    row = db.execute(f"{_SELECT} WHERE {where} LIMIT 1", parameters).fetchone()
-    return _turn(row) if row else None
+    return next(iter(select(db, f"{where} LIMIT 1", parameters)), None)
 
 
 def _turn(row: Row) -> Turn:

@@ -9,7 +9,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from pathlib import Path, PurePath
 from sqlite3 import Connection
 
@@ -27,21 +27,15 @@ _MAX_WATCHED = 20_000
 Snapshot = dict[str, tuple[int, int]]
 
 
-@dataclass(frozen=True)
-class Begun:
-    address: Address
-    scope: str
-
-
-def begun(db: Connection, person: str | None = None) -> list[Begun]:
-    """The conversations in which this person spoke first, or else all."""
+def begun(db: Connection, person: str | None = None) -> dict[Address, str]:
+    """The conversations in which this person spoke first, or else all, each with its scope."""
     rows = db.execute(
         "SELECT c.channel, c.chat, c.thread, t.scope FROM conversations c JOIN turns t"
         " ON t.seq = (SELECT min(seq) FROM turns WHERE conversation_id = c.id)"
         " WHERE t.person = coalesce(?, t.person)",
         (person,),
     )
-    return [Begun(Address(*row[:3]), row[3]) for row in rows]
+    return {Address(*row[:3]): row[3] for row in rows}
 
 
 def workspace_of(state_dir: Path, address: Address) -> Folder:

@@ -85,7 +85,7 @@ class Disk:
         folders = [self._workspace(address)]
         if everything:
             begun = await self.db.read(workspaces.begun)
-            folders += (self._workspace(one.address) for one in begun if one.scope == actor.scope)
+            folders += (self._workspace(at) for at, scope in begun.items() if scope == actor.scope)
             folders.append(homes.homes_of(self.config.state_dir, actor.scope))
         return await self._remove(folders)
 
@@ -110,10 +110,10 @@ class Disk:
         state, begun = self.config.state_dir, await self.db.read(workspaces.begun)
 
         def listed() -> dict[Path, tuple[str, str]]:
-            whose = {homes.homes_of(state, one.scope): one.scope for one in begun}
-            for one in begun:
-                place = " ".join(filter(None, astuple(one.address)))
-                whose[self._workspace(one.address)] = f"{one.scope}, in {place}"
+            whose = {homes.homes_of(state, scope): scope for scope in begun.values()}
+            for address, scope in begun.items():
+                place = " ".join(filter(None, astuple(address)))
+                whose[self._workspace(address)] = f"{scope}, in {place}"
             found = {
                 folder: (kind, whose.get(folder, "unknown"))
                 for kind, top in (("workspace", workspaces.FOLDER), ("homes", homes.FOLDER))

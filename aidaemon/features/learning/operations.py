@@ -1,7 +1,6 @@
 """Seeing what is being learnt, promoting it, and keeping or undoing the result."""
 
 import asyncio
-import fcntl
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from aidaemon.config.schema import PromotionSettings
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import AidaemonError, Conflict
+from aidaemon.core.files import try_lock
 from aidaemon.core.people import OWNER, PRIVATE, Actor
 from aidaemon.features.learning.drafting import MAX_EXAMPLES
 from aidaemon.features.learning.mining import mine
@@ -167,12 +167,8 @@ class Learning:
         if not self.is_on:
             raise Conflict('Learning is off. Turn on [skills], with promotion.mode = "auto".')
         with self.db.path.with_name("promotion.lock").open("w") as file:
-            while True:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    await asyncio.sleep(0.1)
+            while not try_lock(file):  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
             yield
 
 

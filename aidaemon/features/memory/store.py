@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 from aidaemon.core.people import Actor
 from aidaemon.core.words import spaced, words
-from aidaemon.store.fulltext import any_keyword
+from aidaemon.store.history import any_keyword
 
 _COLUMNS = "id, category, key, value, updated_at"
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aidaemon.core.errors import ModelError
-from aidaemon.core.files import sync
+from aidaemon.core.files import sync, try_lock
 from aidaemon.llm.embedded.protocol import Report
 
 
@@ -34,9 +34,7 @@ def workspace(cache_dir: Path, report: Report) -> Iterator[Path]:
     """An empty folder for unfinished files, held by one process at a time."""
     cache_dir.mkdir(parents=True, exist_ok=True)
     with (cache_dir / ".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(lock):
             report("Waiting for another process that is fetching a model.")
             fcntl.flock(lock, fcntl.LOCK_EX)
         scratch = cache_dir / "partial"

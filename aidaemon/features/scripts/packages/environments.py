@@ -1,7 +1,6 @@
 """Keeps each environment on disk. An install builds a new one, and switches to it when whole."""
 
 import asyncio
-import fcntl
 import hashlib
 import json
 import secrets
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from aidaemon.core import trees
 from aidaemon.core.errors import InstallFailed
-from aidaemon.core.files import write_atomically
+from aidaemon.core.files import try_lock, write_atomically
 from aidaemon.core.packages import Package, by_manager, merged
 from aidaemon.core.shares import Places
 from aidaemon.features.scripts.packages.environment import (
@@ -146,12 +145,8 @@ async def _locked(place: Path) -> AsyncIterator[None]:
         place.mkdir(parents=True, exist_ok=True)  # noqa: ASYNC240
         lock = (place / _LOCK).open("w")
     with lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await asyncio.sleep(_LOCK_POLL_SECS)
+        while not try_lock(lock):  # noqa: ASYNC110
+            await asyncio.sleep(_LOCK_POLL_SECS)
         yield
 
 
