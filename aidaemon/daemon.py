@@ -13,7 +13,6 @@ from aidaemon.config.load import Config
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.people import OWNER
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.site import Site
 from aidaemon.core.text import counted
 from aidaemon.core.tools import Tool
 from aidaemon.core.turns import Address, Incoming
@@ -21,6 +20,7 @@ from aidaemon.engine.app import App, Options
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.plugins import FunctionTool
 from aidaemon.engine.restoring import settle_restore
+from aidaemon.engine.site import Site
 from aidaemon.engine.supervision import supervise
 from aidaemon.engine.timers import ticking
 from aidaemon.llm.models import Models

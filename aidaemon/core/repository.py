@@ -46,17 +46,12 @@ class Repository(Folder):
                     yield entry
 
     def _check_writable(self, path: Path) -> None:
-        if self._is_protected(path):
+        whole = self.root / path
+        if ".git" in _parts(path) or _under(whole, self.read_only) or self.is_skill_document(whole):
             raise Forbidden(
                 f"{path} is read-only to tools, as are all of a project's git data, skills, "
                 "instructions and settings. Tell the user what to change there."
             )
-
-    def _is_protected(self, path: Path) -> bool:
-        whole = self.root / path
-        return (
-            ".git" in _parts(path) or _under(whole, self.read_only) or self.is_skill_document(whole)
-        )
 
 
 def _parts(path: Path) -> list[str]:

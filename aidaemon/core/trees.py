@@ -1,7 +1,7 @@
 """Walks, measures and removes folders of any depth. The standard library's ways recurse."""
 
 # The warden imports this, and pathlib and contextlib are too slow for it.
-# ruff: noqa: PTH100, PTH102, PTH114, PTH118, PTH208, SIM105
+# ruff: noqa: PTH100, PTH114, PTH118, PTH208, SIM105
 
 import os
 import stat
@@ -48,20 +48,6 @@ def remove(top: "str | os.PathLike[str]") -> None:
             (os.rmdir if stat.S_ISDIR(info.st_mode) else os.unlink)(name, dir_fd=folder)
         except OSError:
             pass
-
-
-class Temporary:
-    """As `tempfile.TemporaryDirectory`, for a folder that a job or a download fills."""
-
-    def __init__(self, parent: "os.PathLike[str]", prefix: str) -> None:
-        self._path = os.path.join(parent, prefix + os.urandom(6).hex())
-
-    def __enter__(self) -> str:
-        os.mkdir(self._path, 0o700)
-        return self._path
-
-    def __exit__(self, *_: object) -> None:
-        remove(self._path)
 
 
 def _entries(

@@ -10,7 +10,6 @@ from typing import Any, Literal
 from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.site import Site
 from aidaemon.core.tools import Tool
 from aidaemon.engine.access import Access
 from aidaemon.engine.activity import Activity
@@ -39,6 +38,7 @@ from aidaemon.engine.replies import Replies
 from aidaemon.engine.runner import TurnRunner
 from aidaemon.engine.selector import Selector
 from aidaemon.engine.sign_ins import SignIns
+from aidaemon.engine.site import Site
 from aidaemon.engine.skills import UsableSkills
 from aidaemon.engine.space import Space
 from aidaemon.engine.spending import Spending

@@ -15,8 +15,8 @@ from aidaemon.core import trees
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.folder import Folder
-from aidaemon.core.site import Site
 from aidaemon.core.trace import Artifact
+from aidaemon.engine.site import Site
 from aidaemon.store.workspaces import free_names, media_type
 
 FOLDER = "artifacts"

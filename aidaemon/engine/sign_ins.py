@@ -6,7 +6,7 @@ import secrets
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import Conflict, Forbidden
 from aidaemon.core.people import Actor
-from aidaemon.core.site import Site
+from aidaemon.engine.site import Site
 from aidaemon.store import sign_ins
 from aidaemon.store.database import Database
 from aidaemon.store.sign_ins import Session as Session

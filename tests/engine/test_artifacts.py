@@ -5,8 +5,8 @@ import pytest
 from aidaemon.config.schema import ArtifactSettings
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import NotFound
-from aidaemon.core.site import Site
 from aidaemon.engine.artifacts import Artifacts
+from aidaemon.engine.site import Site
 
 
 @pytest.fixture

@@ -43,12 +43,9 @@ class AnswerCase(_Case):
 C = TypeVar("C", bound=_Case)
 
 
-def trigger_cases(skill: Skill) -> list[TriggerCase]:
-    return _read(skill, "evals/eval_queries.json", TriggerCase)
-
-
-def answer_cases(skill: Skill) -> list[AnswerCase]:
-    return _read(skill, "evals/evals.json", AnswerCase)
+def cases_of(skill: Skill) -> tuple[list[TriggerCase], list[AnswerCase]]:
+    triggers = _read(skill, "evals/eval_queries.json", TriggerCase)
+    return triggers, _read(skill, "evals/evals.json", AnswerCase)
 
 
 def _read(skill: Skill, path: str, shape: type[C]) -> list[C]:

@@ -14,7 +14,7 @@ from aidaemon.core.text import clip, one_line
 from aidaemon.core.trace import stored_key
 from aidaemon.features.evals import store
 from aidaemon.features.evals.attempts import Attempts
-from aidaemon.features.evals.cases import AnswerCase, TriggerCase, answer_cases, trigger_cases
+from aidaemon.features.evals.cases import AnswerCase, TriggerCase, cases_of
 from aidaemon.features.learning import Learning
 from aidaemon.llm.models import Models
 from aidaemon.llm.wire import Request
@@ -100,8 +100,7 @@ class EvalRunner:
     async def _cases(
         self, actor: Actor, skill: Skill, saved: list[tuple[str, str]]
     ) -> tuple[list[TriggerCase], list[AnswerCase]]:
-        triggers = await asyncio.to_thread(trigger_cases, skill)
-        answers = await asyncio.to_thread(answer_cases, skill)
+        triggers, answers = await asyncio.to_thread(cases_of, skill)
         evidence = await self.learning.evidence_for(actor, skill.key)
         # Words alone don't pick a skill that has a scope.
         prompts = [] if skill.header.applies_to else [prompt for prompt, _ in saved]

@@ -6,11 +6,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from posixpath import dirname
+from tempfile import mkdtemp
 from urllib.parse import quote
 
 from aidaemon.core.errors import NotFound
 from aidaemon.core.text import did_you_mean
-from aidaemon.core.trees import Temporary
+from aidaemon.core.trees import remove
 from aidaemon.features.installs.fetch import clawhub, trees
 from aidaemon.features.installs.fetch.git import GitRepository
 from aidaemon.features.installs.fetch.listing import entries_in, name_from, readings_of
@@ -90,12 +91,15 @@ class Downloader:
             yield await asyncio.to_thread(trees.downloaded, response.body, source.digest), source
         else:
             self.scratch.mkdir(parents=True, exist_ok=True)
-            with Temporary(self.scratch, "tmp") as made:
+            made = Path(mkdtemp(dir=self.scratch))
+            try:
                 if source.kind == "clawhub":
-                    yield await clawhub.fetch(source, Path(made), self.remote, commit), source
+                    yield await clawhub.fetch(source, made, self.remote, commit), source
                 else:
-                    repository = GitRepository(source, Path(made), self.remote)
+                    repository = GitRepository(source, made, self.remote)
                     yield await repository.fetch(commit), repository.source
+            finally:
+                remove(made)
 
     async def _each_file(self, source: Location) -> Files:
         check_size([0] * len(source.files))
