@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aidaemon.channels.splitting import in_parts
-from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import Migrated, NotRecognised, Rejected
+from aidaemon.channels.telegram.api import Api, Migrated, NotRecognised, Rejected
 from aidaemon.channels.telegram.parsing import NAME, UNREADABLE, Me, is_private, message_name
 from aidaemon.channels.telegram.polling import WEBHOOK, Poller
 from aidaemon.channels.telegram.previews import Previews
@@ -38,15 +37,15 @@ class Telegram:
     name = NAME
 
     def __init__(self, settings: TelegramSettings, clock: Clock) -> None:
-        self._client = Client(settings, clock)
-        self._previews = Previews(self._client)
+        self._api = Api(settings, clock)
+        self._previews = Previews(self._api)
         self._port: Port | None = None
 
     async def run(self, port: Port) -> None:
         self._port = port
         try:
-            async with self._client.connected(fresh=True):
-                await Poller(self._client, port, await self._me()).run()
+            async with self._api.connected(fresh=True):
+                await Poller(self._api, port, await self._me()).run()
         except NotRecognised:
             raise ChannelRefused(_REFUSED) from None
         finally:
@@ -54,7 +53,7 @@ class Telegram:
 
     async def check(self) -> str:
         try:
-            if (await self._client.call("getWebhookInfo"))["url"]:
+            if (await self._api.call("getWebhookInfo"))["url"]:
                 raise ChannelRefused(WEBHOOK)
             return f"@{(await self._me()).username}"
         except NotRecognised:
@@ -92,8 +91,7 @@ class Telegram:
         if source == UNREADABLE:
             raise InvalidInput("I can take text, photos, files and voice notes.")
         try:
-            async with self._client.connected() as api:
-                return await api.download(source, max_bytes)
+            return await self._api.download(source, max_bytes)
         except Undeliverable as error:
             if "too big" in str(error):
                 raise TooLarge("Bots can fetch up to 20 MB. Send a smaller file.") from None
@@ -132,8 +130,8 @@ class Telegram:
         )
 
     async def _post(self, address: Address, method: str, **fields: object) -> str:
-        return message_name(await self._client.to_chat(address, method, **fields))
+        return message_name(await self._api.to_chat(address, method, **fields))
 
     async def _me(self) -> Me:
-        bot = await self._client.call("getMe")
+        bot = await self._api.call("getMe")
         return Me(bot["id"], bot["username"])

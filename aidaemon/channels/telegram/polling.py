@@ -10,8 +10,7 @@ from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
-from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import Contested, NotRecognised
+from aidaemon.channels.telegram.api import Api, Contested, NotRecognised
 from aidaemon.channels.telegram.parsing import (
     Json,
     Me,
@@ -44,8 +43,8 @@ _CONTESTED = (
 
 
 class Poller:
-    def __init__(self, client: Client, port: Port, me: Me) -> None:
-        self._client = client
+    def __init__(self, api: Api, port: Port, me: Me) -> None:
+        self._api = api
         self._port = port
         self._me = me
         self._offset: int | None = None
@@ -81,7 +80,7 @@ class Poller:
     def _set_menu(self) -> None:
         menu = self._port.menu
         commands = [{"command": n, "description": menu[n][:256]} for n in _MENU if n in menu]
-        self._aside(self._client.call("setMyCommands", commands=commands))
+        self._aside(self._api.call("setMyCommands", commands=commands))
 
     async def _cope(self, error: Exception, failures: int) -> None:
         if isinstance(error, Contested) and "webhook" in str(error).lower():
@@ -95,7 +94,7 @@ class Poller:
 
     async def _fetch(self, wait: int) -> list[Json]:
         kinds = ["message", "callback_query", "message_reaction"]
-        updates: list[Json] = await self._client.call(
+        updates: list[Json] = await self._api.call(
             "getUpdates", offset=self._offset, limit=_BATCH, timeout=wait, allowed_updates=kinds
         )
         # It has done its work. Sent again after ids start anew, it would confirm unseen updates.
@@ -147,8 +146,8 @@ class Poller:
         received = read_press(query, self._me)
         if received and await self._port.receive(received):
             chat, message_id = replace(received.address, thread=""), query["message"]["message_id"]
-            self._aside(self._client.to_chat(chat, "editMessageReplyMarkup", message_id=message_id))
-        self._aside(self._client.call("answerCallbackQuery", callback_query_id=query["id"]))
+            self._aside(self._api.to_chat(chat, "editMessageReplyMarkup", message_id=message_id))
+        self._aside(self._api.call("answerCallbackQuery", callback_query_id=query["id"]))
 
     def _aside(self, call: Coroutine[Any, Any, object]) -> None:
         """For a courtesy, whose delay or failure must not hold up messages."""

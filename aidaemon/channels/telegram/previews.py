@@ -5,8 +5,7 @@ import itertools
 from contextlib import suppress
 
 from aidaemon.channels.drafts import Draft
-from aidaemon.channels.telegram.client import Client
-from aidaemon.channels.telegram.failures import NotRecognised, Rejected
+from aidaemon.channels.telegram.api import Api, NotRecognised, Rejected
 from aidaemon.channels.telegram.parsing import is_private
 from aidaemon.channels.telegram.rendering import render
 from aidaemon.core.errors import AidaemonError
@@ -23,8 +22,8 @@ _LANDING_SECS = 2
 
 
 class Previews:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._live: dict[str, Draft] = {}
         self._tasks: dict[asyncio.Task[None], Draft] = {}
         self._has_drafts = True
@@ -61,7 +60,7 @@ class Previews:
                 shown = ""
             with suppress(AidaemonError):
                 if tick % _TYPING_TICKS == 0:
-                    await self._client.to_chat(draft.address, "sendChatAction", action="typing")
+                    await self._api.to_chat(draft.address, "sendChatAction", action="typing")
                 if self._has_drafts and wanted and draft.text != shown:
                     shown = draft.text
                     try:
@@ -74,6 +73,6 @@ class Previews:
     async def _show_draft(self, draft: Draft) -> None:
         chunks = await asyncio.to_thread(render, draft.text)
         if chunks and not draft.is_over:
-            await self._client.to_chat(
+            await self._api.to_chat(
                 draft.address, "sendMessageDraft", draft_id=draft.turn.seq, **chunks[-1]
             )
