@@ -26,7 +26,7 @@ from aidaemon.routing.router import MAX_OFFERED, context_chars
 from aidaemon.skills.arguments import given_to
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
-from aidaemon.store import activations, history
+from aidaemon.store import activity, history
 from aidaemon.store.database import Database
 
 _RECENT_USE_DAYS = 30
@@ -166,5 +166,5 @@ class Briefer:
         today = self.clock() // DAY * DAY
         if not self._uses or self._uses[0] != today:
             since = today - _RECENT_USE_DAYS * DAY
-            self._uses = (today, await self.db.read(activations.use_counts, since, today))
+            self._uses = (today, await self.db.read(activity.use_counts, since, today))
         return self._uses[1]

@@ -23,7 +23,7 @@ from aidaemon.engine.preparer import Preparer
 from aidaemon.engine.replies import Replies
 from aidaemon.engine.reporting import Reporter
 from aidaemon.engine.saying import joined
-from aidaemon.store import activations, conversations
+from aidaemon.store import conversations, turns
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ class TurnRunner:
                 carried = [s.id for s in active if s.cause not in ("pinned", "always", "scope")]
                 if self.origins.of(turn.message).conversational:
                     conversations.set_active_skills(db, turn.conversation_id, carried, now)
-                activations.add(db, turn.seq, active, now)
+                turns.add_activations(db, turn.seq, active, now)
             return True
 
         status: Status = "done" if outcome.ending in ("answered", "cancelled") else "failed"

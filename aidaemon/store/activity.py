@@ -58,6 +58,14 @@ def uses(db: Connection, skill_id: str, since: float) -> list[tuple[float, int]]
     return list(map(tuple, rows))
 
 
+def use_counts(db: Connection, since: float, until: float) -> dict[str, int]:
+    rows = db.execute(
+        "SELECT skill_id, count(*) FROM activations WHERE at >= ? AND at < ? GROUP BY skill_id",
+        (since, until),
+    )
+    return dict(map(tuple, rows))
+
+
 def questions(db: Connection, limit: int) -> list[Question]:
     rows = db.execute(
         "SELECT a.id, a.summary, a.grant_offer, t.person, c.channel, a.expires_at FROM approvals a"

@@ -11,7 +11,7 @@ from aidaemon.core.errors import Busy
 from aidaemon.core.messages import Message
 from aidaemon.core.people import CHAT, GUEST, Actor
 from aidaemon.core.shares import has_room
-from aidaemon.core.trace import Trace
+from aidaemon.core.trace import SkillChoice, Trace, stored_key
 from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
 from aidaemon.core.words import spaced
 from aidaemon.store import conversations
@@ -189,6 +189,14 @@ def settle(db: Connection, turn: Turn, now: float) -> None:
             "INSERT INTO turn_search (rowid, words) VALUES (?, ?)",
             (turn.seq, spaced(f"{turn.message.own_words}\n{turn.reply}")),
         )
+
+
+def add_activations(db: Connection, turn_seq: int, skills: list[SkillChoice], now: float) -> None:
+    """The skills that the turn had."""
+    db.executemany(
+        "INSERT INTO activations VALUES (?, ?, ?, ?, ?)",
+        [(turn_seq, stored_key(s.id, s.project), s.revision, s.cause, now) for s in skills],
+    )
 
 
 def rate(db: Connection, turn_seq: int, rating: int | None) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -188,15 +187,12 @@ def _in_project(path: str, repository: Repository, own: Folder, new: bool) -> _P
     return _Place(own if attached and not (here or new) else repository, path)
 
 
-def _names(repository: Repository, folder: Path) -> Iterator[str]:
-    """One level only, since a repository is too large to list whole."""
-    for entry in repository.entries(folder):
-        yield f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
-
-
 def _listing(workspace: Folder, folder: Path, offset: int) -> str:
     if isinstance(workspace, Repository):
-        return page("\n".join(_names(workspace, folder)), offset, _PAGE_CHARS)
+        # One level only, since a repository is too large to list whole.
+        entries = workspace.entries(folder)
+        names = (f"{e.name}/" if e.is_dir(follow_symlinks=False) else e.name for e in entries)
+        return page("\n".join(names), offset, _PAGE_CHARS)
     listed = Folder(workspace.root / folder, workspace.title)
     files = islice(listed.files(depth=LISTED_DEPTH), _MAX_LISTED)
     lines = [f"{name} ({info.st_size:,} bytes)" for name, info in files]

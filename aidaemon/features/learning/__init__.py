@@ -7,11 +7,10 @@ from aidaemon.features.learning.candidates import Candidates
 from aidaemon.features.learning.checks import Checks
 from aidaemon.features.learning.commands import LearningCommands
 from aidaemon.features.learning.drafting import Drafter
-from aidaemon.features.learning.operations import Learning
+from aidaemon.features.learning.operations import Learning, Timetable
 from aidaemon.features.learning.probation import Probation
 from aidaemon.features.learning.promotion import Promotion
 from aidaemon.features.learning.publisher import Publisher
-from aidaemon.features.learning.timetable import Timetable
 from aidaemon.features.learning.tools import ProposeImprovement
 from aidaemon.features.library import Skills
 from aidaemon.features.memory import Memory

@@ -8,10 +8,9 @@ from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
 from aidaemon.features.learning.drafting import DraftSkill
-from aidaemon.features.learning.outcomes import verdict
+from aidaemon.features.learning.outcomes import Run
 from aidaemon.features.learning.privacy import private_values
 from aidaemon.features.learning.store import runs
-from aidaemon.features.learning.store.runs import Run
 from aidaemon.features.learning.wording import likeness
 from aidaemon.features.library import violations
 from aidaemon.features.memory import Memory
@@ -135,7 +134,7 @@ def _serving(run: Run, catalog: Catalog) -> list[Skill]:
     """The skills that were picked for this very request, if it went well."""
     picked = (use for use in run.skills if use.cause not in ("follow-up", "always", "pinned"))
     found = filter(None, (catalog.find_enabled(use.skill_id) for use in picked))
-    return [] if verdict(run) == "failure" else list(found)
+    return [] if run.verdict == "failure" else list(found)
 
 
 def _finds(preview: Preview, skill: Skill) -> bool:

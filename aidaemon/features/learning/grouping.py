@@ -10,8 +10,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from aidaemon.features.learning.outcomes import Way, usual_way, way_of, work
-from aidaemon.features.learning.store.runs import Run
+from aidaemon.features.learning.outcomes import Run, Way, usual_way
 from aidaemon.features.learning.wording import terms
 
 Matrix = NDArray[np.float32]
@@ -49,9 +48,9 @@ class Shape:
 
     @classmethod
     def of(cls, run: Run) -> "Shape":
-        asked, steps = terms(run.request), work(run)
+        asked, steps = terms(run.request), run.work
         values = _NOT_A_VALUE.sub(" ", " ".join(s.arguments[:_ARGUMENT_CHARS] for s in steps))
-        return cls(asked, way_of(run), terms(values) - asked)
+        return cls(asked, run.way, terms(values) - asked)
 
 
 def group(shapes: Sequence[Shape]) -> list[list[int]]:

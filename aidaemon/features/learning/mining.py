@@ -14,18 +14,9 @@ from aidaemon.core.children import Child, ChildEnded
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import StorageError
 from aidaemon.core.text import one_line
-from aidaemon.features.learning.outcomes import (
-    Way,
-    correction,
-    is_near,
-    usual_way,
-    verdict,
-    way_of,
-    work,
-)
+from aidaemon.features.learning.outcomes import Run, Way, is_near, usual_way
 from aidaemon.features.learning.store import lessons, runs
 from aidaemon.features.learning.store.lessons import Lesson
-from aidaemon.features.learning.store.runs import Run
 from aidaemon.features.learning.wording import is_correction, spells_out_steps, terms
 from aidaemon.store.database import Database
 
@@ -139,7 +130,7 @@ def _mine(path: Path, now: float) -> Findings:
         Correction(run.scope, use.skill_id, run.seq, one_line(said, 500))
         for run in used
         # A bare "no, wrong" counts against a skill, but says nothing that could go into it.
-        if run.ending == "answered" and (said := correction(run)) and len(terms(said)) > 1
+        if run.ending == "answered" and (said := run.correction) and len(terms(said)) > 1
         for use in run.skills
         if use.cause != "always"
     ]
@@ -153,11 +144,11 @@ def _runs_each(turn_counts: list[int]) -> int:
 
 
 def _is_task(run: Run) -> bool:
-    return len(work(run)) > 1 or spells_out_steps(run.request)
+    return len(run.work) > 1 or spells_out_steps(run.request)
 
 
 def _may_count(run: Run) -> bool:
-    stopped_short = any(step.outcome != "ok" for step in work(run))
+    stopped_short = any(step.outcome != "ok" for step in run.work)
     return (_is_task(run) or stopped_short) and not is_correction(run.request)
 
 
@@ -174,7 +165,8 @@ def _procedures(tasks: list[Run], drawn: list[Lesson]) -> list[Procedure]:
         alike = [tasks[place] for place in places]
         if len(alike) < 2 or not any(map(_is_task, alike)):
             continue
-        usual = usual_way(map(way_of, [r for r in alike if verdict(r) != "failure"] or alike))
+        sound = [run for run in alike if run.verdict != "failure"]
+        usual = usual_way(run.way for run in sound or alike)
         turns = {run.seq for run in alike}
         heirs = [
             lesson.id
@@ -197,7 +189,7 @@ def _serves(lesson: Lesson, sources: list[Run], tasks: list[Run], usual: Way) ->
         return False
     since = [run for run in tasks if run.at >= (lesson.live_since or 0)]
     served = sum(any(use.skill_id == lesson.skill_id for use in run.skills) for run in since)
-    return 2 * served > len(since) and is_near(usual, usual_way(map(way_of, sources)))
+    return 2 * served > len(since) and is_near(usual, usual_way(run.way for run in sources))
 
 
 def _procedure(
@@ -206,8 +198,8 @@ def _procedure(
     said = Counter(term for found in asked for term in found)
     central = [sum(said[t] - 1 for t in found) / (len(found) + 3) for found in asked]
     example = tasks[central.index(max(central))]
-    verdicts = [(run.seq, verdict(run)) for run in tasks]
-    near = {run.seq for run in tasks if is_near(way_of(run), usual)}
+    verdicts = [(run.seq, run.verdict) for run in tasks]
+    near = {run.seq for run in tasks if is_near(run.way, usual)}
     return Procedure(
         scope=example.scope,
         title=one_line(example.request, 120),

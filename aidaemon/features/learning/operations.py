@@ -17,12 +17,13 @@ from aidaemon.features.learning.probation import WENT_LIVE, Probation, Record, m
 from aidaemon.features.learning.promotion import Promotion, of_conversation
 from aidaemon.features.learning.store import lessons, runs
 from aidaemon.features.learning.store.lessons import Lesson
-from aidaemon.features.learning.timetable import Timetable
 from aidaemon.skills.library import Library
-from aidaemon.store import conversations
+from aidaemon.store import conversations, notes
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
+
+_LAST_RUN = "promotion/last-run"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,35 @@ class Overview:
     last_run: float | None
     next_run: float | None
     probation: list[Record]
+
+
+class Timetable:
+    """When promotion is due. The stored last run says so: a timer starts over at a restart."""
+
+    def __init__(self, db: Database, clock: Clock, interval_secs: float) -> None:
+        self._db, self._clock, self.interval_secs = db, clock, interval_secs
+        self._started_at = clock()
+        self._known_last: float | None = None
+
+    async def last_run(self) -> float | None:
+        stored = await self._db.read(notes.get, _LAST_RUN)
+        return float(stored) if stored else None
+
+    async def note_run(self, at: float) -> None:
+        await self._db.write(notes.put, _LAST_RUN, str(at))
+        self._known_last = at
+
+    async def is_due(self) -> bool:
+        """Asked every second, as the clock may jump. Within the interval it reads nothing."""
+        now = self._clock()
+        if self._known_last and 0 <= now - self._known_last < self.interval_secs:
+            return False
+        self._known_last = last = await self.last_run()
+        # Counting starts with the first daemon, and again if the clock was set back.
+        if last is None or last > now:
+            await self.note_run(min(now, self._started_at) if last is None else now)
+            return False
+        return now >= last + self.interval_secs
 
 
 @dataclass(frozen=True)
@@ -137,7 +167,7 @@ class Learning:
         return [one for one in done if manages(actor, one.scope)]
 
     async def learn(self, actor: Actor, conversation_id: int) -> Lesson:
-        """DraftSkill from a conversation's latest turns, whatever the counts."""
+        """Draft from a conversation's latest turns, whatever the counts."""
         actor.require_name("learnt")
         async with self._alone():
             start = (await self.db.read(conversations.get, conversation_id)).history_after

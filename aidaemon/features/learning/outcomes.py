@@ -1,11 +1,11 @@
-"""How a turn did its task, and whether it went well."""
+"""A finished turn: how it did its task, and whether it went well."""
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from aidaemon.features.learning.store.runs import Run, Step
 from aidaemon.features.learning.wording import ends_in_a_question, is_correction
 
 Verdict = Literal["success", "failure", "open"]
@@ -17,31 +17,60 @@ _HOUSEKEEPING = ("activate_skill", "manage_skills", "remember_fact", "forget_fac
 _WAYS_CONSIDERED = 10
 
 
-def work(run: Run) -> list[Step]:
-    return [step for step in run.steps if step.tool not in _HOUSEKEEPING]
+class Step(NamedTuple):
+    tool: str
+    arguments: str
+    outcome: str
 
 
-def verdict(run: Run) -> Verdict:
-    outcomes = [step.outcome for step in run.steps]
-    if run.ending != "answered" or run.rating == -1 or "denied" in outcomes:
-        return "failure"
-    if run.rating == 1 and outcomes[-1:] in ([], ["ok"]):
-        return "success"
-    if set(outcomes) - {"ok"} or correction(run):
-        return "failure"
-    # Going on to another task leaves the question as open as silence does.
-    answered = run.next_request is not None and (run.next_steps or 0) < 2
-    return "open" if ends_in_a_question(run.reply_end) and not answered else "success"
+class Use(NamedTuple):
+    skill_id: str
+    cause: str
 
 
-def correction(run: Run) -> str | None:
-    """What the person said to put it right. After a thumbs down they are asked for just that."""
-    said = run.next_request
-    return said if said and run.rating != 1 and (run.rating == -1 or is_correction(said)) else None
+@dataclass(frozen=True, slots=True)
+class Run:
+    seq: int
+    scope: str
+    at: float
+    request: str
+    reply_end: str
+    rating: int | None
+    ending: str | None
+    # The same person's next message in that conversation, if it came within a day.
+    next_request: str | None
+    next_steps: int | None
+    steps: tuple[Step, ...]
+    skills: tuple[Use, ...]
 
+    @property
+    def work(self) -> list[Step]:
+        return [step for step in self.steps if step.tool not in _HOUSEKEEPING]
 
-def way_of(run: Run) -> Way:
-    return tuple(dict.fromkeys(step.tool for step in work(run)))
+    @property
+    def verdict(self) -> Verdict:
+        outcomes = [step.outcome for step in self.steps]
+        if self.ending != "answered" or self.rating == -1 or "denied" in outcomes:
+            return "failure"
+        if self.rating == 1 and outcomes[-1:] in ([], ["ok"]):
+            return "success"
+        if set(outcomes) - {"ok"} or self.correction:
+            return "failure"
+        # Going on to another task leaves the question as open as silence does.
+        answered = self.next_request is not None and (self.next_steps or 0) < 2
+        return "open" if ends_in_a_question(self.reply_end) and not answered else "success"
+
+    @property
+    def correction(self) -> str | None:
+        """What the person said to put it right. After a thumbs down they are asked for that."""
+        said = self.next_request
+        if not said or self.rating == 1:
+            return None
+        return said if self.rating == -1 or is_correction(said) else None
+
+    @property
+    def way(self) -> Way:
+        return tuple(dict.fromkeys(step.tool for step in self.work))
 
 
 def usual_way(ways: Iterable[Way]) -> Way:

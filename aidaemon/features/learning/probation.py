@@ -10,11 +10,10 @@ from aidaemon.core.text import one_line
 from aidaemon.engine.delivery import Delivery
 from aidaemon.features.learning.candidates import teach
 from aidaemon.features.learning.checks import actor_for
-from aidaemon.features.learning.outcomes import verdict, work
+from aidaemon.features.learning.outcomes import Run, Use
 from aidaemon.features.learning.publisher import announce
 from aidaemon.features.learning.store import lessons, runs
 from aidaemon.features.learning.store.lessons import Lesson, State
-from aidaemon.features.learning.store.runs import Run, Use
 from aidaemon.features.learning.wording import is_correction
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS, Examples
 from aidaemon.skills.library import Library
@@ -129,10 +128,10 @@ class Probation:
             # A provider's failure is not the skill's.
             if run.ending in ("failed", "refused"):
                 continue
-            if verdict(run) == "failure" or one_line(run.request, MAX_EXAMPLE_CHARS) in wrong:
+            if run.verdict == "failure" or one_line(run.request, MAX_EXAMPLE_CHARS) in wrong:
                 worked.append(False)
             # The turn that mends a failure is no success to set against it, and nor is "thanks".
-            elif verdict(run) == "success" and not _is_afterword(run, own_id):
+            elif run.verdict == "success" and not _is_afterword(run, own_id):
                 worked.append(True)
         return worked
 
@@ -153,4 +152,4 @@ def _failing(worked: list[bool]) -> bool:
 
 
 def _is_afterword(run: Run, own_id: str) -> bool:
-    return is_correction(run.request) or (Use(own_id, "follow-up") in run.skills and not work(run))
+    return is_correction(run.request) or (Use(own_id, "follow-up") in run.skills and not run.work)

@@ -12,11 +12,10 @@ from aidaemon.core.text import one_line
 from aidaemon.features.learning.checks import SAME, actor_for
 from aidaemon.features.learning.drafting import MAX_EXAMPLES, Drafter
 from aidaemon.features.learning.mining import Correction, Findings, Procedure
-from aidaemon.features.learning.outcomes import verdict, work
+from aidaemon.features.learning.outcomes import Run
 from aidaemon.features.learning.publisher import Publisher
 from aidaemon.features.learning.store import lessons, runs
 from aidaemon.features.learning.store.lessons import Lesson
-from aidaemon.features.learning.store.runs import Run
 from aidaemon.features.learning.wording import is_correction, likeness, spells_out_steps, terms
 from aidaemon.routing.examples import MAX_EXAMPLE_CHARS
 from aidaemon.skills.catalog import Catalog
@@ -110,9 +109,9 @@ def of_conversation(past: Sequence[Run]) -> Lesson:
     ]
     finished = finished[max(pauses, default=0) :]
     topical = [run for run in finished if terms(run.request) and not is_correction(run.request)]
-    if not topical or verdict(finished[-1]) == "failure":
+    if not topical or finished[-1].verdict == "failure":
         raise InvalidInput("There is nothing to learn here yet. Say /learn once a task went well.")
-    tasks = [run for run in topical if work(run) or spells_out_steps(run.request)]
+    tasks = [run for run in topical if run.work or spells_out_steps(run.request)]
     last = tasks[-1] if tasks else max(topical, key=lambda run: len(terms(run.request)))
     sources = [run for run in topical if run is last or likeness(run.request, last.request) > 0.3]
     turns = tuple(run.seq for run in finished)

@@ -8,13 +8,14 @@ from aidaemon.features.library.commands import SkillCommands
 from aidaemon.features.library.doctor import check_skills
 from aidaemon.features.library.lint import Lint
 from aidaemon.features.library.operations import Skills
-from aidaemon.features.library.pages import MENU, EditorPages, SkillPages
+from aidaemon.features.library.pages import MENU, SkillPages
 from aidaemon.features.library.spec import violations
+from aidaemon.features.library.texts import with_header
 from aidaemon.features.library.tools import ActivateSkill, ManageSkills
 from aidaemon.features.library.versions import Versions
 from aidaemon.features.scripts import Secrets, Setup
 
-__all__ = ["Skills", "setup", "violations"]
+__all__ = ["Skills", "setup", "violations", "with_header"]
 
 
 def setup(app: App) -> None:
@@ -22,12 +23,9 @@ def setup(app: App) -> None:
     skills = offer(Skills(app.db, library, app.clock))
     versions = offer(Versions(app.db, library, app.clock))
     app.commands.add(SkillCommands(library, skills, app.skills, app.conversations))
-    pages = SkillPages(
-        skills, versions, offered(Setup), offered(Secrets), app.activity, app.projects
-    )
-    editor = EditorPages(skills, versions, offer(Lint(library)))
+    lint, setups, secrets = offer(Lint(library)), offered(Setup), offered(Secrets)
+    pages = SkillPages(skills, versions, lint, setups, secrets, app.activity, app.projects)
     app.pages.add(pages, MENU)
-    app.pages.add(editor)
     app.pages.api["/api/skills"] = lambda visit: skills.list(visit.actor, everyones=True)
     app.hooks.checks.append(partial(check_skills, app.config, skills))
     if library.enabled:

@@ -28,6 +28,7 @@ _FACETS = {"source": get_args(Source), "format": get_args(Format), "status": get
 class SkillPages:
     skills: Skills
     versions: Versions
+    lint: Lint
     setup: Setup
     secrets: Secrets
     activity: Activity
@@ -85,21 +86,15 @@ class SkillPages:
         said = await self.versions.rollback(visit.actor, visit["name"], visit.number("revision"))
         return Done(said, link("skill", name=visit["name"], project=visit["project"]))
 
-
-@dataclass(frozen=True)
-class EditorPages:
-    skills: Skills
-    versions: Versions
-    lint: Lint
-
     @route("GET new-skill")
     async def _new(self, visit: Visit) -> Page:
         return Page("new_skill")
 
     @route("POST skill/create")
     async def _create(self, visit: Visit) -> Done:
-        text = with_header(visit["name"], visit["description"], visit["triggers"], visit["body"])
-        row = await self.skills.write(visit.actor, visit["name"], text, replace=False)
+        name, body = visit["name"], visit["body"].strip()
+        text = with_header(name, visit["description"], visit["triggers"], body)
+        row = await self.skills.write(visit.actor, name, text, replace=False)
         return Done(f"Added {row.name}.", link("skill", name=row.name))
 
     @route("GET edit")

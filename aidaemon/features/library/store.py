@@ -1,16 +1,21 @@
 """When skills were used, and how those turns went."""
 
+from dataclasses import dataclass
 from sqlite3 import Connection
-from typing import NamedTuple
 
 
-class Uses(NamedTuple):
-    revision: int
-    turns: int
+@dataclass(frozen=True)
+class Stats:
+    name: str
+    # Of the stored revision; None for a skill that was never used.
+    revision: int | None = None
+    uses: int = 0
     # Answered and not marked bad; or marked bad, stopped or cut off at a limit.
-    good: int
-    bad: int
-    last: float
+    good: int = 0
+    bad: int = 0
+    last_used: float | None = None
+    # It has been there for a month, and no turn has had it in that time.
+    unused: bool = False
 
 
 def last_uses(db: Connection, since: float) -> dict[str, float]:
@@ -20,7 +25,7 @@ def last_uses(db: Connection, since: float) -> dict[str, float]:
     return dict(map(tuple, rows))
 
 
-def outcomes(db: Connection) -> dict[str, list[Uses]]:
+def outcomes(db: Connection) -> dict[str, list[Stats]]:
     rows = db.execute(
         """
         SELECT skill_id, revision, count(*),
@@ -33,7 +38,7 @@ def outcomes(db: Connection) -> dict[str, list[Uses]]:
         GROUP BY skill_id, revision
         """
     )
-    found: dict[str, list[Uses]] = {}
-    for skill_id, revision, count, good, bad, last in rows:
-        found.setdefault(skill_id, []).append(Uses(revision, count, int(good), int(bad), last))
+    found: dict[str, list[Stats]] = {}
+    for key, revision, count, good, bad, last in rows:
+        found.setdefault(key, []).append(Stats(key, revision, count, int(good), int(bad), last))
     return found

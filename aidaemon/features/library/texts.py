@@ -14,8 +14,8 @@ def with_header(name: str, description: str, triggers: str, body: str) -> str:
     header: dict[str, object] = {"name": name, "description": description}
     if triggers:
         header["metadata"] = {"triggers": triggers}
-    fields = yaml.safe_dump(header, sort_keys=False, allow_unicode=True, width=10_000)
-    return f"---\n{fields}---\n{body.strip()}\n"
+    fields = yaml.safe_dump(header, sort_keys=False, allow_unicode=True, width=20_000)
+    return f"---\n{fields}---\n{body}\n"
 
 
 def parse(text: str, fallback_name: str) -> SkillFile:
@@ -31,7 +31,8 @@ def complete(name: str, content: str) -> tuple[str, str]:
     if not parsed.name:
         raise InvalidInput("The skill has no name. Give one, or put it in the header.")
     if not parsed.header:
-        parsed = parse(text := with_header(parsed.name, parsed.description, "", parsed.body), name)
+        text = with_header(parsed.name, parsed.description, "", parsed.body.strip())
+        parsed = parse(text, name)
     if not parsed.body.strip():
         raise InvalidInput("The skill has no instructions. Write them below its header.")
     return parsed.name, text

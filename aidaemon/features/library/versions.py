@@ -1,7 +1,7 @@
 """A skill's past: its versions, how each did, and the way back."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aidaemon.core.clock import Clock
 from aidaemon.core.diffs import difference
@@ -10,24 +10,11 @@ from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.features.installs import diff_folders
 from aidaemon.features.library.operations import LATELY_SECS
-from aidaemon.features.library.store import outcomes
+from aidaemon.features.library.store import Stats, outcomes
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import skill_id, slugify
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
-
-
-@dataclass(frozen=True)
-class Stats:
-    name: str
-    # Of the stored revision; None for a skill that was never used.
-    revision: int | None
-    uses: int
-    good: int
-    bad: int
-    last_used: float | None
-    # It has been there for a month, and no turn has had it in that time.
-    unused: bool
 
 
 @dataclass(frozen=True)
@@ -97,11 +84,10 @@ class Versions:
         uses, first_seen = await self.db.read(outcomes), await self.db.read(store.first_seen)
         rows = []
         for skill in skills:
-            own = uses.get(skill.key, [])
-            latest = max([first_seen.get(skill.key, self.clock()), *(use.last for use in own)])
-            unused = latest < self.clock() - LATELY_SECS
-            never = Stats(skill.name, None, 0, 0, 0, None, unused)
-            rows += [Stats(skill.name, *use, unused) for use in own] or [never]
+            own = uses.get(skill.key) or [Stats(skill.name)]
+            since = first_seen.get(skill.key, self.clock())
+            unused = max(since, *(use.last_used or 0 for use in own)) < self.clock() - LATELY_SECS
+            rows += [replace(use, name=skill.name, unused=unused) for use in own]
         return sorted(rows, key=lambda row: not row.uses)
 
     async def _content(self, version: store.Version) -> bytes:

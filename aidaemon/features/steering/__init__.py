@@ -2,9 +2,8 @@
 
 from aidaemon.engine.app import App
 from aidaemon.features.library import Skills
-from aidaemon.features.steering.choices import Steering
 from aidaemon.features.steering.commands import RoutingCommands
-from aidaemon.features.steering.operations import Prompts, Routing
+from aidaemon.features.steering.operations import Prompts, Routing, Steering
 from aidaemon.features.steering.pages import MENU, TrialPages
 
 

@@ -8,8 +8,7 @@ from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import command
 from aidaemon.engine.feedback import TURN_ID, Feedback
 from aidaemon.features.library import Skills
-from aidaemon.features.steering.choices import State, Steering
-from aidaemon.features.steering.operations import Routing
+from aidaemon.features.steering.operations import Routing, State, Steering
 
 _MAX_LISTED = 40
 

@@ -1,17 +1,14 @@
 """Pins and blocks, and how routing has fared."""
 
-import json
 from sqlite3 import Connection
-
-from aidaemon.store import conversations
 
 
 def deactivate(db: Connection, conversation_id: int, skill_id: str) -> None:
-    active = conversations.get(db, conversation_id).active_skills
-    rest = [other for other in active if other != skill_id]
     db.execute(
-        "UPDATE conversations SET active_skills = ? WHERE id = ?",
-        (json.dumps(rest), conversation_id),
+        "UPDATE conversations SET active_skills ="
+        " (SELECT json_group_array(value) FROM json_each(active_skills) WHERE value != ?)"
+        " WHERE id = ?",
+        (skill_id, conversation_id),
     )
 
 

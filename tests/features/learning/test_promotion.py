@@ -8,9 +8,8 @@ from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.tools import Arguments, Tool, ToolResult
 from aidaemon.features.learning.drafting import DraftSkill
-from aidaemon.features.learning.operations import Learning
+from aidaemon.features.learning.operations import Learning, Timetable
 from aidaemon.features.learning.privacy import private_values
-from aidaemon.features.learning.timetable import Timetable
 from aidaemon.skills.skill import skill_id
 from aidaemon.store.database import open_database
 from tests.fakes.model import KEY, Failure, Gate, call

@@ -4,21 +4,21 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
-from typing import NamedTuple
 
 from aidaemon.core import codec
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import StorageError
 from aidaemon.core.messages import Message
+from aidaemon.features.learning.outcomes import Run, Step, Use
 
 _REQUEST_CHARS = 2000
 # Nobody judges what a schedule does, so its turns show nothing. A project's would carry its text
 # into a skill that is seen outside it.
 _FINISHED = """t.kind = 'chat' AND t.status IN ('done', 'failed') AND NOT t.unattended
     AND coalesce(json_extract(t.trace, '$.work.project'), '') = ''"""
+_ITS_CONVERSATION = "(SELECT conversation_id FROM turns WHERE seq = :seq)"
 _SELECT = f"""
     SELECT t.seq, t.scope, t.received_at, substr(t.text, 1, {_REQUEST_CHARS}),
         substr(t.reply, -300), t.rating, json_extract(t.trace, '$.ending'),
@@ -30,33 +30,6 @@ _SELECT = f"""
         ORDER BY seq LIMIT 1)
     WHERE {_FINISHED}
 """
-
-
-class Step(NamedTuple):
-    tool: str
-    arguments: str
-    outcome: str
-
-
-class Use(NamedTuple):
-    skill_id: str
-    cause: str
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    seq: int
-    scope: str
-    at: float
-    request: str
-    reply_end: str
-    rating: int | None
-    ending: str | None
-    # The same person's next message in that conversation, if it came within a day.
-    next_request: str | None
-    next_steps: int | None
-    steps: tuple[Step, ...]
-    skills: tuple[Use, ...]
 
 
 @contextmanager
@@ -121,22 +94,22 @@ def follows_strangers_text(db: Connection, seq: int) -> bool:
     """Whether a stranger's text came in since the last /new. A summary may still carry it."""
     # The `instr` tests repeat those of the partial indexes, which are otherwise not used.
     row = db.execute(
-        """
+        f"""
         WITH fresh (start) AS (
             SELECT coalesce(max(seq), 0) FROM turns INDEXED BY commands
-            WHERE conversation_id = :conversation AND seq < :seq AND kind != 'chat'
+            WHERE conversation_id = {_ITS_CONVERSATION} AND seq < :seq AND kind != 'chat'
                 AND status = 'done' AND lower(substr(text, 2)) = 'new')
         SELECT 1 FROM fresh CROSS JOIN turns INDEXED BY outside_turns
-        WHERE conversation_id = :conversation AND seq > start AND seq <= :seq AND (
+        WHERE conversation_id = {_ITS_CONVERSATION} AND seq > start AND seq <= :seq AND (
             instr(details, '"quote":') OR instr(details, '"files":')
             OR origin = 'client')
         UNION ALL
         SELECT 1 FROM fresh CROSS JOIN steps INDEXED BY outside_steps CROSS JOIN turns
         WHERE turn_seq > start AND turn_seq < :seq AND instr(message, '"untrusted":')
-            AND seq = turn_seq AND conversation_id = :conversation
+            AND seq = turn_seq AND conversation_id = {_ITS_CONVERSATION}
         LIMIT 1
         """,
-        _place(db, seq),
+        {"seq": seq},
     ).fetchone()
     return row is not None
 
@@ -144,17 +117,12 @@ def follows_strangers_text(db: Connection, seq: int) -> bool:
 def earlier_results(db: Connection, seq: int, turns: int) -> list[str]:
     """What tools returned in the conversation's turns just before this one."""
     rows = db.execute(
-        "SELECT message FROM steps WHERE turn_seq IN (SELECT seq FROM turns"
-        " WHERE conversation_id = :conversation AND seq < :seq ORDER BY seq DESC LIMIT :turns)",
-        _place(db, seq) | {"turns": turns},
+        "SELECT message FROM steps WHERE turn_seq IN (SELECT seq FROM turns WHERE"
+        f" conversation_id = {_ITS_CONVERSATION} AND seq < :seq ORDER BY seq DESC LIMIT :turns)",
+        {"seq": seq, "turns": turns},
     )
     messages = (codec.load(Message, row[0]) for row in rows)
     return [message.content for message in messages if message.role == "tool"]
-
-
-def _place(db: Connection, seq: int) -> dict[str, int]:
-    row = db.execute("SELECT conversation_id FROM turns WHERE seq = ?", (seq,)).fetchone()
-    return {"conversation": row[0], "seq": seq}
 
 
 def _latest(db: Connection, where: str, limit: int, *parameters: object) -> list[Run]:
