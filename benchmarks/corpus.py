@@ -17,7 +17,7 @@ import skills_ref
 import yaml
 
 from aidaemon.features.library.spec import violations
-from aidaemon.skills.safeyaml import BrokenSkill
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.skillfile import SkillFile, parse_skill
 
 HEADER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*$", re.DOTALL | re.MULTILINE)

@@ -7,11 +7,13 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from socket import gethostname
 from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import AidaemonError, Forbidden, InvalidInput
 from aidaemon.core.repository import FILES_DIR
-from aidaemon.sandbox import allowance, guard, network, seccomp
+from aidaemon.core.reserve import spare
+from aidaemon.sandbox import guard, seccomp
 from aidaemon.sandbox.job import MB, Job, making
 from aidaemon.sandbox.plan import JobPlan
 from aidaemon.sandbox.programs import SYSTEM_PATH, Programs
@@ -23,6 +25,13 @@ if TYPE_CHECKING:
 # Landlock has no /dev and /proc of its own, so it is given these parts of the real ones.
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 MACHINE = ("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu")
+# What a job that starts with no room may add, since deleting can take a little too.
+_SLACK = 4 * MB
+PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+CERTIFICATES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+    *("GIT_SSL_CAINFO", "PIP_CERT", "AWS_CA_BUNDLE", "HTTPLIB2_CA_CERTS", "DENO_CERT"),
+)
 
 
 def plan_for(
@@ -35,7 +44,7 @@ def plan_for(
     scratch = Path(tempfile.gettempdir()).resolve() / f"aidaemon-job-{secrets.token_hex(8)}"
     home = _made(job.home.absolute()) if job.home else scratch / "home"
     programs, confined = Programs(job.programs), backend != "none"
-    certificates = network.own_certificates() if job.network or not confined else {}
+    certificates = _own_certificates() if job.network or not confined else {}
     host_path = [] if confined else os.environ.get("PATH", "").split(":")
     path = [*map(str, job.path), str(scratch / "bin"), *filter(None, host_path), *SYSTEM_PATH]
     env = {
@@ -46,7 +55,7 @@ def plan_for(
         "TMPDIR": str(scratch / "tmp"),
         "PYTHONDONTWRITEBYTECODE": "1",
         **({"TZ": os.environ["TZ"]} if "TZ" in os.environ else {}),
-        **({} if confined else network.own_proxies()),
+        **({} if confined else _own_proxies()),
     }
     plan = JobPlan(
         argv=[*map(str, job.argv)],
@@ -60,11 +69,11 @@ def plan_for(
         processes=settings.max_processes,
         file_bytes=settings.max_file_mb * MB,
     )
-    allowance.allow(plan, job, settings)
+    _allow_disk(plan, job, settings.max_folder_mb * MB)
     if not confined:
         return plan
     if job.gate and job.network:
-        network.lead_to_gate(plan, job, proxy_port)
+        _lead_to_gate(plan, job, proxy_port)
     readable = [*map(Path, (*SYSTEM, *certificates.values())), *programs.readable, *job.readable]
     writable = [workspace, *([home] if job.home else []), *job.writable]
     hidden = job.repository.hidden if job.repository and not job.guarded else ()
@@ -114,6 +123,52 @@ def _made(folder: Path) -> Path:
     return folder
 
 
+def _allow_disk(plan: JobPlan, job: Job, most: int) -> None:
+    """Works out how much it may take, if each folder holds up to `most` bytes."""
+    share = job.share
+    own = {**{str(folder): name for folder, name in share.own.items()}, plan.scratch: "tmp"}
+    sizes = dict.fromkeys(own, 0) | {str(folder): size for folder, size in share.sizes.items()}
+    ceilings = [(name, [folder], most) for folder, name in own.items()]
+    if share.total is not None:
+        ceilings.append(("member", [*sizes], share.total))
+    written = (Path(plan.cwd), Path(plan.scratch).parent, *share.own, *job.writable)
+    plan.disks = [*{path.stat().st_dev: str(path) for path in written if path.exists()}.values()]
+    plan.sizes, plan.ceilings, plan.reserves = sizes, [], share.reserves
+    # The warden only looks now and then, while the kernel holds a file to its limit exactly.
+    # With a limit of nothing, a job can still read and delete.
+    limits = [(plan.file_bytes, "file")]
+    limits += ((max(0, spare(disk, share.reserves)), "reserve") for disk in plan.disks)
+    for name, folders, ceiling in ceilings:
+        used = sum(sizes[folder] for folder in folders)
+        limits.append((ceiling if used < ceiling else 0, name))
+        plan.ceilings.append((name, folders, ceiling if used < ceiling else used + _SLACK))
+    plan.file_bytes, plan.file_limit = min(limits, key=lambda limit: limit[0])
+    plan.slack = 0 if plan.file_bytes else _SLACK
+
+
+def _own_certificates() -> dict[str, str]:
+    names = (*CERTIFICATES, "SSL_CERT_DIR")
+    return {name: value for name in names if (value := os.environ.get(name, "")).startswith("/")}
+
+
+def _own_proxies() -> dict[str, str]:
+    """For a job outside the sandbox: those that hold no password."""
+    names = (*PROXIES, *(name.upper() for name in PROXIES))
+    return {n: v for n in names if (v := os.environ.get(n)) and not {"@", "?"} & set(v)}
+
+
+def _lead_to_gate(plan: JobPlan, job: Job, port: int) -> None:
+    assert job.gate
+    url = f"http://job:{job.gate.password}@127.0.0.1:{port}"
+    direct = "" if job.proxied_loopback else "localhost,127.0.0.1,::1"
+    proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
+    plan.env |= proxies | {name.upper(): value for name, value in proxies.items()}
+    if job.certificates:
+        bundle = str(Path(plan.scratch, "certificates.pem"))
+        plan.files[bundle] = job.certificates
+        plan.env |= dict.fromkeys((*CERTIFICATES, "npm_config_cafile"), bundle)
+
+
 def _bubblewrap(plan: JobPlan, view: View, job: Job, proxy_port: int) -> None:
     program = shutil.which("bwrap") or shutil.which("bwrap", path=":".join(SYSTEM_PATH))
     if not program:
@@ -131,7 +186,11 @@ def _bubblewrap(plan: JobPlan, view: View, job: Job, proxy_port: int) -> None:
     for alias, real in job.aliases.items():
         if not any(map(alias.is_relative_to, paths)):
             options += ["--symlink", str(real), str(alias)]
-    for name, content in network.name_files().items():
+    # The machine's own would give addresses that the job can't reach.
+    for name, content in {
+        "hosts": f"127.0.0.1 localhost {gethostname()}\n::1 localhost\n".encode(),
+        "resolv.conf": b"nameserver 127.0.0.1\nsearch .\n",
+    }.items():
         plan.files[f"{plan.scratch}/{name}"] = content
         options += ["--ro-bind", f"{plan.scratch}/{name}", f"/etc/{name}"]
     if job.guarded:

@@ -12,12 +12,12 @@ import marshal
 import os
 import resource
 import select
+import struct
 import sys
 import time
 
 from aidaemon.core import trees
 from aidaemon.sandbox import census, kernel
-from aidaemon.sandbox.meter import DiskMeter
 from aidaemon.sandbox.plan import JobPlan
 
 TYPE_CHECKING = False
@@ -30,6 +30,7 @@ TICK_SECS = 0.025
 KILL_SECS = 5
 THREADS_PER_PROCESS = 32
 KILLED = 128 + signal.SIGKILL
+NAMES_PORT = 53
 
 
 def main() -> None:
@@ -76,9 +77,7 @@ def _open_gate(ports: list[int], courier: int) -> list[str]:
     if os.fork() == 0:
         try:
             os.close(informer)
-            from aidaemon.sandbox.listeners import open_in_job
-
-            open_in_job(info, ports, courier)
+            _open_in_job(info, ports, courier)
         except OSError as error:
             if ports:
                 os.write(2, os.fsencode(f"The sandbox could not be given a network: {error}\n"))
@@ -88,6 +87,28 @@ def _open_gate(ports: list[int], courier: int) -> list[str]:
     for descriptor in (informer, hold):
         os.set_inheritable(descriptor, True)
     return ["--info-fd", str(informer), "--block-fd", str(hold)]
+
+
+def _open_in_job(info: int, ports: list[int], courier: int) -> None:
+    """From outside, since inside bubblewrap nothing has the right to ports below 1024."""
+    # bubblewrap writes `"child-pid": N` to `info`, among other JSON.
+    text = b""
+    while b"}" not in text and (more := os.read(info, 4096)):
+        text += more
+    if not text:
+        return
+    pid = int(text.partition(b'"child-pid":')[2].split(b",")[0].strip(b" \n}"))
+    kernel.enter_network_of(pid)
+    # The namespace has only a loopback, so "every address" is no more than that.
+    opened = [_socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)]
+    opened[0].bind(("", NAMES_PORT))
+    for port in ports:
+        opened.append(_socket.socket())
+        opened[-1].bind(("", port))
+        opened[-1].listen(128)
+    descriptors = struct.pack(f"{len(opened)}i", *(one.fileno() for one in opened))
+    rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)
+    _socket.socket(fileno=courier).sendmsg([b"!"], [rights])
 
 
 def _start(plan: JobPlan) -> tuple[int, int | None]:
@@ -181,7 +202,7 @@ def _watch(
 ) -> tuple[int, str]:
     """The job's exit code, and the limit that ended it, if one did."""
     due = time.monotonic() + TICK_SECS
-    meter, events = DiskMeter(plan, TICK_SECS), select.poll()
+    meter, events = census.DiskMeter(plan, TICK_SECS), select.poll()
     for descriptor in (0, alarm) if listener is None else (0, alarm, listener):
         events.register(descriptor, select.POLLIN)
     while True:

@@ -11,6 +11,7 @@ log = logging.getLogger(__name__)
 
 # inotify misses changes that another machine makes to a shared folder.
 _TRUST_SECS = 300
+_EVENTS = "CREATE DELETE MODIFY ATTRIB MOVED_FROM MOVED_TO MOVE_SELF DELETE_SELF"
 
 
 class Changes:
@@ -22,21 +23,12 @@ class Changes:
     def __init__(self, roots: Sequence[Path], *, watching: bool) -> None:
         self._roots = roots
         self._targets: list[tuple[int, int] | None] = []
-        self._scanned_at: float | None = None
+        self._trusted_until = 0.0
         self._inotify = None
         if watching and sys.platform == "linux":
             from inotify_simple import INotify, flags
 
-            self._mask = (
-                flags.CREATE
-                | flags.DELETE
-                | flags.MODIFY
-                | flags.ATTRIB
-                | flags.MOVED_FROM
-                | flags.MOVED_TO
-                | flags.MOVE_SELF
-                | flags.DELETE_SELF
-            )
+            self._mask = sum(flags[name] for name in _EVENTS.split())
             try:
                 self._inotify = INotify(nonblocking=True)
             except OSError as error:
@@ -49,15 +41,14 @@ class Changes:
             self._inotify is None
             or bool(self._inotify.read(timeout=0))
             or targets != self._targets
-            or self._scanned_at is None
-            or time.monotonic() - self._scanned_at > _TRUST_SECS
+            or time.monotonic() >= self._trusted_until
         )
         if changed:
-            self._targets, self._scanned_at = targets, time.monotonic()
+            self._targets, self._trusted_until = targets, time.monotonic() + _TRUST_SECS
         return changed
 
     def assume_changed(self) -> None:
-        self._scanned_at = None
+        self._trusted_until = 0.0
 
     def watch(self, folder: str) -> None:
         if self._inotify is None:

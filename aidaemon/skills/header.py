@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from aidaemon.skills.safeyaml import check_depth, load_yaml
+import yaml
+
+from aidaemon.core.errors import InvalidInput
 
 _TEXT_KEYS = frozenset({"name", "description"})
 _PROSE_KEYS = _TEXT_KEYS | {"when-to-use", "triggers", "examples"}
@@ -19,6 +21,11 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 _PROSE_COMMENT = re.compile(r"(?:^|\s)#++(?:\s.*|$)")
 _ESCAPED_EMOJI = re.compile(r"\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}", re.IGNORECASE | re.ASCII)
 _CLOSING_QUOTES = {'"': '"”', "'": "'’", "“": '”"', "”": "”", "„": "“”", "‘": "’'"}
+# Every scalar stays text, so `no` and `1.10` mean what they say.
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+_MAX_DEPTH = 20
+_MAX_ALIAS_GROWTH = 20
 
 
 @dataclass
@@ -84,7 +91,7 @@ class _Reader:
         return values
 
     def _value(self, entry: _Entry, key: str, value: Any, depth: int) -> Any:
-        check_depth(depth, entry.line)
+        _check_depth(depth, entry.line)
         if value is None:
             value = self._alone(entry)
         has_children = key not in _TEXT_KEYS and not _PROSE_COMMENT.sub("", entry.head)
@@ -195,3 +202,74 @@ def _indent(line: str) -> int:
 
 def _has_odd_indent(line: str) -> bool:
     return bool(line.strip()) and line.lstrip(" ")[0].isspace()
+
+
+class BrokenSkill(InvalidInput):
+    """The message reads "line N: cause. Fix."; the caller adds the path."""
+
+
+def load_yaml(text: str, line: int) -> Any:
+    """Strings, lists and dicts, or None if it is not YAML. Depth and aliases are limited."""
+    try:
+        return _Builder(text, line).document()
+    except yaml.YAMLError as error:
+        # The scanner looks ahead, so it can meet its own, higher limit before ours applies.
+        if "nesting depth" in str(error):
+            _check_depth(_MAX_DEPTH + 1, line)
+        return None
+
+
+class _Builder:
+    """Builds values from parser events, as `yaml.load` overflows the C stack on deep nesting."""
+
+    def __init__(self, text: str, line: int) -> None:
+        self._events = yaml.parse(text, LOADER)
+        self._line = line
+        self._anchors: dict[str, Any] = {}
+        self._budget = len(text) * _MAX_ALIAS_GROWTH
+
+    def document(self) -> Any:
+        roots = [self._value(e, 0) for e in self._events if isinstance(e, yaml.NodeEvent)]
+        return roots[0] if len(roots) == 1 else None
+
+    def _value(self, event: Any, depth: int) -> Any:
+        _check_depth(depth, self._line)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise yaml.YAMLError("a word after an asterisk")
+            self._charge(self._anchors[event.anchor], depth)
+            return self._anchors[event.anchor]
+        if (event.tag or "").startswith("!"):
+            raise yaml.YAMLError("a word after an exclamation mark")
+        value = event.value if isinstance(event, yaml.ScalarEvent) else self._nested(event, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _nested(self, start: yaml.Event, depth: int) -> Any:
+        items = []
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            items.append(self._value(event, depth + 1))
+        if isinstance(start, yaml.SequenceStartEvent):
+            return items
+        if not all(isinstance(key, str) for key in items[::2]):
+            raise yaml.YAMLError("a {{placeholder}}")
+        values = dict(zip(items[::2], items[1::2], strict=True))
+        merged = values.pop("<<") if isinstance(values.get("<<"), dict) else {}
+        return merged | values
+
+    def _charge(self, value: Any, depth: int) -> None:
+        _check_depth(depth, self._line)
+        self._budget -= len(value) + 1
+        if self._budget < 0:
+            raise BrokenSkill(
+                f"line {self._line}: the header's aliases expand too far. Write the values out."
+            )
+        if not isinstance(value, str):
+            for item in [*value, *value.values()] if isinstance(value, dict) else value:
+                self._charge(item, depth + 1)
+
+
+def _check_depth(depth: int, line: int) -> None:
+    if depth > _MAX_DEPTH:
+        raise BrokenSkill(f"line {line}: the header nests over {_MAX_DEPTH} levels. Flatten it.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.files import write_atomically
-from aidaemon.skills.safeyaml import BrokenSkill
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES
 from aidaemon.skills.values import tidied
 

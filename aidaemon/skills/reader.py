@@ -6,18 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from aidaemon.core import codec
+from aidaemon.core.encoding import decode_text
+from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import well_formed
 from aidaemon.skills import manifest
-from aidaemon.skills.policy import only_by_name
-from aidaemon.skills.safeyaml import BrokenSkill
+from aidaemon.skills.header import BrokenSkill, load_yaml
 from aidaemon.skills.scope import read_scope
 from aidaemon.skills.skill import PLUGIN_VARIABLE, Header, skill_id, slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
-from aidaemon.skills.sources import Found, unreadable
+from aidaemon.skills.sources import POLICY, Found, unreadable
+from aidaemon.skills.values import table
 
 # Raise this when the same file would now give another Header.
 _READER_VERSION = 5
 _SKILL_PREFIX = re.compile(r"\Askill[-_. ]+(?=\w)", re.IGNORECASE)
+_MAX_POLICY_BYTES = 64_000
 
 
 class HeaderCache:
@@ -38,7 +41,7 @@ class HeaderCache:
             return known
         try:
             header = parse_header(found, read_bytes(found.file))
-            if found.policy and only_by_name(found.policy):
+            if found.policy and _only_by_name(found.policy):
                 header = replace(header, manual=True)
         except OSError as error:
             return _broken(found, unreadable(error))
@@ -106,3 +109,14 @@ def _broken(found: Found, problem: str) -> Header:
     name = well_formed(found.alias)
     slug = slugify(name)
     return Header(skill_id(slug), slug, name, problems=(well_formed(problem),), broken=True)
+
+
+def _only_by_name(file: str) -> bool:
+    """A file that makes no sense sets no policy."""
+    with Path(file).open("rb") as stream:
+        data = stream.read(_MAX_POLICY_BYTES)
+    try:
+        policy = table(table(load_yaml(decode_text(data), 1), POLICY).get("policy"), "`policy`")
+    except InvalidInput:
+        return False
+    return str(policy.get("allowimplicitinvocation")).lower() in ("false", "no", "off")

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from aidaemon.core.clock import Clock
 from aidaemon.core.text import well_formed
 from aidaemon.core.trace import stored_key
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.reader import HeaderCache, content_hash, read_bytes
-from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skill import Header, Skill, Status
 from aidaemon.skills.sources import Found, Root, discover
 from aidaemon.store import skills as store

@@ -6,10 +6,14 @@ from typing import Any
 
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import InvalidInput
-from aidaemon.skills.header import fold_key, read_header, starts_with_known_key, unquote
-from aidaemon.skills.safeyaml import BrokenSkill, load_yaml
-
-__all__ = ["MAX_SKILL_BYTES", "BrokenSkill", "SkillFile", "body_of", "parse_skill"]
+from aidaemon.skills.header import (
+    BrokenSkill,
+    fold_key,
+    load_yaml,
+    read_header,
+    starts_with_known_key,
+    unquote,
+)
 
 MAX_SKILL_BYTES = 1_000_000
 _MAX_HEADER_CHARS = 64_000

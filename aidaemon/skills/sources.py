@@ -12,12 +12,13 @@ from aidaemon.config.load import Config, user_config_path
 from aidaemon.config.variables import credential_folders, environment_file
 from aidaemon.skills.changes import identity
 from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
-from aidaemon.skills.policy import POLICY
 from aidaemon.skills.project.files import is_settled
 from aidaemon.skills.skill import PLUGIN_FOLDER, Format, Source
 
 MAX_SKILLS = 50_000
 MAX_DEPTH = 8
+# The file beside a skill in which Codex is told how the skill may be started.
+POLICY = "agents/openai.yaml"
 
 PERSONAL_FOLDERS = ("~/.agents/skills", "~/.claude/skills", "~/.jarvis/skills")
 # Tells the shipped skills from a user's own when `dir` is the checkout's skills folder.

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aidaemon.skills.safeyaml import BrokenSkill
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, SkillFile, parse_skill
 
 PLAIN = "---\nname: bills\ndescription: Files invoices\ntriggers: pay, tax form\n---\n\nDo it.\n"

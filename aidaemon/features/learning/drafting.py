@@ -19,8 +19,8 @@ from aidaemon.features.learning.store import runs
 from aidaemon.features.library import with_header
 from aidaemon.llm.models import Models
 from aidaemon.llm.wire import Request
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.reader import content_hash
-from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skill import Header, Skill, skill_id, slugify
 from aidaemon.skills.skillfile import parse_skill
 from aidaemon.store import turns

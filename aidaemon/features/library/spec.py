@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from aidaemon.core.text import normalized
-from aidaemon.skills.safeyaml import LOADER
+from aidaemon.skills.header import LOADER
 
 _FIELDS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}

@@ -6,7 +6,7 @@ import yaml
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import well_formed
-from aidaemon.skills.safeyaml import BrokenSkill
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.skillfile import SkillFile, parse_skill
 
 

@@ -2,7 +2,6 @@
 
 from aidaemon.engine.app import App
 from aidaemon.features.scripts import pages
-from aidaemon.features.scripts.belongings import Belongings
 from aidaemon.features.scripts.consent import Consent
 from aidaemon.features.scripts.files import SkillFiles
 from aidaemon.features.scripts.finder import PlaceFinder
@@ -32,8 +31,8 @@ def setup(app: App) -> None:
     app.pages.add(pages.SecretPages(app.operations.offer(Secrets(library))))
     app.hooks.checks.append(launcher.check)
     app.hooks.skill_notes.append(SkillNotes(machine, places, installer).standing)
-    belongings = Belongings(config.state_dir, db, machine.vault, environments)
-    library.after_removal.append(belongings.forget)
+    # What a skill has gathered must not pass to another that takes its name.
+    library.after_removal += [consent.forget, places.forget, installer.forget]
     shared = (config.settings, places, consent, runner)
     if library.enabled:
         app.tools.add(ReadExecuteSkillFile(*shared, app.skills, files, app.artifacts, app.redactor))

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,8 +15,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.tools import ToolContext
 from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts.files import SkillFiles, code_of, private_files
-from aidaemon.features.scripts.masks import masked
-from aidaemon.features.scripts.place import Place
+from aidaemon.features.scripts.place import Place, masked
 from aidaemon.net.proxy.permit import ANY_HOST, host_pattern, hosts_in
 from aidaemon.skills import bundle
 from aidaemon.skills.lockfile import changes_to
@@ -26,7 +26,7 @@ from aidaemon.skills.project.protection import PROTECTED
 from aidaemon.skills.skill import Skill
 from aidaemon.skills.sources import builtin_folder, private_paths
 from aidaemon.skills.vault import key_of
-from aidaemon.store.homes import home_of
+from aidaemon.store.homes import home_of, set_aside
 
 NO_SKILL = "none"
 
@@ -62,6 +62,12 @@ class PlaceFinder:
 
     async def of(self, actor: Actor, skill: Skill | None) -> Place:
         return await asyncio.to_thread(self._gather, actor, skill)
+
+    async def forget(self, key: str) -> None:
+        """Its homes hold people's data, so they are set aside and not deleted."""
+        await asyncio.to_thread(self.machine.vault.empty, key)
+        aside = self.config.state_dir / "removed-skills" / f"{time.time_ns()}-homes"
+        await asyncio.to_thread(set_aside, self.config.state_dir, key, aside)
 
     async def _active(self, context: ToolContext, command: str, lasting: bool) -> Skill | None:
         active = await self.skills.in_use(context)

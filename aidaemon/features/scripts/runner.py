@@ -18,9 +18,8 @@ from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.consent import Consent
 from aidaemon.features.scripts.launcher import Launcher
 from aidaemon.features.scripts.marking import following_marks
-from aidaemon.features.scripts.packages.environment import Environment
+from aidaemon.features.scripts.packages.environments import Environment
 from aidaemon.features.scripts.packages.installer import Installer
-from aidaemon.features.scripts.unseen import unseen_changes
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.skills import bundle
 
@@ -68,7 +67,7 @@ class JobRunner:
         stdout, stderr = map(hide.known_in_clipped, (outcome.stdout, outcome.stderr))
         told = [*problems, *notes.after(call, outcome, tried, environment.packages)]
         if repository and confined and not job.on_host and re.search(r"\bgit\b", call.command):
-            told += await asyncio.to_thread(unseen_changes, repository)
+            told += await asyncio.to_thread(notes.unseen_changes, repository)
         return Ran(
             replace(outcome, stdout=stdout, stderr=stderr),
             told,

@@ -38,26 +38,23 @@ class Link:
     has_answered: bool = False
 
 
+@dataclass
 class Dialer:
     """One job's connections have it in common."""
 
-    def __init__(
-        self,
-        permit: Permit,
-        policy: Policy,
-        resolver: Resolver | None,
-        certificates: Certificates,
-        traffic: Traffic,
-    ) -> None:
-        self.permit, self.certificates, self.traffic = permit, certificates, traffic
-        self.hosts = Patterns(permit.hosts)
-        self.trusted = Policy(permit.trusted)
+    permit: Permit
+    _policy: Policy
+    _resolver: Resolver | None
+    certificates: Certificates
+    traffic: Traffic
+
+    def __post_init__(self) -> None:
+        self.hosts = Patterns(self.permit.hosts)
+        self.trusted = Policy(self.permit.trusted)
         # Held while a large upload is in memory.
         self.uploading = asyncio.Lock()
         # The Basic credentials last sent, which a later answer may repeat.
         self.credentials: dict[bytes, bytes] = {}
-        self._policy = policy
-        self._resolver = resolver
         # Look-ups run in threads that the whole daemon shares.
         self._looking = asyncio.Semaphore(2)
         self._found: dict[str, list[IPAddress]] = {}

@@ -12,7 +12,6 @@ from aidaemon.net.proxy.permit import HostPort
 from aidaemon.net.proxy.replacer import Replacer
 from aidaemon.net.proxy.streams import race, splice
 from aidaemon.net.proxy.swap import Swap, encoding_for, in_json, masks
-from aidaemon.net.proxy.websocket import copy_frames
 from aidaemon.net.proxy.wire import Headers, Refusal, Wire, header, without
 
 # A body up to this size is held until its new length is known.
@@ -197,8 +196,8 @@ class HttpExchange:
             return
         # Messages have no content type, and nearly all that carry a token are JSON.
         await race(
-            copy_frames(client, server, self._swap.filler(in_json), Replacer({})),
-            copy_frames(server, client, self._masker(), self._masker()),
+            bodies.copy_frames(client, server, self._swap.filler(in_json), Replacer({})),
+            bodies.copy_frames(server, client, self._masker(), self._masker()),
         )
 
     def _masker(self) -> Replacer:

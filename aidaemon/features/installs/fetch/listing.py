@@ -15,9 +15,9 @@ from aidaemon.features.installs.fetch.trees import FileTree, is_main
 from aidaemon.features.installs.offers import Entry, field_text
 from aidaemon.features.installs.sources import checked_path, parse_source
 from aidaemon.skills.folders import Files
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.hidden import label
 from aidaemon.skills.lockfile import Location
-from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skill import slugify
 from aidaemon.skills.skillfile import MAX_SKILL_BYTES, parse_skill
 

@@ -11,10 +11,10 @@ from aidaemon.features.installs.fetch.trees import FileTree, is_main
 from aidaemon.features.installs.review import Finding
 from aidaemon.features.installs.sources import checked_path
 from aidaemon.skills.folders import MAIN, Files, check_size
+from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.hidden import label, text_of
 from aidaemon.skills.lockfile import Location
 from aidaemon.skills.manifest import INSTRUCTIONS, MANIFESTS
-from aidaemon.skills.safeyaml import BrokenSkill
 from aidaemon.skills.skill import PLUGIN_FOLDER, PLUGIN_VARIABLE
 from aidaemon.skills.skillfile import SkillFile, parse_skill
 

@@ -13,8 +13,7 @@ from aidaemon.core.text import one_line
 from aidaemon.features.scripts import store
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.launcher import Launcher
-from aidaemon.features.scripts.packages.environment import Environment
-from aidaemon.features.scripts.packages.environments import APART, Environments
+from aidaemon.features.scripts.packages.environments import APART, Environment, Environments
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.skills.packages import declared
 from aidaemon.skills.skill import Skill
@@ -67,6 +66,10 @@ class Installer:
                 raise
             await self.db.write(store.add, key, call.packages, own)
         return await asyncio.to_thread(self.environments.current, key), problems
+
+    async def forget(self, key: str) -> None:
+        await self.db.write(store.forget, key)
+        await asyncio.to_thread(self.environments.discard, key)
 
     async def _try_to_build(self, key: str, wanted: Sequence[Package], report: Report) -> list[str]:
         """The job goes on if this fails, since it may not need them."""

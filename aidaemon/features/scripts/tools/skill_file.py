@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import re
 import shlex
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -15,17 +17,23 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import page, well_formed
 from aidaemon.core.tools import Arguments, Question, ToolContext, ToolResult
 from aidaemon.core.trace import Artifact, ToolOutcome
-from aidaemon.engine.artifacts import Artifacts
+from aidaemon.engine.artifacts import MAX_BYTES, Artifacts
 from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts import paths
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.files import SkillFiles
 from aidaemon.features.scripts.tools.base import JobTool, NameList
-from aidaemon.features.scripts.tools.made import MAX_NAMED, to_send
 from aidaemon.skills.bundle import INTERPRETERS
 from aidaemon.store import workspaces
 
 _PAGE_CHARS = 40_000
+_MAX_NAMED = 100
+_MAX_SENT = 20
+_SCRATCH = re.compile(
+    r"(^|/)(_?te?mp|scratch|cache|unpacked)([/_.-]|\d|$)"
+    r"|[_.-]te?mp\.\w+$|~$|\.(te?mp|log|lock|pid|bak|part|swp|pyc|aux|toc|cache)$",
+    re.IGNORECASE,
+)
 
 
 class FileArguments(Arguments):
@@ -123,7 +131,7 @@ class ReadExecuteSkillFile(JobTool[FileArguments]):
         ran = await self.runner.run(call, argv, [interpreter])
         outcome = ran.outcome
         made = await asyncio.to_thread(workspaces.changed_since, before, workspace)
-        sent, unsent = to_send(made, wanted=args.send and outcome.worked)
+        sent, unsent = _to_send(made, wanted=args.send and outcome.worked)
         if call.context.home:
             sent = []  # A test keeps no copies.
         try:
@@ -137,7 +145,7 @@ class ReadExecuteSkillFile(JobTool[FileArguments]):
             stdout=outcome.stdout,
             stderr="\n".join(filter(None, [outcome.stderr, outcome.stopped])),
             exit_code=outcome.exit_code,
-            generated_files=[well_formed(path) for path in made][:MAX_NAMED],
+            generated_files=[well_formed(path) for path in made][:_MAX_NAMED],
             artifacts=list(map(Artifact.public, artifacts)),
             **({"notes": notes} if (notes := [*ran.notes, *filter(None, [unsent])]) else {}),
         )
@@ -151,3 +159,17 @@ class ReadExecuteSkillFile(JobTool[FileArguments]):
         clean = {key: self.redactor.known(fields[key]) for key in texts if key in fields}
         result = {"status": status, "action": action} | empty | fields | clean
         return json.dumps(result, ensure_ascii=False)
+
+
+def _to_send(made: Mapping[str, int], wanted: bool) -> tuple[list[str], str]:
+    """Those that go with the reply, and what to tell the model of the others."""
+    results = [
+        path for path, size in made.items() if size <= MAX_BYTES and not _SCRATCH.search(path)
+    ]
+    # So many are an unpacked document or a build, of which any twenty would be no use.
+    sent = results if wanted and len(results) <= _MAX_SENT else []
+    others = well_formed(", ".join([path for path in made if path not in sent][:_MAX_NAMED]))
+    return sent, others and (
+        f"Not sent to the user: {others}. Use send_file for any that they should have, of up to "
+        f"{MAX_BYTES // 10**6} MB."
+    )

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from aidaemon.features.scripts.masks import masked
+from aidaemon.features.scripts.place import masked
 from tests.fakes.model import call
 
 KEY = "dummy-secret-0123456789"
