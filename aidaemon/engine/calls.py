@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from aidaemon.core.codec import explain
-from aidaemon.core.errors import InvalidInput, NotFound
+from aidaemon.core.errors import Forbidden, InvalidInput, NotFound
 from aidaemon.core.people import Actor
 
 T = TypeVar("T")
@@ -49,6 +49,8 @@ class Calls:
         function = method.__func__
         arguments = {}
         for key, value in given.items():
+            if key in ("address", "conversation_id"):  # It could be that of anyone's private chat.
+                raise Forbidden(f"{name} takes its {key} from a message. Ask in that chat.")
             if key not in _hints(function):
                 raise InvalidInput(f"{name} takes no {key}. Restart the daemon after an upgrade.")
             try:

@@ -7,6 +7,7 @@ import pytest
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import NotFound
 from aidaemon.core.people import Actor
+from aidaemon.store import turns
 from tests.engine.test_access import ask
 from tests.fakes.model import Failure, call
 from tests.fakes.telegram import GROUP, MEMBER, OWNER, STRANGER, FakeTelegram
@@ -128,3 +129,18 @@ def test_an_error_keeps_only_the_places_that_the_person_named(message, shown):
     said = told(Actor("someone", "member"), NotFound(message), "get https://example.com/mine")
     assert said.startswith(shown)
     assert "10.0.0.5" not in said
+
+
+async def test_the_owner_cannot_have_a_turn_run_in_a_members_conversation(site, telegram):
+    await ask(telegram, "my diagnosis", MEMBER)
+    theirs = (await site.app.db.read(turns.get, await last_turn_id(site))).conversation_id
+    address = {"channel": "telegram", "chat": str(MEMBER)}
+    for name, arguments in (
+        (
+            "schedules.create",
+            {"name": "a", "when": "1h", "prompt": "Sum up", "conversation_id": theirs},
+        ),
+        ("disk.here", {"address": address}),
+    ):
+        body = {"arguments": arguments}
+        assert (await site.request("POST", f"/internal/operations/{name}", json=body)).status == 403

@@ -90,7 +90,7 @@ class Tasks:
     ) -> TaskView:
         def write(db: Connection) -> Task:
             if repeat := store.from_origin(db, origin):
-                return repeat
+                return self._find(db, actor, repeat.id)
             self.inbox.require_room(db, actor)
             self._require_free(db, plan.project)
             task = store.add(db, actor.scope, origin, plan, self.clock())

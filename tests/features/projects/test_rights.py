@@ -6,6 +6,7 @@ from aidaemon.features.learning.store import runs
 from aidaemon.settings import schema
 from tests.fakes.model import call
 from tests.fakes.telegram import GROUP, MEMBER, OWNER, USERNAME, FakeTelegram
+from tests.features.tasks.test_tasks import refusal
 
 OUTSIDER = 1004
 LISTED = f'members = ["telegram:{MEMBER}"]'
@@ -72,6 +73,10 @@ async def test_a_task_reports_each_step_in_its_chat(repo, telegram, model):
     assert steps[1] == "Task 1, step 2 of 3: test\n\nTested."
     assert "The task is done" in steps[2]
     assert "no task 1" in await ask(telegram, "/task show 1", OUTSIDER)
+    (origin,) = await repo.site.app.db.read(
+        lambda db: db.execute("SELECT origin FROM tasks").fetchone()
+    )
+    assert "no task 1" in await refusal(repo.site, "tasks.start", text="a bug", origin=origin)
 
 
 async def test_one_projects_text_does_not_follow_into_another(repo, site, model):
