@@ -39,6 +39,10 @@ async def bind(settings: HttpSettings) -> list[socket]:
         server = await asyncio.get_running_loop().create_server(
             asyncio.Protocol, settings.host, settings.port, start_serving=False
         )
+        with closing(server):
+            sockets = [bound.dup() for bound in server.sockets]
+        for bound in sockets:
+            bound.listen(_BACKLOG)  # Until then, another daemon could bind the same port.
     except OSError as error:
         # Many programs use 8080. Nobody who left the port unset should be stopped by that.
         if error.errno == errno.EADDRINUSE and "port" not in settings.model_fields_set:
@@ -48,8 +52,7 @@ async def bind(settings: HttpSettings) -> list[socket]:
             f"The HTTP server can't listen on {settings.host} port {settings.port}: "
             f"{error.strerror}. Set another host or port under [http]."
         ) from error
-    with closing(server):
-        return [bound.dup() for bound in server.sockets]
+    return sockets
 
 
 @asynccontextmanager

@@ -6,6 +6,8 @@ import aiohttp
 import pytest
 
 from aidaemon import AidaemonError, Daemon, load_config
+from aidaemon.config.schema import HttpSettings
+from aidaemon.web.server import bind
 from tests.fakes.model import Gate, call
 from tests.harness import CHAT_TOKEN, TOKEN
 
@@ -88,6 +90,12 @@ async def test_a_port_that_is_taken_is_named(site):
         site.config_file.write_text(text.replace("port = 0", f"port = {taken.getsockname()[1]}"))
         with pytest.raises(AidaemonError, match="another host or port"):
             await site.start()
+
+
+async def test_a_port_is_taken_as_soon_as_another_daemon_begins_to_start():
+    (first,) = await bind(HttpSettings(port=0))
+    with first, pytest.raises(AidaemonError, match="another host or port"):
+        await bind(HttpSettings(port=first.getsockname()[1]))
 
 
 async def test_the_daemon_runs_inside_a_program(site, model):
