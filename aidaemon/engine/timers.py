@@ -1,7 +1,7 @@
 """Wakes each recurring job in its time."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -20,7 +20,7 @@ class _Every(IntervalTrigger):  # type: ignore[misc]
 
 
 @contextmanager
-def ticking(jobs: Jobs) -> Iterator[None]:
+def ticking(jobs: Jobs, names: Iterable[str]) -> Iterator[None]:
     # By default APScheduler skips a run that is a second late.
     defaults = {"misfire_grace_time": None, "coalesce": True}
     scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
@@ -37,8 +37,8 @@ def ticking(jobs: Jobs) -> Iterator[None]:
                 if timer.next_run_time > (now := datetime.now(UTC)) + timer.trigger.interval:
                     timer.modify(next_run_time=now)
 
-    for name, seconds in jobs.intervals.items():
-        scheduler.add_job(wake, _Every(seconds=seconds, timezone=UTC), [name])
+    for name in names:
+        scheduler.add_job(wake, _Every(seconds=jobs.intervals[name], timezone=UTC), [name])
         jobs.wake(name)
     scheduler.start()
     watch = asyncio.create_task(follow_the_clock_back())

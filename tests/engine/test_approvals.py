@@ -3,8 +3,14 @@ import asyncio
 import pytest
 
 from aidaemon.core.people import OWNER
+from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Incoming
+from aidaemon.daemon import serve
+from aidaemon.engine.app import Options
+from aidaemon.settings import load_config
+from aidaemon.store import turns
 from tests.fakes.model import Gate, Reply, call, tool_call
+from tests.harness import eventually
 
 
 @pytest.fixture
@@ -70,6 +76,19 @@ async def test_a_message_sent_before_the_question_does_not_cancel_it(site, model
     await site.say("thanks", id="2")
     await site.approve(await asking)
     assert paid == [5]
+
+
+async def test_it_expires_unanswered_in_a_daemon_that_serves_one_command(site, paid):
+    await site.stop()
+    site.configure("[turns]\napproval_expiry_secs = 1")
+    options = Options("transient", site.clock, tools=site.tools)
+    async with serve(load_config(site.config_file), options, Redactor([])) as serving:
+        turn = await serving.app.inbox.ask(Incoming(Address("http", "main"), OWNER, "pay"))
+
+        async def has_expired():
+            return "in time" in (await serving.app.db.read(turns.get, turn.id)).reply
+
+        await eventually(has_expired)
 
 
 async def test_it_expires(site, paid):

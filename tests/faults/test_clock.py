@@ -98,7 +98,7 @@ from aidaemon.engine.timers import ticking
 async def main():
     jobs, ticks = Jobs(active=True), asyncio.Queue()
     jobs.every(0.05, "tick", lambda: ticks.put(None))
-    with ticking(jobs):
+    with ticking(jobs, jobs.intervals):
         for jump in ("+0", "+365d", "-365d"):
             os.environ["FAKETIME"] = jump
             for _ in range(3):
