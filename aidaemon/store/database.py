@@ -70,8 +70,15 @@ class Database:
         self._writing: _Write | None = None
 
     async def read(self, work: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """All of its queries see the database as it was at one moment."""
+
+        def at_one_moment(connection: sqlite3.Connection) -> T:
+            with connection:
+                connection.execute("BEGIN")
+                return work(connection, *args, **kwargs)
+
         try:
-            return await _run(self._reader, lambda db: work(db, *args, **kwargs))
+            return await _run(self._reader, at_one_moment)
         except sqlite3.Error as error:
             raise _explained(error, self.path) from error
 

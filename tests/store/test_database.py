@@ -75,3 +75,26 @@ async def test_only_its_user_can_read_the_database(tmp_path):
     async with open_database(tmp_path / "state") as db:
         files = [db.path.parent, *db.path.parent.iterdir()]
         assert [file.name for file in files if file.stat().st_mode & 0o077] == []
+
+
+async def test_a_read_sees_nothing_that_is_written_while_it_runs(tmp_path):
+    def count_twice(db):
+        before = db.execute("SELECT count(*) FROM notes").fetchone()[0]
+        with closing(sqlite3.connect(tmp_path / "aidaemon.db")) as other, other:
+            other.execute("INSERT INTO notes VALUES (?, '')", (str(before),))
+        return before, db.execute("SELECT count(*) FROM notes").fetchone()[0]
+
+    async with open_database(tmp_path) as db:
+        assert [await db.read(count_twice), await db.read(count_twice)] == [(0, 0), (1, 1)]
+
+
+async def test_what_follows_a_commit_runs_only_if_that_write_is_stored(tmp_path):
+    def write(connection, name):
+        db.after_commit(lambda: followed.append(name))
+        connection.execute("INSERT INTO notes VALUES ('one key', ?)", (name,))
+
+    followed = []
+    async with open_database(tmp_path) as db:
+        both = (db.write(write, name) for name in ("stored", "refused"))
+        await asyncio.gather(*both, return_exceptions=True)
+    assert followed == ["stored"]

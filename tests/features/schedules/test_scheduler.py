@@ -56,6 +56,8 @@ class Chat:
         await self.say("schedule it", address, sender)
         assert self.site.model.requests[-1].last.startswith("Scheduled job.")
         self.site.model.requests.clear()
+        # Its start is rounded, so a jump of whole hours could land just before a run.
+        self.site.clock.ahead += 1
 
     async def after(self, secs):
         """What is sent once the clock has moved."""
