@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from aidaemon.config.load import Config
-from aidaemon.core.secrets import Redactor
-from aidaemon.engine.app import App, Options
-from aidaemon.engine.plugins import set_up_plugins
-from aidaemon.store.database import open_database
+if TYPE_CHECKING:
+    from aidaemon.config.load import Config
+    from aidaemon.core.secrets import Redactor
+    from aidaemon.engine.app import App, Options
 
 # Set up in this order, so each comes after those that it uses.
 FEATURES = [
@@ -29,7 +29,14 @@ FEATURES = [
 
 
 @asynccontextmanager
-async def open_app(config: Config, options: Options, redactor: Redactor) -> AsyncIterator[App]:
+async def open_app(
+    config: "Config", options: "Options", redactor: "Redactor"
+) -> AsyncIterator["App"]:
+    # The command line needs the list above without the cost of these.
+    from aidaemon.engine.app import App
+    from aidaemon.engine.plugins import set_up_plugins
+    from aidaemon.store.database import open_database
+
     async with AsyncExitStack() as stack:
         db = await stack.enter_async_context(open_database(config.state_dir))
         app = App(config, options, redactor, db, stack)

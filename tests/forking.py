@@ -10,11 +10,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from aidaemon.app import FEATURES
 from aidaemon.cli import main
 
+_FEATURES = [f"aidaemon.features.{name}" for name in FEATURES]
 _context = multiprocessing.get_context("forkserver")
 # Each fork imports the main module again, which is pytest's.
-_context.set_forkserver_preload([__name__, "pytest", "aidaemon.app", "openai"])
+_context.set_forkserver_preload([__name__, "pytest", "aidaemon.daemon", *_FEATURES, "openai"])
 
 
 async def run_forked(arguments, stdin):

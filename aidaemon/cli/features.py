@@ -7,6 +7,9 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from aidaemon.app import FEATURES
+from aidaemon.cli.deferring import defer
+
 
 class WithFeatures(TyperGroup):
     """Features are imported only for a command that isn't the shell's own, or to list them all."""
@@ -26,14 +29,15 @@ class WithFeatures(TyperGroup):
         if self._complete:
             return
         self._complete = True
-        from aidaemon.app import FEATURES
-        from aidaemon.engine import plugins
+        from aidaemon.core import entry_points
 
-        for name in FEATURES:
-            self._add(f"aidaemon.features.{name}")
-        for entry in plugins.installed():
-            if entry.group == plugins.FEATURES:
-                with plugins.left_out_if_broken(entry):
+        # So a `cli` module loads the rest of its feature only as a command comes to use it.
+        defer(*(built_in := [f"aidaemon.features.{name}" for name in FEATURES]))
+        for package in built_in:
+            self._add(package)
+        for entry in entry_points.installed():
+            if entry.group == entry_points.FEATURES:
+                with entry_points.left_out_if_broken(entry):
                     self._add(entry.module)
 
     def _add(self, package: str) -> None:

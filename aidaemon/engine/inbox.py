@@ -13,7 +13,7 @@ from aidaemon.core.errors import InvalidInput, TooLarge
 from aidaemon.core.events import Settled
 from aidaemon.core.people import Actor
 from aidaemon.core.shares import Places, on_behalf_of
-from aidaemon.core.text import clip, one_line, well_formed
+from aidaemon.core.text import clip, counted, one_line, well_formed
 from aidaemon.core.trace import Trace
 from aidaemon.core.turns import (
     MAX_MESSAGE_CHARS,
@@ -170,6 +170,21 @@ class Inbox:
     async def interrupt(self, actor: Actor, address: Address) -> None:
         """Stops the turn that is running there, and leaves those that wait."""
         self._runner.stop(await self._db.write(conversations.ensure, address, self._clock()), actor)
+
+    async def stop_here(self, turn: Turn) -> str:
+        """What `/stop` does in its conversation. Gives the reply."""
+        actor = turn.message.actor
+        under_way = self._runner.turn_in(turn.conversation_id)
+        others = under_way is not None and under_way.message.actor.person != actor.person
+        if others and actor.is_owner:
+            self._runner.stop(turn.conversation_id, actor)
+        stopped, dropped = await self.stop(turn.conversation_id, actor.person, turn)
+        cancelled = await self._approvals.cancel_for(turn)
+        if dropped:
+            return f"OK. I dropped {counted(dropped, 'waiting message')}."
+        if others and not cancelled:
+            actor.require_owner("stop someone else's request")
+        return "OK." if stopped or others or cancelled else "Nothing is running."
 
     async def stop_all(self, who: str, by: Turn) -> int:
         """Of a person, an account or "members", everywhere. Gives how many it ended."""

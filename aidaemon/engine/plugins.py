@@ -2,24 +2,18 @@
 
 import asyncio
 import inspect
-import logging
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib.metadata import EntryPoint, entry_points
+from collections.abc import Callable
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, create_model
 from pydantic_core import to_json
 
+from aidaemon.core.entry_points import FEATURES, TOOLS, installed, left_out_if_broken
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult
 from aidaemon.engine.app import App
-
-log = logging.getLogger(__name__)
-
-FEATURES, TOOLS = "aidaemon.features", "aidaemon.tools"
 
 
 class FunctionTool(Tool[BaseModel]):
@@ -72,27 +66,6 @@ def set_up_plugins(app: App) -> None:
     for entry in installed():
         with left_out_if_broken(entry):
             kinds[entry.group](entry.load())
-
-
-@contextmanager
-def left_out_if_broken(entry: EntryPoint) -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as error:  # noqa: BLE001 (a plugin is anybody's code)
-        log.warning(
-            "The plugin %s is left out (%s: %s). Mend or uninstall the package %s.",
-            *(entry.value, type(error).__name__, error, entry.dist and entry.dist.name),
-        )
-
-
-def installed() -> list[EntryPoint]:
-    try:
-        known = entry_points()
-    except (TypeError, ValueError) as error:
-        log.warning("No plugins: a package's entry_points.txt is damaged (%s). Mend it.", error)
-        return []
-    found = [*known.select(group=FEATURES), *known.select(group=TOOLS)]
-    return sorted(found, key=lambda entry: (entry.name, entry.value))
 
 
 def _tool_of(function: object) -> Tool[Any]:

@@ -24,16 +24,16 @@ class Replies:
     delivery: Delivery
     feed: Feed
 
-    async def settle(
-        self, turn: Turn, first: Callable[[Connection], bool] = lambda db: True
-    ) -> None:
+    async def settle(self, turn: Turn, first: Callable[[Connection], bool] | None = None) -> None:
         """`first` runs in the same transaction, and calls the whole off by returning False."""
         redact = self.redactor.anything if turn.status == "failed" else self.redactor.known
         # The answer exists only in memory. Giving up would mean paying for it again.
         await self.db.insist(self._store, replace(turn, reply=redact(turn.reply)), first)
 
-    def _store(self, db: Connection, turn: Turn, first: Callable[[Connection], bool]) -> None:
-        if first(db):
+    def _store(
+        self, db: Connection, turn: Turn, first: Callable[[Connection], bool] | None
+    ) -> None:
+        if first is None or first(db):
             turn = saying.settle(db, turn, self.redactor, self.clock())
             self.db.after_commit(lambda: self.feed.publish(turn, Settled(turn)))
             for letter in self.letters.about(db, turn):

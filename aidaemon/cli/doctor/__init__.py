@@ -23,7 +23,7 @@ def doctor(context: typer.Context, as_json: AsJson = False) -> None:
         if not as_json:
             show(f"{finding.level:<8}{finding.check}: {finding.message}")
 
-    asyncio.run(run_checks(session(context).config_path, report))
+    asyncio.run(run_checks(session(context), report))
     if as_json:
         show_json([asdict(finding) for finding in findings])
     if failed := {finding.check for finding in findings if finding.level == "error"}:

@@ -4,17 +4,14 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from pydantic import TypeAdapter
-
-from aidaemon.cli.session import post
+from aidaemon.cli.session import Session
 from aidaemon.config.load import Config
 from aidaemon.config.schema import PlatformSettings
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
 from aidaemon.core.text import counted
 from aidaemon.engine.app import App
-from aidaemon.engine.status import FAILURE_DAYS, Status
-from aidaemon.store import lock
+from aidaemon.engine.status import FAILURE_DAYS, Monitor
 from aidaemon.ui.findings import Finding
 
 _PATIENCE_SECS = 30
@@ -51,21 +48,15 @@ async def channels(app: App) -> AsyncIterator[Finding]:
         )
 
 
-def _live_status(config: Config) -> Status | None:
-    holder = lock.holder(config.state_dir)
-    if holder is None or holder.transient or holder.endpoint is None:
-        return None
-    answer = post(holder.endpoint, "/internal/operations/monitor.status", {"arguments": {}})
-    return TypeAdapter(Status).validate_python(answer)
-
-
-async def daemon(config: Config) -> AsyncIterator[Finding]:
+async def daemon(config: Config, session: Session) -> AsyncIterator[Finding]:
     try:
-        status = await asyncio.to_thread(_live_status, config)
+        status = (
+            await asyncio.to_thread(session.call, Monitor.status) if session.is_served else None
+        )
     except AidaemonError as error:
         yield Finding("daemon", "error", f"{error} Restart it.")
         return
-    if status is None:
+    if status is None or not status.running:
         if config.settings.platforms:
             fix = "Start it with `aidaemon run` or `aidaemon service install`."
             yield Finding("daemon", "warning", f"not running, so the bot is silent. {fix}")

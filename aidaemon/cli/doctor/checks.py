@@ -3,12 +3,12 @@
 import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
-from pathlib import Path
 
 from aidaemon.app import open_app
 from aidaemon.cli.doctor.channels import channels, daemon
 from aidaemon.cli.doctor.service import service
 from aidaemon.cli.logs import set_up_logging
+from aidaemon.cli.session import Session
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError, ModelError
 from aidaemon.core.messages import Message
@@ -29,9 +29,9 @@ _PROBE_TOOL = {
 }
 
 
-async def run_checks(config_path: Path | None, report: Callable[[Finding], None]) -> None:
+async def run_checks(session: Session, report: Callable[[Finding], None]) -> None:
     try:
-        config = load_config(config_path)
+        config = session.config = load_config(session.config_path)
     except ConfigError as error:
         report(Finding("config", "error", str(error)))
         return
@@ -39,11 +39,11 @@ async def run_checks(config_path: Path | None, report: Callable[[Finding], None]
     set_up_logging("info", redactor)
     # Failed calls are findings here, and need not be logged as well.
     logging.getLogger("aidaemon.llm.models").disabled = True
-    async for finding in _findings(config):
+    async for finding in _findings(config, session):
         report(replace(finding, message=redactor.anything(finding.message)))
 
 
-async def _findings(config: Config) -> AsyncIterator[Finding]:
+async def _findings(config: Config, session: Session) -> AsyncIterator[Finding]:
     yield Finding("config", "ok", str(config.path or "no file, so the defaults apply"))
     for warning in config.warnings:
         yield Finding("config", "warning", warning)
@@ -54,7 +54,7 @@ async def _findings(config: Config) -> AsyncIterator[Finding]:
                 *(check() for check in app.hooks.checks),
                 *map(_provider, app.models.apart()),
                 channels(app),
-                daemon(config),
+                daemon(config, session),
                 service(config, app.library),
             ):
                 async for finding in check:

@@ -11,7 +11,6 @@ from aidaemon.engine.commands.table import AsChat, command
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.explain import explain
 from aidaemon.engine.inbox import Inbox
-from aidaemon.engine.runner import TurnRunner
 from aidaemon.llm.models import Models
 
 
@@ -21,7 +20,6 @@ class ConversationCommands:
     models: Models
     inbox: Inbox
     approvals: Approvals
-    runner: TurnRunner
 
     @command("new [MESSAGE]", "Start a fresh conversation; facts are kept")
     async def _new(self, turn: Turn, argument: str) -> str | AsChat:
@@ -31,21 +29,10 @@ class ConversationCommands:
 
     @command("stop [WHO]", "Stop what is running or waiting", urgent=True)
     async def _stop(self, turn: Turn, argument: str) -> str:
-        actor = turn.message.actor
         # Any other words, as in "/stop please", name nobody.
         if argument == "members" or re.fullmatch(r"[a-z]+:\S.*", argument):
             return f"Stopped {counted(await self.inbox.stop_all(argument, turn), 'message')}."
-        under_way = self.runner.turn_in(turn.conversation_id)
-        others = under_way is not None and under_way.message.actor.person != actor.person
-        if others and actor.is_owner:
-            self.runner.stop(turn.conversation_id, actor)
-        stopped, dropped = await self.inbox.stop(turn.conversation_id, actor.person, turn)
-        cancelled = await self.approvals.cancel_for(turn)
-        if dropped:
-            return f"OK. I dropped {counted(dropped, 'waiting message')}."
-        if others and not cancelled:
-            actor.require_owner("stop someone else's request")
-        return "OK." if stopped or others or cancelled else "Nothing is running."
+        return await self.inbox.stop_here(turn)
 
     @command("why", "Explain the last answer: skills, tools and tokens")
     async def _why(self, turn: Turn, argument: str) -> str:

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.core.errors import NotFound
-from aidaemon.features.evals.operations import Evals
-from aidaemon.features.evals.runner import EvalRunner
+from aidaemon.features import evals as feature
 from aidaemon.ui.output import AsJson, remark, show, show_json
 from aidaemon.ui.session import ProjectOrHere, session
 
@@ -24,7 +23,7 @@ def test(
     """Run skills' tests. This calls the model."""
     current, report = session(context, project), (lambda line: None) if as_json else show
     with current.daemon():
-        results = current.call(EvalRunner.run, names or [], yes, report)
+        results = current.call(feature.runner.EvalRunner.run, names or [], yes, report)
     if not results:
         raise NotFound("There are no tests. Add evals/eval_queries.json or evals/evals.json.")
     if as_json:
@@ -43,8 +42,8 @@ def save_case(
 ) -> None:
     """Save a turn as a test case, and print it in the form of evals.json."""
     if drop:
-        remark(session(context).call(Evals.drop, turn_id))
+        remark(session(context).call(feature.operations.Evals.drop, turn_id))
         return
-    saved = session(context).call(Evals.save, turn_id)
+    saved = session(context).call(feature.operations.Evals.save, turn_id)
     remark(saved.message)
     show_json(saved.case)

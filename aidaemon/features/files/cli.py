@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.core.text import in_mb
-from aidaemon.features.files.disk import Disk
+from aidaemon.features import files as feature
 from aidaemon.ui.output import AsJson, confirm, remark, show, show_json, show_table
 from aidaemon.ui.session import session
 
@@ -17,7 +17,7 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what workspaces, homes and packages take of the disk, and free it."""
     if context.invoked_subcommand:
         return
-    usage = session(context).call(Disk.usage)
+    usage = session(context).call(feature.disk.Disk.usage)
     if as_json:
         show_json(usage)
         return
@@ -33,6 +33,6 @@ def clear(
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask first.")] = False,
 ) -> None:
     """Delete all the files under one id."""
-    one = session(context).call(Disk.find, stored_id)
+    one = session(context).call(feature.disk.Disk.find, stored_id)
     if confirm(f"This deletes {in_mb(one.bytes)} for good: {one.kind}, {one.of}.", yes):
-        show(session(context).call(Disk.clear, stored_id))
+        show(session(context).call(feature.disk.Disk.clear, stored_id))

@@ -1,5 +1,7 @@
 """The `aidaemon skills` commands that bring in skills from elsewhere."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Sequence
@@ -10,13 +12,9 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.config.values import expand_home
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.text import fenced
-from aidaemon.features.installs.offers import Offer
-from aidaemon.features.installs.operations import Installs, Prepared
-from aidaemon.features.installs.pins import Pins, PinStatus
-from aidaemon.features.installs.review import render
+from aidaemon.features import installs as feature
 from aidaemon.ui.output import AsJson, Yes, confirm, progress, remark, show, show_json, show_table
 from aidaemon.ui.session import Operation, Session, session
 
@@ -45,11 +43,15 @@ def add(
     shadow: Shadow = False,
 ) -> None:
     """Review and install a skill from a file, an archive or a repository."""
+    from aidaemon.config.values import expand_home
+
     # The daemon has another working folder.
     if source.startswith((".", "~")) or os.path.lexists(source):
         source = str(expand_home(source).resolve())
     current = session(context)
-    prepared = _chosen(current, Installs.add, name, source=source, local=True, shadow=shadow)
+    prepared = _chosen(
+        current, feature.operations.Installs.add, name, source=source, local=True, shadow=shadow
+    )
     _install(current, prepared, yes, override, full)
 
 
@@ -64,7 +66,9 @@ def browse(
     """Search the registries."""
     query = " ".join(words or ())
     with progress() as report:
-        found = session(context).call(Installs.browse, report, query, limit, refresh)
+        found = session(context).call(
+            feature.operations.Installs.browse, report, query, limit, refresh
+        )
     (show_json if as_json else _show_offers)(found.offers)
     if more := found.total - len(found.offers):
         remark(f"And {more:,} more. Add words, or raise --limit.")
@@ -87,7 +91,13 @@ def install(
 ) -> None:
     """Review and install a skill from a registry."""
     current = session(context)
-    _install(current, _chosen(current, Installs.install, name, shadow=shadow), yes, override, full)
+    _install(
+        current,
+        _chosen(current, feature.operations.Installs.install, name, shadow=shadow),
+        yes,
+        override,
+        full,
+    )
 
 
 @app.command()
@@ -101,10 +111,10 @@ def update(
 ) -> None:
     """Fetch a skill again from its source, and review what changed."""
     current, failed = session(context), False
-    names = [name] if name else [row.name for row in current.call(Pins.verify)]
+    names = [name] if name else [row.name for row in current.call(feature.pins.Pins.verify)]
     for one in names:
         try:
-            prepared = _chosen(current, Installs.update, one, force=force)
+            prepared = _chosen(current, feature.operations.Installs.update, one, force=force)
             _install(current, prepared, yes, override, full)
         except AidaemonError as error:
             remark(f"Error: {error}" if name else f"Error: {one}: {error}")
@@ -126,13 +136,15 @@ def sync(
     """Review and install exactly what a lockfile records."""
     current = session(context)
     with progress() as report:
-        rows = current.call(Pins.sync, report, str(lockfile.resolve()) if lockfile else "")
+        rows = current.call(
+            feature.pins.Pins.sync, report, str(lockfile.resolve()) if lockfile else ""
+        )
     # The reviews stay out of the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         for n, row in enumerate(rows):
             if row.review:
                 try:
-                    _install(current, Prepared(row.review), yes, override, full)
+                    _install(current, feature.operations.Prepared(row.review), yes, override, full)
                     rows[n] = replace(row, status="installed")
                 except AidaemonError as error:
                     rows[n] = replace(row, status="failed", details=(str(error),))
@@ -144,12 +156,15 @@ def verify(
     context: typer.Context, name: Annotated[str, typer.Argument()] = "", as_json: AsJson = False
 ) -> None:
     """Find files that changed after they were installed."""
-    _show_pins(session(context).call(Pins.verify, name), as_json)
+    _show_pins(session(context).call(feature.pins.Pins.verify, name), as_json)
 
 
 def _chosen(
-    current: Session, operation: Operation[..., Prepared], name: str, **options: object
-) -> Prepared:
+    current: Session,
+    operation: Operation[..., feature.operations.Prepared],
+    name: str,
+    **options: object,
+) -> feature.operations.Prepared:
     while True:
         with progress() as report:
             prepared = current.call(operation, report, name=name, **options)
@@ -163,7 +178,11 @@ def _chosen(
 
 
 def _install(
-    current: Session, prepared: Prepared, yes: bool, overrides: list[str] | None, full: bool
+    current: Session,
+    prepared: feature.operations.Prepared,
+    yes: bool,
+    overrides: list[str] | None,
+    full: bool,
 ) -> None:
     if not (review := prepared.review):
         show(prepared.message)
@@ -171,22 +190,26 @@ def _install(
     override = next((hash for hash in overrides or () if not review.refuses(hash)), "")
     try:
         if full:
-            for path, text in current.call(Installs.texts, review.ticket).items():
+            for path, text in current.call(
+                feature.operations.Installs.texts, review.ticket
+            ).items():
                 show(f"==> {path} <==\n{fenced(text.rstrip())}")
-        show(render(review))
+        show(feature.review.render(review))
         # No yes can pass a block, so none is asked for.
         verb = "updates" if review.replaces else "installs"
         if not review.refuses(override) and not confirm(f"This {verb} {review.name}.", yes):
             raise AidaemonError("Not confirmed, so nothing was changed.")
-        row = current.call(Installs.confirm, review.ticket, review.hash, override)
+        row = current.call(
+            feature.operations.Installs.confirm, review.ticket, review.hash, override
+        )
     finally:
-        current.call(Installs.discard, review.ticket)
+        current.call(feature.operations.Installs.discard, review.ticket)
     show(f"{'Updated' if review.replaces else 'Installed'} {row.name}, version {row.version}.")
     for problem in row.problems:
         remark(problem)
 
 
-def _show_offers(offers: Sequence[Offer]) -> None:
+def _show_offers(offers: Sequence[feature.offers.Offer]) -> None:
     if not offers:
         remark("No skill matches.")
     for offer in offers:
@@ -196,7 +219,7 @@ def _show_offers(offers: Sequence[Offer]) -> None:
             show(f"    Warning: its name is like {', '.join(offer.looks_like)}.")
 
 
-def _show_pins(rows: list[PinStatus], as_json: bool) -> None:
+def _show_pins(rows: list[feature.pins.PinStatus], as_json: bool) -> None:
     if as_json:
         show_json([{key: v for key, v in vars(row).items() if key != "review"} for row in rows])
     elif rows:

@@ -1,12 +1,13 @@
 """aidaemon candidates ..., and the `aidaemon skills` commands for what is learnt from use."""
 
+from __future__ import annotations
+
 from typing import Annotated
 
 import typer
 
 from aidaemon.core.text import one_line
-from aidaemon.features.learning.candidates import Candidates
-from aidaemon.features.learning.operations import Learning, ProcedureRow
+from aidaemon.features import learning as feature
 from aidaemon.ui.output import (
     AsJson,
     Yes,
@@ -39,14 +40,14 @@ def list_candidates(
     as_json: AsJson = False,
 ) -> None:
     """List those that are waiting."""
-    rows = session(context).call(Candidates.list, decided=decided)
+    rows = session(context).call(feature.candidates.Candidates.list, decided=decided)
     show_rows(rows, as_json, "None is waiting.", ("id", "kind", "status", "skill", "title"))
 
 
 @_candidates.command("show")
 def show_candidate(context: typer.Context, candidate: Id, as_json: AsJson = False) -> None:
     """Show one, with its evidence, checks and diff."""
-    row = session(context).call(Candidates.show, candidate)
+    row = session(context).call(feature.candidates.Candidates.show, candidate)
     if as_json:
         show_json(row)
         return
@@ -63,13 +64,13 @@ def show_candidate(context: typer.Context, candidate: Id, as_json: AsJson = Fals
 @_candidates.command()
 def accept(context: typer.Context, candidate: Id, yes: Yes = False) -> None:
     """Apply one."""
-    show(session(context).call(Candidates.accept, candidate))
+    show(session(context).call(feature.candidates.Candidates.accept, candidate))
 
 
 @_candidates.command()
 def reject(context: typer.Context, candidate: Id, yes: Yes = False) -> None:
     """Turn one down. It is not proposed again."""
-    show(session(context).call(Candidates.reject, candidate))
+    show(session(context).call(feature.candidates.Candidates.reject, candidate))
 
 
 @_candidates.command()
@@ -85,7 +86,7 @@ def add(
     """Propose an improvement to a skill."""
     if kind != "skill-improvement":
         raise typer.BadParameter("The only kind that can be added is skill-improvement.")
-    row = session(context, project).call(Candidates.improve, title, skill, text)
+    row = session(context, project).call(feature.candidates.Candidates.improve, title, skill, text)
     if as_json:
         show_json(row)
     else:
@@ -95,10 +96,12 @@ def add(
 @_skills.command()
 def procedures(context: typer.Context, as_json: AsJson = False) -> None:
     """List the tasks that recur, with their counts and what each lacks to become a skill."""
-    found = session(context).call(Learning.procedures)
+    found = session(context).call(feature.operations.Learning.procedures)
     columns = ("request", "whose", "good", "bad", "open", "status", "note")
     show_rows(found, as_json, "No task of several steps has come up twice yet.", columns, _cells)
-    if not as_json and (next_run := session(context).call(Learning.overview).next_run):
+    if not as_json and (
+        next_run := session(context).call(feature.operations.Learning.overview).next_run
+    ):
         remark(f"The next promotion run is due at {local_time(next_run)}.")
 
 
@@ -112,7 +115,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Run promotion now."""
-    done = session(context).call(Learning.promote, dry_run=dry_run)
+    done = session(context).call(feature.operations.Learning.promote, dry_run=dry_run)
     if_none = "Nothing is ready. `aidaemon skills procedures` shows what each task lacks."
     columns = ("result", "request", "note")
     show_rows(done, as_json, if_none, columns, lambda r: [r.status, one_line(r.title, 50), r.note])
@@ -120,7 +123,7 @@ def promote(
         raise typer.Exit(1)
 
 
-def _cells(row: ProcedureRow) -> list[str]:
+def _cells(row: feature.operations.ProcedureRow) -> list[str]:
     counts = map(str, (row.successes, row.failures, row.open))
     lacking = f"Lacks {', '.join(row.lacks)}." if row.lacks else ""
     return [

@@ -9,7 +9,8 @@ from aidaemon.core.errors import Conflict, InvalidInput
 from aidaemon.core.people import Actor
 from aidaemon.core.text import fenced, well_formed
 from aidaemon.core.words import keywords
-from aidaemon.engine.skills import SKILLS_ARE_OFF, SkillRow
+from aidaemon.engine.skills import SKILLS_ARE_OFF
+from aidaemon.engine.skills import SkillRow as SkillRow
 from aidaemon.features.library import store, texts
 from aidaemon.skills.bundle import bundled_files
 from aidaemon.skills.catalog import Catalog

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.features.memory.operations import Memory
+from aidaemon.features import memory as feature
 from aidaemon.ui.output import AsJson, show, show_rows
 from aidaemon.ui.session import session
 
@@ -25,7 +25,7 @@ def list_facts(
     as_json: AsJson = False,
 ) -> None:
     """List or search the facts."""
-    facts = session(context).call(Memory.facts, query)
+    facts = session(context).call(feature.operations.Memory.facts, query)
     show_rows(
         facts,
         as_json,
@@ -37,7 +37,7 @@ def list_facts(
 @app.command()
 def add(context: typer.Context, category: str, key: str, value: str) -> None:
     """Save a fact, replacing the one with that category and key."""
-    fact = session(context).call(Memory.remember, category, key, value)
+    fact = session(context).call(feature.operations.Memory.remember, category, key, value)
     show(f"Remembered {fact.category} / {fact.key}.")
 
 
@@ -47,5 +47,5 @@ def forget(
     fact: Annotated[list[str], typer.Argument(help="Its id, its key, or its category and key.")],
 ) -> None:
     """Delete a fact."""
-    gone = session(context).call(Memory.forget, " ".join(fact))
+    gone = session(context).call(feature.operations.Memory.forget, " ".join(fact))
     show(f"Forgot {gone.category} / {gone.key}.")

@@ -1,10 +1,12 @@
 """aidaemon schedules ..."""
 
-from typing import Annotated
+from __future__ import annotations
+
+from typing import Annotated, Literal
 
 import typer
 
-from aidaemon.features.schedules.operations import CatchUp, Schedules, ScheduleView
+from aidaemon.features import schedules as feature
 from aidaemon.ui.output import AsJson, remark, show, show_rows
 from aidaemon.ui.session import session
 
@@ -23,7 +25,7 @@ def _default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_schedules(context: typer.Context, as_json: AsJson = False) -> None:
     """List everyone's schedules."""
-    found = session(context).call(Schedules.list, everyone=True)
+    found = session(context).call(feature.operations.Schedules.list, everyone=True)
     if_none = "No schedules yet. Add one with `aidaemon schedules add`."
     show_rows(found, as_json, if_none, ("id", "name", "when", "next", "for", "what"), _row)
     for one in found:
@@ -41,38 +43,46 @@ def add(
     prompt: Annotated[str, typer.Option(help="A task for the model.")] = "",
     text: Annotated[str, typer.Option(help="A message to send as it is.")] = "",
     timezone: Annotated[str, typer.Option(help="An IANA zone, if not the config's.")] = "",
-    catch_up: Annotated[CatchUp, typer.Option(help="For missed runs.")] = "once",
+    catch_up: Annotated[Literal["once", "skip"], typer.Option(help="For missed runs.")] = "once",
 ) -> None:
     """Add a schedule. It answers in your private chat, or else at the chat prompt."""
-    made = session(context).call(Schedules.create, name, when, prompt, text, timezone, catch_up)
+    made = session(context).call(
+        feature.operations.Schedules.create, name, when, prompt, text, timezone, catch_up
+    )
     _announce(context, "Scheduled", made)
 
 
 @app.command()
 def pause(context: typer.Context, schedule: Reference) -> None:
     """Stop a schedule from running, and keep it."""
-    show(f"Paused {session(context).call(Schedules.pause, schedule, everyone=True).name}.")
+    paused = session(context).call(feature.operations.Schedules.pause, schedule, everyone=True)
+    show(f"Paused {paused.name}.")
 
 
 @app.command()
 def resume(context: typer.Context, schedule: Reference) -> None:
     """Start a paused schedule again."""
-    _announce(context, "Resumed", session(context).call(Schedules.resume, schedule, everyone=True))
+    _announce(
+        context,
+        "Resumed",
+        session(context).call(feature.operations.Schedules.resume, schedule, everyone=True),
+    )
 
 
 @app.command()
 def delete(context: typer.Context, schedule: Reference) -> None:
     """Delete a schedule."""
-    show(f"Deleted {session(context).call(Schedules.delete, schedule, everyone=True).name}.")
+    deleted = session(context).call(feature.operations.Schedules.delete, schedule, everyone=True)
+    show(f"Deleted {deleted.name}.")
 
 
-def _announce(context: typer.Context, verb: str, schedule: ScheduleView) -> None:
+def _announce(context: typer.Context, verb: str, schedule: feature.operations.ScheduleView) -> None:
     show(f"{verb} {schedule.name}. {schedule.outlook}")
     if not session(context).is_served:
         remark("No daemon is running, and nothing fires without one. Start it: aidaemon run")
 
 
-def _row(schedule: ScheduleView) -> list[str]:
+def _row(schedule: feature.operations.ScheduleView) -> list[str]:
     return [
         str(schedule.id),
         schedule.name,

@@ -7,9 +7,7 @@ import typer
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.core.text import counted
-from aidaemon.features.scripts.needs import Setup
-from aidaemon.features.scripts.secrets import MAX_VALUE_BYTES, Secrets, valid
-from aidaemon.skills.checklist import lines, summary
+from aidaemon.features import scripts as feature
 from aidaemon.ui.output import AsJson, Yes, confirm, progress, remark, show, show_json, show_rows
 from aidaemon.ui.session import ProjectOrHere, SkillName, session
 
@@ -31,7 +29,9 @@ def check(
     context: typer.Context, name: SkillName, project: ProjectOrHere = None, as_json: AsJson = False
 ) -> None:
     """List what a skill needs, and the command for each thing that is missing."""
-    checked = session(context, project).call(Setup.check, name)
+    from aidaemon.skills.checklist import lines, summary
+
+    checked = session(context, project).call(feature.needs.Setup.check, name)
     if as_json:
         show_json(checked)
     else:
@@ -52,7 +52,7 @@ def setup(
 ) -> None:
     """Install the packages that a skill declares, and any that you name, for that skill alone."""
     current, pip, npm = session(context, project), pip or [], npm or []
-    plan = current.call(Setup.plan, name, pip, npm)
+    plan = current.call(feature.needs.Setup.plan, name, pip, npm)
     for problem in plan.problems:
         remark(f"Warning: {problem}")
     if not plan.packages:
@@ -65,7 +65,7 @@ def setup(
         raise AidaemonError("Not confirmed, so nothing was changed.")
     shown = [package.requirement for package in plan.packages]
     with progress() as report:
-        current.call(Setup.install, name, shown, report, pip, npm)
+        current.call(feature.needs.Setup.install, name, shown, report, pip, npm)
     show(f"Installed {what}.")
 
 
@@ -82,18 +82,20 @@ def set_secret(
         )
     current = session(context, project)
     if sys.stdin.isatty():
-        current.call(Secrets.check, skill, name)
+        current.call(feature.secrets.Secrets.check, skill, name)
         value = typer.prompt(name, hide_input=True, err=True)
     else:
-        value = sys.stdin.buffer.read(2 * MAX_VALUE_BYTES).decode("utf-8-sig", "surrogateescape")
+        value = sys.stdin.buffer.read(2 * feature.secrets.MAX_VALUE_BYTES).decode(
+            "utf-8-sig", "surrogateescape"
+        )
     # Here too, since on its way to a daemon, broken text would be mended into another value.
-    show(current.call(Secrets.set, skill, name, valid(value)))
+    show(current.call(feature.secrets.Secrets.set, skill, name, feature.secrets.valid(value)))
 
 
 @secrets.command("list")
 def list_secrets(context: typer.Context, as_json: AsJson = False) -> None:
     """List the names that are set. Values are never shown."""
-    rows = session(context).call(Secrets.list)
+    rows = session(context).call(feature.secrets.Secrets.list)
     show_rows(
         rows,
         as_json,
@@ -107,4 +109,4 @@ def remove(
     context: typer.Context, skill: SkillName, name: Variable, project: ProjectOrHere = None
 ) -> None:
     """Delete one."""
-    show(session(context, project).call(Secrets.remove, skill, name))
+    show(session(context, project).call(feature.secrets.Secrets.remove, skill, name))

@@ -1,5 +1,7 @@
 """The `aidaemon skills` commands that concern routing."""
 
+from __future__ import annotations
+
 import json
 import sys
 from typing import Annotated
@@ -8,7 +10,7 @@ import typer
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import counted
-from aidaemon.features.steering.operations import Route, Routing
+from aidaemon.features import steering as feature
 from aidaemon.ui.output import AsJson, remark, show, show_json, show_rows, show_table
 from aidaemon.ui.session import Agent, Kind, Paths, ProjectOrHere, session
 
@@ -31,10 +33,10 @@ def route(
     if not (text or jsonl):
         raise typer.BadParameter("Give a message, or --jsonl.")
     call = session(context, project).call
-    remark(f"Search: {call(Routing.complete_index)}")
+    remark(f"Search: {call(feature.operations.Routing.complete_index)}")
 
-    def route_of(message: str) -> Route:
-        return call(Routing.route, message, limit, agent, kind, path or [])
+    def route_of(message: str) -> feature.operations.Route:
+        return call(feature.operations.Routing.route, message, limit, agent, kind, path or [])
 
     if not jsonl:
         (show_json if as_json else _explain)(route_of(" ".join(text or ())))
@@ -57,7 +59,7 @@ def _text_in(line: bytes, number: int) -> str:
     return text
 
 
-def _explain(route: Route) -> None:
+def _explain(route: feature.operations.Route) -> None:
     candidates = {hit.name: hit for hit in route.candidates}
     active = [choice.name for choice in route.unconfirmed if choice.outcome == "active"]
     hits = {hit.name: hit for hit in route.ranking} | candidates
@@ -83,9 +85,9 @@ def examples(
 ) -> None:
     """List or forget the requests from which routing has learnt."""
     if forget:
-        show(session(context).call(Routing.forget_examples, forget))
+        show(session(context).call(feature.operations.Routing.forget_examples, forget))
         return
-    rows = session(context).call(Routing.list_examples, skill)
+    rows = session(context).call(feature.operations.Routing.list_examples, skill)
     show_rows(
         rows,
         as_json,

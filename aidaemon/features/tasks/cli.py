@@ -1,5 +1,7 @@
 """aidaemon task ..."""
 
+from __future__ import annotations
+
 import time
 from contextlib import suppress
 from typing import Annotated
@@ -7,8 +9,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.core.errors import AidaemonError, InvalidInput
-from aidaemon.features.tasks.operations import TaskPlan, Tasks
-from aidaemon.features.tasks.views import TaskView
+from aidaemon.features import tasks as feature
 from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json, show_rows
 from aidaemon.ui.session import Kind, Paths, ProjectOrHere, Session, Unreachable, session
 
@@ -37,7 +38,7 @@ def task(
         case ["list"] | ["show" | "resume" | "stop", _] if dry_run or workflow or kind or path:
             raise InvalidInput("--dry-run, --workflow, --kind and --path go only with a new task.")
         case ["list"]:
-            found = session(context, project or "").call(Tasks.list)
+            found = session(context, project or "").call(feature.operations.Tasks.list)
             show_rows(
                 found,
                 as_json,
@@ -45,39 +46,47 @@ def task(
                 ("id", "project", "kind", "status", "text"),
             )
         case ["show", number] if number.isdecimal():
-            one = current.call(Tasks.show, int(number))
+            one = current.call(feature.operations.Tasks.show, int(number))
             show_json(one) if as_json else show("\n".join([one.text, "", *one.lines()]))
         case ["resume", number] if number.isdecimal():
             with current.daemon():
-                _run(current, current.call(Tasks.resume, int(number)), yes, as_json)
+                _run(
+                    current,
+                    current.call(feature.operations.Tasks.resume, int(number)),
+                    yes,
+                    as_json,
+                )
         case ["stop", number] if number.isdecimal():
             with current.daemon():
-                show(f"Task {int(number)} is {current.call(Tasks.stop, int(number)).status}.")
+                one = current.call(feature.operations.Tasks.stop, int(number))
+                show(f"Task {one.id} is {one.status}.")
         case ["show" | "resume" | "stop"] | ["show" | "resume" | "stop", _]:
             raise InvalidInput("Give the task's number. `aidaemon task list` shows them.")
         case text:
             current, given = session(context, project), (" ".join(text), workflow, kind, path or [])
             if dry_run:
-                (show_json if as_json else _show_plan)(current.call(Tasks.plan, *given))
+                (show_json if as_json else _show_plan)(
+                    current.call(feature.operations.Tasks.plan, *given)
+                )
                 return
             with current.daemon():
-                _run(current, current.call(Tasks.start, *given), yes, as_json)
+                _run(current, current.call(feature.operations.Tasks.start, *given), yes, as_json)
 
 
-def _show_plan(plan: TaskPlan) -> None:
+def _show_plan(plan: feature.operations.TaskPlan) -> None:
     show(_heading(plan))
     for number, step in enumerate(plan.steps, 1):
         skills = "picked" if step.skills is None else ", ".join(step.skills) or "none"
         show(f"{number}. {step.name}, by the agent {step.agent}. Skills: {skills}")
 
 
-def _heading(plan: TaskPlan | TaskView) -> str:
+def _heading(plan: feature.operations.TaskPlan | feature.views.TaskView) -> str:
     kind = f"Its kind is {plan.kind}, because {plan.kind_reason}."
     notes = (f"Note: {warning}" for warning in plan.warnings)
     return "\n".join([f"Workflow {plan.workflow} in {plan.project}. {kind}", *notes])
 
 
-def _run(current: Session, task: TaskView, yes: bool, as_json: bool) -> None:
+def _run(current: Session, task: feature.views.TaskView, yes: bool, as_json: bool) -> None:
     again = f"`aidaemon task resume {task.id}`"
     remark(f"Task {task.id}: {_heading(task)}")
     try:
@@ -90,7 +99,7 @@ def _run(current: Session, task: TaskView, yes: bool, as_json: bool) -> None:
         raise InvalidInput(f"{error} The task waits: go on with {again}.") from None
     except (KeyboardInterrupt, typer.Abort):
         with suppress(AidaemonError):
-            current.call(Tasks.stop, task.id)
+            current.call(feature.operations.Tasks.stop, task.id)
         remark(f"Stopped. {again} goes on.")
         raise
     if as_json:
@@ -100,17 +109,21 @@ def _run(current: Session, task: TaskView, yes: bool, as_json: bool) -> None:
     remark(f"Task {task.id} is done. For its skills: aidaemon task show {task.id}")
 
 
-def _follow(current: Session, task: TaskView, yes: bool, quiet: bool) -> TaskView:
+def _follow(
+    current: Session, task: feature.views.TaskView, yes: bool, quiet: bool
+) -> feature.views.TaskView:
     """Progress goes to standard error, and each step's result to standard output."""
     for index, step in enumerate(task.steps):
         remark(f"Step {step.number} of {len(task.steps)}: {step.name}, by the agent {step.agent}")
         while (now := task.steps[index]).status in ("running", "waiting"):
             if now.approval:
                 agreed = confirm(now.approval.summary, yes)
-                current.call(Tasks.decide, now.approval.id, "once" if agreed else "no")
+                current.call(
+                    feature.operations.Tasks.decide, now.approval.id, "once" if agreed else "no"
+                )
             else:
                 time.sleep(_LOOK_SECS)
-            task = current.call(Tasks.show, task.id)
+            task = current.call(feature.operations.Tasks.show, task.id)
         if not quiet:
             show(f"{now.reply}\n")
         if now.status != "done":

@@ -1,5 +1,5 @@
 -- Why a turn exists was told by which of four fields it had. Now its message has an origin.
-UPDATE turns SET details = json_set(details, '$.origin', json_object(
+UPDATE turns SET details = json_set(json_remove(details, '$.firing'), '$.origin', json_object(
     'kind', iif(json_extract(details, '$.firing.verbatim'), 'reminder', 'schedule'),
     -- The event id is schedule:ID:DUE.
     'reference', CAST(CAST(substr(event_id, 10) AS INTEGER) AS TEXT),
@@ -8,7 +8,7 @@ UPDATE turns SET details = json_set(details, '$.origin', json_object(
     'unattended', json('true')
 )) WHERE json_type(details, '$.firing') = 'object';
 
-UPDATE turns SET details = json_patch(details, json_object(
+UPDATE turns SET details = json_patch(json_remove(details, '$.step'), json_object(
     'origin', json_object(
         'kind', 'task',
         'reference', CAST(json_extract(details, '$.step.task') AS TEXT),
@@ -22,19 +22,18 @@ UPDATE turns SET details = json_patch(details, json_object(
         'used', json(json_extract(details, '$.step.used')))
 )) WHERE json_type(details, '$.step') = 'object';
 
+-- It matters only to a question that has yet to be answered.
 UPDATE turns SET details = json_set(details, '$.origin', json_object('kind', 'ask'))
-WHERE conversation_id IN (SELECT id FROM conversations WHERE channel = 'ask')
-    AND json_type(details, '$.origin') IS NULL;
-
-UPDATE turns SET details = json_set(details, '$.origin', json_object('kind', 'client'))
+WHERE status IN ('open', 'waiting') AND json_type(details, '$.origin') IS NULL
+    AND conversation_id IN (SELECT id FROM conversations WHERE channel = 'ask');
+UPDATE turns SET details = json_set(json_remove(details, '$.one_shot'), '$.origin',
+    json_object('kind', 'client'))
 WHERE json_extract(details, '$.one_shot');
 
-UPDATE turns SET details = json_remove(details, '$.firing', '$.step', '$.one_shot')
-WHERE json_type(details, '$.origin') = 'object';
+-- A step's history is now made from its task, and a client's is of no use once its request has
+-- ended. The column stays, unused, since dropping it would write every turn again.
+UPDATE turns SET client_history = NULL WHERE client_history IS NOT NULL;
 
--- Only unfinished turns had one. A step's is now made from its task, and a client's is of no use
--- once its request has ended.
-ALTER TABLE turns DROP COLUMN client_history;
 ALTER TABLE turns ADD COLUMN origin TEXT
     AS (coalesce(json_extract(details, '$.origin.kind'), 'chat'));
 ALTER TABLE turns ADD COLUMN unattended INTEGER

@@ -27,10 +27,10 @@ class ConsoleRoutes:
     def __init__(self, load: Callable[[], Handler]) -> None:
         self._load = cache(load)
 
-    def routes(self) -> list[web.AbstractRouteDef]:
+    def routes(self) -> list[web.RouteDef]:
         return [
             # These are the same for everyone, and the sign-in page needs them.
-            web.static(f"{ROOT}static", Path(__file__).with_name("static")),
+            web.get(ROOT + r"static/{name:[a-z-]{1,40}\.[a-z]{2,3}}", _static),
             web.route("*", ROOT + "{page:.*}", self._enter),
             web.get(ROOT[:-1], _go_in),
         ]
@@ -43,13 +43,16 @@ class ConsoleRoutes:
     async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
         """Called as any response is about to be sent, so errors and streams get them too."""
         if self.admits(request):
-            if isinstance(response, web.FileResponse):
-                response.headers["Cache-Control"] = "no-cache"
             for name, value in _HEADERS.items():
                 response.headers.setdefault(name, value)
 
     async def _enter(self, request: web.Request) -> web.StreamResponse:
         return await (await asyncio.to_thread(self._load))(request)
+
+
+async def _static(request: web.Request) -> web.FileResponse:
+    file = Path(__file__).with_name("static") / request.match_info["name"]
+    return web.FileResponse(file, headers={"Cache-Control": "no-cache"})
 
 
 async def _go_in(request: web.Request) -> web.Response:

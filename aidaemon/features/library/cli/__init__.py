@@ -1,16 +1,15 @@
 """aidaemon skills ..."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from aidaemon.core.text import counted
-from aidaemon.engine.skills import SkillRow
+from aidaemon.features import library as feature
 from aidaemon.features.library.cli import versions
-from aidaemon.features.library.lint import Lint
-from aidaemon.features.library.operations import Skills
-from aidaemon.features.library.texts import with_header
 from aidaemon.ui.output import (
     AsJson,
     Yes,
@@ -35,7 +34,7 @@ def list_skills(
     as_json: AsJson = False,
 ) -> None:
     """List the skills, broken and shadowed ones included."""
-    rows = session(context, project).call(Skills.list, query, everyones=True)
+    rows = session(context, project).call(feature.operations.Skills.list, query, everyones=True)
     if_none = "No skill matches." if query else "There are no skills. See [skills] enabled."
     columns = ("name", "source", "format", "status", "used", "description")
     show_rows(rows, as_json, if_none, columns, _row)
@@ -47,7 +46,7 @@ def list_skills(
                 remark(f"Warning: {problem}")
 
 
-def _row(row: SkillRow) -> list[str]:
+def _row(row: feature.operations.SkillRow) -> list[str]:
     used = local_time(row.last_used) if row.last_used else "-"
     description = f"Shadowed by {row.shadowed_by}" if row.shadowed_by else row.description
     return [row.name, row.source, row.format, row.status, used, description]
@@ -58,7 +57,7 @@ def show_skill(
     context: typer.Context, name: SkillName, project: ProjectOrHere = None, as_json: AsJson = False
 ) -> None:
     """Show a skill's details and text."""
-    page = session(context, project).call(Skills.show, name)
+    page = session(context, project).call(feature.operations.Skills.show, name)
     if as_json:
         show_json(page)
         return
@@ -80,8 +79,8 @@ def new(
 ) -> None:
     """Create a skill in the library, and print the path of its file."""
     body = instructions or f"# {name}\n\nWrite the steps to follow here."
-    content = with_header(name, description or f"Use for {name}.", triggers, body)
-    row = session(context).call(Skills.write, name, content, replace=False)
+    content = feature.texts.with_header(name, description or f"Use for {name}.", triggers, body)
+    row = session(context).call(feature.operations.Skills.write, name, content, replace=False)
     remark(f"Created {row.name}. Edits to its file apply from the next message.")
     show(row.path)
 
@@ -89,10 +88,10 @@ def new(
 @app.command()
 def remove(context: typer.Context, name: SkillName, yes: Yes = False) -> None:
     """Take a skill out of the library. A built-in or personal skill is disabled instead."""
-    page = session(context).call(Skills.show, name)
+    page = session(context).call(feature.operations.Skills.show, name)
     if not confirm(f"This removes {page.name} ({page.path}).", yes):
         raise typer.Exit(1)
-    show(session(context).call(Skills.remove, name))
+    show(session(context).call(feature.operations.Skills.remove, name))
 
 
 @app.command()
@@ -100,7 +99,7 @@ def enable(
     context: typer.Context, name: SkillName, project: ProjectOrHere = None, yes: Yes = False
 ) -> None:
     """Switch a skill on."""
-    show(session(context, project).call(Skills.set_enabled, name, True))
+    show(session(context, project).call(feature.operations.Skills.set_enabled, name, True))
 
 
 @app.command()
@@ -108,7 +107,7 @@ def disable(
     context: typer.Context, name: SkillName, project: ProjectOrHere = None, yes: Yes = False
 ) -> None:
     """Switch a skill off, and keep its file."""
-    show(session(context, project).call(Skills.set_enabled, name, False))
+    show(session(context, project).call(feature.operations.Skills.set_enabled, name, False))
 
 
 @app.command()
@@ -119,25 +118,25 @@ def mode(
     project: ProjectOrHere = None,
 ) -> None:
     """Set when a skill is used, without editing its file."""
-    show(session(context, project).call(Skills.set_mode, name, mode))
+    show(session(context, project).call(feature.operations.Skills.set_mode, name, mode))
 
 
 @app.command()
 def lock(context: typer.Context, name: SkillName, project: ProjectOrHere = None) -> None:
     """Refuse every change to a skill that comes through aidaemon."""
-    show(session(context, project).call(Skills.set_locked, name, True))
+    show(session(context, project).call(feature.operations.Skills.set_locked, name, True))
 
 
 @app.command()
 def unlock(context: typer.Context, name: SkillName, project: ProjectOrHere = None) -> None:
     """Allow changes again."""
-    show(session(context, project).call(Skills.set_locked, name, False))
+    show(session(context, project).call(feature.operations.Skills.set_locked, name, False))
 
 
 @app.command()
 def share(context: typer.Context, name: SkillName) -> None:
     """Give everyone a skill that was learnt from one person."""
-    show(session(context).call(Skills.share, name))
+    show(session(context).call(feature.operations.Skills.share, name))
 
 
 @app.command()
@@ -150,7 +149,7 @@ def lint(
 ) -> None:
     """Check skills against the Agent Skills specification, and for what hinders routing."""
     given = [str(Path(t).resolve()) if "/" in t or Path(t).exists() else t for t in targets or ()]
-    findings = session(context).call(Lint.check, given)
+    findings = session(context).call(feature.lint.Lint.check, given)
     errors = sum(finding.level == "error" for finding in findings)
     if as_json:
         show_json(findings)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aidaemon.features.library.versions import Versions
+from aidaemon.features import library as feature
 from aidaemon.ui.output import AsJson, Yes, local_time, remark, show, show_json, show_table
 from aidaemon.ui.session import ProjectOrHere, SkillName, session
 
@@ -18,7 +18,7 @@ def history(
     context: typer.Context, name: SkillName, as_json: AsJson = False, project: ProjectOrHere = None
 ) -> None:
     """List a skill's revisions, edits on disk included."""
-    versions = session(context, project).call(Versions.history, name)
+    versions = session(context, project).call(feature.versions.Versions.history, name)
     if as_json:
         show_json(versions)
         return
@@ -38,7 +38,7 @@ def diff(
     project: ProjectOrHere = None,
 ) -> None:
     """Compare two revisions; by default, the last two."""
-    if text := session(context, project).call(Versions.diff, name, old, new):
+    if text := session(context, project).call(feature.versions.Versions.diff, name, old, new):
         show(text)
     else:
         remark("There is no difference.")
@@ -53,7 +53,7 @@ def rollback(
     project: ProjectOrHere = None,
 ) -> None:
     """Go back to an earlier revision, or bring back a removed skill."""
-    show(session(context, project).call(Versions.rollback, name, revision))
+    show(session(context, project).call(feature.versions.Versions.rollback, name, revision))
 
 
 @app.command()
@@ -64,7 +64,7 @@ def stats(
     project: ProjectOrHere = None,
 ) -> None:
     """Show uses, outcomes and last use for each revision, and point out unused skills."""
-    found = session(context, project).call(Versions.stats, name)
+    found = session(context, project).call(feature.versions.Versions.stats, name)
     if as_json:
         show_json(found)
         return
