@@ -2,13 +2,16 @@
 
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 import aidaemon
+from aidaemon.core.clock import DAY
 from tests.console.client import Client
 from tests.fakes.model import call
+from tests.harness import eventually
 
 FILES = {
     "__init__.py": """
@@ -123,9 +126,13 @@ def plugin(root):
     write(root / "shopping")
     with (root / "shopping/__init__.py").open("a") as file:
         file.write(f"    app.db.write_soon(lambda db: db.execute({TABLE!r}))\n")
-    (info := root / "shopping-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: shopping\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[aidaemon.features]\nshopping = shopping\n")
+    install(root, "shopping")
+
+
+def install(root, name):
+    (info := root / f"{name}-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(f"[aidaemon.features]\n{name} = {name}\n")
 
 
 @pytest.mark.parametrize("add", [built_in, plugin])
@@ -149,3 +156,19 @@ async def test_it_has_a_table_a_tool_a_chat_command_a_cli_command_and_a_page(
     await client.request("GET", "shopping")
     assert "To buy: milk and &lt;eggs&gt; and tea" in client.text
     assert ">Shopping</a>" in client.text
+
+
+async def test_the_manuals_example_starts_one_turn_a_day(site, model, tmp_path, monkeypatch):
+    manual = (Path(aidaemon.__file__).parents[1] / "docs/extending.md").read_text()
+    example = manual.partition("### Start a turn")[2].split("```")[1].removeprefix("python")
+    imports = ("core.turns", "core.people", "core.clock", "engine.origins")
+    code = "".join(f"from aidaemon.{name} import *\n" for name in imports) + example
+    (tmp_path / "plants.py").write_text(code)
+    install(tmp_path, "plants")
+    monkeypatch.syspath_prepend(tmp_path)
+    site.clock.ahead = DAY / 2 - time.time() % DAY
+    await site.start()
+    await eventually(lambda: model.requests)
+    assert model.requests[0].last.startswith("[Daily check.")
+    await site.app.jobs.by_name["plants"]()
+    assert await site.app.db.read(lambda db: len(db.execute("SELECT 1 FROM turns").fetchall())) == 1

@@ -55,5 +55,8 @@ class Reminder(ScheduledRun):
 
     repeatable = True
 
+    def frame(self, origin: Origin, text: str) -> str:
+        return f"[The reminder {origin.title} is due, and goes out as it is.]"
+
     def outcome(self, turn: Turn) -> Finished:
         return Finished(turn.message.text)
