@@ -171,3 +171,9 @@ async def test_other_peoples_private_conversations_are_not_shown(site, tab):
     for page in ("turns", "chat?channel=http&chat=ann", f"turn?id={private.id}"):
         assert "diary" not in await (await visit(site, tab, page)).text()
     await shows(tab, "no such turn")
+
+
+async def test_a_link_and_one_press_lead_to_the_chat(site, tab):
+    await tab.goto(await (await site.start()).operation("signins.link"))
+    await press(tab, "Sign in")
+    await expect(tab.get_by_role("textbox", name="Message")).to_be_visible()

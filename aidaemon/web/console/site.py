@@ -97,5 +97,5 @@ async def _respond(
         return web.Response(text=text, status=status, content_type="text/html")
     if isinstance(answer, Done):
         parts = {id: await visit.render(p.template, **p.values) for id, p in answer.parts.items()}
-        return web.json_response(vars(answer) | {"parts": parts or None})
+        return web.json_response(vars(answer) | {"parts": parts})
     return answer

@@ -58,10 +58,10 @@ async function submit(form, button) {
   showProblem(form, "");
   try {
     const response = await post(form.getAttribute("action"), fieldsOf(form));
-    const { message, then, parts } = await response.json();
+    const { message, then, parts = {} } = await response.json();
     discardEdits();
     for (const id in parts) document.getElementById(id).innerHTML = parts[id];
-    if (parts || "stay" in form.dataset) {
+    if (Object.keys(parts).length || "stay" in form.dataset) {
       release();
       return toast(message);
     }
