@@ -80,7 +80,7 @@ def fill(home: Path, turn_count: int = 0, fact_count: int = 0) -> None:
         db.execute("BEGIN")
         for number in range(turn_count):
             message = Incoming(Address("http", "main"), OWNER, question(number))
-            turn = turns.accept(db, message, "chat", time.time())
+            turn = turns.add(db, message, "chat", time.time())
             turns.settle(db, replace(turn, status="done", reply="ok"), time.time())
         for number in range(fact_count):
             value = (
