@@ -37,6 +37,10 @@ class Server:
         return min(self.settings.max_output_tokens, self.context_tokens // 4)
 
     @property
+    def headers(self) -> dict[str, str]:
+        return {name: value.get_secret_value() for name, value in self.settings.headers.items()}
+
+    @property
     def key_source(self) -> str:
         """Where the key is set."""
         variables = PRESETS.get(self.name, _CUSTOM).key_variables
@@ -100,7 +104,7 @@ def _resolve(server: ServerSettings, name: str | None, section: str, settings: S
         context_tokens=server.context_tokens or preset.context_tokens,
         settings=server,
         transcription=server.models.transcription or preset.transcription,
-        api=preset.api,
+        api=server.api or preset.api,
     )
 
 

@@ -10,6 +10,7 @@ import platformdirs
 from pydantic import (
     ConfigDict,
     Field,
+    JsonValue,
     SecretStr,
     field_validator,
     model_validator,
@@ -19,6 +20,7 @@ from aidaemon.config.values import (
     NO_SECRET,
     OPTIONAL,
     ConfigPath,
+    HeaderName,
     OnChannel,
     PresetName,
     Registry,
@@ -54,6 +56,11 @@ class ServerSettings(Section):
     preset: PresetName | None = None
     base_url: Url | None = None
     api_key: Secret = NO_SECRET
+    api: Literal["chat", "responses", "anthropic"] | None = None
+    # Not checked, since each server has its own levels.
+    reasoning_effort: str = ""
+    headers: dict[HeaderName, Secret] = Field(default_factory=dict)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     models: ModelNames = OPTIONAL
     daily_token_limit: int = Field(0, ge=0)
     context_tokens: int | None = Field(None, ge=2048)
@@ -240,7 +247,13 @@ class PriceSettings(Section):
     """For a million tokens, in any one currency."""
 
     input: float = Field(0, ge=0)
+    cached_input: float | None = Field(None, ge=0)
     output: float = Field(0, ge=0)
+
+    def cost(self, sent: int, cached: int, got: int) -> float:
+        """`cached` are among those that were `sent`."""
+        reduced = self.input if self.cached_input is None else self.cached_input
+        return ((sent - cached) * self.input + cached * reduced + got * self.output) / 1e6
 
 
 class Settings(Section):

@@ -68,6 +68,12 @@ def _fits_a_header(secret: SecretStr) -> SecretStr:
     return SecretStr(value)
 
 
+def _names_a_header(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+", name, re.ASCII):
+        raise ValueError("a header's name has only letters, digits and hyphens")
+    return name
+
+
 def _on_a_channel(name: str) -> str:
     if not re.fullmatch(r"[a-z]+:\S+", name):
         raise ValueError('give the channel and the id, such as "telegram:123"')
@@ -77,6 +83,7 @@ def _on_a_channel(name: str) -> str:
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
 Url = Annotated[str, AfterValidator(web_address)]
 Secret = Annotated[SecretStr, AfterValidator(_fits_a_header)]
+HeaderName = Annotated[str, AfterValidator(_names_a_header)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 PresetName = Annotated[str, AfterValidator(_known_preset)]
 Registry = Annotated[str, AfterValidator(_without_password)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.tools import Question, ToolResult
-from aidaemon.core.trace import Ending, ModelCall
+from aidaemon.core.trace import Cut, Ending, ModelCall
 from aidaemon.core.turns import Turn
 
 
@@ -37,6 +37,7 @@ class ModelReplied:
     dropped_history: bool = False
     # Set if it repeats a stranger's text from an earlier turn.
     mark: str = ""
+    cut: Cut | None = None
 
 
 @dataclass(frozen=True)

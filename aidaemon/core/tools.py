@@ -118,6 +118,10 @@ class Tool(ABC, Generic[A]):
     # For a tool with an `action`: the other arguments that each action reads.
     action_arguments: Mapping[str, Sequence[str]] = MappingProxyType({})
 
+    def meant(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Many models send null for an argument that they mean to leave out."""
+        return {name: value for name, value in given.items() if value is not None}
+
     def is_read_only(self, args: A) -> bool:
         return self.read_only
 

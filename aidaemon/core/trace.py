@@ -10,6 +10,8 @@ Cause = Literal[
 ]
 Outcome = Literal["active", "offered", "rejected", "dropped"]
 Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit"]
+# Why a model's answer is not whole: it reached the limit on its length, or the provider stopped it.
+Cut = Literal["length", "content_filter"]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
 
 
@@ -42,6 +44,8 @@ class ModelCall:
     completion_tokens: int
     ms: float
     estimated: bool = False
+    # Those of the prompt's that the server had cached.
+    cached_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ class Trace:
     routing_ms: float | None = None
     total_ms: float = 0
     ending: Ending | None = None
+    cut: Cut | None = None
     # The id of the turn that this command let go on.
     resumed: str | None = None
     # How many of the model's texts were sent ahead, with requests for approval.

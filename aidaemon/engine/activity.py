@@ -41,16 +41,12 @@ class Activity:
             await self.db.read(activity.tokens, self._since),
             self.config.settings.prices,
         )
-        costs = (
-            (at, (sent * prices[model].input + got * prices[model].output) / 1e6)
-            for at, model, sent, got in spent
-            if model in prices
-        )
+        costs = ((at, prices[model].cost(*used)) for at, model, *used in spent if model in prices)
         return Daily(
             messages=self._by_day(await self.db.read(activity.messages, self._since)),
-            tokens=self._by_day((at, sent + got) for at, _, sent, got in spent),
+            tokens=self._by_day((at, sent + got) for at, _, sent, _, got in spent),
             cost=self._by_day(costs) if prices else None,
-            unpriced=sorted({model for _, model, _, _ in spent} - set(prices)),
+            unpriced=sorted({model for _, model, *_ in spent} - set(prices)),
         )
 
     async def uses(self, actor: Actor, skill_key: str) -> Series:

@@ -39,6 +39,7 @@ class Journal:
                         conversations.start_afresh, turn.conversation_id, turn.seq - 1
                     )
                 trace.model_calls.append(call)
+                trace.cut = event.cut
                 trace.mark = inherited([trace.mark, event.mark])
                 if warning:
                     trace.warn(warning)

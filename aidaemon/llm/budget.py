@@ -10,6 +10,7 @@ from aidaemon.config.providers import Server
 from aidaemon.core.clock import Stopwatch
 from aidaemon.core.errors import LimitReached, ModelError
 from aidaemon.core.trace import ModelCall
+from aidaemon.llm.wire import Usage
 
 
 class Meter(Protocol):
@@ -27,14 +28,21 @@ class Attempt:
     model: str
     sent: int
     written: int = 0
-    usage: tuple[int, int] | None = None
+    usage: Usage | None = None
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
     @property
     def call(self) -> ModelCall:
-        tokens = self.usage or (estimated_tokens(self.sent), estimated_tokens(self.written))
+        usage = self.usage or Usage(estimated_tokens(self.sent), estimated_tokens(self.written))
         return ModelCall(
-            self.purpose, self.provider, self.model, *tokens, self.stopwatch.ms, not self.usage
+            self.purpose,
+            self.provider,
+            self.model,
+            usage.prompt,
+            usage.answer,
+            self.stopwatch.ms,
+            estimated=not self.usage,
+            cached_tokens=min(usage.cached, usage.prompt),
         )
 
 

@@ -13,7 +13,7 @@ from aidaemon.core.shares import Places
 from aidaemon.llm.budget import Attempt, Budget, estimated_tokens
 from aidaemon.llm.embedded import EmbeddedModel
 from aidaemon.llm.failures import Adapted
-from aidaemon.llm.providers import PROVIDERS
+from aidaemon.llm.providers import provider_for
 from aidaemon.llm.wire import Answer, Request
 
 _ABOUT_IMAGES = re.compile("(?i)image|vision|multimodal")
@@ -25,7 +25,7 @@ class Connection:
         self.server = server
         self._budget = budget
         self._embedded = embedded
-        self._provider = PROVIDERS[server.api]()
+        self._provider = provider_for(server)
         # These answer one call at a time, so an owner's must not find many in front of it.
         serial = server.is_embedded or server.name == "ollama"
         self._places = Places(1 if serial else MAX_CALLS, owners_wait=False)
@@ -88,10 +88,10 @@ class Connection:
                             if event.text:
                                 yield TextDelta(event.text)
         warning = f"{model} could not take the images." if blind else self._warning(answer, attempt)
-        yield ModelReplied(answer.message, attempt.call, warning)
+        yield ModelReplied(answer.message, attempt.call, warning, cut=answer.cut)
 
     def _warning(self, answer: Answer, attempt: Attempt) -> str:
-        if answer.cut_short:
+        if answer.cut == "length":
             key = f"{self.server.section}.max_output_tokens"
             return f"The answer was cut short by {'its length limit' if self._embedded else key}."
         counted, estimate = attempt.call.prompt_tokens, estimated_tokens(attempt.sent)

@@ -15,6 +15,7 @@ from aidaemon.llm.embedded import EmbeddedModel, installed
 from aidaemon.llm.embedded.protocol import ENCODER_NAME, Launch
 from aidaemon.llm.models import Models
 from aidaemon.llm.openai_client import OpenAIClient
+from aidaemon.llm.wire import Usage
 
 # Up to this many skills, `auto` does without: the model sees them all listed.
 FEW_SKILLS = 20
@@ -50,7 +51,7 @@ class ProviderEncoder:
         attempt = Attempt("embed", self._server.name, self._model, sum(map(len, texts)))
         with self._budget.counting(attempt):
             vectors, tokens = await self._client.embed(self._server, self._model, texts)
-            attempt.usage = (tokens, 0) if tokens else None
+            attempt.usage = Usage(tokens) if tokens else None
         return vectors
 
     async def close(self) -> None:

@@ -26,3 +26,7 @@ class Provider(Protocol):
 PROVIDERS: dict[str, Callable[[], Provider]] = {
     "chat": ChatCompletions,
 }
+
+
+def provider_for(server: Server) -> Provider:
+    return PROVIDERS[server.api]()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from aidaemon.core.messages import Message
+from aidaemon.core.trace import Cut
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,20 @@ class Request:
     tier: Literal["primary", "fast"] = "primary"
     # A model of the first provider, in place of its tier's.
     model: str | None = None
+    # Someone waits for a short answer, so the model should think as little as it can.
+    hurried: bool = False
+    # How much of the system message stays the same when the skills in use, or the facts, change.
+    lasting_chars: int = 0
+
+
+@dataclass(frozen=True)
+class Usage:
+    """In tokens, as the server counted them."""
+
+    prompt: int
+    answer: int = 0
+    # Those of the prompt's that it had cached.
+    cached: int = 0
 
 
 @dataclass(frozen=True)
@@ -27,15 +42,13 @@ class Piece:
     text: str
     # The characters that the model has made so far, its reasoning and tool calls too.
     written: int
-    # Prompt and answer tokens, once the server has counted them.
-    usage: tuple[int, int] | None = None
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
 class Answer:
     message: Message
-    # It reached the limit on its length.
-    cut_short: bool = False
+    cut: Cut | None = None
 
 
 def short_id(seed: str) -> str:

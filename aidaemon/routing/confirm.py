@@ -47,7 +47,7 @@ async def confirm(
     ]
     try:
         async with asyncio.timeout(timeout_secs):
-            reply = await models.complete(Request("confirm", messages, tier="fast"))
+            reply = await models.complete(Request("confirm", messages, tier="fast", hurried=True))
     except TimeoutError:
         return Confirmation("timeout")
     except ModelError:

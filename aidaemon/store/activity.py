@@ -39,11 +39,11 @@ def messages(db: Connection, since: float) -> list[tuple[float, int]]:
     return list(map(tuple, rows))
 
 
-def tokens(db: Connection, since: float) -> list[tuple[float, str, int, int]]:
-    """The time, the model, and the tokens in and out."""
+def tokens(db: Connection, since: float) -> list[tuple[float, str, int, int, int]]:
+    """The time, the model, and the tokens: in, cached and out."""
     rows = db.execute(
-        f"SELECT {_QUARTER.format('at')}, model, sum(prompt_tokens), sum(completion_tokens)"
-        " FROM usage WHERE at >= ? GROUP BY 1, 2",
+        f"SELECT {_QUARTER.format('at')}, model, sum(prompt_tokens), sum(cached_tokens),"
+        " sum(completion_tokens) FROM usage WHERE at >= ? GROUP BY 1, 2",
         (since,),
     )
     return list(map(tuple, rows))

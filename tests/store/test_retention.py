@@ -113,7 +113,7 @@ async def test_a_row_in_any_table_keeps_its_conversation(shop):
 async def test_the_daemon_prunes_by_itself_past_one_batch_unless_told_not_to(shop):
     def spend(db):
         rows = [(at,) for at in (*[0] * 3 * retention.BATCH, shop.clock(), 0)]
-        db.executemany("INSERT INTO usage VALUES (?, 'answer', 'p', 'm', 1, 1, 0)", rows)
+        db.executemany("INSERT INTO usage VALUES (?, 'answer', 'p', 'm', 1, 1, 0, 0)", rows)
 
     async def pruned():
         return await counts(shop, "usage") == [1]

@@ -148,8 +148,7 @@ class Toolbox:
         tool, given = allowed[call.name], call.parsed_arguments()
         if given is None:
             raise InvalidInput("The arguments are not a JSON object. Call the tool again.")
-        # Many models send null for an argument that they mean to leave out.
-        return tool, {name: value for name, value in given.items() if value is not None}
+        return tool, tool.meant(given)
 
     def _error(self, message: str) -> ToolResult:
         text = self._redactor.anything(well_formed(message))

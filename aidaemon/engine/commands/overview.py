@@ -24,7 +24,8 @@ class OverviewCommands:
             tokens = sum(total.prompt_tokens + total.completion_tokens for total in totals)
             # A provider's name may be its address.
             each = map(_total, totals if turn.message.actor.is_owner_in_private else ())
-            parts.append("\n".join([f"**{title}**: {tokens:,} tokens", *each]))
+            cached = sum(total.cached_tokens for total in totals)
+            parts.append("\n".join([f"**{title}**: {tokens:,} tokens, {cached:,} cached", *each]))
         if limit := self.models.server.settings.daily_token_limit:
             left = max(limit - self.spending.spent_today(None), 0)
             parts.append(f"{left:,} of the daily limit of {limit:,} are left.")
@@ -41,6 +42,6 @@ class OverviewCommands:
 def _total(total: Total) -> str:
     return (
         f"- {total.model} ({total.provider}): {counted(total.calls, 'call')}, "
-        f"{total.prompt_tokens:,} in, {total.completion_tokens:,} out"
-        + (", partly estimated" if total.estimated else "")
+        f"{total.prompt_tokens:,} in ({total.cached_tokens:,} cached), "
+        f"{total.completion_tokens:,} out" + (", partly estimated" if total.estimated else "")
     )

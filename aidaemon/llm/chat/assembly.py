@@ -7,7 +7,7 @@ from typing import Any
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.text import well_formed
 from aidaemon.llm.failures import Garbled
-from aidaemon.llm.wire import Answer, Piece
+from aidaemon.llm.wire import Answer, Piece, Usage
 
 # As JSON, with reasoning and tool calls.
 _MAX_ANSWER_CHARS = 8_000_000
@@ -28,7 +28,7 @@ class _PartialCall:
 class Assembly:
     def __init__(self) -> None:
         self._finish_reason = ""
-        self._usage: tuple[int, int] | None = None
+        self._usage: Usage | None = None
         self._size = self._written = 0
         self._held = ""
         self._text: list[str] = []
@@ -51,12 +51,14 @@ class Assembly:
             for call in self._calls
         )
         message = Message("assistant", text, calls, provider=provider, extra=self._extra)
-        return Answer(message, cut_short=self._finish_reason == "length")
+        return Answer(message, "length" if self._finish_reason == "length" else None)
 
     def _add(self, chunk: Any) -> str:
         usage = chunk.get("usage") or {}
         if usage.get("prompt_tokens") is not None:
-            self._usage = (_count(usage["prompt_tokens"]), _count(usage.get("completion_tokens")))
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            counts = (usage["prompt_tokens"], usage.get("completion_tokens"), cached)
+            self._usage = Usage(*map(_count, counts))
         if not chunk.get("choices"):
             return ""
         choice = chunk["choices"][0]
