@@ -100,8 +100,9 @@ async def _warm_up(models: Models, done: asyncio.Future[None]) -> None:
     finally:
         if not done.done():
             done.set_result(None)
-    demonstration = models.server.demonstration
-    log.log(logging.WARNING if demonstration else logging.INFO, "Model: %s.", models.describe())
+    log.log(
+        logging.WARNING if models.server.small else logging.INFO, "Model: %s.", models.describe()
+    )
 
 
 async def _report_skills(library: Library) -> None:

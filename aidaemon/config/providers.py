@@ -26,7 +26,7 @@ class Server:
     transcription: str = ""
     api: str = "chat"
     calls_tools: bool = True
-    demonstration: bool = False
+    small: bool = False
 
     @property
     def is_embedded(self) -> bool:

@@ -60,10 +60,10 @@ class Models:
             text += f", fast model {first.fast}"
         if fallbacks:
             text += f", falling back to {', '.join(server.name for server in fallbacks)}"
-        if first.demonstration:
+        if first.small:
             text += (
-                ". This is a demonstration model: it can't use tools and is often wrong. "
-                "For real use, set a provider or [embedded] model_path in config.toml"
+                ". This is a small model: it manages simple requests, and is often wrong. "
+                "For more, set a provider or [embedded] model_path in config.toml"
             )
         return text
 

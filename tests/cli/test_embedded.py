@@ -8,7 +8,7 @@ from tests.llm.test_embedded import weights  # noqa: F401 (a fixture)
 @pytest.mark.slow
 @pytest.mark.timeout(900)  # Allows for the first download.
 async def test_a_real_model_answers_and_why_shows_the_skill(site, weights, home, monkeypatch):  # noqa: F811
-    # Found in the cache, it stops at 256 tokens. As `model_path`, it may ramble on for minutes.
+    # Found in the cache, it stops at 1,024 tokens. As `model_path`, it may ramble on for minutes.
     (home / "models").mkdir()
     (home / "models" / weights.name).symlink_to(weights)
     monkeypatch.setenv("CACHE_DIRECTORY", str(home))

@@ -1,6 +1,6 @@
-"""The embedded model, run for real: SmolLM2 where its answers or its speed matter, else a tiny one.
+"""The embedded model, run for real: Granite where its answers or its speed matter, else a tiny one.
 
-The first run downloads and converts SmolLM2.
+The first run downloads and converts Granite.
 """
 
 import asyncio
@@ -29,13 +29,13 @@ from tests.llm.tiny import write_tiny_model
 with pytest.MonkeyPatch.context() as patch:
     patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")  # The hub client reads it on import.
     from aidaemon.llm.embedded.cache import publish, workspace
-    from aidaemon.llm.embedded.catalog import DEMONSTRATION_FILE, build_demonstration
+    from aidaemon.llm.embedded.catalog import SMALL_FILE, build_small
     from aidaemon.llm.embedded.hub import HubUnreachable
 
 pytestmark = pytest.mark.timeout(900)  # Allows for the first download.
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="looks at processes in /proc")
 
-# A folder of its own, or a later start of the daemon would settle for the demonstration model.
+# A folder of its own, or a later start of the daemon would settle for the small model.
 CACHE_DIR = platformdirs.user_cache_path("aidaemon") / "models" / "tests"
 PATIENCE_SECONDS = 60
 # Half of it is over the 10 MB that the hub client reads at a time.
@@ -75,20 +75,20 @@ class FakeHub:
 
 @pytest.fixture(scope="session")
 def weights() -> Path:
-    """SmolLM2 by name, since the hub would otherwise send the far larger default model."""
+    """Granite by name, since the hub would otherwise send the far larger default model."""
     with workspace(CACHE_DIR, print) as scratch:
-        if not (CACHE_DIR / DEMONSTRATION_FILE).exists():
+        if not (CACHE_DIR / SMALL_FILE).exists():
             try:
-                publish(build_demonstration(scratch, print), CACHE_DIR)
+                publish(build_small(scratch, print), CACHE_DIR)
             except HubUnreachable as error:
                 pytest.skip(str(error))
-    return CACHE_DIR / DEMONSTRATION_FILE
+    return CACHE_DIR / SMALL_FILE
 
 
 @pytest.fixture
 def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """Under the demonstration model's name, so that its folder serves as a cache."""
-    return write_tiny_model(tmp_path_factory.mktemp("models") / DEMONSTRATION_FILE)
+    """Under the small model's name, so that its folder serves as a cache."""
+    return write_tiny_model(tmp_path_factory.mktemp("models") / SMALL_FILE)
 
 
 @pytest.fixture
@@ -168,7 +168,7 @@ async def test_a_cached_model_answers_quietly_without_the_hub(
     served = await build(CACHE_DIR).serve()
     reply = await ask(served, "What is the capital of France?", temperature=0, max_tokens=12)
     assert "Paris" in reply.choices[0].message.content
-    assert (served.demonstration, served.calls_tools, served.context_tokens) == (True, False, 8192)
+    assert (served.small, served.calls_tools, served.context_tokens) == (True, True, 16384)
     assert hub.requests == 0
     assert capfd.readouterr() == ("", "")
 
@@ -176,7 +176,7 @@ async def test_a_cached_model_answers_quietly_without_the_hub(
 async def test_a_reply_that_never_ends_is_cut_off(tiny: Path, build: Build) -> None:
     reply = await ask(await build(tiny.parent).serve(), "Hello", extra_body={"ignore_eos": True})
     assert reply.choices[0].finish_reason == "length"
-    assert reply.usage.completion_tokens == 256
+    assert reply.usage.completion_tokens == 1024
 
 
 @pytest.mark.slow
@@ -279,7 +279,7 @@ async def test_a_template_with_tools_is_noticed_and_told_not_to_think(
     )
     path = write_tiny_model(tmp_path / "mine.gguf", template)
     served = await build(model_path=path).serve()
-    assert (served.primary, served.calls_tools, served.demonstration) == ("mine", True, False)
+    assert (served.primary, served.calls_tools, served.small) == ("mine", True, False)
     async with ClientSession(headers={"Authorization": f"Bearer {served.api_key}"}) as http:
         response = await http.post(
             served.base_url.removesuffix("v1") + "apply-template",
@@ -334,13 +334,14 @@ async def test_no_network_and_no_cache_names_the_fixes(
 
 
 @pytest.mark.parametrize(
-    ("status", "complaint"), [(403, "refused HuggingFaceTB/SmolLM2"), (503, "reach.*Qwen3.*503")]
+    ("status", "complaint"), [(403, "refused ibm-granite/granite"), (503, "reach.*Qwen3.*503")]
 )
 @pytest.mark.slow
-async def test_only_a_refusal_leads_to_the_demonstration_model(
-    build: Build, hub: FakeHub, status: int, complaint: str
+async def test_only_a_refusal_leads_to_the_small_model(
+    build: Build, hub: FakeHub, tmp_path: Path, status: int, complaint: str
 ) -> None:
     hub.status = status
+    (tmp_path / "SmolLM2-135M-Instruct-Q8_0.gguf").touch()  # An earlier release's can't call tools.
     with pytest.raises(ModelError, match=complaint):
         await build().serve()
 
@@ -370,7 +371,7 @@ async def test_everyone_shares_one_download_even_if_the_first_caller_leaves(
     first, second, other_process = await others
     assert first is second
     assert first.primary == other_process.primary == "Qwen3-1.7B-Q4_K_M"
-    assert not first.demonstration
+    assert not first.small
     assert hub.downloads == 1
     assert large_files(tmp_path) == ["Qwen3-1.7B-Q4_K_M.gguf"]
     assert "100% of 24 MB" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""A Llama with random weights, for tests that need a model to run but not to make sense."""
+"""A Granite with random weights, for tests that need a model to run but not to make sense."""
 
 import json
 import tempfile
@@ -16,14 +16,13 @@ _WIDTH = 32
 _SPECIAL = ["<|im_start|>", "<|im_end|>"]
 # One for each ASCII character. Byte-level BPE writes a space as Ġ, and a line end as Ċ.
 _TOKENS = [*_SPECIAL, *map(chr, range(33, 127)), "Ġ", "Ċ", "ĠĠ"]
-_SQUARES = [f"self_attn.{x}_proj" for x in "qkvo"] + [
-    f"mlp.{x}_proj" for x in ("gate", "up", "down")
-]
+_SQUARES = [*(f"self_attn.{x}_proj" for x in "qkvo"), "shared_mlp.output_linear"]
 _SHAPES = {
     "model.embed_tokens": (len(_TOKENS), _WIDTH),
     "model.norm": (_WIDTH,),
     "model.layers.0.input_layernorm": (_WIDTH,),
     "model.layers.0.post_attention_layernorm": (_WIDTH,),
+    "model.layers.0.shared_mlp.input_linear": (2 * _WIDTH, _WIDTH),
     **{f"model.layers.0.{name}": (_WIDTH, _WIDTH) for name in _SQUARES},
 }
 _CONFIG = {
@@ -35,6 +34,8 @@ _CONFIG = {
     "num_key_value_heads": 1,
     "rms_norm_eps": 1e-5,
     "rope_theta": 10_000.0,
+    **{f"{name}_multiplier": 1.0 for name in ("attention", "embedding", "residual")},
+    "logits_scaling": 1.0,
     "bos_token_id": 0,
     "eos_token_id": 1,
 }
@@ -49,9 +50,9 @@ def write_tiny_model(target: Path, template: str = CHAT) -> Path:
         source = Path(folder)
         (source / "config.json").write_text(json.dumps(_CONFIG))
         (source / "tokenizer.json").write_text(json.dumps(_TOKENIZER))
-        (source / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+        (source / "chat_template.jinja").write_text(template)
         (source / "model.safetensors").write_bytes(_safetensors())
-        convert.llama(source, target, pre_tokenizer="smollm")
+        convert.granite(source, target)
     return target
 
 

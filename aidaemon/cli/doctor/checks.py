@@ -81,7 +81,7 @@ async def _provider(alone: Models) -> AsyncIterator[Finding]:
     except ModelError as error:
         yield Finding("provider", "error", str(error))
         return
-    yield Finding("provider", "warning" if server.demonstration else "ok", alone.describe())
+    yield Finding("provider", "warning" if server.small else "ok", alone.describe())
     try:
         reply = await alone.complete(Request("doctor", _PROBE, [_PROBE_TOOL]))
         cause = "" if reply.message.tool_calls else f"{server.primary} did not call a tool."

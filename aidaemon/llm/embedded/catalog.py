@@ -9,8 +9,8 @@ from aidaemon.llm.embedded.protocol import ENCODER_NAME, Report
 
 _DEFAULT = Repository("ggml-org/Qwen3-1.7B-GGUF", "daeb8e2d528a760970442092f6bf1e55c3b659eb")
 _DEFAULT_FILE = "Qwen3-1.7B-Q4_K_M.gguf"
-_DEMONSTRATION = Repository("HuggingFaceTB/SmolLM2-135M-Instruct", "main")
-DEMONSTRATION_FILE = "SmolLM2-135M-Instruct-Q8_0.gguf"
+_SMALL = Repository("ibm-granite/granite-4.0-350m", "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2")
+SMALL_FILE = "granite-4.0-350m-Q8_0.gguf"
 _ENCODER = Repository(
     f"sentence-transformers/{ENCODER_NAME}",
     "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
@@ -24,17 +24,17 @@ def chat_model_file(cache_dir: Path, report: Report) -> Path:
         try:
             return _DEFAULT.download(_DEFAULT_FILE, scratch, report)
         except HubRefused:
-            report(f"The model hub refused {_DEFAULT.name}. Fetching a demonstration model.")
-            return build_demonstration(scratch, report)
+            report(f"The model hub refused {_DEFAULT.name}. Fetching a smaller model.")
+            return build_small(scratch, report)
 
-    best_first = [cache_dir / _DEFAULT_FILE, cache_dir / DEMONSTRATION_FILE]
+    best_first = [cache_dir / _DEFAULT_FILE, cache_dir / SMALL_FILE]
     return fetched(best_first, fetch, report, "model", "1.5 GB")
 
 
-def build_demonstration(scratch: Path, report: Report) -> Path:
-    _download_to_convert(_DEMONSTRATION, convert.LLAMA_SOURCE_FILES, scratch, report)
-    convert.llama(scratch, scratch / DEMONSTRATION_FILE, pre_tokenizer="smollm")
-    return scratch / DEMONSTRATION_FILE
+def build_small(scratch: Path, report: Report) -> Path:
+    _download_to_convert(_SMALL, convert.GRANITE_SOURCE_FILES, scratch, report)
+    convert.granite(scratch, scratch / SMALL_FILE)
+    return scratch / SMALL_FILE
 
 
 def encoder_file(cache_dir: Path, report: Report) -> Path:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import xllamacpp
 
 from aidaemon.core.child_main import send
-from aidaemon.llm.embedded.catalog import DEMONSTRATION_FILE, chat_model_file, encoder_file
+from aidaemon.llm.embedded.catalog import SMALL_FILE, chat_model_file, encoder_file
 from aidaemon.llm.embedded.header import trained_context
 from aidaemon.llm.embedded.protocol import Launch, Served
 
@@ -22,12 +22,12 @@ _LOG_ERRORS_ONLY = 1
 
 def serve(launch: Launch) -> None:
     if launch.encoder:
-        path, demonstration = encoder_file(launch.cache_dir, send), False
+        path, small = encoder_file(launch.cache_dir, send), False
         params = _encoder_params(path, launch)
     else:
         path = launch.model_path or chat_model_file(launch.cache_dir, send)
-        demonstration = not launch.model_path and path.name == DEMONSTRATION_FILE
-        params = _chat_params(path, launch, demonstration)
+        small = not launch.model_path and path.name == SMALL_FILE
+        params = _chat_params(path, launch, small)
     # Read first, since llama.cpp may adjust what it is given.
     key, context_tokens = params.api_keys[0], params.n_ctx
     try:
@@ -37,8 +37,8 @@ def serve(launch: Launch) -> None:
         # llama.cpp has logged the reason, and a traceback would push it out of the log's tail.
         sys.exit(str(error))
     url = f"{server.listening_address}/v1"
-    calls_tools = not (launch.encoder or demonstration) and _template_has_tools(url, key)
-    send(Served(url, key, path.stem, context_tokens, calls_tools, demonstration))
+    calls_tools = not launch.encoder and _template_has_tools(url, key)
+    send(Served(url, key, path.stem, context_tokens, calls_tools, small))
     threading.Event().wait()
 
 
@@ -51,7 +51,7 @@ def _encoder_params(path: Path, launch: Launch) -> xllamacpp.CommonParams:
     return params
 
 
-def _chat_params(path: Path, launch: Launch, demonstration: bool) -> xllamacpp.CommonParams:
+def _chat_params(path: Path, launch: Launch, small: bool) -> xllamacpp.CommonParams:
     trained = trained_context(path)
     params = _server_params(path, launch)
     params.n_ctx = min(launch.context_tokens, trained or launch.context_tokens)
@@ -63,13 +63,12 @@ def _chat_params(path: Path, launch: Launch, demonstration: bool) -> xllamacpp.C
     # On a CPU, thinking would make even a one-word confirmation slow.
     params.enable_reasoning = 0
     params.default_template_kwargs = {"enable_thinking": "false"}
-    # Defaults, which a request may override. The demonstration model is so small that it rambles
-    # when sampled freely, and loops unless repeats cost it.
-    params.n_predict = 256 if demonstration else 4096
-    params.sampling.temp = 0.2 if demonstration else 0.7
-    params.sampling.top_p = 0.9 if demonstration else 0.8
+    # Defaults, which a request may override. The small model's likeliest word is its best guess.
+    # The rest is what Qwen advises when thinking is off.
+    params.n_predict = 1024 if small else 4096
+    params.sampling.temp = 0.0 if small else 0.7
+    params.sampling.top_p = 0.8
     params.sampling.top_k = 20
-    params.sampling.penalty_repeat = 1.15 if demonstration else 1.0
     return params
 
 

@@ -1,4 +1,4 @@
-"""Turns a Llama or a BERT from safetensors into Q8_0 GGUF."""
+"""Turns a Granite or a BERT from safetensors into Q8_0 GGUF."""
 
 import base64
 import json
@@ -12,26 +12,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 BERT_SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-LLAMA_SOURCE_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+GRANITE_SOURCE_FILES = ("config.json", "chat_template.jinja", "tokenizer.json", "model.safetensors")
 
 Tensor = NDArray[np.float32]
 
 
-def llama(source: Path, target: Path, *, pre_tokenizer: str) -> None:
-    """One with a byte-level BPE tokenizer.
-
-    `pre_tokenizer` is llama.cpp's name for the way the model splits text into words.
-    """
+def granite(source: Path, target: Path) -> None:
+    """A Granite 4 whose layers are all attention: a Llama with four scale factors."""
     config = _read_json(source / "config.json")
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GRANITE, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    with _writing(target, "llama", config) as writer:
+    with _writing(target, "granite", config) as writer:
         writer.add_head_count_kv(config["num_key_value_heads"])
         writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
         writer.add_rope_freq_base(config["rope_theta"])
-        _add_bpe_tokenizer(writer, source, config, pre_tokenizer)
-        for source_name, tensor in _read_safetensors(source / "model.safetensors"):
-            name = names[source_name.removesuffix(".weight")] + ".weight"
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
+        _add_bpe_tokenizer(writer, source, config)
+        for part, tensor in _as_in_llama(_read_safetensors(source / "model.safetensors")):
+            name = names[part] + ".weight"
             if name.endswith(("attn_q.weight", "attn_k.weight")):
                 tensor = _interleave_halves(tensor, head_size)
             # llama.cpp needs the norm vectors at full precision.
@@ -75,24 +76,38 @@ def _writing(target: Path, architecture: str, config: dict[str, Any]) -> Iterato
     writer.close()
 
 
-def _add_bpe_tokenizer(
-    writer: gguf.GGUFWriter, source: Path, config: dict[str, Any], pre_tokenizer: str
-) -> None:
+def _as_in_llama(tensors: Iterator[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
+    """Granite keeps a layer's gate and up projections in one tensor."""
+    for name, tensor in tensors:
+        layer, _, part = name.removesuffix(".weight").partition(".shared_mlp.")
+        if part == "input_linear":
+            gate, up = np.split(tensor, 2)
+            yield f"{layer}.mlp.gate_proj", gate
+            yield f"{layer}.mlp.up_proj", up
+        else:
+            yield f"{layer}.mlp.down_proj" if part else layer, tensor
+
+
+def _add_bpe_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
     tokenizer = _read_json(source / "tokenizer.json")
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    # Those that are not special, such as <tool_call>, are one token too, but show in the output.
+    added = {
+        token["content"]: gguf.TokenType.CONTROL
+        if token["special"]
+        else gguf.TokenType.USER_DEFINED
+        for token in tokenizer["added_tokens"]
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_tokenizer_pre("dbrx")  # llama.cpp's name for this way of splitting text into words.
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
-    )
+    writer.add_token_types([added.get(token, gguf.TokenType.NORMAL) for token in tokens])
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)  # The chat template writes it.
-    writer.add_chat_template(_read_json(source / "tokenizer_config.json")["chat_template"])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template((source / "chat_template.jinja").read_text("utf-8"))
 
 
 def _add_unigram_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> int:

@@ -36,7 +36,7 @@ class Served:
     primary: str
     context_tokens: int
     calls_tools: bool = False
-    demonstration: bool = False
+    small: bool = False
 
 
 # Tells the user how the start is getting on.
