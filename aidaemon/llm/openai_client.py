@@ -151,6 +151,7 @@ def _new_client(server: Server) -> "AsyncOpenAI":
         # The SDK takes OpenAI's account and headers from the environment, and so would a copy.
         client.organization = client.project = None
         client._custom_headers = {}
+    client._custom_headers = {**client._custom_headers, **server.headers}
     return client
 
 

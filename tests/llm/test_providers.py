@@ -15,7 +15,7 @@ from aidaemon.core.errors import ContextOverflow, ModelError, RequestRejected
 from aidaemon.core.events import Retrying, TextDelta
 from aidaemon.core.messages import Message
 from aidaemon.llm.providers import PROVIDERS
-from tests.fakes.model import Failure, FakeModel, Gate, Raw, Reply
+from tests.fakes.model import KEY, Failure, FakeModel, Gate, Raw, Reply
 from tests.llm.calling import AT_ONCE, A, B, answered, asking, events_of
 
 # For each API, a server that plays the steps of tests/fakes/model.py in its format, and records
@@ -201,6 +201,17 @@ async def test_openais_environment_never_reaches_another_server(connect, model, 
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Mine: private")
     await (await connect(model.toml())).complete(asking())
     assert "private" not in str(model.requests[0].headers)
+
+
+async def test_headers_go_with_each_call(connect, model):
+    models = await connect(model.toml() + 'headers = { X-Team = "kitchen" }')
+    await models.complete(asking())
+    assert model.requests[0].headers["X-Team"] == "kitchen"
+
+
+async def test_a_header_can_stand_in_for_the_key(connect, model):
+    toml = model.toml().replace(KEY, "unused") + f'headers.authorization = "Bearer {KEY}"'
+    assert (await (await connect(toml)).complete(asking())).message.content == "ok"
 
 
 def test_no_sdk_is_imported_before_the_first_call():
