@@ -206,7 +206,7 @@ async def test_openais_environment_never_reaches_another_server(connect, model, 
 async def test_headers_go_with_each_call(connect, model):
     models = await connect(model.toml() + 'headers = { X-Team = "kitchen" }')
     await models.complete(asking())
-    assert model.requests[0].headers["X-Team"] == "kitchen"
+    assert {k.lower(): v for k, v in model.requests[0].headers.items()}["x-team"] == "kitchen"
 
 
 async def test_a_header_can_stand_in_for_the_key(connect, model):
