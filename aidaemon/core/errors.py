@@ -62,16 +62,19 @@ class ModelError(HostError):
 
 
 class LimitReached(ModelError):
+    code = "limit_reached"
     in_public = "The daily limit of tokens is used up. It resets at midnight."
 
 
 class RequestRejected(ModelError):
     """The provider refused what was sent, so sending the same again cannot help."""
 
+    code = "request_rejected"
     in_public = "The model refused the request. Put it another way, or tell an owner."
 
 
 class ContextOverflow(RequestRejected):
     """The request is longer than the model accepts."""
 
+    code = "context_length_exceeded"
     in_public = "That is too long for the model. Send less, or start afresh with /new."

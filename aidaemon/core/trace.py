@@ -85,6 +85,8 @@ class Trace:
     total_ms: float = 0
     ending: Ending | None = None
     cut: Cut | None = None
+    # The code of the error that ended it.
+    error: str = ""
     # The id of the turn that this command let go on.
     resumed: str | None = None
     # How many of the model's texts were sent ahead, with requests for approval.

@@ -96,12 +96,14 @@ class TurnRunner:
             reached = f"the limit of {self.timeout_secs:g} s (turns.timeout_secs)"
             return Finished(f'I stopped at {reached}. Say "continue" to go on.', "limit")
         except AidaemonError as error:
+            turn.trace.error = error.code
             ending: Ending = "refused" if isinstance(error, RequestRejected) else "failed"
             if (said := told(turn.message.actor, error)) != str(error):
                 log.warning("Turn %s: %s", turn.id, error)
             return Finished(f"I couldn't answer. {said}", ending)
         except Exception:  # The sender is owed a reply even when the fault is ours.
             log.exception("Turn %s failed", turn.id)
+            turn.trace.error = "internal_error"
             return Finished("I couldn't answer, because of a bug. The log has details.", "failed")
 
     async def _run(self, turn: Turn, journal: Journal, limit: asyncio.Timeout) -> _Outcome:

@@ -1,7 +1,7 @@
 """The one report behind `aidaemon status`, /status and /metrics."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from importlib.metadata import version
@@ -79,6 +79,8 @@ class Monitor:
     started_at: float | None
     # Why the config in use is not the one in the file.
     reload_problem: str = ""
+    # A feature adds a function that gives its problems of the moment.
+    watched: list[Callable[[], Iterable[str]]] = field(default_factory=list)
 
     def stalled(self) -> str | None:
         """Why the daemon is not doing its job, if it isn't."""
@@ -95,6 +97,7 @@ class Monitor:
             else ChannelStatus(name)
             for name in self.channels
         ]
+        problems = [problem for watch in self.watched for problem in watch()]
         status = Status(
             version=_VERSION,
             running=self.started_at is not None,
@@ -107,7 +110,7 @@ class Monitor:
             waiting_deliveries=(await db.read(outbox.counts))[0],
             failed_deliveries=failed,
             last_failure=redact(last_failure),
-            problems=[redact(p) for p in (db.failure, self.reload_problem) if p],
+            problems=[redact(p) for p in (db.failure, self.reload_problem, *problems) if p],
         )
         if actor.is_owner_in_private:
             return status

@@ -33,14 +33,14 @@ class Body(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
 
-def _decoded(text: bytes) -> bytes:
+def decoded(text: bytes) -> bytes:
     """Takes the URL-safe alphabet too, and lines as the `base64` command wraps them."""
     return base64.b64decode(b"".join(text.split()), b"-_", validate=True)
 
 
 class File(Body):
     name: str
-    base64: Annotated[bytes, AfterValidator(_decoded)]
+    base64: Annotated[bytes, AfterValidator(decoded)]
 
 
 class WithFiles(Body):

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from sqlite3 import Connection
 
 from aidaemon.core.errors import TooLarge
@@ -12,6 +13,8 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Origin, Turn
 from aidaemon.engine.origins import OriginHandler
+
+INTERRUPTED = "The daemon was interrupted. Send the message again."
 
 _MAX_HISTORY_CHARS = 4_000_000
 
@@ -39,7 +42,8 @@ class Clients(OriginHandler):
                 "Start a new conversation."
             )
         self._histories[key := uuid.uuid4().hex] = [
-            Message(said.role, self._redactor.known(well_formed(said.content))) for said in history
+            replace(said, content=self._redactor.known(well_formed(said.content)))
+            for said in history
         ]
         try:
             yield Origin("client", key)
@@ -52,7 +56,7 @@ class Clients(OriginHandler):
     def outcome(self, turn: Turn) -> Finished | None:
         if turn.message.origin.reference in self._histories:
             return None
-        return Finished("The daemon was interrupted. Send the message again.", "failed")
+        return Finished(INTERRUPTED, "failed")
 
     def answer(self, turn: Turn, needed: ApprovalNeeded) -> Finished:
         return Finished(

@@ -17,7 +17,8 @@ from aidaemon.engine.feed import EVERYWHERE
 from aidaemon.web.api import Api
 from aidaemon.web.assets import Assets
 from aidaemon.web.bodies import MAX_BODY_BYTES
-from aidaemon.web.completions import Completions
+from aidaemon.web.completions.chores import Chores
+from aidaemon.web.completions.routes import Completions
 from aidaemon.web.console.channel import ConsoleChannel
 from aidaemon.web.console.routes import ConsoleRoutes
 from aidaemon.web.failures import explaining_errors
@@ -78,6 +79,7 @@ def application(app: App, token: str, chat_token: str) -> web.Application:
     """Every route, behind the checks that they share."""
     app.origins.add("client", clients := Clients(app.redactor))
     app.origins.add("ask", LoneQuestion())
+    chores = Chores(app.models, app.redactor, app.config.settings.turns)
     assets, monitoring = Assets(app.artifacts), Monitoring(app.monitor, app.spending)
     tabs = ConsoleChannel(app.transcripts, app.delivery)
     terminal = TerminalChannel(app.inbox, app.feed, app.delivery, app.transcripts, tabs)
@@ -98,7 +100,7 @@ def application(app: App, token: str, chat_token: str) -> web.Application:
             app.pages.api,
         ),
         OperationRoutes(app.operations, app.projects, app.redactor),
-        Completions(app.inbox, app.feed, app.conversations, clients),
+        Completions(app.inbox, app.feed, app.conversations, clients, chores, app.redactor),
         *(assets, terminal, console, monitoring),
     ):
         site.add_routes(part.routes())

@@ -166,7 +166,7 @@ def test_json_is_counted_by_its_values_and_not_by_what_its_texts_hold():
 
 
 async def test_one_name_cannot_hold_all_the_open_requests(site, model, monkeypatch):
-    monkeypatch.setattr("aidaemon.web.completions._MAX_OPEN", 8)
+    monkeypatch.setattr("aidaemon.web.completions.routes._MAX_OPEN", 8)
     model.will(gate := Gate(), gate)
     await site.start()
     held = asyncio.gather(*(complete(site, "flood", user="a") for _ in range(2)))

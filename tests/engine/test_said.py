@@ -32,9 +32,14 @@ async def completion(site, stream):
     body = {"messages": [{"role": "user", "content": "how?"}], "stream": stream}
     response = await site.request("POST", "/v1/chat/completions", json=body)
     if not stream:
-        return (await response.json())["choices"][0]["message"]["content"]
+        whole = await response.json()
+        return (whole.get("error") or {}).get("message") or whole["choices"][0]["message"][
+            "content"
+        ]
     lines = [line[6:] for line in (await response.text()).splitlines() if line[6:7] == "{"]
-    return "".join(json.loads(line)["choices"][0]["delta"].get("content", "") for line in lines)
+    *chunks, last = map(json.loads, lines)
+    text = "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
+    return f"{text}\n\n{last['error']['message']}" if "error" in last else text
 
 
 @pytest.mark.parametrize(

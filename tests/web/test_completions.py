@@ -4,14 +4,7 @@ import openai
 import pytest
 
 from tests.fakes.model import KEY, Gate, Reply, call
-from tests.harness import CHAT_TOKEN, TOKEN, eventually
-
-
-@pytest.fixture
-async def client(site):
-    await site.start(provider="retries = 1")
-    async with openai.AsyncOpenAI(base_url=f"{site.url}/v1", api_key=CHAT_TOKEN) as client:
-        yield client
+from tests.harness import TOKEN, eventually
 
 
 def said(*texts):
