@@ -65,7 +65,7 @@ class ToolFinished:
             self.result.text,
             tool_call_id=self.call.id,
             untrusted=self.result.untrusted,
-            image_file=self.result.image_file,
+            image_files=(self.result.image_file,) if self.result.image_file else (),
         )
 
 

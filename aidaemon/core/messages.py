@@ -13,6 +13,8 @@ class ToolCall:
     name: str
     arguments: str
     extra: dict[str, Any] = field(default_factory=dict)
+    # The answer broke off in it. Even if its arguments can be read, they may lack their end.
+    cut: bool = False
 
     def parsed_arguments(self) -> dict[str, Any] | None:
         """None when the model sent anything but a JSON object."""
@@ -36,8 +38,8 @@ class Message:
     untrusted: str = ""
     # As data URLs. They are never stored.
     images: tuple[str, ...] = ()
-    # Where a copy of the image that a tool read is kept. The model sees it during that turn.
-    image_file: str = ""
+    # Where copies of its images are kept. They become `images` when a request is made.
+    image_files: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:

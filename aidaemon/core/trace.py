@@ -1,9 +1,10 @@
 """The record of what a turn did and why. It is stored as JSON, so new fields need defaults."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from aidaemon.core.assignments import Signals
+from aidaemon.core.messages import Message
 
 Cause = Literal[
     "named", "pinned", "always", "trigger", "search", "follow-up", "loaded", "scope", "step"
@@ -70,11 +71,26 @@ class Artifact:
         return {key: value for key, value in asdict(self).items() if key != "path"}
 
 
+@dataclass(frozen=True)
+class Asides:
+    """What the model got beside a message. Later requests repeat it exactly, so caches hit."""
+
+    notes: tuple[str, ...] = ()
+    # The paths of copies of its images.
+    images: tuple[str, ...] = ()
+
+    def beside(self, said: Message) -> Message:
+        notes = "\n".join(f"[{note}]" for note in self.notes)
+        content = f"{said.content}\n\n{notes}" if notes else said.content
+        return replace(said, content=content, image_files=self.images)
+
+
 @dataclass
 class Trace:
     skills: list[SkillChoice] = field(default_factory=list)
     confirmation: Literal["none", "answered", "timeout", "failed", "unreadable"] = "none"
     facts: int = 0
+    asides: Asides | None = None
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolUse] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)

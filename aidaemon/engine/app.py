@@ -17,6 +17,7 @@ from aidaemon.engine.agent.loop import Agent
 from aidaemon.engine.agent.toolbox import Toolbox
 from aidaemon.engine.approvals import Approvals, Grants
 from aidaemon.engine.artifacts import Artifacts
+from aidaemon.engine.asides import Annotator
 from aidaemon.engine.attachments import Attachments
 from aidaemon.engine.briefer import Briefer
 from aidaemon.engine.calls import Calls
@@ -147,7 +148,8 @@ class App:
         self.briefer = Briefer(
             Workplaces(config.state_dir, db, library, projects, origins),
             Selector(db, self.router),
-            *(library, models, hooks, db, self.file_marks, clock, config.timezone),
+            *(library, models, hooks, db, self.file_marks, clock),
+            Annotator(hooks, self.artifacts, config.timezone),
         )
         self.runner = runner = TurnRunner(
             Preparer(access, approvals, models, origins, attachments),

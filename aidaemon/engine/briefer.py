@@ -1,22 +1,18 @@
 """Gathers what the model is told for a turn: skills, history and what features add."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
 from functools import partial
 
 from aidaemon.core.clock import DAY, Clock
-from aidaemon.core.folder import Folder
 from aidaemon.core.marks import OUTSIDE, FileMarks
-from aidaemon.core.text import counted
 from aidaemon.core.tools import ToolContext
 from aidaemon.core.turns import Turn
 from aidaemon.engine.agent.history import MAX_TURNS
-from aidaemon.engine.agent.images import MAX_IMAGES, data_url, pictures
 from aidaemon.engine.agent.listing import Listing
 from aidaemon.engine.agent.loop import Brief
 from aidaemon.engine.agent.prompt import Prompt
+from aidaemon.engine.asides import Annotator
 from aidaemon.engine.hooks import Hooks
 from aidaemon.engine.selector import Selector, has_new_files, usable
 from aidaemon.engine.turn_state import TurnState
@@ -42,7 +38,7 @@ class Briefer:
     db: Database
     marks: FileMarks
     clock: Clock
-    timezone: tzinfo
+    annotator: Annotator
     _uses: tuple[float, Mapping[str, int]] | None = None
 
     async def brief(self, turn: Turn) -> Brief:
@@ -63,16 +59,16 @@ class Briefer:
         active = usable(here.nameable, [one for one in ids if one not in trace.displaced])
         ids = [s.id for s in trace.skills if s.outcome == "offered"]
         offered = usable(here.catalog, [*trace.displaced, *ids])
-        texts = [(skill.name, await self._instructions(skill, turn, state)) for skill in active]
+        texts = [(skill, await self._instructions(skill, turn, state)) for skill in active]
         taken = sum(len(text) for _, text in texts)
         sections = [section for extra in extras for section in extra.sections(active, taken)]
         prompt = Prompt(
             role="\n".join(filter(None, [here.agent.prompt, *(e.introduction for e in extras)])),
             listing=here.catalog.derived(Listing),
             uses=await self._recent_uses(),
-            active=texts,
+            active=[(skill.name, text) for skill, text in texts],
             offered=offered[:MAX_OFFERED],
-            sections=sections + [await section(turn) for section in self.hooks.sections],
+            sections=sections + [await section(turn, state) for section in self.hooks.sections],
             client_instructions=state.instructions,
         )
         request, window = state.request, self.models.window_chars
@@ -80,22 +76,11 @@ class Briefer:
             trace.warn("A skill was too long for this model, which saw only part of it.")
         if request.size + len(prompt.render(window)) > window:
             trace.warn("Your message was too long for this model, which saw only part of it.")
-        notes = [
-            await note(here.actor, skill, text, state.granted)
-            for skill, (_, text) in zip(active, texts, strict=True)
-            for note in self.hooks.skill_notes
-        ]
-        sent = datetime.fromtimestamp(turn.received_at, self.timezone)
+        if trace.asides is None:
+            trace.asides = await self.annotator.asides(turn, state, here, texts)
         return Brief(
             prompt=prompt,
-            request=replace(
-                request,
-                # These change often, so they stay out of the system prompt.
-                content=f"{request.content}\n\n"
-                + "".join(f"[{line}]\n" for line in notes if line)
-                + f"[Sent {sent:%a %Y-%m-%d %H:%M %Z}]",
-                images=await self._images(turn, state, here.workspace),
-            ),
+            request=trace.asides.beside(request),
             context=await self._context(turn, state, here, active),
             summary=state.summary,
             past=state.past,
@@ -146,20 +131,6 @@ class Briefer:
             used_skills=ids.union(used, turn.trace.displaced),
             repository=here.repository,
         )
-
-    async def _images(self, turn: Turn, state: TurnState, workspace: Folder) -> tuple[str, ...]:
-        """The message's own, or else those just before, which it is likely to be about."""
-        own = pictures(turn.message.files)
-        urls = []
-        for file in (own or state.last_pictures)[:MAX_IMAGES]:
-            if url := await asyncio.to_thread(data_url, workspace, file.name):
-                urls.append(url)
-        if len(urls) < len(own):
-            turn.trace.warn(
-                f"The model saw {len(urls)} of your {counted(len(own), 'image')}. It takes up to "
-                f"{MAX_IMAGES}, as JPEG, PNG, WebP or GIF."
-            )
-        return tuple(urls)
 
     async def _recent_uses(self) -> Mapping[str, int]:
         """Counted up to the start of the day, so that the listing changes once a day at most."""

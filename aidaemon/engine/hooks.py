@@ -6,6 +6,7 @@ from typing import Protocol
 
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import Address, Turn
+from aidaemon.engine.turn_state import TurnState
 from aidaemon.skills.project.project import Project
 from aidaemon.skills.skill import Skill
 from aidaemon.ui.findings import Finding
@@ -32,7 +33,9 @@ class Hooks:
         # Each is given the room, in characters, before skills are picked.
         self.supplements: list[Callable[[Turn, Project, int], Awaitable[Supplement]]] = []
         # Each gives the title and text of a section at the end of the system prompt.
-        self.sections: list[Callable[[Turn], Awaitable[tuple[str, str]]]] = []
+        self.sections: list[Callable[[Turn, TurnState], Awaitable[tuple[str, str]]]] = []
+        # Each gives a note to go beside the message, for what would change a section too often.
+        self.asides: list[Callable[[Turn, TurnState], Awaitable[str]]] = []
         # What the model is told beside a skill that it has. This may change from turn to turn.
         self.skill_notes: list[SkillNote] = []
         # What `doctor` runs.

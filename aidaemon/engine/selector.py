@@ -14,7 +14,7 @@ from aidaemon.engine.agents import DEFAULT_AGENT
 from aidaemon.engine.turn_state import TurnState
 from aidaemon.engine.workplace import Workplace
 from aidaemon.routing.candidates import Query
-from aidaemon.routing.followups import Exchange, has_topic
+from aidaemon.routing.followups import has_topic
 from aidaemon.routing.router import Router
 from aidaemon.routing.scope import scoped_by_agent
 from aidaemon.skills.catalog import Catalog
@@ -46,12 +46,11 @@ class Selector:
         stopwatch, conversation, trace = Stopwatch(), state.conversation, turn.trace
         message, exactly = turn.message, turn.message.assignment.skills
         trace.work = await self._signals(turn, state, here)
-        last = state.past[-1] if state.past and not state.apart else None
         query = replace(
             limits,
             text=message.own_words,
             scope=message.actor.scope,
-            previous=Exchange(last[0].content, last[-1].content) if last else None,
+            previous=None if state.apart else state.previous,
             carried=conversation.active_skills,
             chosen=conversation.next_skills,
             pinned=conversation.pinned,

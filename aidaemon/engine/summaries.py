@@ -9,7 +9,7 @@ from sqlite3 import Connection
 
 from aidaemon.core.errors import ModelError
 from aidaemon.core.marks import inherited
-from aidaemon.core.messages import Message, total_size
+from aidaemon.core.messages import Message
 from aidaemon.core.text import clip
 from aidaemon.core.turns import Turn
 from aidaemon.engine.agent.history import MAX_TURNS, history_room
@@ -83,6 +83,6 @@ def _old_turns(
         return conversation, []
     past = history.recent(db, conversation, None, _MOST_TURNS)
     kept = past[-(MAX_TURNS // 2) :]
-    while len(kept) > 1 and sum(total_size(turn.messages) for turn in kept) > room // 2:
+    while len(kept) > 1 and sum(turn.size for turn in kept) > room // 2:
         del kept[0]
     return conversation, past[: len(past) - len(kept)]

@@ -6,15 +6,13 @@ from sqlite3 import Connection
 
 from aidaemon.core.marks import OUTSIDE, inherited
 from aidaemon.core.messages import Message
-from aidaemon.core.turns import Attachment, Turn
+from aidaemon.core.turns import Turn
 from aidaemon.engine.agent.history import MAX_TURNS, split_turns
-from aidaemon.engine.agent.images import pictures
 from aidaemon.engine.agent.toolbox import Progress
 from aidaemon.engine.origins import Origins
+from aidaemon.routing.followups import Exchange
 from aidaemon.store import approvals, conversations, grants, history, turns
 from aidaemon.store.conversations import Conversation
-
-_TURNS_WITH_PICTURES = 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,9 @@ class TurnState:
     steps: list[Message]
     progress: Progress
     granted: frozenset[str]
-    last_pictures: list[Attachment]
+    # The first message that the model has before it, and the last one with its answer.
+    opening: str
+    previous: Exchange | None
     # The user's own words in each of the earlier turns.
     said: list[str]
     summary: str
@@ -54,15 +54,16 @@ def read_state(db: Connection, turn: Turn, origins: Origins) -> TurnState:
 
     recent, summary = [], ""
     if not origin.own_history:
-        recent = history.recent(db, conversation, turn.seq, MAX_TURNS)
+        recent = _recent(db, conversation, turn)
         recent = [earlier if is_given(earlier.mark) else earlier.unmarked() for earlier in recent]
-        past = [_framed(earlier, origins) for earlier in recent]
+        plain = [_framed(earlier, origins) for earlier in recent]
+        past = [[one.asides.beside(m[0]), *m[1:]] for one, m in zip(recent, plain, strict=True)]
         marks = [earlier.mark for earlier in recent]
         if is_given(conversation.summary_mark):
             summary = conversation.summary
             marks.append(conversation.summary_mark)
     else:
-        past = split_turns(m for m in given if m.role != "system")
+        past = plain = split_turns(m for m in given if m.role != "system")
         replies = [m.content for m in given if m.role == "assistant"][-MAX_TURNS:]
         marks = [history.mark_behind(db, turn.message.actor, text) for text in set(replies)]
     return TurnState(
@@ -74,7 +75,8 @@ def read_state(db: Connection, turn: Turn, origins: Origins) -> TurnState:
         steps,
         Progress(turn.started_call, approvals.decisions(db, turn.seq)),
         grants.keys(db),
-        next(filter(None, map(_pictures_in, reversed(recent[-_TURNS_WITH_PICTURES:]))), []),
+        recent[0].text if recent else plain[0][0].content if plain else turn.message.text,
+        Exchange(plain[-1][0].content, plain[-1][-1].content) if plain else None,
         [earlier.text for earlier in recent],
         summary,
         own_mark,
@@ -90,8 +92,12 @@ def _taken_in(db: Connection, turn: Turn, more: list[Message]) -> Iterator[str]:
         yield history.mark_behind(db, message.actor, message.quote.text)
 
 
-def _pictures_in(earlier: history.PastTurn) -> list[Attachment]:
-    return pictures(earlier.incoming.files) if earlier.incoming else []
+def _recent(db: Connection, conversation: Conversation, turn: Turn) -> list[history.PastTurn]:
+    """Where no summary was made, half of them go at once, so that requests keep their start."""
+    recent = history.recent(db, conversation, turn.seq, MAX_TURNS)
+    if len(recent) < MAX_TURNS:
+        return recent
+    return recent[(MAX_TURNS - history.count(db, conversation, turn.seq)) % (MAX_TURNS // 2) :]
 
 
 def _framed(earlier: history.PastTurn, origins: Origins) -> list[Message]:

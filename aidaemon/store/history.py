@@ -1,16 +1,22 @@
 """Finished turns, as context for the next one and as something to search."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from sqlite3 import Connection
 
 from aidaemon.core import codec
-from aidaemon.core.messages import Message
+from aidaemon.core.messages import Message, total_size
 from aidaemon.core.people import GUEST, Actor
+from aidaemon.core.trace import Asides
 from aidaemon.core.turns import SILENT, Incoming
 from aidaemon.core.words import keywords, words
 from aidaemon.store.conversations import Conversation
 
 _MARK = "coalesce(json_extract(trace, '$.mark'), '')"
+_ASIDES = "coalesce(json_extract(trace, '$.asides'), '{}')"
+_PAST = """
+    conversation_id = :id AND seq > :after AND seq < :before AND kind = 'chat' AND reply != :silent
+    AND (status = 'done' OR status = 'failed' AND json_extract(trace, '$.ending') IS NOT 'refused')
+"""
 _MAX_TERMS = 32
 _TELLING_WORDS = 8
 _LEFT_OUT = "[Left out, as it was made from outside text. search_history finds it.]"
@@ -25,6 +31,11 @@ class PastTurn:
     mark: str
     steps: tuple[Message, ...] = ()
     incoming: Incoming | None = None
+    asides: Asides = field(default_factory=Asides)
+
+    @property
+    def size(self) -> int:
+        return total_size(self.messages) + sum(map(len, self.asides.notes))
 
     @property
     def messages(self) -> list[Message]:
@@ -43,9 +54,9 @@ class PastTurn:
 def extent(db: Connection, conversation: Conversation, limit: int) -> tuple[int, int]:
     """How many turns the summary doesn't cover, and about how many characters they hold."""
     count, size = db.execute(
-        """
+        f"""
         SELECT count(*), total(size) FROM (
-            SELECT length(text) + length(reply)
+            SELECT length(text) + length(reply) + length({_ASIDES})
                 + (SELECT total(length(message)) FROM steps WHERE turn_seq = seq) AS size
             FROM turns WHERE conversation_id = ? AND seq > ? AND kind = 'chat' AND reply != ?
             ORDER BY seq DESC LIMIT ?)
@@ -61,16 +72,12 @@ def recent(
     """The last turns that aren't summed up, refused or silent, oldest first."""
     rows = db.execute(
         f"""
-        SELECT seq, text, reply, received_at, {_MARK}, details,
+        SELECT seq, text, reply, received_at, {_MARK}, details, {_ASIDES},
             (SELECT '[' || coalesce(group_concat(message), '') || ']' FROM
                 (SELECT message FROM steps WHERE turn_seq = seq ORDER BY id))
-        FROM turns
-        WHERE conversation_id = ? AND seq > ? AND seq < ? AND kind = 'chat' AND reply != ?
-            AND (status = 'done' OR status = 'failed'
-                AND json_extract(trace, '$.ending') IS NOT 'refused')
-        ORDER BY seq DESC LIMIT ?
+        FROM turns WHERE {_PAST} ORDER BY seq DESC LIMIT :limit
         """,
-        (conversation.id, conversation.history_after, before or 2**62, SILENT, limit),
+        _bounds(conversation, before) | {"limit": limit},
     ).fetchall()
     return [
         PastTurn(
@@ -81,9 +88,21 @@ def recent(
             mark,
             codec.load(tuple[Message, ...], steps),
             replace(codec.load(Incoming, details), text=text),
+            codec.load(Asides, asides),
         )
-        for seq, text, reply, at, mark, details, steps in reversed(rows)
+        for seq, text, reply, at, mark, details, asides, steps in reversed(rows)
     ]
+
+
+def count(db: Connection, conversation: Conversation, before: int) -> int:
+    """How many `recent` would give with no limit."""
+    query = f"SELECT count(*) FROM turns WHERE {_PAST}"
+    return int(db.execute(query, _bounds(conversation, before)).fetchone()[0])
+
+
+def _bounds(conversation: Conversation, before: int | None) -> dict[str, object]:
+    after = conversation.history_after
+    return {"id": conversation.id, "after": after, "before": before or 2**62, "silent": SILENT}
 
 
 def touched(db: Connection, conversation: Conversation, limit: int) -> list[str]:

@@ -20,7 +20,7 @@ async def test_a_conversation_is_answered_in_order(daemon, model):
     for number in range(10):
         await accept(daemon, f"n{number}")
     await daemon.say("last")
-    said = [message["content"] for message in model.requests[-1].messages[1:-1]]
+    said = [message["content"].split()[0] for message in model.requests[-1].messages[1:-1]]
     assert said == [f"n{number}" for number in range(10) for _ in range(2)]
 
 

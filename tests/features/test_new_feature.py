@@ -60,7 +60,7 @@ class Pages:
 def setup(app):
     shopping = app.operations.offer(Shopping(app.db))
 
-    async def section(turn):
+    async def section(turn, state):
         return "Shopping", ", ".join(await shopping.items(turn.message.actor))
 
     app.tools.add(Buy(shopping))

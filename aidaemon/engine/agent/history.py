@@ -26,6 +26,19 @@ def split_turns(messages: Iterable[Message]) -> list[list[Message]]:
     return turns
 
 
+def latest(past: Sequence[Sequence[Message]], room: int) -> Sequence[Sequence[Message]]:
+    """The turns that fit. A third of the room is freed at once, so requests keep their start."""
+    sizes = [total_size(turn) for turn in past]
+    start = held = 0
+    for end, size in enumerate(sizes):
+        held += size
+        limit = room if held <= room else room * 2 // 3
+        while held > limit and start < end:
+            held -= sizes[start]
+            start += 1
+    return past[start:]
+
+
 def fit(past: Sequence[Sequence[Message]], current: Sequence[Message], room: int) -> list[Message]:
     """The current turn, clipped only if it must be, after the newest whole turns that fit."""
     kept = _clipped(current, room)

@@ -6,36 +6,55 @@ from pathlib import Path
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.folder import Folder
-from aidaemon.core.images import fitted
+from aidaemon.core.images import Picture, fitted
 from aidaemon.core.messages import Message
-from aidaemon.core.turns import MAX_UPLOAD_BYTES, Attachment
+from aidaemon.core.turns import MAX_UPLOAD_BYTES
+from aidaemon.engine.agent.history import split_turns
 
 MAX_IMAGES = 10
-MAX_READ_IMAGES = 8
+_MAX_READ_IMAGES = 8
+# Of several turns together. Some servers take no more than five in a request.
+_MAX_KEPT_IMAGES = 4
 
 _GONE = "\n[The image is not attached now. Read it again if you need to see it.]"
 
 
-def pictures(files: Sequence[Attachment]) -> list[Attachment]:
-    return [file for file in files if file.media_type.startswith("image/")]
-
-
-def data_url(folder: Folder, name: str) -> str | None:
+def picture(folder: Folder, name: str) -> Picture | None:
     """None if it is gone, or no picture that models read."""
     try:
-        return fitted(folder.read(name, MAX_UPLOAD_BYTES)).url
+        return fitted(folder.read(name, MAX_UPLOAD_BYTES))
     except AidaemonError:
         return None
 
 
-def illustrated(steps: Sequence[Message], most: int) -> list[Message]:
-    """A turn's steps, with the images of the latest results that have one."""
-    shown = list(steps)
-    with_image = [(at, step) for at, step in enumerate(steps) if step.image_file]
-    for age, (at, step) in enumerate(reversed(with_image)):
-        file = Path(step.image_file)
-        if age < most and (url := data_url(Folder(file.parent, "the copies"), file.name)):
-            shown[at] = replace(step, images=(url,))
-        else:
-            shown[at] = replace(step, content=step.content + _GONE)
+def illustrated(messages: Sequence[Message], shrinks: int) -> list[Message]:
+    """With their images. Those may be what made a request too long, so each shrink has fewer."""
+    turns = split_turns(messages)
+    first = len(turns) - 1 if shrinks else _first_with_images(turns)
+    shown = []
+    for number, turn in enumerate(turns):
+        read = [file for step in turn[1:] for file in step.image_files]
+        latest = {*turn[0].image_files, *read[::-1][: _MAX_READ_IMAGES >> shrinks]}
+        shown += [_loaded(message, latest if number >= first else set()) for message in turn]
     return shown
+
+
+def _first_with_images(turns: Sequence[Sequence[Message]]) -> int:
+    """Images stay where they are, so caches hit, until new ones make too many."""
+    first = held = 0
+    for number, turn in enumerate(turns):
+        new = sum(len(message.image_files) for message in turn)
+        held += new
+        if new and held > _MAX_KEPT_IMAGES:
+            first, held = number, new
+    return first
+
+
+def _loaded(message: Message, wanted: set[str]) -> Message:
+    if not message.image_files:
+        return message
+    files = (Path(file) for file in message.image_files if file in wanted)
+    pictures = (picture(Folder(file.parent, "the copies"), file.name) for file in files)
+    urls = tuple(one.url for one in pictures if one)
+    gone = _GONE if len(urls) < len(message.image_files) else ""
+    return replace(message, content=message.content + gone, images=urls, image_files=())

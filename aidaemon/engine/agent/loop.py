@@ -21,16 +21,17 @@ from aidaemon.core.events import (
 from aidaemon.core.marks import repeated
 from aidaemon.core.messages import Message, total_size
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.tools import ToolContext
+from aidaemon.core.tools import ToolContext, ToolResult
 from aidaemon.engine.agent.history import (
     MAX_CHARS,
     as_plain_text,
     fit,
     history_room,
+    latest,
     repaired,
     unanswered_calls,
 )
-from aidaemon.engine.agent.images import MAX_READ_IMAGES, illustrated
+from aidaemon.engine.agent.images import illustrated
 from aidaemon.engine.agent.prompt import Prompt
 from aidaemon.engine.agent.toolbox import Progress, Toolbox
 from aidaemon.llm.models import Models
@@ -38,7 +39,13 @@ from aidaemon.llm.wire import Request, short_id
 
 _MAX_SHRINKS = 4
 _MAX_FRUITLESS_CALLS = 3
+_MAX_CUT_CALLS = 2
 _LEAST_ROOM = 1000
+_CUT = ToolResult(
+    "Error: this call was not run, because your answer was cut off in it, most likely at the limit "
+    "on its length. Do the work in several much smaller calls.",
+    "error",
+)
 _DROPPED = "The provider refused our earlier messages, so the conversation starts afresh here."
 
 
@@ -70,6 +77,10 @@ class Agent:
         was_empty = False
         while True:
             for call in unanswered_calls(steps):
+                if call.cut:
+                    yield (refused := ToolFinished(call, _CUT))
+                    steps.append(refused.message)
+                    continue
                 context = self._context(brief, steps)
                 async with aclosing(self._tools.use(call, context, brief.progress)) as events:
                     async for event in events:
@@ -86,7 +97,7 @@ class Agent:
             async with aclosing(self._ask(brief, steps)) as answer:
                 async for part in answer:
                     if isinstance(part, ModelReplied):
-                        reply = _with_unique_ids(part.message, steps)
+                        reply = _checked(part, steps)
                         part = replace(part, message=reply, mark=await _retold(reply, brief))
                     yield part
             if reply.tool_calls:
@@ -112,6 +123,12 @@ class Agent:
     def _limit_reached(self, steps: list[Message]) -> str | None:
         if _fruitless_calls(steps) >= _MAX_FRUITLESS_CALLS:
             return "I stopped, because I kept making the same tool call with the same result."
+        last_calls = [step.tool_calls[-1] for step in steps if step.tool_calls]
+        if sum(call.cut for call in last_calls[-_MAX_CUT_CALLS:]) == _MAX_CUT_CALLS:
+            return (
+                "I stopped, because my tool calls kept being cut off before their end. Ask for "
+                f"less at once, or raise {self._models.server.section}.max_output_tokens."
+            )
         if sum(step.role == "assistant" for step in steps) >= self._max_steps:
             return (
                 f"I stopped at the limit of {self._max_steps} steps (turns.max_steps). "
@@ -125,12 +142,15 @@ class Agent:
         tools_size = len(str(tools))
         window, shrinks, plain, dropped = self._models.window_chars, 0, False, False
         while True:
-            shown = steps
-            if any(step.image_file for step in steps):
-                # Images may be what made it too long. The last try has none.
-                shown = await asyncio.to_thread(illustrated, steps, MAX_READ_IMAGES >> shrinks)
-            messages = self._messages(brief, shown, window, tools_size, plain)
-            request = Request("answer", messages, tools, model=brief.model)
+            lasting, rest = map(self._redactor.known, brief.prompt.parts(window))
+            system = Message("system", lasting + rest)
+            history = _history(brief, steps, window, window - system.size - tools_size)
+            if any(message.image_files for message in history):
+                history = await asyncio.to_thread(illustrated, history, shrinks)
+            messages = [system, *repaired(as_plain_text(history) if plain else history)]
+            request = Request(
+                "answer", messages, tools, model=brief.model, lasting_chars=len(lasting)
+            )
             try:
                 async with aclosing(self._models.stream(request)) as events:
                     async for event in events:
@@ -153,17 +173,15 @@ class Agent:
                 else:
                     raise
 
-    def _messages(
-        self, brief: Brief, steps: list[Message], window: int, tools_size: int, plain: bool
-    ) -> list[Message]:
-        system = Message("system", self._redactor.known(brief.prompt.render(window)))
-        # The summary is made from what anyone said, so it doesn't get the system's authority.
-        summary = brief.summary and f"[Summary of the conversation so far]\n{brief.summary}"
-        current = [brief.request, *steps]
-        room = max(window - system.size - tools_size - len(summary), _LEAST_ROOM)
-        room = min(room, total_size(current) + history_room(window))
-        history = [Message("user", summary), *fit(brief.past, current, room)]
-        return [system, *repaired(as_plain_text(history) if plain else history)]
+
+def _history(brief: Brief, steps: list[Message], window: int, room: int) -> list[Message]:
+    # The summary is made from what anyone said, so it doesn't get the system's authority.
+    summary = brief.summary and f"[Summary of the conversation so far]\n{brief.summary}"
+    current, room = [brief.request, *steps], max(room - len(summary), _LEAST_ROOM)
+    # Some is held back for this turn, so that its steps seldom push an earlier one out.
+    past = latest(brief.past, min(history_room(window), room * 4 // 5))
+    room = min(room, total_size(current) + history_room(window))
+    return [Message("user", summary), *fit(past, current, room)]
 
 
 async def _retold(reply: Message, brief: Brief) -> str:
@@ -171,16 +189,18 @@ async def _retold(reply: Message, brief: Brief) -> str:
     return await asyncio.to_thread(repeated, reply.content, marked) if marked else ""
 
 
-def _with_unique_ids(reply: Message, steps: list[Message]) -> Message:
-    """Results, approvals and recovery all go by call id, and some servers send none."""
+def _checked(replied: ModelReplied, steps: list[Message]) -> Message:
     used = {call.id for step in steps for call in step.tool_calls}
     calls = []
-    for call in reply.tool_calls:
+    for call in replied.message.tool_calls:
+        # Results, approvals and recovery all go by call id, and some servers send none.
         if not call.id or call.id in used:
             call = replace(call, id=short_id(f"{len(used)}:{call.id}"))
         used.add(call.id)
         calls.append(call)
-    return replace(reply, tool_calls=tuple(calls))
+    if calls and replied.cut:
+        calls[-1] = replace(calls[-1], cut=True)
+    return replace(replied.message, tool_calls=tuple(calls))
 
 
 def _fruitless_calls(steps: list[Message]) -> int:

@@ -36,20 +36,23 @@ class Prompt:
 
     def render(self, window: int) -> str:
         """For a request of at most `window` characters, which must also hold the conversation."""
+        return "".join(self.parts(window))
+
+    def parts(self, window: int) -> tuple[str, str]:
+        """What lasts, and what changes with the selection and the facts."""
         available = (
             self.listing.text(min(FULL_CHARS, window // 4), self.uses) if self.listing else ""
         )
         offered = "\n".join(entry(skill, _OFFERED_DESCRIPTION_CHARS) for skill in self.offered)
         sections = [
-            ("Available Skills", available),
             *((f"Active Skill: {name}", body) for name, body in self._bodies(window)),
             ("Also Relevant", offered),
             *self.sections,
             ("Instructions from the Client", clip(self.client_instructions, window // 4)),
         ]
         base = f"{BASE}\n{_ABOUT_SKILLS}" if available or self.active else BASE
-        titled = (f"## {title}\n{text}" for title, text in sections if text)
-        return "\n\n".join(filter(None, [base, self.role, *titled]))
+        start = "\n\n".join(filter(None, [base, self.role]))
+        return start + _titled([("Available Skills", available)]), _titled(sections)
 
     def cuts_a_skill(self, window: int) -> bool:
         return sum(len(body) for _, body in self.active) > room_for_named_skills(window)
@@ -61,6 +64,10 @@ class Prompt:
             (name, clip(body, int(len(body) * share)) if share < 1 else body or "(No text.)")
             for name, body in self.active
         ]
+
+
+def _titled(sections: Sequence[tuple[str, str]]) -> str:
+    return "".join(f"\n\n## {title}\n{text}" for title, text in sections if text)
 
 
 def room_for_named_skills(window: int) -> int:

@@ -82,7 +82,7 @@ class ReadFile(Tool[ReadArguments]):
             # A copy, since the file may be drawn again while the model still compares with it.
             copy = self._artifacts.set_aside(_READ_FILE_ID, picture.data)
             width, height = picture.pixels
-            text = f"{path} is an image of {width}x{height} pixels, attached for this turn only."
+            text = f"{path} is an image of {width}x{height} pixels."
             return ToolResult(text, image_file=str(copy))
         try:
             return ToolResult(page(decode_text(data), offset, _PAGE_CHARS))

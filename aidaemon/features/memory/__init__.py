@@ -5,7 +5,7 @@ from functools import partial
 from aidaemon.engine.app import App
 from aidaemon.features.memory import commands, pages
 from aidaemon.features.memory.operations import Memory
-from aidaemon.features.memory.prompt import known_facts
+from aidaemon.features.memory.prompt import further_facts, known_facts
 from aidaemon.features.memory.tools import ForgetFact, RememberFact, SearchHistory
 
 __all__ = ["Memory", "setup"]
@@ -18,4 +18,5 @@ def setup(app: App) -> None:
     )
     app.commands.add(commands.MemoryCommands(memory))
     app.hooks.sections.append(partial(known_facts, app.db))
+    app.hooks.asides.append(partial(further_facts, app.db))
     app.pages.add(pages.FactPages(memory), pages.MENU)

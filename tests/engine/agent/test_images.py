@@ -26,7 +26,7 @@ def reading(*names):
     return Reply(calls=[tool_call("read_file", {"path": name}) for name in names])
 
 
-async def test_each_format_is_shown_for_that_turn_alone(daemon, model):
+async def test_each_format_is_shown_and_none_is_stored_in_the_database(daemon, model):
     draw(daemon, "a.png"), draw(daemon, "b.webp"), draw(daemon, "c.jpg", size=(4000, 2000))
     draw(daemon, "d.gif", save_all=True, append_images=[Image.new("RGB", (8, 4), "blue")])
     model.will(reading("a.png", "b.webp", "c.jpg", "d.gif", "."), "Red.")
@@ -38,9 +38,6 @@ async def test_each_format_is_shown_for_that_turn_alone(daemon, model):
         shown[2].size == (1568, 784) and "c.jpg is an image of 4000x2000" in model.requests[1].last
     )
 
-    await daemon.say("thanks")
-    later = model.requests[2]
-    assert not later.images and [m["role"] for m in later.messages].count("user") == 2
     stored = await daemon.app.db.read(lambda db: "".join(db.iterdump()))
     assert "a.png is an image" in stored and "base64," not in stored
 
@@ -60,6 +57,17 @@ async def test_it_outlasts_an_approval_a_restart_and_a_change_to_the_file(site, 
         (255, 0, 0),
         (0, 0, 255),
     ]
+
+
+async def test_they_stay_in_later_turns_until_new_ones_make_too_many(daemon, model):
+    widths = []
+    for number in range(1, 7):
+        model.will(reading(draw(daemon, f"{number}.png", size=(number, 1)).name), "Seen.")
+        await daemon.say("look")
+        await daemon.say("thanks")
+        widths.append([image.width for image in seen(model.requests[-1])])
+    assert widths == [[1], [1, 2], [1, 2, 3], [1, 2, 3, 4], [5], [5, 6]]
+    assert model.requests[-1].text.count("Read it again") == 4
 
 
 async def test_only_the_latest_are_shown(daemon, model):

@@ -185,3 +185,18 @@ async def test_words_that_a_provider_refuses_block_no_later_message(daemon, mode
     assert "David" in model.requests[-1].text
     assert "starts afresh" in await daemon.reply("hello")
     assert await daemon.reply("hello") == "ok"
+
+
+@pytest.mark.parametrize(
+    "arguments", ['{"path": "b", "content": "Dear', '{"path": "b", "content": ""}']
+)
+async def test_a_call_that_was_cut_off_is_not_run_and_both_sides_are_told_why(
+    daemon, model, arguments
+):
+    whole = tool_call("write_file", {"path": "a", "content": "whole"})
+    model.will(Reply(calls=[whole, tool_call("write_file", arguments)], finish="length"))
+    model.default = lambda _: Reply(calls=[tool_call("write_file", arguments)], finish="length")
+    turn = await daemon.say("write a long letter")
+    assert turn["status"] == "failed" and "raise provider.max_output_tokens" in turn["reply"]
+    assert len(model.requests) == 2 and "smaller calls" in model.requests[1].last
+    assert [file.name for file in daemon.state.glob("workspaces/**/[ab]")] == ["a"]
