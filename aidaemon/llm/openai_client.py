@@ -4,9 +4,10 @@ import asyncio
 import importlib
 import json
 import math
+import re
 from array import array
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from aidaemon.config.providers import MAX_CALLS, Server
@@ -17,6 +18,8 @@ from aidaemon.llm.failures import Garbled, Transient, from_body, from_status
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
+
+_DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
 
 
 class OpenAIClient:
@@ -31,7 +34,13 @@ class OpenAIClient:
         if self._client:
             await self._client.close()
 
-    async def chunks(self, server: Server, path: str, body: dict[str, Any]) -> AsyncGenerator[Any]:
+    async def chunks(
+        self,
+        server: Server,
+        path: str,
+        body: dict[str, Any],
+        on_done: Callable[[], None] | None = None,
+    ) -> AsyncGenerator[Any]:
         """The events of a streamed answer, as JSON values. Read them within `explained`."""
         client = await self._sdk(server)
         import openai
@@ -52,6 +61,8 @@ class OpenAIClient:
                     raise from_body(server, body["model"], whole["error"])
                 yield whole
             else:
+                if on_done:
+                    _watch_for_done(stream.response, on_done)
                 async for chunk in stream:
                     yield chunk
 
@@ -153,6 +164,21 @@ def _new_client(server: Server) -> "AsyncOpenAI":
         client._custom_headers = {}
     client._custom_headers = {**client._custom_headers, **server.headers}
     return client
+
+
+def _watch_for_done(response: Any, on_done: Callable[[], None]) -> None:
+    """The SDK ends a stream alike whether it said [DONE] or broke off."""
+    unwatched = response.aiter_bytes
+
+    async def watched(chunk_size: int | None = None) -> AsyncGenerator[bytes]:
+        tail = b""
+        async with aclosing(unwatched(chunk_size)) as chunks:
+            async for chunk in chunks:
+                if _DONE.search(tail := tail[-16:] + chunk):
+                    on_done()
+                yield chunk
+
+    response.aiter_bytes = watched
 
 
 def _read_vectors(answer: bytes, count: int) -> tuple[list[bytes], int]:

@@ -39,6 +39,15 @@ async def test_a_think_block_at_the_start_is_not_shown(models, model, written, s
     assert "".join(piece.text for piece in pieces) == reply.message.content == shown
 
 
+async def test_done_makes_an_answer_whole_without_a_finish_reason(models, model):
+    unended = sse({"choices": [{"delta": {"content": "Say\ndata: [DONE]"}}]})
+    model.will(Raw(unended.body + b"data: [DONE]\n\n"), unended, Raw(b"\ndata: [DONE]\n\n"))
+    assert (await models.complete(asking())).message.content == "Say\ndata: [DONE]"
+    for _ in range(2):
+        with pytest.raises(ModelError, match="broke off"):
+            await models.complete(asking())
+
+
 CALL_STYLES = {
     "no index": deltas({"tool_calls": [A]}, {"tool_calls": [B]}),
     "one index": deltas({"tool_calls": [A | {"index": 0}, B | {"index": 0}]}),

@@ -25,7 +25,8 @@ class ChatCompletions(OpenAIClient):
         assembly = Assembly()
         try:
             with explained(server, model):
-                async with aclosing(self.chunks(server, "/chat/completions", body)) as chunks:
+                chunks = self.chunks(server, "/chat/completions", body, assembly.end)
+                async with aclosing(chunks):
                     async for chunk in chunks:
                         yield assembly.add(chunk)
                 yield assembly.answer(server.name)

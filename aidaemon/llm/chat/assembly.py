@@ -28,6 +28,7 @@ class _PartialCall:
 class Assembly:
     def __init__(self) -> None:
         self._finish_reason = ""
+        self._ended = False
         self._usage: Usage | None = None
         self._size = self._written = 0
         self._held = ""
@@ -42,8 +43,12 @@ class Assembly:
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise Garbled("the answer is not in the OpenAI format") from error
 
+    def end(self) -> None:
+        """The server has said that this is all, which some do with no finish reason."""
+        self._ended = True
+
     def answer(self, provider: str) -> Answer:
-        if not self._finish_reason:
+        if not (self._finish_reason or (self._ended and self._size)):
             raise Garbled("the answer broke off, or is not a chat completion")
         text = well_formed("".join(self._text) or _without_thinking(self._held)).rstrip()
         calls = tuple(
