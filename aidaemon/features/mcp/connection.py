@@ -1,10 +1,9 @@
-"""One connection to a server. The only module that imports `mcp`, which is slow to load."""
+"""One connection to a server. It is imported on first use, since `mcp` is slow to load."""
 
 import asyncio
-import json
 import logging
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -21,9 +20,11 @@ from aidaemon.config.values import expand_home
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.intake import bound_response
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.text import one_line
-from aidaemon.core.tools import ToolResult
-from aidaemon.features.mcp.server import Definition
+from aidaemon.core.text import one_line, well_formed
+from aidaemon.features.mcp.content import output_of
+from aidaemon.features.mcp.results import Output
+from aidaemon.features.mcp.server import Definition, Listing, SignInNeeded
+from aidaemon.features.mcp.shapes import field_of
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class McpConnection:
         self._redactor = redactor
         # The server's last line on standard error, or its last HTTP refusal.
         self._last_words = ""
+        # Whether that refusal asked for an OAuth token.
+        self._wants_token = False
         self._client: asyncio.Future[Client | Exception] = asyncio.Future()
         # Unlike Task.cancel, a scope can't interrupt the library while it ends the child.
         self._scope = anyio.CancelScope()
@@ -48,7 +51,7 @@ class McpConnection:
         self._scope.cancel()
         await asyncio.shield(self._task)
 
-    async def list_tools(self, timeout_secs: float) -> list[Definition]:
+    async def list_tools(self, timeout_secs: float) -> Listing:
         tools: dict[str, types.Tool] = {}
         cursor = None
         with self._explained():
@@ -59,9 +62,10 @@ class McpConnection:
                     tools |= {tool.name: tool for tool in page.tools}
                     if not (cursor := page.next_cursor):
                         break
-        return [self._definition(tools[name]) for name in sorted(tools)]
+        definitions = [self._definition(tools[name]) for name in sorted(tools)]
+        return Listing(definitions, self._redacted(client.instructions or "").strip())
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Output:
         with self._explained():
             client = await self._connected()
             try:
@@ -69,13 +73,10 @@ class McpConnection:
             except (ConnectionClosedError, RequestTimeoutError):
                 raise
             except MCPError as refusal:
-                return ToolResult(f"Error: {refusal}", "error", untrusted="mcp")
-        text = "\n".join(map(_as_text, result.content))
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
-        if result.is_error:
-            return ToolResult(f"Error: {text or 'the tool failed.'}", "error", untrusted="mcp")
-        return ToolResult(text or "Done, with no output.", untrusted="mcp")
+                if self._wants_token:
+                    raise
+                return Output(f"Error: {refusal}", "error")
+        return await asyncio.to_thread(output_of, result)
 
     async def _connected(self) -> Client:
         client = await asyncio.shield(self._client)
@@ -90,7 +91,9 @@ class McpConnection:
             async with AsyncExitStack() as stack:
                 transport = await self._transport(stack)
                 with self._scope:
-                    async with Client(transport, cache=None, validate_tool_results=False) as client:
+                    async with Client(
+                        transport, cache=None, validate_tool_results=False, middleware=[_mend_list]
+                    ) as client:
                         self._client.set_result(client)
                         await anyio.sleep_forever()
         except Exception as error:  # noqa: BLE001 (raised again for whoever waits to connect)
@@ -124,6 +127,8 @@ class McpConnection:
     async def _note_status(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self._last_words = f"HTTP {response.status_code}" if response.is_error else ""
+            challenge = response.headers.get("WWW-Authenticate", "").lower()
+            self._wants_token = response.status_code in (401, 403) and "bearer" in challenge
 
     @asynccontextmanager
     async def _logged_pipe(self) -> AsyncIterator[TextIO]:
@@ -155,6 +160,8 @@ class McpConnection:
         try:
             yield
         except Exception as error:
+            if self._wants_token:
+                raise SignInNeeded(self._last_words) from error
             said = f" ({self._last_words})" if self._last_words else ""
             cause = one_line(self._redactor.anything(_cause(error)), 300).rstrip(".")
             raise AidaemonError(cause + said) from error
@@ -163,7 +170,7 @@ class McpConnection:
         return Definition(
             name=tool.name,
             description=self._redacted(tool.description or tool.title or tool.name),
-            parameters={"properties": {}} | self._redacted(tool.input_schema) | {"type": "object"},
+            parameters={"properties": {}} | self._redacted(tool.input_schema),
             read_only=bool(tool.annotations and tool.annotations.read_only_hint),
         )
 
@@ -173,7 +180,7 @@ class McpConnection:
             return {key: self._redacted(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._redacted(item) for item in value]
-        return self._redactor.known(value) if isinstance(value, str) else value
+        return self._redactor.known(well_formed(value)) if isinstance(value, str) else value
 
 
 def _cause(error: BaseException) -> str:
@@ -188,10 +195,26 @@ def _cause(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _as_text(block: types.ContentBlock) -> str:
-    if isinstance(block, types.ResourceLink):
-        return f"{block.name}: {block.uri}"
-    part = block.resource if isinstance(block, types.EmbeddedResource) else block
-    if isinstance(part, types.TextContent | types.TextResourceContents):
-        return part.text
-    return f"[{part.mime_type or 'Binary'} content, which can't be shown]"
+async def _mend_list(
+    message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]
+) -> dict[str, Any]:
+    """The library refuses a whole list for one tool whose schemas are not quite by the book."""
+    result = await send(message)
+    if message.method == "tools/list" and isinstance(tools := result.get("tools"), list):
+        return result | {"tools": [mended for tool in tools if (mended := _mended(tool))]}
+    return result
+
+
+def _mended(tool: Any) -> dict[str, Any] | None:
+    if not (isinstance(tool, dict) and isinstance(tool.get("name"), str)):
+        return None
+    given = field_of(tool, "inputSchema", dict)
+    schema = given | {"type": "object"}
+    if "properties" in given:
+        parts = field_of(given, "properties", dict).items()
+        schema["properties"] = {k: v if isinstance(v, dict | bool) else {} for k, v in parts}
+    if "required" in given:
+        schema["required"] = [k for k in field_of(given, "required", list) if isinstance(k, str)]
+    read_only = field_of(tool, "annotations", dict).get("readOnlyHint") is True
+    texts = {key: field_of(tool, key, str) for key in ("name", "title", "description")}
+    return texts | {"inputSchema": schema, "annotations": {"readOnlyHint": read_only}}

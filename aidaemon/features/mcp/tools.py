@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from pydantic import ConfigDict, Field, Json
@@ -13,7 +14,10 @@ from aidaemon.core.people import Grant
 from aidaemon.core.text import clip, counted, did_you_mean, fenced, one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.core.words import keywords
+from aidaemon.features.mcp.parameters import offered, restored
+from aidaemon.features.mcp.results import MARK, Results
 from aidaemon.features.mcp.server import Definition, McpServer, digest
+from aidaemon.features.mcp.shapes import Shape, shape_of
 
 _MOST_FOUND = 5
 _DESCRIPTION_CHARS = 2000
@@ -38,15 +42,31 @@ class CallArguments(Arguments):
 class McpTool(Tool[AnyArguments]):
     arguments = AnyArguments
 
-    def __init__(self, name: str, server: McpServer, definition: Definition) -> None:
+    def __init__(
+        self, name: str, server: McpServer, definition: Definition, results: Results
+    ) -> None:
         self.name = name
         self.description = clip(definition.description, _DESCRIPTION_CHARS)
         self.server = server
         self._definition = definition
+        self._results = results
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self._definition.parameters)
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return self._definition.parameters
+        return offered(self.shape)
+
+    @property
+    def own_schema(self) -> dict[str, Any]:
+        """As the server wrote it. No provider minds what is in a tool's result."""
+        parameters = self._definition.parameters
+        return {"name": self.name, "description": self.description, "parameters": parameters}
+
+    def meant(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self.shape.without_stray_nulls(restored(self.shape, dict(given))))
 
     def is_read_only(self, args: AnyArguments) -> bool:
         # With "ask", the server's word is not taken for it.
@@ -62,11 +82,12 @@ class McpTool(Tool[AnyArguments]):
             f"Run {self.name} on the MCP server {self.server.name} with these arguments?\n\n"
             f"{fenced(args.model_dump_json(indent=2))}",
             # After a page or the like, the arguments could carry data out.
-            (grant,) if context.untrusted_sources <= {"mcp"} else (),
+            (grant,) if context.untrusted_sources <= {MARK} else (),
         )
 
     async def run(self, args: AnyArguments, context: ToolContext) -> ToolResult:
-        return await self.server.call(self._definition, args.model_dump())
+        output = await self.server.call(self._definition, args.model_dump())
+        return await self._results.of(output, context)
 
 
 class SearchTools(Tool[SearchArguments]):
@@ -81,13 +102,13 @@ class SearchTools(Tool[SearchArguments]):
 
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
         found = self._ranked(args.query)
-        lines = [json.dumps(tool.schema, ensure_ascii=False) for tool in found[:_MOST_FOUND]]
+        lines = [json.dumps(tool.own_schema, ensure_ascii=False) for tool in found[:_MOST_FOUND]]
         if not found:
             lines.append(f"Nothing matches. Search for one of {counted(len(self._tools), 'name')}:")
             lines.append(", ".join(tool.name for tool in self._tools))
         elif rest := found[_MOST_FOUND:]:
             lines.append(one_line(f"Also: {', '.join(tool.name for tool in rest)}", 1000))
-        return ToolResult("\n".join(lines), untrusted="mcp")
+        return ToolResult("\n".join(lines), untrusted=MARK)
 
     def _ranked(self, query: str) -> list[McpTool]:
         """Rare words count for more, and so do those in a name."""
@@ -120,13 +141,18 @@ class CallTool(Tool[CallArguments]):
         return {"type": "object", "properties": properties, "required": ["name"]}
 
     def is_read_only(self, args: CallArguments) -> bool:
-        return self._tool(args).is_read_only(AnyArguments(**args.arguments))
+        return self._tool(args).is_read_only(self._passed(args))
 
     async def approval(self, args: CallArguments, context: ToolContext) -> Question | None:
-        return await self._tool(args).approval(AnyArguments(**args.arguments), context)
+        return await self._tool(args).approval(self._passed(args), context)
 
     async def run(self, args: CallArguments, context: ToolContext) -> ToolResult:
-        return await self._tool(args).run(AnyArguments(**args.arguments), context)
+        return await self._tool(args).run(self._passed(args), context)
+
+    def _passed(self, args: CallArguments) -> AnyArguments:
+        return AnyArguments.model_validate(
+            self._tool(args).shape.without_stray_nulls(args.arguments)
+        )
 
     def _tool(self, args: CallArguments) -> McpTool:
         if args.name not in self._tools:

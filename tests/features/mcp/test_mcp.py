@@ -180,7 +180,7 @@ async def test_a_failing_server_is_reported_and_tried_again_after_a_pause(site, 
     missing = stdio(name="missing", command="no-such-program")
     site.configure(stdio(command="sh", args=["-c", failing]) + missing)
     now = 0
-    servers = McpServers(load_config(site.config_file), Redactor(), clock=lambda: now)
+    servers = McpServers(load_config(site.config_file), Redactor(), None, (), lambda: now)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(servers.close)
         assert not await servers.tools()
