@@ -58,12 +58,28 @@ async def test_the_daily_limit_counts_both_models_and_is_a_429(site, name):
         assert response.status == status
 
 
+async def test_a_turn_that_reaches_a_limit_is_an_answer_only_if_it_got_somewhere(site, model):
+    await site.start("[turns]\nmax_steps = 1")
+    model.will(call("read_file", path="."))
+    asked = {"json": {"messages": said("hi")}}
+    whole = await (await site.request("POST", "/v1/chat/completions", **asked)).json()
+    assert whole["choices"][0]["finish_reason"] == "length"
+    await site.stop()
+    await site.start("[turns]\ntimeout_secs = 0.1")
+    model.will(Gate())
+    assert (await site.request("POST", "/v1/chat/completions", **asked)).status == 504
+
+
+async def test_a_commands_complaint_is_an_answer(client):
+    assert "no skill" in (await complete(client, said("/skill no-such-skill"))).lower()
+
+
 @both_ways
 async def test_after_a_tool_has_run_no_client_is_invited_to_retry(client, model, stream):
     model.will(call("write_file", path="a.txt", content="a"), Failure(401))
     with pytest.raises(openai.APIError, match="Before that, I ran write_file") as raised:
         await complete(client, said("hi"), stream=stream)
-    assert getattr(raised.value, "status_code", None) == (None if stream else 424)
+    assert getattr(raised.value, "status_code", None) == (None if stream else 400)
     assert len(model.requests) == 2
 
 
@@ -105,7 +121,7 @@ async def test_a_silent_stream_is_begun_after_a_while(client, model, monkeypatch
 
 
 @both_ways
-@pytest.mark.parametrize("reason", ["stop", "length"])
+@pytest.mark.parametrize("reason", ["stop", "length", "content_filter"])
 async def test_why_the_model_stopped_is_passed_on(client, model, stream, reason):
     model.will(Reply("Some of it", finish=reason))
     assert (await chunks_of(client, stream))[-1].choices[0].finish_reason == reason

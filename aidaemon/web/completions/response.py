@@ -80,8 +80,9 @@ class Response:
             return await self._end({"error": {"code": code, "message": message}})
         if status == 503 and not self._has_acted:
             return error_response(*failure, {"Retry-After": "5"})
-        # The daemon has done its own retrying. Clients that don't know the header go by the status.
-        status = 424 if self._has_acted and status != 400 else status
+        # The daemon has done its own retrying. Some clients go by the status alone, and 400 is the
+        # one that none of them retries.
+        status = 400 if self._has_acted else status
         return error_response(status, code, message, {"X-Should-Retry": "false"})
 
     async def _end(self, *events: dict[str, Any]) -> web.StreamResponse:

@@ -34,6 +34,7 @@ _BY_ENDING = {
     "failed": (502, "model_error"),
     "refused": (400, "invalid_request"),
     "stopped": (409, "stopped"),
+    "limit": (504, "timeout"),
 }
 
 
@@ -124,13 +125,14 @@ async def _follow(events: AsyncIterator[LiveEvent], response: Response, shown: S
 
 
 def _failure(turn: Turn, message: str) -> Failure | None:
-    """A turn that a limit or a filter cut short is an answer, and so is a command's complaint."""
+    """Work that a limit or a filter cut short is an answer, and so is a command's complaint."""
     trace = turn.trace
     if trace.error:
         return Failure(STATUS_BY_CODE.get(trace.error, 500), trace.error, message)
-    if trace.ending in _BY_ENDING and turn.kind == "chat" and not trace.cut:
-        return Failure(*_BY_ENDING[trace.ending], message)
-    return None
+    cut_short = trace.cut or (trace.ending == "limit" and trace.model_calls)
+    if turn.status != "failed" or turn.kind != "chat" or cut_short:
+        return None
+    return Failure(*_BY_ENDING[trace.ending or "stopped"], message)
 
 
 def _caller(request: web.Request, body: Completion) -> Actor:
