@@ -9,13 +9,13 @@ from typing import Any
 
 from aiohttp import web
 
-from aidaemon.core.errors import AidaemonError, Busy
+from aidaemon.core.errors import Busy
 from aidaemon.core.secrets import Redactor
 from aidaemon.engine.calls import Calls
 from aidaemon.engine.feed import Report
 from aidaemon.engine.projects import Projects
 from aidaemon.web.bodies import Body, read_body
-from aidaemon.web.failures import ACTOR
+from aidaemon.web.failures import ACTOR, explained
 
 
 class _Call(Body):
@@ -62,12 +62,12 @@ async def streamed(
             await send(line)
         # It may be a list of thousands of skills.
         await send(await asyncio.to_thread(json.dumps, {"result": task.result()}))
-    except AidaemonError as error:
-        if not response.prepared:
+    except Exception as error:
+        if not response.prepared or isinstance(error, ConnectionError):
             raise
         # An end with no result says that the daemon is stopping.
         if not isinstance(error, Busy):
-            await send(json.dumps({"error": redactor.anything(str(error))}))
+            await send(json.dumps({"error": explained(error, request, redactor).message}))
     finally:
         task.cancel()
     return response

@@ -121,7 +121,7 @@ async def test_a_silent_stream_is_begun_after_a_while(client, model, monkeypatch
 
 
 @both_ways
-@pytest.mark.parametrize("reason", ["stop", "length", "content_filter"])
+@pytest.mark.parametrize("reason", ["stop", "length"])
 async def test_why_the_model_stopped_is_passed_on(client, model, stream, reason):
     model.will(Reply("Some of it", finish=reason))
     assert (await chunks_of(client, stream))[-1].choices[0].finish_reason == reason

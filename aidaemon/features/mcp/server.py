@@ -178,9 +178,11 @@ class McpServer:
 
     def _explain(self, cause: str) -> str:
         keys = "url and headers" if self.settings.url else "command, args and env"
+        # A server need not say what it wants.
+        hint = " It wants a key or an OAuth token." if cause.endswith("(HTTP 401)") else ""
         return (
             f"The MCP server {self.name} is not available: {cause}. "
-            f"Check {keys} under [mcp.{self.name}]."
+            f"Check {keys} under [mcp.{self.name}].{hint}"
         )
 
     def _ask_for_token(self, refusal: AidaemonError) -> str:

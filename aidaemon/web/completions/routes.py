@@ -130,9 +130,10 @@ def _failure(turn: Turn, message: str) -> Failure | None:
     if trace.error:
         return Failure(STATUS_BY_CODE.get(trace.error, 500), trace.error, message)
     cut_short = trace.cut or (trace.ending == "limit" and trace.model_calls)
-    if turn.status != "failed" or turn.kind != "chat" or cut_short:
+    complains = turn.kind != "chat" and trace.ending != "stopped"
+    if trace.ending not in _BY_ENDING or cut_short or complains:
         return None
-    return Failure(*_BY_ENDING[trace.ending or "stopped"], message)
+    return Failure(*_BY_ENDING[trace.ending], message)
 
 
 def _caller(request: web.Request, body: Completion) -> Actor:

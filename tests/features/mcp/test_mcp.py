@@ -168,6 +168,7 @@ async def test_over_http_with_headers_and_across_an_outage(site, http_server, ca
     await site.start(f'[mcp.keyless]\n{url}[mcp.notes]\n{url}headers = {{ X-Key = "{SECRET}" }}')
     await until_offered(site, "notes_add")
     await eventually(lambda: "(HTTP 401). Check url and headers under [mcp.keyless]" in caplog.text)
+    assert "a key or an OAuth token" in await site.reply("/status")
     assert await use(site, "notes_add", a=2, b=3) == "5"
     assert "may or may not" in await use(site, "notes_note", text="crash")
     await http_server(port)

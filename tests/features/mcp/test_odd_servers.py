@@ -241,3 +241,31 @@ async def test_a_server_that_wants_oauth_says_so(site, caplog):
             assert "new wants an OAuth sign-in (HTTP 401)" in said
             assert "Authorization = " in said
             assert "old refused its token" in said
+
+
+async def test_a_server_may_ask_for_oauth_only_when_a_tool_is_called(site):
+    results = {
+        "initialize": {
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "late", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "a", "inputSchema": fields()}]},
+    }
+
+    async def answer(request):
+        sent = await request.json()
+        if sent["method"] == "tools/call":
+            return web.Response(status=401, headers={"WWW-Authenticate": "Bearer"})
+        if sent["method"] not in results:
+            return web.Response(status=400 if "id" in sent else 202)
+        reply = {"jsonrpc": "2.0", "id": sent["id"], "result": results[sent["method"]]}
+        return web.json_response(reply)
+
+    app = web.Application()
+    app.router.add_post("/mcp", answer)
+    async with TestServer(app) as server:
+        await site.start(f'[mcp.late]\nurl = "{server.make_url("/mcp")}"\napproval = "allow"')
+        await until_offered(site, "late_a")
+        assert "wants an OAuth sign-in" in await use(site, "late_a")
+        assert "wants an OAuth sign-in" in await site.reply("/status")
