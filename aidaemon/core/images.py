@@ -7,8 +7,19 @@ from dataclasses import dataclass
 
 from aidaemon.core.errors import InvalidInput
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF")
-_SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|GIF8[79]a", re.DOTALL)
+_SIGNATURES = {
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/png": rb"\x89PNG\r\n",
+    "image/webp": rb"RIFF....WEBP",
+    "image/gif": rb"GIF8[79]a",
+    "image/bmp": rb"BM....\0\0\0\0",
+    "image/tiff": rb"II\*\0|MM\0\*",
+    "image/avif": rb"....ftypavi[fs]",
+    "image/heic": rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)",
+}
+_READABLE = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+# The only two that every server takes: Gemini refuses GIF, and llama.cpp WebP.
+_SENT = {"JPEG": "image/jpeg", "PNG": "image/png"}
 # Providers scale down to about this anyway, and refuse large files.
 _LONGEST_SIDE = 1568
 _SENT_AS_IT_IS_BYTES = 1_000_000
@@ -26,25 +37,37 @@ class Picture:
         return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
 
+def image_type(data: bytes) -> str:
+    """Empty if it is no picture."""
+    return next(
+        (kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), ""
+    )
+
+
 def is_image(data: bytes) -> bool:
-    return bool(_SIGNATURE.match(data))
+    return bool(image_type(data))
 
 
 def fitted(data: bytes) -> Picture:
-    """Small enough, and of one frame."""
+    """Small enough, of one frame, and a PNG or a JPEG."""
     from PIL import Image, ImageOps
 
+    Image.init()
     try:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        pixels, still = image.size, not getattr(image, "is_animated", False)
-        if still and len(data) <= _SENT_AS_IT_IS_BYTES and max(pixels) <= _LONGEST_SIDE:
+        # Older versions of Pillow have no AVIF.
+        image = Image.open(io.BytesIO(data), formats=[f for f in _READABLE if f in Image.OPEN])
+        pixels, kind = image.size, _SENT.get(image.format or "")
+        plain = image.mode != "CMYK" and not getattr(image, "is_animated", False)
+        if kind and plain and len(data) <= _SENT_AS_IT_IS_BYTES and max(pixels) <= _LONGEST_SIDE:
             # A damaged one would have the provider refuse the whole request.
             image.load()
-            return Picture(data, image.get_format_mimetype() or "", pixels)
+            return Picture(data, kind, pixels)
         image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         upright = ImageOps.exif_transpose(image).convert("RGBA")
         flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, Image.DecompressionBombError):
+        if image_type(data) == "image/heic":
+            raise InvalidInput("HEIC images can't be read. Convert it to JPEG.") from None
         raise InvalidInput("The image is damaged, or has too many pixels.") from None
     flat.convert("RGB").save(buffer := io.BytesIO(), "JPEG", quality=85)
     return Picture(buffer.getvalue(), "image/jpeg", pixels)

@@ -15,6 +15,7 @@ from sqlite3 import Connection
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.folder import Folder
+from aidaemon.core.images import image_type
 from aidaemon.core.text import well_formed
 from aidaemon.core.trees import LISTED_DEPTH
 from aidaemon.core.turns import Address, Attachment, Upload
@@ -53,7 +54,7 @@ def save(workspace: Folder, upload: Upload) -> Attachment:
         with suppress(AidaemonError):
             if workspace.read(name, len(upload.data)) == upload.data:
                 break
-    return Attachment(name, media_type(name))
+    return Attachment(name, image_type(upload.data) or media_type(name))
 
 
 def free_names(wanted: str) -> Iterator[str]:

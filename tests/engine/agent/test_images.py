@@ -33,7 +33,7 @@ async def test_each_format_is_shown_and_none_is_stored_in_the_database(daemon, m
     turn = await daemon.say("look")
     assert (turn["reply"], turn["artifacts"]) == ("Red.", [])
     shown = seen(model.requests[1])
-    assert [image.format for image in shown] == ["PNG", "WEBP", "JPEG", "JPEG"]
+    assert [image.format for image in shown] == ["PNG", "JPEG", "JPEG", "JPEG"]
     assert (
         shown[2].size == (1568, 784) and "c.jpg is an image of 4000x2000" in model.requests[1].last
     )
