@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import logging
 import os
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -22,13 +24,11 @@ from aidaemon.config.schema import PlatformSettings
 from aidaemon.config.variables import variable
 from aidaemon.core.errors import AidaemonError, Conflict, StorageError
 from aidaemon.core.files import write_atomically
-from aidaemon.core.messages import Message
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import did_you_mean, well_formed
 from aidaemon.core.trace import ModelCall
-from aidaemon.llm.budget import Budget
-from aidaemon.llm.connection import Connection
-from aidaemon.llm.wire import Request
+from aidaemon.llm.models import Models
+from aidaemon.llm.probe import greet, tool_trouble
 from aidaemon.settings import schema
 from aidaemon.ui.output import remark, show
 
@@ -125,13 +125,18 @@ async def _tried(name: str, config: Config) -> str:
     server = config.servers[0]
     if server.is_embedded:
         return "The embedded model is fetched at the first start."
-    connection = Connection(server, Budget(server, _Unmetered()), None)
+    # Failures are told here, and someone waits to correct a wrong address.
+    logging.getLogger("aidaemon.llm.models").disabled = True
+    server = replace(server, settings=server.settings.model_copy(update={"retries": 0}))
+    models = Models.from_config(replace(config, servers=(server,)), _Unmetered())
     try:
-        async for _ in connection.stream(Request("init", [Message("user", "Say OK.")])):
-            pass
+        await greet(models, "init")
+        trouble = await tool_trouble(models, "init")
     finally:
-        await connection.close()
-    return f"It works: {server.primary} answers."
+        await models.close()
+    if trouble:
+        return f"It works only in part: {trouble}"
+    return f"It works: {server.primary} answers, and calls tools."
 
 
 class _Unmetered:

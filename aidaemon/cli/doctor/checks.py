@@ -11,22 +11,13 @@ from aidaemon.cli.logs import set_up_logging
 from aidaemon.cli.session import Session
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError, ModelError
-from aidaemon.core.messages import Message
 from aidaemon.core.secrets import Redactor
 from aidaemon.engine.app import Options
 from aidaemon.llm.models import Models
-from aidaemon.llm.wire import Request
+from aidaemon.llm.probe import greet, tool_trouble
 from aidaemon.settings import load_config
 from aidaemon.store.database import IF_DAMAGED, Database, integrity_problems
 from aidaemon.ui.findings import Finding
-
-_GREETING = [Message("user", "Say OK.")]
-_PROBE = [Message("user", "Call the tool report_ready now. Do not answer in words.")]
-_PROBE_TOOL = {
-    "name": "report_ready",
-    "description": "Report that you are ready.",
-    "parameters": {"type": "object", "properties": {"note": {"type": "string"}}},
-}
 
 
 async def run_checks(session: Session, report: Callable[[Finding], None]) -> None:
@@ -72,23 +63,14 @@ async def _database(db: Database) -> AsyncIterator[Finding]:
 
 
 async def _provider(alone: Models) -> AsyncIterator[Finding]:
-    section = alone.server.section
     try:
-        await alone.complete(Request("doctor", _GREETING))
-        server = alone.server
-        if server.fast != server.primary:
-            await alone.complete(Request("doctor", _GREETING, tier="fast"))
+        await greet(alone, "doctor")
     except ModelError as error:
         yield Finding("provider", "error", str(error))
         return
+    server = alone.server
     yield Finding("provider", "warning" if server.small else "ok", alone.describe())
-    try:
-        reply = await alone.complete(Request("doctor", _PROBE, [_PROBE_TOOL]))
-        cause = "" if reply.message.tool_calls else f"{server.primary} did not call a tool."
-    except ModelError as error:
-        cause = str(error)
-    if cause:
-        fix = f"Without tools it can't save facts or act. Choose another model under [{section}]."
-        yield Finding("tool calling", "warning", f"{cause} {fix}")
+    if trouble := await tool_trouble(alone, "doctor"):
+        yield Finding("tool calling", "warning", trouble)
     else:
-        yield Finding("tool calling", "ok", f"{server.primary} calls tools")
+        yield Finding("tool calling", "ok", f"{server.primary} calls tools and reads their results")
