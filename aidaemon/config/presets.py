@@ -64,6 +64,11 @@ PRESETS = {
         transcription="voxtral-mini-latest",
     ),
     "ollama": Preset(
-        "http://127.0.0.1:11434/v1", "qwen3", "", url_variable="OLLAMA_HOST", context_tokens=16_384
+        "http://127.0.0.1:11434/v1",
+        "qwen3",
+        "",
+        url_variable="OLLAMA_HOST",
+        context_tokens=16_384,
+        api="ollama",
     ),
 }

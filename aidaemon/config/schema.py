@@ -56,7 +56,7 @@ class ServerSettings(Section):
     preset: PresetName | None = None
     base_url: Url | None = None
     api_key: Secret = NO_SECRET
-    api: Literal["chat", "responses", "anthropic"] | None = None
+    api: Literal["chat", "responses", "anthropic", "ollama"] | None = None
     # Not checked, since each server has its own levels.
     reasoning_effort: str = ""
     headers: dict[HeaderName, Secret] = Field(default_factory=dict)

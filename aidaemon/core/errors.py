@@ -59,6 +59,10 @@ class ModelError(HostError):
     in_public = "The model did not answer. Try again later, or tell an owner."
     # The server turned the call away, or was never reached.
     cost_nothing = False
+    # If the server says so: the most tokens that it takes for a prompt and its answer together,
+    # and how many it would have allowed for this answer.
+    token_limit: int | None = None
+    answer_room: int | None = None
 
 
 class LimitReached(ModelError):

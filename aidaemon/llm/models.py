@@ -16,7 +16,7 @@ from aidaemon.llm.budget import Budget, Meter
 from aidaemon.llm.connection import Connection
 from aidaemon.llm.embedded import EmbeddedModel
 from aidaemon.llm.embedded.protocol import Launch
-from aidaemon.llm.failures import Transient
+from aidaemon.llm.failures import OverAllowance, Transient
 from aidaemon.llm.openai_client import OpenAIClient
 from aidaemon.llm.wire import Request
 
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _LONGEST_WAIT_SECS = 120
 _BACKOFF = Backoff(0.5, _LONGEST_WAIT_SECS)
 _LONGEST_WAIT_BEFORE_FALLBACK_SECS = 5
+_LONGEST_HURRIED_WAIT_SECS = 1
 # Fewer than English needs, so that code and other languages fit too.
 _CHARS_PER_TOKEN = 3
 
@@ -107,9 +108,9 @@ class Models:
                     async for event in events:
                         yield event
                 return
-            except ContextOverflow:
-                raise
             except ModelError as error:
+                if isinstance(error, ContextOverflow) and not isinstance(error, OverAllowance):
+                    raise
                 log.warning("%s", error)
                 failures.append(error)
             if not last:
@@ -122,6 +123,8 @@ class Models:
     ) -> AsyncGenerator[ModelEvent]:
         patience = _LONGEST_WAIT_SECS if last else _LONGEST_WAIT_BEFORE_FALLBACK_SECS
         retries = connection.server.settings.retries
+        if request.hurried:
+            patience, retries = _LONGEST_HURRIED_WAIT_SECS, min(retries, 1) if last else 0
         for attempt in range(retries + 1):
             self.budget.check(connection.server)
             try:
@@ -132,7 +135,8 @@ class Models:
             except Transient as error:
                 wait = error.seconds
                 if wait is None:
-                    wait = _BACKOFF.after(attempt + 1) * random.uniform(0.5, 1)
+                    jitter = 0 if request.hurried else random.uniform(0.5, 1)
+                    wait = _BACKOFF.after(attempt + 1) * jitter
                 if wait > patience:
                     raise ModelError(f"{error} It asks to wait {wait:,.0f} s.") from error
                 if attempt == retries:

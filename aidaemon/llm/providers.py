@@ -5,6 +5,7 @@ from typing import Protocol
 
 from aidaemon.config.providers import Server
 from aidaemon.llm.chat import ChatCompletions
+from aidaemon.llm.ollama import Ollama
 from aidaemon.llm.wire import Answer, Piece, Request
 
 
@@ -25,6 +26,7 @@ class Provider(Protocol):
 # By `Server.api`.
 PROVIDERS: dict[str, Callable[[], Provider]] = {
     "chat": ChatCompletions,
+    "ollama": Ollama,
 }
 
 

@@ -141,6 +141,9 @@ class FakeModel:
         self.violations = []
         # A provider's own fields, allowed on assistant messages and their tool calls.
         self.own_fields = set()
+        # And those allowed in the body.
+        self.own_keys = set()
+        self.fingerprint = "fp_fake"
         self.max_chars = 1_000_000
         # Set it before the config is written, for the provider to have one.
         self.embedding_model = ""
@@ -152,9 +155,7 @@ class FakeModel:
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
-        app.router.add_post("/v1/chat/completions", self._complete)
-        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
-        app.router.add_post("/v1/embeddings", self._embed)
+        app.add_routes(self.routes())
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -163,6 +164,13 @@ class FakeModel:
 
     async def __aexit__(self, *error):
         await self._runner.cleanup()
+
+    def routes(self):
+        return [
+            web.post("/v1/chat/completions", self._complete),
+            web.post("/v1/audio/transcriptions", self._transcribe),
+            web.post("/v1/embeddings", self._embed),
+        ]
 
     def will(self, *steps):
         self.script.extend(steps)
@@ -219,21 +227,14 @@ class FakeModel:
         if problem := next(self.problems(seen.body), None):
             self.violations.append(problem)
             return _failure(Failure(400, problem))
-        fast = seen.body["model"] == "small"
-        (self.fast_requests if fast else self.requests).append(seen)
-        if seen.size > self.max_chars:
-            return _failure(Failure(400, "This model's maximum context length was exceeded"))
-        script = self.fast_script if fast else self.script
-        step = script.popleft() if script else _confirm_all if fast else self.default
-        while callable(step):
-            step = step(seen)
-            step = await step if inspect.isawaitable(step) else step
+        step = await self.step_for(seen)
         if isinstance(step, Failure):
             return _failure(step)
         if isinstance(step, Raw):
             return step.response()
-        reply = Reply(step) if isinstance(step, str) else step
-        events = [f"data: {json.dumps(chunk)}\n\n" for chunk in _chunks(reply, seen.body)]
+        reply = step
+        mark = {"system_fingerprint": self.fingerprint}
+        events = [f"data: {json.dumps(chunk | mark)}\n\n" for chunk in _chunks(reply, seen.body)]
         if reply.stalls:
             stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
             await stream.prepare(request)
@@ -242,8 +243,20 @@ class FakeModel:
         ending = "" if reply.broken else "data: [DONE]\n\n"
         return web.Response(text="".join(events) + ending, content_type="text/event-stream")
 
+    async def step_for(self, seen):
+        fast = seen.body["model"] == "small"
+        (self.fast_requests if fast else self.requests).append(seen)
+        if seen.size > self.max_chars:
+            return Failure(400, "This model's maximum context length was exceeded")
+        script = self.fast_script if fast else self.script
+        step = script.popleft() if script else _confirm_all if fast else self.default
+        while callable(step):
+            step = step(seen)
+            step = await step if inspect.isawaitable(step) else step
+        return Reply(step) if isinstance(step, str) else step
+
     def problems(self, body):
-        if unknown := set(body) - _BODY_KEYS:
+        if unknown := set(body) - _BODY_KEYS - self.own_keys:
             yield f"Unrecognized request argument: {unknown}"
         if "max_tokens" in body and "max_completion_tokens" in body:
             yield "Both token limits are set"
@@ -274,7 +287,11 @@ class FakeModel:
                 yield f"A {role} message is empty or has a null field"
             if re.search("[\ud800-\udfff\0]", json.dumps(content, ensure_ascii=False)):
                 yield "The content is not valid Unicode"
-            if isinstance(content, list) and role != "user":
+            if (
+                isinstance(content, list)
+                and role != "user"
+                and any("text" not in p for p in content)
+            ):
                 yield f"Image URLs are only allowed for messages with role 'user', not {role}"
             if role == "tool":
                 if message["tool_call_id"] not in unanswered:

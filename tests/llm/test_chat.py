@@ -51,6 +51,17 @@ async def test_done_makes_an_answer_whole_without_a_finish_reason(models, model)
 CALL_STYLES = {
     "no index": deltas({"tool_calls": [A]}, {"tool_calls": [B]}),
     "one index": deltas({"tool_calls": [A | {"index": 0}, B | {"index": 0}]}),
+    "one index and id": deltas(*({"tool_calls": [c | {"index": 0, "id": "x"}]} for c in (A, B))),
+    "one index, no ids": deltas({"tool_calls": [c | {"index": 0, "id": None} for c in (A, B)]}),
+    "the name in each piece": deltas(
+        *(
+            {"tool_calls": [{"index": 0, "function": {"name": "look", "arguments": piece}}]}
+            for piece in ("", '{"at"', ': "a"}', "", '{"at": ', '"b"}', "")
+        )
+    ),
+    "a call given again at the end": deltas(
+        *({"tool_calls": [c | {"index": 0}]} for c in (A, B, B))
+    ),
     "a missing id": Reply(calls=[A | {"id": None}, B]),
     "object arguments": deltas(
         {"tool_calls": [A, B | {"function": {"name": "look", "arguments": {"at": "b"}}}]}

@@ -16,11 +16,12 @@ from aidaemon.core.events import Retrying, TextDelta
 from aidaemon.core.messages import Message
 from aidaemon.llm.providers import PROVIDERS
 from tests.fakes.model import KEY, Failure, FakeModel, Gate, Raw, Reply
+from tests.fakes.ollama import FakeOllama
 from tests.llm.calling import AT_ONCE, A, B, answered, asking, events_of
 
 # For each API, a server that plays the steps of tests/fakes/model.py in its format, and records
 # as a violation whatever the real one would refuse.
-FAKES = {"chat": FakeModel}
+FAKES = {"chat": FakeModel, "ollama": FakeOllama}
 
 
 @pytest.fixture(params=PROVIDERS)

@@ -1,19 +1,29 @@
 """Puts a streamed answer together, and checks it before anything is stored."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.text import well_formed
-from aidaemon.llm.failures import Garbled
-from aidaemon.llm.wire import Answer, Piece, Usage
+from aidaemon.core.trace import Cut
+from aidaemon.llm.failures import BadCall, Garbled
+from aidaemon.llm.wire import Answer, Piece, Usage, short_id
 
 # As JSON, with reasoning and tool calls.
 _MAX_ANSWER_CHARS = 8_000_000
-_THINK_TAGS = ("<think>", "<thinking>")
 # Reasoning that a provider may demand back. Other message fields are for output only.
-_REPLAYED = ("reasoning_content", "reasoning_details", "extra_content")
+REPLAYED = ("reasoning_content", "reasoning_details", "extra_content")
+_CUTS: dict[str, Cut] = {
+    "length": "length",
+    "model_length": "length",
+    "max_tokens": "length",
+    "content_filter": "content_filter",
+    "safety": "content_filter",
+    "recitation": "content_filter",
+}
+_PIECEMEAL = {"reasoning.text": "text", "reasoning.summary": "summary"}
+_FAILED = ("error", "insufficient_system_resource")
 
 
 @dataclass
@@ -24,6 +34,23 @@ class _PartialCall:
     arguments: str = ""
     extra: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def whole(self) -> ToolCall:
+        return ToolCall(self.id, well_formed(self.name), well_formed(self.arguments), self.extra)
+
+    def is_over_at(self, name: str, call_id: str) -> bool:
+        """Some servers give every call the same index and id, and some repeat a call's name."""
+        if not (name and self.name):
+            return False
+        if self.index is None or name != self.name or call_id not in ("", self.id):
+            return True
+        return self.arguments.rstrip().endswith("}") and self.whole.parsed_arguments() is not None
+
+    def echoes(self, other: "_PartialCall") -> bool:
+        """It only closes the other, or sums it up."""
+        same = (self.index, self.name) == (other.index, other.name) and self.id in ("", other.id)
+        return same and (not self.arguments or bool(self.id and self.arguments == other.arguments))
+
 
 class Assembly:
     def __init__(self) -> None:
@@ -31,7 +58,7 @@ class Assembly:
         self._ended = False
         self._usage: Usage | None = None
         self._size = self._written = 0
-        self._held = ""
+        self.reasoned = False
         self._text: list[str] = []
         self._calls: list[_PartialCall] = []
         self._extra: dict[str, Any] = {}
@@ -50,24 +77,35 @@ class Assembly:
     def answer(self, provider: str) -> Answer:
         if not (self._finish_reason or (self._ended and self._size)):
             raise Garbled("the answer broke off, or is not a chat completion")
-        text = well_formed("".join(self._text) or _without_thinking(self._held)).rstrip()
-        calls = tuple(
-            ToolCall(call.id, well_formed(call.name), well_formed(call.arguments), call.extra)
-            for call in self._calls
-        )
-        message = Message("assistant", text, calls, provider=provider, extra=self._extra)
-        return Answer(message, "length" if self._finish_reason == "length" else None)
+        # Gemini adds its own reason after a colon.
+        reason = self._finish_reason.lower().partition(":")[0]
+        if reason in _FAILED:
+            raise Garbled(f"the answer broke off ({reason})")
+        if "malformed_function_call" in self._finish_reason.lower() and not self._calls:
+            raise BadCall(f"{provider} could not read the model's tool call.")
+        calls: dict[str, ToolCall] = {}
+        for before, call in zip([None, *self._calls], self._calls, strict=False):
+            if not (before and call.echoes(before)):
+                own = call.id and call.id not in calls
+                call_id = call.id if own else short_id(f"{len(calls)}:{call.id}")
+                calls[call_id] = replace(call.whole, id=call_id)
+        text, extra = well_formed("".join(self._text)), _cleaned(self._extra)
+        message = Message("assistant", text, tuple(calls.values()), provider=provider, extra=extra)
+        return Answer(message, _CUTS.get(reason))
 
     def _add(self, chunk: Any) -> str:
-        usage = chunk.get("usage") or {}
+        usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or {}
         if usage.get("prompt_tokens") is not None:
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            details = usage.get("prompt_tokens_details") or {}
+            cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
             counts = (usage["prompt_tokens"], usage.get("completion_tokens"), cached)
             self._usage = Usage(*map(_count, counts))
+            if (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"):
+                self.reasoned = True
         if not chunk.get("choices"):
             return ""
         choice = chunk["choices"][0]
-        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        self._finish_reason = str(choice.get("finish_reason") or self._finish_reason)
         delta = choice.get("delta") or choice.get("message") or {}
         self._size += len(json.dumps(delta, ensure_ascii=False))
         if self._size > _MAX_ANSWER_CHARS:
@@ -77,25 +115,34 @@ class Assembly:
         self._keep_reasoning(delta)
         for position, call in enumerate(delta.get("tool_calls") or ()):
             self._add_call(call if "delta" in choice else call | {"index": position})
-        return self._add_text(_text_of(delta.get("content") or delta.get("refusal") or ""))
+        text = _text_of(delta.get("content") or delta.get("refusal") or "")
+        self._text.append(text)
+        self._written += len(text)
+        self.reasoned = self.reasoned or "think>" in text
+        return text
 
     def _keep_reasoning(self, delta: dict[str, Any]) -> None:
-        for key in _REPLAYED:
-            if (value := delta.get(key)) is not None:
-                self._written += len(str(value))
-                self._extra[key] = _joined(self._extra.get(key), _cleaned(value))
+        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+            self._written += len(str(thought))
+            self.reasoned = True
+        for key in REPLAYED:
+            value = delta.get(key)
+            if key == "reasoning_details" and isinstance(value, list):
+                for fragment in value:
+                    _merge(self._extra.setdefault(key, []), fragment)
+            elif value is not None:
+                self._extra[key] = _joined(self._extra.get(key), value)
 
     def _add_call(self, part: dict[str, Any]) -> None:
-        """Servers mark a new call by a new index or, like Gemini, only by a new id."""
         index, call_id = part.get("index"), well_formed(str(part.get("id") or ""))
         function = part.get("function") or {}
         name = str(function.get("name") or "")
         call = next((c for c in reversed(self._calls) if c.index == index), None)
-        if call is None or (name and call.name and (index is None or call_id not in ("", call.id))):
+        if call is None or call.is_over_at(name, call_id):
             call = _PartialCall(index, call_id)
             self._calls.append(call)
         call.name = call.name or name
-        arguments = function.get("arguments") or ""
+        arguments = "" if function.get("arguments") is None else function["arguments"]
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         call.arguments += text
         self._written += len(name) + len(text)
@@ -103,26 +150,20 @@ class Assembly:
             if key not in ("index", "id", "type", "function") and value is not None:
                 call.extra[key] = _cleaned(value)
 
-    def _add_text(self, text: str) -> str:
-        """Hold the start back until it is clear that it is not a think block."""
-        self._written += len(text)
-        if not self._text:
-            self._held += text
-            if any(tag.startswith(self._held.lstrip()) for tag in _THINK_TAGS):
-                return ""
-            text = _without_thinking(self._held)
-        if text:
-            self._text.append(text)
-        return well_formed(text)
 
-
-def _without_thinking(text: str) -> str:
-    """This runs for every token of a long block, where a lazy regex would stall the event loop."""
-    text = text.lstrip()
-    for tag in _THINK_TAGS:
-        if text.startswith(tag):
-            return text.partition(tag.replace("<", "</"))[2].lstrip()
-    return text
+def _merge(blocks: list[dict[str, Any]], fragment: dict[str, Any]) -> None:
+    """A signature is of a block's whole text, which comes in pieces. Encrypted ones come whole."""
+    key = _PIECEMEAL.get(fragment.get("type", ""), "")
+    text, same = fragment.get(key), ("type", "index")
+    # A signature may come late, but text only continues the latest block.
+    for block in reversed(blocks[-1:] if text else blocks[-8:]) if key else ():
+        if all(block.get(k) == fragment.get(k) for k in same) and not (
+            text and block.get("signature")
+        ):
+            whole = {key: (block.get(key) or "") + (text or "")}
+            block.update({k: v for k, v in fragment.items() if v not in (None, "")} | whole)
+            return
+    blocks.append(fragment)
 
 
 def _text_of(content: Any) -> str:

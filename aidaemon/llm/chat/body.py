@@ -3,68 +3,87 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 from aidaemon.config.providers import Server
 from aidaemon.core.messages import Message, ToolCall
+from aidaemon.llm.chat.assembly import REPLAYED
+from aidaemon.llm.chat.dialect import Dialect
+from aidaemon.llm.chat.thinking import merged, with_thinking
 from aidaemon.llm.wire import Request, short_id
 
 _TOOL_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _STRICT_ID = re.compile(r"[A-Za-z0-9]{9}")
+_CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """What one model turned out to accept."""
-
-    token_limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
-    stream_options: bool = True
-    short_ids: bool = False
-
-    @classmethod
-    def of(cls, server: Server) -> "Dialect":
-        """What to try first."""
-        if server.is_embedded:
-            # Its own cap on an answer's length suits the model, and ours would override it.
-            return cls(token_limit=None)
-        if server.name == "mistral":
-            return cls(stream_options=False, short_ids=True)
-        return cls("max_completion_tokens" if server.name == "openai" else "max_tokens")
-
-    def after(self, complaint: str) -> "Dialect":
-        """The dialect that leaves out what a 400 complained of; unchanged if it names nothing."""
-        text = complaint.lower()
-        if self.token_limit and self.token_limit in text:
-            renamed = self.token_limit == "max_tokens" and re.search(
-                "max_completion_tokens|unsupported|not supported", text
-            )
-            return replace(self, token_limit="max_completion_tokens" if renamed else None)
-        if "stream_options" in text:
-            return replace(self, stream_options=False)
-        if re.search(r"call.id.*\b(9|nine)\b", text):
-            return replace(self, short_ids=True)
-        return self
-
-
-def request_body(
-    request: Request, provider: str, model: str, max_tokens: int, dialect: Dialect
-) -> dict[str, Any]:
+def request_body(request: Request, server: Server, model: str, dialect: Dialect) -> dict[str, Any]:
     body: dict[str, Any] = {
         "model": model,
-        "messages": _messages(request.messages, provider, dialect),
+        "messages": wire_messages(request.messages, server.name, dialect),
         "stream": True,
     }
+    # Writing to the cache costs extra, which is lost on a call that no other follows.
+    if dialect.cache_marks and (request.tools or request.lasting_chars):
+        _mark_for_cache(body["messages"], request.lasting_chars)
     if request.tools:
-        body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        tools = map(_taking_nulls, request.tools) if dialect.nullable else request.tools
+        body["tools"] = [{"type": "function", "function": tool} for tool in tools]
     if dialect.token_limit:
-        body[dialect.token_limit] = max_tokens
+        body[dialect.token_limit] = server.max_answer_tokens
     if dialect.stream_options:
         body["stream_options"] = {"include_usage": True}
-    return body
+    return merged(body, with_thinking(server, request, dialect))
 
 
-def _messages(messages: Sequence[Message], provider: str, dialect: Dialect) -> list[dict[str, Any]]:
+def _mark_for_cache(messages: list[dict[str, Any]], lasting_chars: int) -> None:
+    """Claude caches only up to a mark: what lasts, the whole system message, and everything."""
+    first, last = messages[0], messages[-1]
+    if first["role"] == "system":
+        parts = (first["content"][:lasting_chars], first["content"][lasting_chars:])
+        first["content"] = [{"type": "text", "text": p} | _CACHED for p in parts if p.strip()]
+    if isinstance(last["content"], str):
+        last["content"] = [{"type": "text", "text": last["content"]}]
+    if last["content"][0]["text"]:
+        last["content"][0] |= _CACHED
+
+
+def _taking_nulls(tool: dict[str, Any]) -> dict[str, Any]:
+    """Models send null for what they mean to leave out, and Groq holds them to the schema."""
+    return tool | {"parameters": _nullable_within(tool["parameters"])}
+
+
+def _nullable_within(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    if "items" in schema:
+        schema = schema | {"items": _nullable_within(schema["items"])}
+    if not isinstance(schema.get("properties"), dict):
+        return schema
+    required = schema.get("required")
+    fields = {
+        name: field if isinstance(required, list) and name in required else _nullable(field)
+        for name, field in ((n, _nullable_within(f)) for n, f in schema["properties"].items())
+    }
+    return schema | {"properties": fields}
+
+
+def _nullable(field: Any) -> Any:
+    if not isinstance(field, dict):
+        return field
+    field = field | {"type": [field["type"]]} if isinstance(field.get("type"), str) else field
+    nulls = {"type": "null", "enum": None, "anyOf": {"type": "null"}}
+    return field | {
+        key: [*field[key], null]
+        for key, null in nulls.items()
+        if isinstance(field.get(key), list) and null not in field[key]
+    }
+
+
+def wire_messages(
+    messages: Sequence[Message], provider: str, dialect: Dialect
+) -> list[dict[str, Any]]:
     wire: list[dict[str, Any]] = []
     used_ids: set[str] = set()
     sent_as: dict[str, str] = {}
@@ -82,7 +101,12 @@ def _messages(messages: Sequence[Message], provider: str, dialect: Dialect) -> l
             sent_as[call.id] = call.id if fresh else short_id(f"{len(used_ids)}:{call.id}")
             used_ids.add(sent_as[call.id])
             entry.setdefault("tool_calls", []).append(_tool_call(call, sent_as[call.id], own))
-        wire.append(message.extra | entry if own else entry)
+        if own:
+            # The provider's earlier turns may have come by another API.
+            entry |= {key: message.extra[key] for key in REPLAYED if key in message.extra}
+        if dialect.wants_reasoning and message.role == "assistant":
+            entry["reasoning_content"] = entry.get("reasoning_content") or " "
+        wire.append(entry)
     return wire
 
 

@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from aidaemon.core.messages import Message, ToolCall, total_size
 from aidaemon.engine.agent.history import as_plain_text, fit, repaired, split_turns
-from aidaemon.llm.chat.body import Dialect, request_body
-from aidaemon.llm.wire import Request
+from aidaemon.llm.chat.body import wire_messages
+from aidaemon.llm.chat.dialect import Dialect
 from tests.fakes.model import FakeModel
 
 texts = st.sampled_from(["", "a", "b" * 300, "c" * 5000])
@@ -24,7 +24,7 @@ def test_any_history_trimmed_anywhere_is_one_that_a_strict_server_takes(past, ro
     kept = fit(split_turns(past), [Message("user", "the question")], room)
     assert total_size(kept) <= room
     history = repaired(as_plain_text(kept) if plain else kept)
-    body = request_body(Request("answer", history), "p", "m", 1, Dialect())
+    body = {"messages": wire_messages(history, "p", Dialect())}
     assert list(FakeModel().problems(body)) == []
     assert history[-1].content.endswith("the question")
 
