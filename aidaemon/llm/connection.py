@@ -11,12 +11,12 @@ from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
 from aidaemon.core.messages import Message, total_size
 from aidaemon.core.shares import Places
 from aidaemon.core.text import clip, well_formed
-from aidaemon.llm.budget import Attempt, Budget, estimated_tokens
+from aidaemon.llm.budget import Attempt, Budget
 from aidaemon.llm.embedded import EmbeddedModel
 from aidaemon.llm.failures import Adapted, BadCall, Mistaken
 from aidaemon.llm.providers import Provider, provider_for
 from aidaemon.llm.reading import Reading
-from aidaemon.llm.truncation import OLLAMA_FIX, looks_truncated, lost_messages
+from aidaemon.llm.truncation import missed
 from aidaemon.llm.wire import Answer, Request
 from aidaemon.llm.written_calls import read_calls, written_in
 
@@ -100,6 +100,8 @@ class Connection:
                 self._correct(error.server)
             except Adapted:
                 continue
+            except BadCall:
+                raise
             except ModelError as error:
                 rejected = type(error) is RequestRejected
                 if shortened < 2 and (less := self._less(server, model, error)):
@@ -167,7 +169,7 @@ class Connection:
         warnings = (
             f"{model} could not take the images." if blind else "",
             self._cut_short(server, answer),
-            _missed(server, request, attempt),
+            missed(answer, request, attempt),
         )
         yield ModelReplied(message, attempt.call, " ".join(filter(None, warnings)), cut=answer.cut)
 
@@ -194,17 +196,6 @@ def _asking_at_most(server: Server, tokens: int | None) -> Server:
         return server
     return replace(
         server, settings=server.settings.model_copy(update={"max_output_tokens": tokens})
-    )
-
-
-def _missed(server: Server, request: Request, attempt: Attempt) -> str:
-    counted, estimate = attempt.call.prompt_tokens, estimated_tokens(attempt.sent)
-    by_ollama = server.name == "ollama" and attempt.usage and lost_messages(counted, request)
-    if not (by_ollama or looks_truncated(counted, estimate)):
-        return ""
-    return (
-        f"{server.name} read only {counted:,} of about {estimate:,} tokens, so it missed part "
-        f"of the prompt. Raise the server's context size; for Ollama, {OLLAMA_FIX}."
     )
 
 

@@ -22,6 +22,7 @@ from aidaemon.llm.wire import Answer, Piece, Request
 
 _NO_MODEL = re.compile(r"model .{1,300} not found")
 _OWN_CONTEXT = re.compile(r"^num_ctx\s+(\d{1,9})$", re.MULTILINE)
+_IN_THE_CLOUD = re.compile(r"^https://ollama\.com/|[:-]cloud$")
 _LEVELS = {"minimal": "low", "xhigh": "high"}
 
 
@@ -113,6 +114,9 @@ class Ollama(ChatCompletions):
             longest = int(info.get(f"{info.get('general.architecture')}.context_length", 0))
             sizes = [PRESETS["ollama"].context_tokens]
             sizes += map(int, _OWN_CONTEXT.findall(shown.get("parameters") or ""))
+            if _IN_THE_CLOUD.search(f"{server.base_url} {model}") or shown.get("remote_host"):
+                # Such a model has its whole context, at no cost in memory.
+                sizes.append(longest or server.context_tokens)
             running = await self._ask(server, model, "ps") or {}
             for loaded in running.get("models") or ():
                 if loaded.get("name") in (model, f"{model}:latest"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aidaemon.core.events import Retrying, TextDelta
-from aidaemon.core.text import CODE, well_formed
+from aidaemon.core.text import well_formed
 from aidaemon.llm.written_calls import MARKS
 
 _BLOCKS = {
@@ -14,7 +14,8 @@ _BLOCKS = {
     "<|channel|>analysis": "<|end|>",
 }
 _CLOSING = "</think>"
-_CLOSING_OR_CODE = re.compile(f"{CODE.pattern}|</?think>", re.DOTALL)
+# Reasoning often speaks of a fence, which opens none unless it starts a line.
+_CLOSING_OR_CODE = re.compile(r"(?ms)^[ >]*+(`{3,}+|~{3,}+).*?(?:\1|\Z)|`[^`\n]*+`|</?think>")
 _QUOTED = re.compile(r"""(["'\u201c\u2018(\[*_]|\n {4,})\Z""")
 _MID_SENTENCE = re.compile(r"[^\s.!?] +\Z")
 _FINAL = re.compile(r"(<\|start\|>assistant)?<\|channel\|>final<\|message\|>")

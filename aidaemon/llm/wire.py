@@ -49,6 +49,8 @@ class Piece:
 class Answer:
     message: Message
     cut: Cut | None = None
+    # It came from a server that is known to drop, in silence, the messages that don't fit.
+    unguarded: bool = False
 
 
 def short_id(seed: str) -> str:

@@ -75,6 +75,8 @@ async def test_with_only_v1_an_answer_to_part_of_the_prompt_is_refused(connect, 
     models = await connect(model.toml())
     model.default = Reply("Whole", usage=(6100, 1))
     assert (await models.complete(asking(LONG))).warning == ""
+    model.default = Reply("Unsure", usage=(5600, 1))
+    assert "may have missed" in (await models.complete(asking(LONG))).warning
     model.default = Reply("Cut", usage=(3500, 1))
     with pytest.raises(ContextOverflow, match=r"only 3,500 tokens.*OLLAMA_CONTEXT_LENGTH"):
         await models.complete(asking(LONG))
@@ -86,6 +88,11 @@ async def test_behind_a_proxy_that_hides_it_each_cut_is_warned_of(connect, model
     models = await connect(model.toml() + PRESET)
     for _ in range(2):
         assert "missed part" in (await models.complete(asking(LONG))).warning
+
+
+async def test_a_cloud_model_keeps_its_whole_context(models, model):
+    await models.complete(asking(model="big:cloud"))
+    assert model.requests[0].body["options"]["num_ctx"] == model.trained_context
 
 
 async def test_a_missing_model_says_how_to_get_it(models, model):

@@ -37,7 +37,13 @@ async def test_an_emoji_split_between_chunks_arrives_whole(models, model):
 
 
 @pytest.mark.parametrize(
-    "text", ["Two and two.\n</think>\n\nFour.", "Two and two.</think>Four.", "Hm. </think> Four."]
+    "text",
+    [
+        "Two and two.\n</think>\n\nFour.",
+        "Two and two.</think>Four.",
+        "Hm. </think> Four.",
+        "No ``` here.\n</think>\n\nFour.",
+    ],
 )
 async def test_reasoning_with_only_a_closing_tag_is_taken_back_and_then_held(models, model, text):
     model.will(letter_by_letter(text), letter_by_letter(text), "No thought.")

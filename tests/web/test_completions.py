@@ -50,6 +50,13 @@ async def test_a_stream_that_starts_again_ends_with_the_whole_answer(client, mod
     assert await complete(client, said("hi"), stream=True) == "A false sta\n\nThe answer."
 
 
+async def test_a_stream_has_split_emoji_once_and_known_reasoning_never(client, model):
+    thought = "A greeting.\n</think>\n\nHello."
+    model.will("Hi \ud83d\udc4b you", thought, thought)
+    first, _, third = [await complete(client, said("hi"), stream=True) for _ in range(3)]
+    assert (first, third) == ("Hi 👋 you", "Hello.")
+
+
 async def test_what_needs_approval_is_declined(client, model):
     model.will(call("manage_skills", action="remove", name="devops"))
     reply = await complete(client.with_options(api_key=TOKEN), said("remove it"))

@@ -59,7 +59,7 @@ class ChatCompletions(OpenAIClient):
                 f"to ask for a larger context. Let {server.name} serve /api too, with no "
                 f"{server.section}.api set, or {OLLAMA_FIX}."
             )
-        yield answer
+        yield replace(answer, unguarded=by_ollama or server.name == "ollama")
 
     def _adapt(
         self, server: Server, model: str, request: Request, tried: Dialect, error: RequestRejected
