@@ -27,6 +27,7 @@ PRESETS = {
         ("OPENAI_API_KEY",),
         url_variable="OPENAI_BASE_URL",
         transcription="whisper-1",
+        api="responses",
     ),
     "openrouter": Preset(
         "https://openrouter.ai/api/v1",
@@ -39,6 +40,7 @@ PRESETS = {
         "claude-sonnet-5-5",
         "claude-haiku-5-5",
         ("ANTHROPIC_API_KEY",),
+        api="anthropic",
     ),
     "gemini": Preset(
         "https://generativelanguage.googleapis.com/v1beta/openai",

@@ -25,6 +25,8 @@ class Server:
     settings: ServerSettings
     transcription: str = ""
     api: str = "chat"
+    # Its preset names the API, but it is a proxy, which may not have that.
+    may_be_chat_only: bool = False
     calls_tools: bool = True
     small: bool = False
 
@@ -94,18 +96,36 @@ def _resolve(server: ServerSettings, name: str | None, section: str, settings: S
     primary = server.models.primary or preset.primary
     if not primary:
         raise ConfigError(f"{section}.models.primary is missing. Name the model to use.")
+    api, may_be_chat_only = _api(server, preset, base_url)
+    base_url = base_url.rstrip("/").removesuffix("/chat/completions")
+    if api == "anthropic" and not may_be_chat_only:
+        # Its own clients are given the address without /v1, which embeddings and speech need.
+        base_url = base_url.removesuffix("/v1/messages").removesuffix("/v1") + "/v1"
     return Server(
         name=name or urlsplit(base_url).netloc.rpartition("@")[2],
         section=section,
-        base_url=base_url.rstrip("/").removesuffix("/chat/completions"),
+        base_url=base_url.removesuffix("/responses"),
         api_key=api_key,
         primary=primary,
         fast=server.models.fast or preset.fast or primary,
         context_tokens=server.context_tokens or preset.context_tokens,
         settings=server,
         transcription=server.models.transcription or preset.transcription,
-        api=server.api or preset.api,
+        api=api,
+        may_be_chat_only=may_be_chat_only,
     )
+
+
+def _api(server: ServerSettings, preset: Preset, base_url: str) -> tuple[str, bool]:
+    """The API to call, and whether the server may turn out not to have it."""
+    host, vendor = urlsplit(base_url).hostname, urlsplit(preset.base_url).hostname
+    # Ollama's own API is at any address of Ollama, and it sees to a proxy by itself.
+    if server.api or preset.api in ("chat", "ollama") or f".{host}".endswith(f".{vendor}"):
+        return server.api or preset.api, False
+    # The variable is set for every program on the machine, and mostly names a chat server.
+    if not server.base_url or base_url.rstrip("/").endswith("/chat/completions"):
+        return "chat", False
+    return preset.api, True
 
 
 def _url_in_environment(preset: Preset) -> str:

@@ -101,20 +101,27 @@ class OpenAIClient:
 
 
 @contextmanager
-def explained(server: Server, model: str, in_short: str = "") -> Iterator[None]:
+def explained(
+    server: Server, model: str, in_short: str = "", sdk: str = "openai"
+) -> Iterator[None]:
     """Turns what goes wrong in a call into a ModelError. `in_short` words all but a refusal."""
     import httpx2
-    import openai
 
+    # Anthropic's SDK has the same errors by the same names.
+    errors: Any = importlib.import_module(sdk)
     try:
         yield
-    except openai.APIStatusError as error:
-        refusal = from_status(server, model, error.status_code, error.body, error.response.headers)
+    except errors.APIStatusError as error:
+        # Anthropic gives an empty account as a fault of the request.
+        status = 402 if "credit balance is too low" in str(error.body) else error.status_code
+        refusal = from_status(server, model, status, error.body, error.response.headers)
         refusal.cost_nothing = error.status_code < 500 and error.status_code != 408
         raise refusal from error
-    except (openai.APIError, httpx2.RequestError, Garbled, RecursionError, ValueError) as error:
+    except (errors.APIError, httpx2.RequestError, Garbled, RecursionError, ValueError) as error:
         failure = (
-            Transient(f"{server.name} {in_short}") if in_short else _failure(server, model, error)
+            Transient(f"{server.name} {in_short}")
+            if in_short
+            else _failure(server, model, error, errors)
         )
         cause: BaseException | None = error
         while cause and not isinstance(cause, httpx2.ConnectTimeout | httpx2.ConnectError):
@@ -123,13 +130,12 @@ def explained(server: Server, model: str, in_short: str = "") -> Iterator[None]:
         raise failure from error
 
 
-def _failure(server: Server, model: str, error: Exception) -> ModelError:
+def _failure(server: Server, model: str, error: Exception, errors: Any) -> ModelError:
     import httpx2
-    import openai
 
     name, section = server.name, server.section
-    if isinstance(error, openai.APIConnectionError | httpx2.RequestError):
-        lowest = error.__cause__ if isinstance(error, openai.APIError) else error
+    if isinstance(error, errors.APIConnectionError | httpx2.RequestError):
+        lowest = error.__cause__ if isinstance(error, errors.APIError) else error
         # The aiohttp transport gives a refused connection as a ConnectTimeout.
         connected = not isinstance(lowest, httpx2.ConnectTimeout)
         if connected and isinstance(lowest, httpx2.TimeoutException):
@@ -138,7 +144,7 @@ def _failure(server: Server, model: str, error: Exception) -> ModelError:
         cause = one_line(str(error.__cause__ or error), 200).rstrip(".") or "it timed out"
         fix = f"Check that it is up, and {section}.base_url."
         return Transient(f"The connection to {name} failed: {cause}. {fix}")
-    if isinstance(error, openai.APIError):
+    if isinstance(error, errors.APIError):
         return from_body(server, model, error.body)
     cause = str(error) if isinstance(error, Garbled | Excessive) else "the answer is not JSON"
     return Transient(f"{name} failed: {cause}. If this lasts, check {section}.base_url.")

@@ -4,8 +4,11 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Protocol
 
 from aidaemon.config.providers import Server
+from aidaemon.llm.anthropic import Messages
 from aidaemon.llm.chat import ChatCompletions
 from aidaemon.llm.ollama import Ollama
+from aidaemon.llm.or_chat import OrChat
+from aidaemon.llm.responses import Responses
 from aidaemon.llm.wire import Answer, Piece, Request
 
 
@@ -27,8 +30,11 @@ class Provider(Protocol):
 PROVIDERS: dict[str, Callable[[], Provider]] = {
     "chat": ChatCompletions,
     "ollama": Ollama,
+    "responses": Responses,
+    "anthropic": Messages,
 }
 
 
 def provider_for(server: Server) -> Provider:
-    return PROVIDERS[server.api]()
+    provider = PROVIDERS[server.api]()
+    return OrChat(provider, ChatCompletions()) if server.may_be_chat_only else provider

@@ -205,6 +205,27 @@ def test_a_wrong_address_in_the_environment_names_its_variable(load, host):
         load("", OLLAMA_HOST=host)
 
 
+@pytest.mark.parametrize(
+    ("text", "address", "api", "unsure"),
+    [
+        ("", "", "responses", False),
+        ("", "https://eu.api.openai.com/v1", "responses", False),
+        ("", "http://box/v1", "chat", False),
+        ('api = "responses"', "http://box/v1", "responses", False),
+        ('preset = "ollama"\nbase_url = "http://box/v1"', "", "ollama", False),
+        ('api = "chat"', "", "chat", False),
+        ('preset = "openai"\nbase_url = "http://box/v1"', "", "responses", True),
+        ('preset = "anthropic"', "http://box/v1", "anthropic", False),
+        ('preset = "anthropic"\nbase_url = "http://box"', "", "anthropic", True),
+        ('preset = "anthropic"\nbase_url = "http://box/v1/chat/completions"', "", "chat", False),
+    ],
+)
+def test_which_api_a_preset_is_called_by(load, text, address, api, unsure):
+    keys = {"OPENAI_API_KEY": "one", "ANTHROPIC_API_KEY": "two"}
+    (server,) = load(f"[provider]\n{text}", OPENAI_BASE_URL=address, **keys).servers
+    assert (server.api, server.may_be_chat_only) == (api, unsure)
+
+
 def test_a_pasted_endpoint_and_the_default_fast_model(load):
     (server,) = load(CUSTOM.replace("/v1", "/v1/chat/completions/")).servers
     assert (server.base_url, server.fast) == ("http://127.0.0.1:9/v1", "m")

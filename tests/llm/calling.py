@@ -2,8 +2,19 @@
 
 from aidaemon.core.messages import Message
 from aidaemon.llm.wire import Request
-from tests.fakes.model import tool_call
+from tests.fakes.anthropic import FakeAnthropic
+from tests.fakes.model import FakeModel, tool_call
+from tests.fakes.ollama import FakeOllama
+from tests.fakes.responses import FakeResponses
 
+# For each API, a server that plays the steps of tests/fakes/model.py in its format, and records
+# as a violation whatever the real one would refuse.
+FAKES = {
+    "chat": FakeModel,
+    "responses": FakeResponses,
+    "anthropic": FakeAnthropic,
+    "ollama": FakeOllama,
+}
 HI = Message("user", "hi")
 TOOLS = [{"name": "look", "description": "Look.", "parameters": {"type": "object"}}]
 AT_ONCE = {"Retry-After": "0"}

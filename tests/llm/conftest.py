@@ -9,11 +9,19 @@ from aidaemon.llm.models import Models
 from aidaemon.settings import load_config
 from aidaemon.store.database import open_database
 from tests.fakes.model import FakeModel
+from tests.llm.calling import FAKES
 
 
 @pytest.fixture
 def api():
     return "chat"
+
+
+@pytest.fixture
+async def model(api):
+    async with FAKES[api]() as server:
+        yield server
+    assert server.violations == []
 
 
 @pytest.fixture

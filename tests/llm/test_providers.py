@@ -13,15 +13,11 @@ import pytest
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import ContextOverflow, ModelError, RequestRejected
 from aidaemon.core.events import Retrying, TextDelta
-from aidaemon.core.messages import Message
+from aidaemon.core.messages import Message, ToolCall
+from aidaemon.llm.openai_client import OpenAIClient
 from aidaemon.llm.providers import PROVIDERS
-from tests.fakes.model import KEY, Failure, FakeModel, Gate, Raw, Reply
-from tests.fakes.ollama import FakeOllama
-from tests.llm.calling import AT_ONCE, A, B, answered, asking, events_of
-
-# For each API, a server that plays the steps of tests/fakes/model.py in its format, and records
-# as a violation whatever the real one would refuse.
-FAKES = {"chat": FakeModel, "ollama": FakeOllama}
+from tests.fakes.model import KEY, Failure, Gate, Raw, Reply, call
+from tests.llm.calling import AT_ONCE, HI, A, B, answered, asking, events_of
 
 
 @pytest.fixture(params=PROVIDERS)
@@ -29,18 +25,12 @@ def api(request):
     return request.param
 
 
-@pytest.fixture
-async def model(api):
-    async with FAKES[api]() as server:
-        yield server
-    assert server.violations == []
-
-
 @pytest.mark.parametrize(
     ("written", "shown"),
     [
         ("Hello there, world", "Hello there, world"),
         ("Bad \ud83d by\0tes", "Bad \ufffd bytes"),
+        ("Hi 👋 and 👋 again", "Hi 👋 and 👋 again"),
         ("", ""),
     ],
 )
@@ -71,6 +61,56 @@ async def test_tool_calls_and_their_results_make_the_round_trip(models, model):
     assert made == [("look", {"at": "a"}), ("look", {"at": "b"})]
     await models.complete(asking(*answered(message)))
     assert (model.requests[-1].tools, model.requests[-1].last) == (["look"], "result 1")
+
+
+async def test_a_whole_turn_with_a_tool(site, model, api):
+    def double(number: int) -> int:
+        """Double a number."""
+        return 2 * number
+
+    site.add_tool(double)
+    model.will(call("double", number=21), lambda seen: f"It is {seen.last}.")
+    await site.start(provider=f'api = "{api}"')
+    assert await site.reply("double 21") == "It is 42."
+    assert "200 in" in await site.reply("/cost")
+
+
+async def test_calls_that_another_provider_made_go_back_in_a_valid_form(models, model):
+    calls = (ToolCall("functions.look:0", "a.b", "{oops"), ToolCall("x" * 90, "look", "[]"))
+    theirs = Message("assistant", "", calls, provider="other", extra={"reasoning_content": "Hm"})
+    await models.complete(asking(*answered(theirs), *answered(theirs)[1:]))
+    assert model.requests[0].last == "result 1"
+
+
+async def test_an_image_in_a_tools_result_is_sent(models, model):
+    image = "data:image/png;base64,AAAA"
+    asked = Message("assistant", "", (ToolCall("one", "look", "{}"),))
+    await models.complete(
+        asking(HI, asked, Message("tool", "A cat", tool_call_id="one", images=(image,)))
+    )
+    assert model.requests[0].images == [image]
+
+
+@pytest.mark.parametrize("cut", [None, "length", "content_filter"])
+async def test_an_answer_says_why_it_was_cut(models, model, cut):
+    model.will(Reply("So far", finish=cut))
+    reply = await models.complete(asking())
+    assert (reply.message.content, reply.cut) == ("So far", cut)
+
+
+async def test_extra_body_is_sent(connect, model):
+    model.own_keys = {"metadata"}
+    await (await connect(model.toml() + 'extra_body.metadata.user_id = "me"')).complete(asking())
+    assert model.requests[0].body["metadata"] == {"user_id": "me"}
+
+
+async def test_speech_and_embeddings_work_beside_it(connect, model):
+    models = await connect(model.toml())
+    assert await models.transcribe("note.ogg", b"hello") == "hello"
+    client = OpenAIClient()
+    vectors, _ = await client.embed(models.server, "near", ["one", "two"])
+    await client.close()
+    assert len(vectors) == 2
 
 
 async def test_an_image_is_sent_and_left_out_if_it_is_refused(models, model):
