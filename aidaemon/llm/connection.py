@@ -16,6 +16,7 @@ from aidaemon.llm.embedded import EmbeddedModel
 from aidaemon.llm.failures import Adapted, BadCall, Mistaken
 from aidaemon.llm.providers import Provider, provider_for
 from aidaemon.llm.reading import Reading
+from aidaemon.llm.sight import Sight, new_images, without_images
 from aidaemon.llm.truncation import missed
 from aidaemon.llm.wire import Answer, Request
 from aidaemon.llm.written_calls import read_calls, written_in
@@ -39,6 +40,7 @@ class Connection:
         # These answer one call at a time, so an owner's must not find many in front of it.
         serial = server.is_embedded or server.name == "ollama"
         self._places = Places(1 if serial else MAX_CALLS, owners_wait=False)
+        self._sight = Sight(blind=server.is_embedded)
         self._refuse_tools: set[str] = set()
         self._think_unmarked: set[str] = set()
         # By model, where the server has shown that it takes less than the config says.
@@ -81,19 +83,24 @@ class Connection:
         await self.prepare()
         server = self.server
         model = request.model or (server.fast if request.tier == "fast" else server.primary)
-        has_images = any(message.images for message in request.messages)
-        blind = has_images and server.is_embedded
+        offered, visible = (
+            new_images(request.messages),
+            self._sight.visible(model, request.messages),
+        )
+        request, blinded = replace(request, messages=visible), False
         room, shortened = self._answer_tokens.get(model), 0
         while True:
             takes_tools = server.calls_tools and model not in self._refuse_tools
             if not takes_tools:
                 request = replace(request, tools=())
-            if blind:
-                request = replace(request, messages=list(map(_without_images, request.messages)))
+            has_images = any(message.images for message in request.messages)
+            blind = new_images(request.messages) < offered
             server = _asking_at_most(self.server, room)
             try:
                 async with aclosing(self._attempt(server, model, request, blind)) as events:
                     async for event in events:
+                        if blinded and isinstance(event, ModelReplied):
+                            self._sight.refused(model, visible)
                         yield event
                 return
             except Mistaken as error:
@@ -108,9 +115,9 @@ class Connection:
                     room, shortened = less, shortened + 1
                 elif rejected and takes_tools and _NO_TOOLS.search(str(error)):
                     self._refuse_tools.add(model)
-                # Not remembered, since the fault may lie with this one image.
-                elif has_images and not blind and (rejected or _ABOUT_IMAGES.search(str(error))):
-                    blind = True
+                elif has_images and (rejected or _ABOUT_IMAGES.search(str(error))):
+                    request = replace(request, messages=list(map(without_images, visible)))
+                    blinded = True
                 else:
                     raise
 
@@ -197,9 +204,3 @@ def _asking_at_most(server: Server, tokens: int | None) -> Server:
     return replace(
         server, settings=server.settings.model_copy(update={"max_output_tokens": tokens})
     )
-
-
-def _without_images(message: Message) -> Message:
-    if not message.images:
-        return message
-    return replace(message, content=f"{message.content}\n[You can't see the images.]", images=())

@@ -85,6 +85,19 @@ async def test_a_model_that_refuses_it_is_told_and_answers(daemon, model, status
     assert told in model.requests[-1].last
 
 
+async def test_a_refused_one_is_not_sent_or_spoken_of_again_but_a_new_one_is_tried(daemon, model):
+    model.will(reading(draw(daemon, "a.png").name))
+    model.default = lambda request: Failure(400, "no") if request.images else "Fine."
+    assert "could not take the images" in await daemon.reply("look")
+    calls = len(model.requests)
+    assert await daemon.reply("thanks") == "Fine."
+    assert len(model.requests) == calls + 1
+
+    model.will(reading(draw(daemon, "b.png", size=(3, 1)).name), "Red.")
+    assert await daemon.reply("and this?") == "Red."
+    assert [image.width for image in seen(model.requests[-1])] == [3]
+
+
 async def test_a_history_sent_as_plain_text_keeps_every_image(daemon, model):
     model.will(reading(draw(daemon, "a.png").name, draw(daemon, "b.png").name, "."))
     model.default = lambda request: Failure(400) if "tool_calls" in request.text else "Red."
