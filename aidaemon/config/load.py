@@ -23,7 +23,7 @@ from aidaemon.config.values import expand_home
 from aidaemon.config.variables import credential_folders, variable
 from aidaemon.core.encoding import decode_text
 from aidaemon.core.errors import ConfigError, InvalidInput
-from aidaemon.core.secrets import is_secret, secret_values
+from aidaemon.core.secrets import secret_values
 from aidaemon.core.text import did_you_mean
 
 MAX_CONFIG_BYTES = 1_000_000
@@ -74,9 +74,8 @@ class Config:
     def secrets(self) -> list[str]:
         # A host's name, unlike a variable's, doesn't tell that its value is a secret.
         tokens = _secrets(tuple(self.settings.skills.registry_tokens.values()))
-        headers = (header for server in self.servers for header in server.headers.items())
-        keys = (value for name, value in headers if is_secret(name, value))
-        return [*_secrets(self.settings), *tokens, *keys, *(s.api_key for s in self.servers)]
+        keys = (key for server in self.servers for key in server.secrets)
+        return [*_secrets(self.settings), *tokens, *keys]
 
 
 def read_config(path: str | os.PathLike[str] | None, schema: type[Settings]) -> Config:

@@ -1,5 +1,7 @@
 """Fills in what presets and the environment say about each model server."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -8,9 +10,14 @@ from aidaemon.config.schema import ServerSettings, Settings
 from aidaemon.config.values import web_address
 from aidaemon.config.variables import variable
 from aidaemon.core.errors import ConfigError
+from aidaemon.core.secrets import is_secret
 
 _CUSTOM = Preset(base_url="", primary="", fast="")
 MAX_CALLS = 2000
+# Narrower than for a variable, since `eos_token` and `prompt_cache_key` are no secrets.
+_CREDENTIAL = re.compile(
+    r"(?i)(api.?key|(access|secret).?key|(access|auth|session).?token|secret|password|authorization)$"
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +50,28 @@ class Server:
         return {name: value.get_secret_value() for name, value in self.settings.headers.items()}
 
     @property
+    def secrets(self) -> list[str]:
+        keys = (value for name, value in self.headers.items() if is_secret(name, value))
+        return [self.api_key, *keys, *_credentials(self.settings.extra_body)]
+
+    @property
     def key_source(self) -> str:
         """Where the key is set."""
         variables = PRESETS.get(self.name, _CUSTOM).key_variables
         if self.settings.api_key.get_secret_value() or not variables:
             return f"{self.section}.api_key"
         return " or ".join(variables)
+
+
+def _credentials(value: object, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _credentials(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _credentials(item, name)
+    elif isinstance(value, str) and _CREDENTIAL.search(name):
+        yield value
 
 
 def resolve_servers(settings: Settings) -> tuple[Server, ...]:

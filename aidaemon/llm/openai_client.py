@@ -161,7 +161,7 @@ def _new_client(server: Server) -> "AsyncOpenAI":
         http_client=openai.DefaultAioHttpClient(
             limits=httpx2.Limits(max_connections=MAX_CALLS),
             trust_env=not server.is_embedded,
-            event_hooks={"response": [bound_response]},
+            event_hooks={"response": [stay_with_server, bound_response]},
         ),
     )
     if server.name != "openai":
@@ -170,6 +170,19 @@ def _new_client(server: Server) -> "AsyncOpenAI":
         client._custom_headers = {}
     client._custom_headers = {**client._custom_headers, **server.headers}
     return client
+
+
+async def stay_with_server(response: Any) -> None:
+    """A response hook. A redirect would take along the prompt, and all headers but one."""
+    import httpx2
+
+    if not response.has_redirect_location:
+        return
+    old, new = response.url, response.url.join(response.headers["location"])
+    same_port = old.port == new.port and new.scheme in (old.scheme, "https")
+    if not (old.host == new.host and same_port):
+        elsewhere = f"{new.scheme}://{new.netloc.decode()}"
+        raise httpx2.ConnectError(f"it redirects to {elsewhere}, which the config does not name")
 
 
 def _watch_for_done(response: Any, on_done: Callable[[], None]) -> None:

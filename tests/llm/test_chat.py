@@ -179,3 +179,13 @@ async def test_a_misshapen_answer_is_an_error_and_the_next_call_works(models, mo
     with pytest.raises(ModelError, match=r"127\.0\.0\.1"):
         await models.complete(asking())
     assert (await models.complete(asking())).message.content == "ok"
+
+
+async def test_a_key_in_extra_body_is_a_secret(site, model):
+    model.own_keys = {"gateway", "eos_token"}
+    fields = 'gateway = [{ api_key = "zq8Kd92LmXw0" }], eos_token = "<|im_end|>"'
+    await site.start(provider=f"extra_body = {{ {fields} }}")
+    model.default = lambda seen: Failure(
+        400, f"Got {seen.body['gateway']} {seen.body['eos_token']}"
+    )
+    assert "[{'api_key': '[redacted]'}] <|im_end|>" in await site.reply("hi")

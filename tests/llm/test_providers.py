@@ -255,6 +255,21 @@ async def test_a_header_can_stand_in_for_the_key(connect, model):
     assert (await (await connect(toml)).complete(asking())).message.content == "ok"
 
 
+async def test_a_redirect_is_followed_only_within_the_server(connect, model, api):
+    models = await connect(model.toml() + 'retries = 0\nheaders.api-key = "private"')
+    model.will(Raw(b"", status=307, headers={"Location": "?again"}))
+    assert (await models.complete(asking())).message.content == "ok"
+    reached = []
+    async with await asyncio.start_server(
+        lambda _, to: reached.append(to.close()), "127.0.0.1"
+    ) as other:
+        address = f"http://127.0.0.1:{other.sockets[0].getsockname()[1]}"
+        model.will(Raw(b"", status=307, headers={"Location": f"{address}/in?ticket=1"}))
+        with pytest.raises(ModelError, match=f"redirects to {address}, .*base_url"):
+            await models.complete(asking())
+    assert not reached
+
+
 def test_no_sdk_is_imported_before_the_first_call():
     script = (
         "import sys; from aidaemon.llm.providers import PROVIDERS\n"

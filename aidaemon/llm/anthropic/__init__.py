@@ -15,7 +15,7 @@ from aidaemon.llm.failures import Garbled
 from aidaemon.llm.native import Native
 from aidaemon.llm.native.draft import Failed
 from aidaemon.llm.native.errors import from_event
-from aidaemon.llm.openai_client import explained
+from aidaemon.llm.openai_client import explained, stay_with_server
 from aidaemon.llm.wire import Answer, Piece, Request
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def _new_client(server: Server) -> "AsyncAnthropic":
         open_telemetry=False,
         http_client=anthropic.DefaultAioHttpClient(
             limits=httpx2.Limits(max_connections=MAX_CALLS),
-            event_hooks={"response": [bound_response]},
+            event_hooks={"response": [stay_with_server, bound_response]},
         ),
     )
     # Headers it does take from the environment, whatever it is given.
