@@ -248,6 +248,30 @@ async def test_the_least_effort_that_a_model_takes_is_remembered(connect, model)
     assert [s.body["reasoning_effort"] for s in model.requests] == ["none", "minimal", "low", "low"]
 
 
+async def test_a_level_that_is_refused_with_no_word_of_why_gives_way_to_the_next(connect, model):
+    refusal = Failure(400, "Request contains an invalid argument.")
+    model.own_keys = THINKING
+    model.will(refusal)
+    models = await connect(model.toml() + 'preset = "gemini"')
+    for _ in range(2):
+        await models.complete(asking(hurried=True))
+    assert [s.body["reasoning_effort"] for s in model.requests] == ["none", "minimal", "minimal"]
+
+
+@pytest.mark.parametrize("preset", ["", 'preset = "gemini"'])
+async def test_a_refusal_for_another_cause_changes_no_later_call(connect, model, preset):
+    model.own_keys = THINKING
+    models = await connect(f'{model.toml()}{preset}\nreasoning_effort = "low"')
+    model.default = Failure(400, "The prompt was blocked.")
+    with pytest.raises(RequestRejected, match="blocked"):
+        await models.complete(asking(hurried=True))
+    model.default = "ok"
+    await models.complete(asking(hurried=True))
+    await models.complete(asking())
+    first, *_, hurried, usual = map(thinking, model.requests)
+    assert (hurried, usual) == (first, {"reasoning_effort": "low"})
+
+
 async def test_reasoning_is_turned_off_where_it_bars_tools(connect, model):
     refusal = Failure(400, "Function tools with reasoning_effort are not supported for big")
     model.own_keys = THINKING

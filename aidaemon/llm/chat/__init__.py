@@ -73,5 +73,8 @@ class ChatCompletions(OpenAIClient):
                 log.warning("%s goes without %s.reasoning_effort: %s", model, server.section, error)
             self._dialects[model] = adapted
             raise Adapted(str(error)) from error
+        if request.hurried:
+            # It is refused without them too, so they were not the cause.
+            self._dialects[model] = replace(tried, suspected_efforts=frozenset())
         if "tools with reasoning" in str(error):
             raise RequestRejected(f'{error} Set {server.section}.api to "responses".') from error

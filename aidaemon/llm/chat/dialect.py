@@ -32,6 +32,8 @@ class Dialect:
     # Servers of open models switch thinking off in the chat template.
     template_switch: bool = False
     refused_efforts: frozenset[str] = frozenset()
+    # Left out of hurried calls, because one was refused with no word of why.
+    suspected_efforts: frozenset[str] = frozenset()
     tools_bar_reasoning: bool = False
 
     @classmethod
@@ -61,7 +63,8 @@ class Dialect:
         if request.tools and self.tools_bar_reasoning:
             wanted = ("none",)
         elif request.hurried:
-            wanted = _LEAST_FIRST if self.reasons else ()
+            unsuspected = tuple(e for e in _LEAST_FIRST if e not in self.suspected_efforts)
+            wanted = unsuspected if self.reasons else ()
         return next((effort for effort in wanted if effort not in self.refused_efforts), "")
 
     def after(self, complaint: str, server: Server, request: Request) -> "Dialect":
@@ -86,10 +89,10 @@ class Dialect:
             return replace(self, tools_bar_reasoning=True)
         if effort and _ABOUT_EFFORT.search(text):
             return replace(self, refused_efforts=self.refused_efforts | {effort})
-        if request.hurried and self.reasons and not self.vendor:
-            # Some servers don't say which field they don't know.
-            refused = self.refused_efforts.union(_LEAST_FIRST)
-            return replace(self, template_switch=False, refused_efforts=refused)
+        if request.hurried and self.reasons and (effort or not self.vendor):
+            # Gemini doesn't say that it is the level, nor some servers that it is the field.
+            suspects = [effort] if self.vendor else _LEAST_FIRST
+            return replace(self, suspected_efforts=self.suspected_efforts.union(suspects))
         return self
 
 

@@ -21,7 +21,9 @@ def with_thinking(server: Server, request: Request, dialect: Dialect) -> dict[st
         fields = {"reasoning": {"effort": effort}}
     elif effort == "none" and dialect.vendor == "deepseek":
         fields = {"thinking": {"type": "disabled"}}
-    off = dialect.reasons if request.hurried else server.settings.reasoning_effort == "none"
+    off = server.settings.reasoning_effort == "none"
+    if request.hurried:
+        off = dialect.reasons and not dialect.suspected_efforts
     if off and dialect.template_switch:
         fields["chat_template_kwargs"] = {"enable_thinking": False}
     return merged(fields, extra)
