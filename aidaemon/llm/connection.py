@@ -89,6 +89,7 @@ class Connection:
         )
         request, blinded = replace(request, messages=visible), False
         room, shortened = self._answer_tokens.get(model), 0
+        begun = False
         while True:
             takes_tools = server.calls_tools and model not in self._refuse_tools
             if not takes_tools:
@@ -96,11 +97,15 @@ class Connection:
             has_images = any(message.images for message in request.messages)
             blind = new_images(request.messages) < offered
             server = _asking_at_most(self.server, room)
+            if begun:
+                yield Retrying("Asked again, because the server refused the request in mid-answer.")
+            begun = False
             try:
                 async with aclosing(self._attempt(server, model, request, blind)) as events:
                     async for event in events:
                         if blinded and isinstance(event, ModelReplied):
                             self._sight.refused(model, visible)
+                        begun = True
                         yield event
                 return
             except Mistaken as error:
@@ -142,7 +147,7 @@ class Connection:
     ) -> AsyncGenerator[ModelEvent]:
         sent = total_size(request.messages) + len(str(request.tools or ""))
         attempt = Attempt(request.purpose, server.name, model, sent)
-        reading = Reading(model in self._think_unmarked, bool(request.tools))
+        reading = Reading(model in self._think_unmarked, request)
         try:
             async with self._places.taken():
                 with self._budget.counting(attempt):

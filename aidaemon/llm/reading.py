@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from aidaemon.core.events import Retrying, TextDelta
 from aidaemon.core.text import well_formed
+from aidaemon.llm.wire import Request
 from aidaemon.llm.written_calls import MARKS
 
 _BLOCKS = {
@@ -27,10 +29,11 @@ _MAX_TAGS_WEIGHED = 100
 class Reading:
     """One answer. Text that may turn out not to be for the user is held until that is clear."""
 
-    def __init__(self, thinks_unmarked: bool, has_tools: bool) -> None:
+    def __init__(self, thinks_unmarked: bool, request: Request) -> None:
         # Its template opens the block, so its reasoning has only a closing tag.
         self.thinks_unmarked = thinks_unmarked
-        self._has_tools = has_tools
+        self._messages = request.messages
+        self._has_tools = has_tools = bool(request.tools)
         self._marks = (_CLOSING, *MARKS) if has_tools else (_CLOSING, "<|start|>", "<|channel|>")
         self._text = self._half = self._shown = ""
         # Where the answer starts, and how far it has been shown.
@@ -79,9 +82,11 @@ class Reading:
     def _thought_end(self, text: str) -> int | None:
         opening = text.lstrip()[:_LONGEST_MARK]
         for opener, closing in _BLOCKS.items():
-            if opening.startswith(opener):
+            if opening.startswith(opener) and not (
+                opening.startswith(f"{opener} ") and self._tags_are_the_topic
+            ):
                 return len(text) - len(text.partition(closing)[2])
-        if _CLOSING not in text:
+        if _CLOSING not in text or (not self.thinks_unmarked and self._tags_are_the_topic):
             return None
         for tag in _CLOSING_OR_CODE.finditer(text):
             if tag[0] == "<think>":
@@ -90,6 +95,12 @@ class Reading:
                 self.thinks_unmarked = self.thinks_unmarked or bool(text[tag.end() :].strip())
                 return tag.end()
         return None
+
+    @cached_property
+    def _tags_are_the_topic(self) -> bool:
+        """Then one in the answer may well be quoted, and to lose text is worse than to show it."""
+        given = (m.content for m in self._messages if m.role in ("user", "tool"))
+        return any(tag in text for text in given for pair in _BLOCKS.items() for tag in pair)
 
     def _show_more(self) -> Iterator[TextDelta]:
         if self._held:

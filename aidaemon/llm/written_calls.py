@@ -21,6 +21,7 @@ _MARK = re.compile(f"{CODE.pattern}|(?P<mark>{'|'.join(map(re.escape, MARKS))})"
 _BARE = re.compile(r'(\[\s*)?\{\s*"(name|type|function)"|\[[\w-]+\(')
 _SENTENCE_END = re.compile(r"(\A|\n|[.!?\u3002]) *\Z|:\Z")
 _CALL_END = re.compile(r"[>}\]]\Z")
+_LAYOUT = re.compile(r"(?:\\[nrt]|\W)++")
 # What stands around and between calls, and between a call's name and its arguments.
 _FILLER = re.compile(
     r"(?:[\s;,]|```(?:json)?|\[TOOL_CALLS\]|\[ARGS\]|</?(?:tool_calls?|function_calls)>|</function>"
@@ -52,7 +53,7 @@ def written_in(text: str, request: Request) -> Written | None:
     if start is None:
         return None
     before, rest = text[:start], text[start:]
-    if any(rest in message.content for message in request.messages if message.role != "assistant"):
+    if _is_quoted(rest, request):
         return None
     offered = [tool["name"] for tool in request.tools]
     calls = read_calls(rest, request.tools)
@@ -97,6 +98,13 @@ def read_calls(text: str, tools: Sequence[dict[str, Any]]) -> tuple[ToolCall, ..
         ToolCall(short_id(f"{n}:{name}:{given!a}"), well_formed(name), json.dumps(given))
         for n, (name, given) in enumerate(found)
     )
+
+
+def _is_quoted(text: str, request: Request) -> bool:
+    """Whatever the spacing and the quotes, since a model may be asked to tidy or to extract it."""
+    letters = _LAYOUT.sub("", text)
+    given = (message.content for message in request.messages if message.role != "assistant")
+    return any(letters in _LAYOUT.sub("", content) for content in given)
 
 
 def _past_filler(text: str, at: int) -> int:

@@ -6,11 +6,11 @@ import pytest
 
 from aidaemon.core.errors import ModelError
 from aidaemon.core.events import Retrying, TextDelta
-from aidaemon.core.messages import Message
+from aidaemon.core.messages import Message, ToolCall
 from aidaemon.llm.wire import Request
 from tests.fakes.model import Reply, call
 from tests.llm.calling import HI, asking, events_of
-from tests.llm.test_chat import deltas
+from tests.llm.test_chat import deltas, sse
 
 CALL = '{"name": "look", "arguments": {"at": "a"}}'
 HERMES = f"<tool_call>\n{CALL}\n</tool_call>"
@@ -94,6 +94,40 @@ async def test_an_answer_that_only_talks_of_markup_stays_whole(models, model, te
     assert len(await events_of(models)) > 2
 
 
+PAGE = [HI, Message("assistant", "", (ToolCall("one", "look", "{}"),))]
+PAGE += [Message("tool", "Output ends in </think>", tool_call_id="one")]
+
+
+@pytest.mark.parametrize("given", [[Message("user", "What is <think>?")], PAGE])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It shows:\n\nHm.\n</think>\n\nFour.",
+        "It is closed by </think>\n\nThen comes the answer.",
+        "<think> opens the reasoning.",
+        "<think> and </think> wrap the reasoning.",
+    ],
+)
+async def test_tags_stay_in_a_conversation_about_them(models, model, given, text):
+    model.will(letter_by_letter(text), "Still streamed")
+    events = await events_of(models, *given)
+    assert streamed(events) == [events[-1].message.content] == [text]
+    assert len(await events_of(models)) > 2
+
+
+async def test_real_reasoning_goes_in_a_conversation_about_tags_too(models, model):
+    model.will("<think>\nHm</think>A tag.", "Hm</think>Hello.", "Hm</think>A tag.")
+    asked = [PAGE, [HI], PAGE]
+    said = [(await models.complete(asking(*given))).message.content for given in asked]
+    assert said == ["A tag.", "Hello.", "A tag."]
+
+
+async def test_text_before_a_refusal_in_mid_answer_is_taken_back(models, model):
+    refusal = {"error": {"message": "stream_options is unknown", "code": 400}}
+    model.will(sse({"choices": [{"delta": {"content": "Hello"}}]}, refusal), "Hello there")
+    assert streamed(await events_of(models)) == ["Hello", "Hello there"]
+
+
 WRITTEN = {
     "Hermes": HERMES,
     "Hermes, unclosed": f"<tool_call>{CALL}",
@@ -162,10 +196,19 @@ async def test_a_model_that_never_does_better_is_given_up_on(models, model):
     assert len(model.requests) == 3
 
 
-async def test_a_call_that_is_repeated_from_a_message_is_not_run(models, model):
-    model.will(HERMES)
-    reply = await models.complete(asking(Message("user", f"Say this back: {HERMES}")))
-    assert (reply.message.content, reply.message.tool_calls) == (HERMES, ())
+@pytest.mark.parametrize(
+    ("given", "text"),
+    [
+        (HERMES, HERMES),
+        (json.dumps({"page": HERMES}), HERMES),
+        (CALL, json.dumps(json.loads(CALL), indent=2)),
+        (CALL.replace('"', "'"), CALL),
+    ],
+)
+async def test_a_call_that_is_repeated_from_a_message_is_not_run(models, model, given, text):
+    model.will(text)
+    reply = await models.complete(asking(Message("user", f"Tidy this: {given}")))
+    assert (reply.message.content, reply.message.tool_calls) == (text, ())
 
 
 async def test_a_written_call_that_was_cut_is_not_asked_for_again(models, model):
