@@ -173,6 +173,7 @@ def error(kind, message):
         (error("overloaded_error", "Overloaded"), 2, ModelError, "529: Overloaded. Try again"),
         (error("invalid_request_error", "No"), 1, RequestRejected, "400: No"),
         (Reply("So", finish="model_context_window_exceeded"), 1, ContextOverflow, "window"),
+        (Reply("So", finish="schema_enforcement_failed"), 2, ModelError, "does not fit"),
         (Failure(400, "Your credit balance is too low"), 1, ModelError, "account's credit"),
         (Events([{"type": "content_block_delta", "index": 3}]), 2, ModelError, "format"),
         (

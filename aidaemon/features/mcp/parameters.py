@@ -44,7 +44,8 @@ def _restored(shape: Shape, value: Any) -> Any:
     kind = _single_kind(shape)
     if kind is None and isinstance(value, str):
         with suppress(ValueError):
-            if kind_of(parsed := read_json(value)) in shape.kinds:
+            # `int` refuses "NaN" and "Infinity", which are words, and would be sent as null.
+            if kind_of(parsed := read_json(value, parse_constant=int)) in shape.kinds:
                 return parsed
     if kind == "object" and isinstance(value, dict):
         return restored(shape, value)

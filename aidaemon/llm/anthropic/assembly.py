@@ -86,6 +86,8 @@ class Assembly(Draft):
             return
         if reason == "model_context_window_exceeded":
             raise Failed({"type": "request_too_large", "message": "the context window is full"})
+        if reason == "schema_enforcement_failed":
+            raise Failed("the answer does not fit the schema that was asked for")
         self.ended, self.cut, self._paused = True, _CUTS.get(reason), reason == "pause_turn"
         while self._growing:
             key, grown = self._growing.popitem()

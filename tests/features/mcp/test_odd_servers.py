@@ -82,8 +82,8 @@ async def test_odd_tools_are_offered_as_every_provider_takes_them_and_still_work
 
     assert await arrives("union", url="u") == {"url": "u"}
     assert await arrives("tree", kids=['{"kids": []}']) == {"kids": [{"kids": []}]}
-    loose = await arrives("loose", list=["1", "a"], map='{"a": null}', id="[7]")
-    assert loose == {"list": [1, "a"], "map": {"a": None}, "id": [7]}
+    loose = await arrives("loose", list=["1", "NaN"], map='{"a": null}', id="[7]")
+    assert loose == {"list": [1, "NaN"], "map": {"a": None}, "id": [7]}
     names = dict(zip(tools["_1odd_keys"]["properties"], "abc", strict=True))
     assert await arrives("keys", **names) == {"$filter": "a", "_filter": "b", "é" * 70: "c"}
 
