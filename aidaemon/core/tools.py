@@ -49,6 +49,7 @@ class ToolContext:
     used_skills: frozenset[str] = frozenset()
     # In a project, gives its folder as it is now. `workspace` stays the conversation's own.
     repository: Callable[[], Repository] | None = None
+    turn_id: str = ""
     # The same when a turn resumes, and unique within it.
     call_id: str = ""
     # The questions about this call to which the owner has said yes.

@@ -130,6 +130,7 @@ class Briefer:
             agent_tools=here.agent.tools,
             used_skills=ids.union(used, turn.trace.displaced),
             repository=here.repository,
+            turn_id=turn.id,
         )
 
     async def _recent_uses(self) -> Mapping[str, int]:

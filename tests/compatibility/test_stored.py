@@ -52,6 +52,7 @@ async def test_all_that_was_stored_is_there(site, model, written):
     seen = model.requests[-1]
     assert all(said in seen.text for said in ("name: David", "zeppelins", "Brewed."))
     assert (seen.active, "- DevOps" in seen.system) == (["Summarize"], False)
+    assert {fact["source"] for fact in await site.operation("memory.facts")} == {"unknown"}
     assert "oolong" in await site.reply("/examples")
     assert "tea" in await site.reply("/schedules")
     assert "+Warm the pot." in await site.reply("/candidates show 1")

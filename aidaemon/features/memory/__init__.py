@@ -16,7 +16,7 @@ def setup(app: App) -> None:
     app.tools.add(
         RememberFact(memory), ForgetFact(memory), SearchHistory(memory, app.config.timezone)
     )
-    app.commands.add(commands.MemoryCommands(memory))
+    app.commands.add(commands.MemoryCommands(memory, app.config.timezone))
     app.hooks.sections.append(partial(known_facts, app.db))
     app.hooks.asides.append(partial(further_facts, app.db))
     app.pages.add(pages.FactPages(memory), pages.MENU)

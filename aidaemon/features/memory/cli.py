@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from aidaemon.features import memory as feature
-from aidaemon.ui.output import AsJson, show, show_rows
+from aidaemon.ui.output import AsJson, local_time, show, show_rows
 from aidaemon.ui.session import session
 
 app = typer.Typer(name="facts")
@@ -30,7 +30,8 @@ def list_facts(
         facts,
         as_json,
         "No fact matches." if query else "No facts yet. Add one with `aidaemon facts add`.",
-        ("id", "category", "key", "value"),
+        ("id", "source", "date", "category", "key", "value"),
+        lambda f: (str(f.id), f.source, local_time(f.updated_at), f.category, f.key, f.value),
     )
 
 

@@ -1,6 +1,7 @@
 """Commands that show and delete facts."""
 
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
@@ -14,6 +15,7 @@ _MAX_LISTED = 60
 @dataclass(frozen=True)
 class MemoryCommands:
     memory: Memory
+    timezone: tzinfo
 
     @command("facts [WORDS]", "List or search what I remember")
     async def _list(self, turn: Turn, query: str) -> str:
@@ -22,6 +24,7 @@ class MemoryCommands:
             return "No fact matches." if query else "I know no facts yet. Ask me to remember one."
         lines = [
             f"- #{fact.id} {fact.category} / {fact.key}: {one_line(fact.value, 200)}"
+            f" ({fact.provenance}, {datetime.fromtimestamp(fact.updated_at, self.timezone):%F})"
             for fact in facts[:_MAX_LISTED]
         ]
         if len(facts) > _MAX_LISTED:

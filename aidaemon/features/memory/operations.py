@@ -1,5 +1,6 @@
 """Facts and past conversations, always within the asker's own scope."""
 
+from functools import partial
 from sqlite3 import Connection
 
 from aidaemon.core.clock import Clock
@@ -26,7 +27,10 @@ class Memory:
             return await self._db.read(store.search, actor.scope, query, 100)
         return await self._db.read(store.newest, actor.scope)
 
-    async def remember(self, actor: Actor, category: str, key: str, value: str) -> Fact:
+    async def remember(
+        self, actor: Actor, category: str, key: str, value: str, turn_id: str | None = None
+    ) -> Fact:
+        """With `turn_id`, it is the model that saves it, in that turn."""
         actor.require_name("remembered")
         # One line each, so that a fact can't pose as a section of the prompt.
         category, key, value = (one_line(well_formed(part)) for part in (category, key, value))
@@ -37,7 +41,8 @@ class Memory:
                 f"A fact's category and key take up to {MAX_LABEL_CHARS} characters, and its "
                 f"value up to {MAX_VALUE_CHARS:,}. Shorten it, or split it."
             )
-        return await self._db.write(store.put, actor, category.lower(), key, value, self._clock())
+        put = partial(store.put, source="saved" if turn_id else "typed", turn_id=turn_id)
+        return await self._db.write(put, actor, category.lower(), key, value, self._clock())
 
     async def add(self, actor: Actor, category: str, key: str, value: str) -> Fact:
         """As `remember`, but it replaces nothing."""

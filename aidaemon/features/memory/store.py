@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from sqlite3 import Connection
+from typing import Literal
 
 from aidaemon.core.people import Actor
 from aidaemon.core.words import spaced, words
 from aidaemon.store.history import any_keyword
 
-_COLUMNS = "id, category, key, value, updated_at"
+_COLUMNS = "id, category, key, value, updated_at, source, turn_id, quote"
+
+Source = Literal["typed", "saved", "noticed", "unknown"]
+"""By hand, by the model with its tool, from what was said, or before sources were kept."""
 
 
 @dataclass(frozen=True)
@@ -17,15 +21,46 @@ class Fact:
     key: str
     value: str
     updated_at: float
+    source: Source
+    # The message that it came from.
+    turn_id: str | None
+    # For a noticed fact, the person's own words that back it.
+    quote: str
+
+    @property
+    def by_hand(self) -> bool:
+        """An old one may have been typed, so it counts as such."""
+        return self.source in ("typed", "unknown")
+
+    @property
+    def provenance(self) -> str:
+        return {"saved": "saved in chat", "unknown": "source unknown"}.get(self.source, self.source)
 
 
-def put(db: Connection, actor: Actor, category: str, key: str, value: str, now: float) -> Fact:
+def put(
+    db: Connection,
+    actor: Actor,
+    category: str,
+    key: str,
+    value: str,
+    now: float,
+    *,
+    source: Source = "typed",
+    turn_id: str | None = None,
+    quote: str = "",
+) -> Fact:
+    identity = _identity(category, key)
+    for old in _select(db, "scope = ? AND identity = ?", actor.scope, identity):
+        if old.by_hand and old.value == value and source != "typed":
+            return old  # Or a model that repeats a fact would take its protection away.
     (row,) = db.execute(
-        "INSERT INTO facts (scope, category, key, identity, value, author, updated_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, identity) DO UPDATE SET"
-        " value = excluded.value, author = excluded.author, updated_at = excluded.updated_at"
+        "INSERT INTO facts"
+        " (scope, category, key, identity, value, author, updated_at, source, turn_id, quote)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, identity) DO UPDATE SET"
+        " value = excluded.value, author = excluded.author, updated_at = excluded.updated_at,"
+        " source = excluded.source, turn_id = excluded.turn_id, quote = excluded.quote"
         f" RETURNING {_COLUMNS}",
-        (actor.scope, category, key, _identity(category, key), value, actor.person, now),
+        (actor.scope, category, key, identity, value, actor.person, now, source, turn_id, quote),
     ).fetchall()
     db.execute(
         "INSERT OR REPLACE INTO fact_search (rowid, words) VALUES (?, ?)",

@@ -50,7 +50,9 @@ class RememberFact(Tool[RememberArguments]):
         )
 
     async def run(self, args: RememberArguments, context: ToolContext) -> ToolResult:
-        fact = await self._memory.remember(context.actor, args.category, args.key, args.value)
+        fact = await self._memory.remember(
+            context.actor, args.category, args.key, args.value, context.turn_id
+        )
         return ToolResult(f"Remembered {fact.category} / {fact.key}.")
 
 

@@ -1,3 +1,5 @@
+import re
+
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.features.memory.operations import Memory
@@ -17,11 +19,29 @@ async def test_a_fact_is_saved_corrected_and_forgotten(daemon, model):
     await daemon.restart()
     await daemon.say("where do I live?", "other")
     assert model.requests[-1].system.endswith("### user\n- home city: Nice")
-    assert await daemon.reply("/facts") == f"- #{before[0]['id']} user / home city: Nice"
+    listed = rf"- #{before[0]['id']} user / home city: Nice \(saved in chat, 20\d\d-\d\d-\d\d\)"
+    assert re.fullmatch(listed, await daemon.reply("/facts"))
     model.will(call("forget_fact", category="user", key="home city"), "Gone.")
     await daemon.say("forget that")
     await daemon.say("hello", "third")
     assert "Nice" not in model.requests[-1].text
+
+
+async def test_a_fact_says_where_it_came_from(daemon, model):
+    async def sources():
+        facts = (await daemon.cli("facts", "--json")).json
+        return {fact["key"]: (fact["source"], fact["turn_id"]) for fact in facts}
+
+    await daemon.cli("facts", "add", "user", "name", "David")
+    model.will(
+        call("remember_fact", category="user", key="name", value="David"),
+        call("remember_fact", category="user", key="city", value="Lyon"),
+    )
+    turn = await daemon.say("I am David, from Lyon")
+    assert await sources() == {"name": ("typed", None), "city": ("saved", turn["turn_id"])}
+    await daemon.cli("facts", "add", "user", "city", "Lyon")
+    assert (await sources())["city"] == ("typed", None)
+    assert re.search(r"typed +20\d\d-.* city +Lyon", (await daemon.cli("facts")).out)
 
 
 async def test_past_the_budget_core_and_relevant_facts_go_in_dated(daemon, model):
