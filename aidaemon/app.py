@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Set up in this order, so each comes after those that it uses.
 FEATURES = [
+    "history",
     "memory",
     "schedules",
     "scripts",

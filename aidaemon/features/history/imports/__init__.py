@@ -1,0 +1,1 @@
+"""Conversations from elsewhere, as the start of a past."""

@@ -1,0 +1,37 @@
+"""Takes in an export in pieces, since it may be bigger than a request can be."""
+
+import asyncio
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from aidaemon.core.errors import Conflict
+from aidaemon.core.people import Actor
+from aidaemon.core.secrets import Redactor
+from aidaemon.features.history.imports import store
+from aidaemon.features.history.imports.store import Said
+from aidaemon.store.database import Database
+
+
+@dataclass(frozen=True)
+class Imports:
+    db: Database
+    redactor: Redactor
+
+    async def stage(self, actor: Actor, name: str, messages: list[Said]) -> None:
+        actor.require_owner("import a history")
+        await self.db.write(store.stage, name, await asyncio.to_thread(self._safe, messages))
+
+    async def finish(self, actor: Actor, name: str, total: int) -> int:
+        """Gives how many messages were new."""
+        actor.require_owner("import a history")
+        return await self.db.write(_finish, name, total, actor.scope)
+
+    def _safe(self, messages: list[Said]) -> list[tuple[Said, bytes]]:
+        """People paste keys into chats, and recall would hand those to another provider."""
+        return [(m._replace(text=self.redactor.anything(m.text)), m.digest) for m in messages]
+
+
+def _finish(db: Connection, name: str, total: int, scope: str) -> int:
+    if store.count_staged(db, name) != total:
+        raise Conflict("The daemon started or stopped meanwhile. Nothing was imported; try again.")
+    return store.keep_staged(db, name, scope)
