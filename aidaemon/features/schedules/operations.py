@@ -277,7 +277,9 @@ def _find(db: Connection, actor: Actor, reference: str, everyone: bool) -> Sched
         or [schedule for schedule in known if reference == str(schedule.id)]
     )
     if not found:
-        raise NotFound(f'There is no schedule "{one_line(reference, 80)}". List them to see names.')
+        names = [f'"{one.name}"' for one in known if actor.may_read(one.scope)]
+        hint = f"There are: {', '.join(names[:MAX_SCHEDULES])}." if names else "Create one first."
+        raise NotFound(f'There is no schedule "{one_line(reference, 80)}". {hint}')
     if len(found) > 1:
         options = ", ".join(f"{schedule.id} ({schedule.scope})" for schedule in found[:10])
         raise Conflict(f"Several schedules have that name. Give the id of one: {options}.")

@@ -10,6 +10,7 @@ from cronsim import CronSim, CronSimError
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
+from aidaemon.features.schedules.phrases import read_phrase
 
 MIN_INTERVAL_SECS = 60
 MAX_YEARS = 10
@@ -18,7 +19,7 @@ MAX_WHEN_CHARS = 200
 _MAX_SECS = MAX_YEARS * 366 * DAY
 _FORMS = (
     'Give a cron line ("0 9 * * 1"), a duration ("in 2 minutes", "1h30m"), an interval '
-    '("every 15m") or a local date and time ("2030-01-31 09:00").'
+    '("every 15m") or a day and time ("tomorrow 9am", "every Monday 18:00", "2030-01-31 09:00").'
 )
 _UNIT_SECS = {
     name: secs
@@ -31,11 +32,15 @@ _UNIT_SECS = {
     }.items()
     for name in names.split()
 }
+_COUNTING = "one two three four five six seven eight nine ten eleven twelve"
+_AMOUNTS = {"a": 1, "an": 1, "half an": 0.5, "half a": 0.5} | {
+    word: number for number, word in enumerate(_COUNTING.split(), 1)
+}
 _NUMBER = r"\d+(?:\.\d+)?"
 _PART = re.compile(rf"({_NUMBER}) ?([a-z]+)(?:,? (?:and )?)?")
 # Years and months have no fixed length, so they are left out.
 _ISO_DURATION = re.compile(rf"p((?:{_NUMBER}[wd])*)(?:t((?:{_NUMBER}[hms])+))?")
-_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d.*")
+_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?! ?[ap]\.?m).*")
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,10 @@ def read_when(when: str, zone: tzinfo, set_at: float) -> Timing:
             at = given.replace(tzinfo=given.tzinfo or zone).timestamp()
             _check_reach(at - set_at)
             return Once(at)
+        if isinstance(phrase := read_phrase(text, start), datetime):
+            _check_reach(phrase.timestamp() - set_at)
+            return Once(phrase.timestamp())
+        text = phrase or text
         if len(text.split()) == 5 and text[0] in "*0123456789":
             CronSim(text, start)
             return Cron(text, zone)
@@ -132,8 +141,9 @@ def read_when(when: str, zone: tzinfo, set_at: float) -> Timing:
 def _span(text: str) -> Span | None:
     if iso := _ISO_DURATION.fullmatch(text):
         text = "".join(iso.groups(""))
-    elif one := re.fullmatch(r"(?:an? )?([a-z]+)", text):
-        text = f"1 {one[1]}"
+    elif one := re.fullmatch(r"(?:(.+) )?([a-z]+)", text):
+        amount = one[1] or "one"
+        text = f"{_AMOUNTS[amount]} {one[2]}" if amount in _AMOUNTS else text
     parts = _PART.findall(text)
     if not parts or _PART.sub("", text) or any(unit not in _UNIT_SECS for _, unit in parts):
         return None

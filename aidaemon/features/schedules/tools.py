@@ -5,16 +5,17 @@ from typing import Literal
 from pydantic import Field
 
 from aidaemon.core.errors import Forbidden
+from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.features.schedules.operations import CatchUp, Schedules
+from aidaemon.features.schedules.operations import MAX_NAME_CHARS, CatchUp, Schedules
 
 
 class ScheduleArguments(Arguments):
     action: Literal["create", "list", "pause", "resume", "delete"]
     name: str = ""
-    when: str = Field("", description='Cron line, "in 2m", "every 1h" or local ISO date-time')
-    prompt: str = Field("", description="A task for you to do then")
-    text: str = Field("", description="Or a reminder to send as is")
+    text: str = Field("", description="A reminder to send as is")
+    when: str = Field("", description="Like: in 5m, Sunday 3pm, every day 7:00, or cron")
+    prompt: str = Field("", description="Or a task for you to do then")
     timezone: str = Field("", description="IANA, if not the user's")
     catch_up: CatchUp = "once"
 
@@ -53,7 +54,8 @@ class ScheduleTool(Tool[ScheduleArguments]):
             case "create":
                 made = await schedules.create(
                     actor,
-                    **args.model_dump(exclude={"action"}),
+                    name=args.name or one_line(args.text or args.prompt, MAX_NAME_CHARS),
+                    **args.model_dump(exclude={"action", "name"}),
                     conversation_id=context.conversation_id,
                 )
                 return f"Scheduled {made.name}. {made.outlook}"

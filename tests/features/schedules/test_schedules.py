@@ -58,6 +58,15 @@ async def test_a_wrong_schedule_is_refused_with_the_fix(schedules, wrong, hint):
     assert len(await schedules.list(OWNER)) == 1
 
 
+async def test_a_wrong_name_is_answered_with_those_that_the_asker_may_read(schedules):
+    await schedules.create(ANA, "private", "1h", text="x")
+    with pytest.raises(NotFound, match=r'"tea"\. Create one first\.$'):
+        await schedules.pause(OWNER, "tea", everyone=True)
+    await schedules.create(OWNER, "green tea", "1h", text="x")
+    with pytest.raises(NotFound, match=r'There are: "green tea"\.$'):
+        await schedules.pause(OWNER, "tea", everyone=True)
+
+
 async def test_each_scope_has_a_limit_of_its_own(schedules):
     for number in range(MAX_SCHEDULES):
         await schedules.create(ANA, f"job {number}", "1h", text="x")
