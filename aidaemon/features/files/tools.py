@@ -55,7 +55,7 @@ class EditArguments(PathArguments):
 
 class ReadFile(Tool[ReadArguments]):
     name = "read_file"
-    description = "Read a text file or see an image in the workspace, or list a folder."
+    description = "Read a workspace file or image, or list a folder (. for all)."
     arguments = ReadArguments
     for_members = True
     read_only = True
@@ -119,7 +119,7 @@ class WriteFile(_Writing[WriteArguments]):
 
 class EditFile(_Writing[EditArguments]):
     name = "edit_file"
-    description = "Replace the one occurrence of `old` in a workspace file."
+    description = "Replace the one occurrence of `old` in a file with `new`."
     arguments = EditArguments
 
     async def run(self, args: EditArguments, context: ToolContext) -> ToolResult:
