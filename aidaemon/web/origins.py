@@ -1,7 +1,8 @@
 """The origins of messages whose sender keeps no conversation with the daemon."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from sqlite3 import Connection
@@ -11,12 +12,15 @@ from aidaemon.core.events import ApprovalNeeded, Finished
 from aidaemon.core.messages import Message, total_size
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
+from aidaemon.core.trace import Asides
 from aidaemon.core.turns import Origin, Turn
+from aidaemon.engine.agent.loop import Brief
 from aidaemon.engine.origins import OriginHandler
 
 INTERRUPTED = "The daemon was interrupted. Send the message again."
 
 _MAX_HISTORY_CHARS = 4_000_000
+_MAX_ASIDES = 5000
 
 
 class LoneQuestion(OriginHandler):
@@ -33,6 +37,8 @@ class Clients(OriginHandler):
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         self._histories: dict[str, Sequence[Message]] = {}
+        # By conversation and place in it. They need last no longer than a provider's cache.
+        self._asides: OrderedDict[tuple[int, int], Asides] = OrderedDict()
 
     @contextmanager
     def request(self, history: Sequence[Message]) -> Iterator[Origin]:
@@ -52,6 +58,21 @@ class Clients(OriginHandler):
 
     def history(self, db: Connection, turn: Turn) -> Sequence[Message]:
         return self._histories.get(turn.message.origin.reference, ())
+
+    async def brief(self, turn: Turn, usual: Callable[[Turn], Awaitable[Brief]]) -> Brief:
+        """The client never saw what went beside its messages, so that is put back."""
+        brief, past = await usual(turn), []
+        for place, (said, *rest) in enumerate(brief.past):
+            if (key := (turn.conversation_id, place)) in self._asides:
+                self._asides.move_to_end(key)
+                said = self._asides[key].beside(said)
+            past.append([said, *rest])
+        # It sends the images again itself.
+        notes = turn.trace.asides.notes if turn.trace.asides else ()
+        self._asides[turn.conversation_id, len(past)] = Asides(notes)
+        if len(self._asides) > _MAX_ASIDES:
+            self._asides.popitem(last=False)
+        return replace(brief, past=past)
 
     def outcome(self, turn: Turn) -> Finished | None:
         if turn.message.origin.reference in self._histories:

@@ -3,6 +3,7 @@ import asyncio
 import openai
 import pytest
 
+from tests.engine.agent.test_prefix import breaks
 from tests.fakes.model import KEY, Gate, Reply, call
 from tests.harness import TOKEN, eventually
 
@@ -126,3 +127,13 @@ async def test_hanging_up_stops_the_turn(site, client, model):
     assert site.app.runner.under_way
     asking.cancel()
     await eventually(lambda: not site.app.runner.under_way)
+
+
+async def test_each_request_starts_with_the_one_before(site, client, model):
+    talk = []
+    for text in ("hi", "/why", "hi", "and then?"):
+        talk += [text, await complete(client, said(*talk, text))]
+        site.clock.ahead += 600
+    assert len(model.requests) == 3 and breaks(model.requests) == []
+    await complete(client, said(*talk[:2], "another branch"))
+    assert model.requests[-1].messages[1]["content"] == "hi"
