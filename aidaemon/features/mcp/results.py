@@ -54,7 +54,7 @@ class Results:
             if not image and is_image(blob.data):
                 try:
                     image = await asyncio.to_thread(self._copy, blob)
-                    line += ", and attached for this turn only"
+                    line += ", and attached"
                 except InvalidInput as error:
                     line += f". {error}"
             lines.append(f"[{line}]")

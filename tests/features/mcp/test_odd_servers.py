@@ -198,6 +198,9 @@ async def test_nothing_in_a_result_is_dropped(site, model):
     assert [len(seen.images) for seen in model.requests[-2:]] == [1, 2]
     sent = base64.b64decode(model.requests[-2].images[0].partition(",")[2])
     assert Image.open(io.BytesIO(sent)).width == 1568
+    await site.say("and its colour?")
+    assert model.requests[-1].images == model.requests[-2].images
+    assert "this turn only" not in model.requests[-1].text
 
 
 @pytest.mark.parametrize("granted", [False, True])
