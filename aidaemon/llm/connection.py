@@ -13,7 +13,7 @@ from aidaemon.core.shares import Places
 from aidaemon.core.text import clip, well_formed
 from aidaemon.llm.budget import Attempt, Budget
 from aidaemon.llm.embedded import EmbeddedModel
-from aidaemon.llm.failures import Adapted, BadCall, Mistaken
+from aidaemon.llm.failures import Adapted, BadCall, Mistaken, OverAnswerLimit
 from aidaemon.llm.providers import Provider, provider_for
 from aidaemon.llm.reading import Reading
 from aidaemon.llm.sight import Sight, new_images, without_images
@@ -136,7 +136,9 @@ class Connection:
     def _less(self, server: Server, model: str, error: ModelError) -> int | None:
         """How long an answer to allow, if the request was refused for allowing too much."""
         room = error.answer_room
-        if error.token_limit:
+        if room and isinstance(error, OverAnswerLimit):
+            self._answer_tokens[model] = room
+        elif error.token_limit:
             # The same share as of a context. More would also use up each minute's allowance.
             share = self._answer_tokens[model] = max(error.token_limit // 4, 1)
             room = share if room is None else min(room, share)
@@ -168,6 +170,8 @@ class Connection:
         finally:
             if reading.thinks_unmarked:
                 self._think_unmarked.add(model)
+        if not answer.cut and _ran_out(answer, attempt, server):
+            answer = replace(answer, cut="length")
         message = replace(answer.message, content=said)
         if written := written_in(said, request):
             if not (written.calls or message.tool_calls or answer.cut):
@@ -201,6 +205,15 @@ class Connection:
         else:
             cause = f"{server.section}.max_output_tokens"
         return f"The answer was cut short by {cause}."
+
+
+def _ran_out(answer: Answer, attempt: Attempt, server: Server) -> bool:
+    """Some servers say that any answer with a call ended well, even one that hit the limit."""
+    if not (attempt.usage and (calls := answer.message.tool_calls)):
+        return False
+    # They may close the arguments of what they cut. Past the limit, a server may be ignoring it.
+    over = attempt.usage.answer - server.max_answer_tokens
+    return over == 0 or (over > 0 and calls[-1].parsed_arguments() is None)
 
 
 def _asking_at_most(server: Server, tokens: int | None) -> Server:

@@ -20,6 +20,7 @@ _PER_MINUTE = re.compile(
     rf"too large.{{0,300}}per min.{{0,20}}Limit {_NUMBER}, Requested {_NUMBER}"
 )
 _AFFORDABLE = re.compile(rf"can only afford {_NUMBER}")
+_LONGEST_ANSWER = re.compile(rf"max_tokens: \d+ > {_NUMBER}")
 _CONTEXT = re.compile(rf"maximum context length is {_NUMBER}")
 _PROMPT = re.compile(rf"(?<!at least )\b{_NUMBER} (?:input tokens|in the messages)")
 _REQUESTED = re.compile(rf"requested (?:about )?{_NUMBER} tokens")
@@ -52,6 +53,10 @@ class Mistaken(Adapted):
 
 class OverAllowance(ContextOverflow):
     """Too long for the account and not for the model, so a fallback may well take it."""
+
+
+class OverAnswerLimit(ModelError):
+    """The model never gives so long an answer, whatever the prompt."""
 
 
 class BadCall(ModelError):
@@ -116,6 +121,9 @@ def _too_much(server: Server, status: int, said: str, whole: str) -> ModelError 
         error = ModelError(f"{said} Check the account's credit.")
         if affordable := _AFFORDABLE.search(text):
             error.answer_room = int(affordable[1])
+    elif longest := _LONGEST_ANSWER.search(text):
+        error = OverAnswerLimit(f"{said} Lower {server.section}.max_output_tokens.")
+        error.answer_room = int(longest[1])
     elif status == 413 or (status != 429 and _OVERFLOW.search(text)):
         error = ContextOverflow(f"{said} Set {server.section}.context_tokens to the model's size.")
         if context := _CONTEXT.search(text):

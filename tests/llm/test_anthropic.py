@@ -218,3 +218,12 @@ async def test_the_sdk_takes_nothing_from_the_environment(connect, model, monkey
     assert "private" not in str(model.requests[0].headers)
     with pytest.raises(ModelError, match="401"):
         await (await connect(model.toml().replace(KEY, ""))).complete(asking())
+
+
+async def test_a_model_with_a_lower_limit_on_answers_is_asked_for_less(models, model):
+    said = "max_tokens: 8192 > 4096, which is the maximum allowed number of output tokens for small"
+    model.fast_script.append(Failure(400, said))
+    for tier in ("fast", "fast", "primary"):
+        await models.complete(asking(tier=tier))
+    assert [seen.body["max_tokens"] for seen in model.requests] == [8192]
+    assert [seen.body["max_tokens"] for seen in model.fast_requests] == [8192, 4096, 4096]

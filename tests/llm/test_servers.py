@@ -9,7 +9,7 @@ from aidaemon.core.errors import ContextOverflow, ModelError, RequestRejected
 from aidaemon.core.messages import Message
 from aidaemon.llm.failures import Transient, from_status
 from aidaemon.llm.wire import Request
-from tests.fakes.model import Failure, Raw, Reply, call
+from tests.fakes.model import Failure, Raw, Reply, call, tool_call
 from tests.llm.calling import FALLBACK, HI, A, answered, asking, events_of
 from tests.llm.test_chat import deltas, sse
 
@@ -293,3 +293,15 @@ async def test_a_hurried_call_does_not_wait(connect, model, spare):
         await models.complete(asking(hurried=True))
     await (await connect(model.toml() + spare.toml(FALLBACK))).complete(asking(hurried=True))
     assert (len(model.requests), len(spare.requests)) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "tokens", "cut"),
+    [("{}", 8192, "length"), ("{", 8193, "length"), ("{", 50, None), ("{}", 9000, None)],
+)
+async def test_a_call_that_broke_off_at_the_limit_is_cut_whatever_the_server_says(
+    models, model, arguments, tokens, cut
+):
+    model.will(Reply(calls=[tool_call("look", arguments)], usage=(100, tokens)))
+    reply = await models.complete(asking())
+    assert (reply.cut, "max_output_tokens" in reply.warning) == (cut, bool(cut))
