@@ -170,9 +170,10 @@ def _chat(current: Session, endpoint: Endpoint, conversation: str) -> None:
     import asyncio
 
     from aidaemon.channels.terminal.chat import chat
+    from aidaemon.core.turns import PROMPT_HISTORY
     from aidaemon.skills.vault import Vault
 
-    history = current.config.state_dir / "prompt-history"
+    history = current.config.state_dir / PROMPT_HISTORY
     redactor = Redactor([*current.config.secrets, endpoint.token])
     Vault(current.config.state_dir).teach(redactor)
     if not asyncio.run(chat(endpoint.url, endpoint.token, conversation, history, redactor)):

@@ -15,6 +15,8 @@ MAX_MESSAGE_CHARS = 250_000
 MAX_UPLOAD_BYTES = 50_000_000
 MAX_UPLOADS = 20
 SILENT = "NOTHING_TO_REPORT"
+# The file in the state folder that has what was typed at the chat prompt.
+PROMPT_HISTORY = "prompt-history"
 
 Status = Literal["open", "waiting", "done", "failed"]
 Decision = Literal["once", "always", "no"]

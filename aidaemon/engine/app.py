@@ -26,6 +26,7 @@ from aidaemon.engine.commands.overview import OverviewCommands
 from aidaemon.engine.commands.table import Commands
 from aidaemon.engine.conversations import Conversations
 from aidaemon.engine.delivery import Delivery
+from aidaemon.engine.eraser import Eraser
 from aidaemon.engine.feed import Feed
 from aidaemon.engine.feedback import Feedback
 from aidaemon.engine.hooks import Hooks
@@ -120,6 +121,7 @@ class App:
         self.jobs = jobs = Jobs(active=serving)
         self.pages, self.operations = Pages(), Calls()
 
+        self.eraser = eraser = Eraser(db, hooks, examples, search)
         offer = self.operations.offer
         self.access = access = offer(Access(config, db, clock, self.vitals, hooks))
         self.projects = projects = offer(Projects(config, db, library, clock))
@@ -159,6 +161,7 @@ class App:
             replies,
             origins,
             hooks,
+            eraser,
             settings.turns.timeout_secs,
         )
         self.inbox = inbox = Inbox(replies, runner, self.commands, space, jobs, settings.turns)
@@ -170,6 +173,7 @@ class App:
         expiry_secs = min(_EXPIRY_CHECK_SECS, settings.turns.approval_expiry_secs)
         jobs.every(expiry_secs, "approvals", approvals.expire)
         jobs.every(_PRUNING_SECS, "pruning", self._prune)
+        jobs.every(_PRUNING_SECS, "compacting", eraser.compact)
 
     async def _prune(self) -> None:
         await self.sure_clock.advance()

@@ -9,6 +9,7 @@ from aidaemon.core.turns import Address, Turn
 from aidaemon.engine.turn_state import TurnState
 from aidaemon.skills.project.project import Project
 from aidaemon.skills.skill import Skill
+from aidaemon.store.erasing import Holder
 from aidaemon.ui.findings import Finding
 
 # Is given a skill's text, and the keys of the standing grants.
@@ -42,6 +43,8 @@ class Hooks:
         self.checks: list[Callable[[], AsyncIterator[Finding]]] = []
         # Once an answer is stored. The conversation waits, so slow work belongs in a job.
         self.after_answer: list[Callable[[Turn], Awaitable[None]]] = []
+        # The tables from which a text is erased when it is forgotten.
+        self.holders: list[Holder] = []
         # In the transaction that links an account to a person.
         self.after_link: list[Callable[[Connection, str, str], None]] = []
         # In the first transaction after a restore. Each gives lines to tell, and where.

@@ -1,8 +1,12 @@
 """Writes down a turn as it runs, so that it can be resumed and explained."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from sqlite3 import Connection
+from typing import TypeVar
 
+from aidaemon.core.erasure import Erasure
 from aidaemon.core.errors import StorageError
 from aidaemon.core.events import LoopEvent, ModelReplied, Retrying, ToolFinished, ToolStarted
 from aidaemon.core.marks import inherited
@@ -15,11 +19,17 @@ from aidaemon.engine.saying import Stream
 from aidaemon.store import conversations, turns
 from aidaemon.store.database import Database
 
+T = TypeVar("T")
+
 _TRACED_ARGUMENTS_CHARS = 1000
 
 
 class Journal:
-    def __init__(self, db: Database, turn: Turn, redactor: Redactor) -> None:
+    def __init__(
+        self, db: Database, turn: Turn, redactor: Redactor, erasures: Sequence[Erasure]
+    ) -> None:
+        """`erasures` grows when something is forgotten while the turn runs."""
+        self.erasures = erasures
         self._db = db
         self._turn = turn
         self._redactor = redactor
@@ -73,8 +83,18 @@ class Journal:
             arguments = clip(call.arguments, _TRACED_ARGUMENTS_CHARS)
             self._turn.trace.tool_calls.append(ToolUse(call.name, arguments, "unknown", 0))
 
+    def cleaned(self, value: T) -> T:
+        """Without what has been forgotten since it was read, which must not be written back."""
+        for erasure in self.erasures:
+            value = erasure.applied_to(value)
+        return value
+
     def store_rest(self, db: Connection) -> None:
-        turns.add_steps(db, self._turn.seq, self._unsaved)
+        turns.add_steps(db, self._turn.seq, self._storable(self._unsaved))
+
+    def _storable(self, messages: list[Message]) -> list[Message]:
+        # Reasoning can't be edited, and may be encrypted.
+        return [replace(self.cleaned(m), extra={}) if self.erasures else m for m in messages]
 
     def work_done(self) -> str:
         """For a turn that ends without the model's own account of it."""
@@ -91,8 +111,12 @@ class Journal:
 
     async def save(self, started_call: str | None) -> None:
         messages, self._unsaved = self._unsaved, []
+        # In place, since others add to the same trace.
+        vars(self._turn.trace).update(vars(self.cleaned(self._turn).trace))
         try:
-            await self._db.write(turns.checkpoint, self._turn, messages, started_call)
+            await self._db.write(
+                turns.checkpoint, self._turn, self._storable(messages), started_call
+            )
         except StorageError:
             # They go in with the reply, which waits for room.
             self._unsaved = messages

@@ -9,13 +9,22 @@ from sqlite3 import Connection
 from aidaemon.core.clock import Stopwatch
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, RequestRejected
-from aidaemon.core.events import ApprovalNeeded, Finished, LiveEvent, Started
+from aidaemon.core.events import (
+    ApprovalNeeded,
+    Finished,
+    LiveEvent,
+    LoopEvent,
+    Started,
+    ToolFinished,
+)
 from aidaemon.core.people import Actor
 from aidaemon.core.trace import Ending
 from aidaemon.core.turns import SILENT, Status, Turn, is_silent
+from aidaemon.engine.agent.history import unanswered_calls
 from aidaemon.engine.agent.loop import Agent
 from aidaemon.engine.approvals import Approvals
 from aidaemon.engine.briefer import Briefer
+from aidaemon.engine.eraser import Eraser
 from aidaemon.engine.hooks import Hooks
 from aidaemon.engine.journal import Journal
 from aidaemon.engine.origins import Origins
@@ -41,12 +50,19 @@ class TurnRunner:
     replies: Replies
     origins: Origins
     hooks: Hooks
+    eraser: Eraser
     timeout_secs: float
     # By conversation.
     under_way: dict[int, tuple[Turn, asyncio.Task[_Outcome]]] = field(default_factory=dict)
 
     async def run(self, turn: Turn) -> None:
-        stopwatch, journal = Stopwatch(), Journal(self.replies.db, turn, self.replies.redactor)
+        with self.eraser.watching(turn.message.actor.scope) as erasures:
+            await self._settle(
+                turn, Journal(self.replies.db, turn, self.replies.redactor, erasures)
+            )
+
+    async def _settle(self, turn: Turn, journal: Journal) -> None:
+        stopwatch = Stopwatch()
         attempt = asyncio.create_task(self._attempt(turn, journal))
         self.under_way[turn.conversation_id] = (turn, attempt)
         try:
@@ -63,6 +79,7 @@ class TurnRunner:
             case Finished() as finished:
                 await self._finish(turn, journal, finished)
             case ApprovalNeeded() as needed:
+                turn, needed = journal.cleaned(turn), journal.cleaned(needed)
                 await self.approvals.request(turn, needed, journal.store_rest)
             case None:
                 # It stays open, so the inbox takes it up again.
@@ -109,6 +126,15 @@ class TurnRunner:
     async def _run(self, turn: Turn, journal: Journal, limit: asyncio.Timeout) -> _Outcome:
         if not (turn.message.own_words or turn.message.quote):
             return Finished("I got nothing that I could read.", "refused")
+        while not (outcome := await self._run_from_store(turn, journal, limit)):
+            turn = replace(turn, message=journal.cleaned(turn.message))
+        return outcome
+
+    async def _run_from_store(
+        self, turn: Turn, journal: Journal, limit: asyncio.Timeout
+    ) -> _Outcome | None:
+        """Gives None when something was forgotten, so that the next request is made without it."""
+        erased = len(journal.erasures)
         brief = await self.origins.of(turn.message).brief(turn, self.briefer.brief)
 
         def show_progress(event: LiveEvent) -> None:
@@ -125,7 +151,14 @@ class TurnRunner:
                     await journal.record(event)
                     for shown in journal.stream.after(event):
                         self._show(turn, shown)
+                    if len(journal.erasures) > erased and await self._is_between_steps(turn, event):
+                        return None
         return event
+
+    async def _is_between_steps(self, turn: Turn, event: LoopEvent) -> bool:
+        return isinstance(event, ToolFinished) and not unanswered_calls(
+            await self.replies.db.read(turns.steps, turn.seq)
+        )
 
     def _show(self, turn: Turn, event: LiveEvent) -> None:
         if not turn.message.origin.unattended:
@@ -153,8 +186,8 @@ class TurnRunner:
             return True
 
         status: Status = "done" if outcome.ending in ("answered", "cancelled") else "failed"
-        reply = joined(text, *notes)
-        await self.replies.settle(replace(turn, status=status, reply=reply), record)
+        turn = journal.cleaned(replace(turn, status=status, reply=joined(text, *notes)))
+        await self.replies.settle(turn, record)
         log.info("Turn %s: %s in %.0f ms", turn.id, outcome.ending, trace.total_ms)
         for hook in self.hooks.after_answer if answered and turn.kind == "chat" else ():
             try:

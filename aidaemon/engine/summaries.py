@@ -54,9 +54,7 @@ class Summaries:
             # Or each summary would pass the mark on to the next, for ever.
             own = await self._written(earlier, [turn.unmarked() for turn in old], room)
         if own:
-            await self._db.write(
-                conversations.set_summary, conversation, summary, mark, own, old[-1].seq
-            )
+            await self._db.write(_keep, conversation, old, summary, mark, own)
         return False
 
     async def _written(self, earlier: str, old: list[PastTurn], room: int) -> str:
@@ -71,6 +69,16 @@ class Summaries:
             log.warning("A conversation could not be summarised: %s", str(error) or "timed out")
             return ""
         return clip(reply.message.content, min(_SUMMARY_CHARS, room // 4))
+
+
+def _keep(
+    db: Connection, before: Conversation, old: list[PastTurn], summary: str, mark: str, own: str
+) -> None:
+    """Not if something in what it was made from has been forgotten meanwhile."""
+    now, through = conversations.get(db, before.id), old[-1].seq
+    same = history.recent(db, before, through + 1, len(old)) == old
+    if same and now.own_summary == before.own_summary:
+        conversations.set_summary(db, before, summary, mark, own, through)
 
 
 def _old_turns(

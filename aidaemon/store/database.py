@@ -117,6 +117,24 @@ class Database:
             self._start_commit()
             await asyncio.shield(cast("asyncio.Task[None]", self._committing))
 
+    async def compact(self) -> None:
+        """Rewrites the file and empties its log, so that nothing deleted stays in either."""
+
+        def rewrite(connection: sqlite3.Connection) -> bool:
+            connection.execute("VACUUM")
+            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+        try:
+            if await _run(self._writer, rewrite):
+                return
+            cause = "another program is reading it"
+        except sqlite3.Error as error:
+            cause = str(error)
+        raise StorageError(
+            f"It is erased, but is still in the bytes of the database, which can't be rewritten "
+            f"now: {cause}. The daemon will try again."
+        )
+
     def _start_commit(self) -> None:
         if self._waiting and not self._committing:
             self._committing = asyncio.create_task(self._commit_waiting())

@@ -63,6 +63,14 @@ class SearchCache:
         with self._guarded(), self._connection() as db:
             db.execute("DELETE FROM entries WHERE week_used < ?", (_week() - _WEEKS_KEPT,))
 
+    def erase(self, endings: Sequence[bytes]) -> None:
+        """The entries whose keys end in these, from the file's bytes too."""
+        with self._guarded():
+            with self._connection() as db:
+                query = "DELETE FROM entries WHERE substr(key, -length(?1)) = ?1"
+                db.executemany(query, [(ending,) for ending in endings])
+            db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

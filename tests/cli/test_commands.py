@@ -84,7 +84,7 @@ async def test_skills(either):
 async def test_facts(either):
     await either.cli("facts", "add", "user", "name", "David")
     assert [fact["value"] for fact in (await either.cli("facts", "--json")).json] == ["David"]
-    assert (await either.cli("facts", "forget", "name")).out == "Forgot user / name.\n"
+    assert (await either.cli("facts", "forget", "name")).out.startswith("Forgot user / name.")
 
 
 @pytest.mark.parametrize("command", ["run", "doctor"])

@@ -31,7 +31,7 @@ async def test_facts_and_schedules_are_made_edited_and_deleted(site, tab):
     await fill(tab, value="Nice")
     await act(tab, "Save", "Saved city")
     assert [fact["value"] for fact in await site.operation("memory.facts")] == ["Nice"]
-    await act(tab, "Delete city", "Forgot city", confirm=True)
+    await act(tab, "Delete city", "Erased from facts", confirm=True)
 
     await tab.set_viewport_size({"width": 1280, "height": 600})
     await visit(site, tab, "schedules")

@@ -11,6 +11,7 @@ MEMBER = Actor("telegram:2", "member", account="telegram:2")
 FOR_MEMBERS = {
     "candidates": "improve list reject show",
     "disk": "clear_here here",
+    "erasing": "erase_here",
     "learning": "evidence_for learn overview procedures",
     "memory": "add facts forget remember search_history",
     "monitor": "status",

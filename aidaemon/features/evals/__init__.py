@@ -10,6 +10,7 @@ from aidaemon.features.evals.attempts import Attempts
 from aidaemon.features.evals.operations import Evals
 from aidaemon.features.evals.runner import EvalRunner
 from aidaemon.features.learning import Learning
+from aidaemon.store.erasing import Holder
 from aidaemon.ui.pages import Done, Visit, route
 
 
@@ -45,5 +46,6 @@ def setup(app: App) -> None:
         )
     )
     evals = app.operations.offer(Evals(db))
+    app.hooks.holders.append(Holder("eval_cases", "test cases", ("prompt", "expected_output")))
     app.commands.add(_Commands(evals, app.feedback))
     app.pages.add(_Pages(evals))

@@ -8,7 +8,7 @@ import typer
 
 from aidaemon.core.text import counted
 from aidaemon.features import history as feature
-from aidaemon.ui.output import show
+from aidaemon.ui.output import Yes, confirm, local_time, remark, show, show_table
 from aidaemon.ui.session import session
 
 app = typer.Typer(name="history", no_args_is_help=True, help="Import, search and erase your past.")
@@ -29,3 +29,23 @@ def import_file(
     added = here.call(feature.Imports.finish, name, len(messages))
     known = f" {len(messages) - added:,} were there already." if added < len(messages) else ""
     show(f"Imported {counted(added, 'message')}.{known}")
+
+
+@app.command()
+def forget(
+    context: typer.Context,
+    text: Annotated[list[str], typer.Argument(help="Words, as they were written.")],
+    yes: Yes = False,
+) -> None:
+    """Show what holds a text, and erase it from there for good."""
+    here, words = session(context), " ".join(text)
+    places, total = here.call(feature.Erasing.find, words)
+    if not total:
+        remark("Nothing here holds that text.")
+        return
+    rows = [(p.noun, local_time(p.at) if p.at else "", p.excerpt) for p in places]
+    show_table(("IN", "DATE", "TEXT"), rows)
+    if total > len(places):
+        show(f"And {total - len(places):,} more.")
+    if confirm(f"This erases it from {counted(total, 'place')}, and can't be undone.", yes):
+        show(here.call(feature.Erasing.erase, words))

@@ -14,6 +14,7 @@ from aidaemon.features.learning.publisher import Publisher
 from aidaemon.features.learning.tools import ProposeImprovement
 from aidaemon.features.library import Skills
 from aidaemon.features.memory import Memory
+from aidaemon.store.erasing import Holder
 
 __all__ = ["Learning", "setup"]
 
@@ -30,6 +31,10 @@ def setup(app: App) -> None:
     learning = Learning(db, library, promotion, probation, timetable, settings, clock)
     app.operations.offer(candidates)
     app.operations.offer(learning)
+    app.hooks.holders += [
+        Holder("lessons", "procedures", records=("details",)),
+        Holder("candidates", "candidates", records=("proposal",), at="created_at"),
+    ]
 
     app.commands.add(LearningCommands(learning, probation, candidates))
     console = pages.LearningPages(learning, probation, candidates)

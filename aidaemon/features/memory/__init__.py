@@ -3,7 +3,9 @@
 from functools import partial
 
 from aidaemon.engine.app import App
+from aidaemon.features.history import Erasing
 from aidaemon.features.memory import commands, pages
+from aidaemon.features.memory.forgetting import FACTS
 from aidaemon.features.memory.operations import Memory
 from aidaemon.features.memory.prompt import further_facts, known_facts
 from aidaemon.features.memory.tools import ForgetFact, RememberFact, SearchHistory
@@ -12,11 +14,14 @@ __all__ = ["Memory", "setup"]
 
 
 def setup(app: App) -> None:
-    memory = app.operations.offer(Memory(app.db, app.clock))
+    memory = app.operations.offer(Memory(app.db, app.clock, app.eraser))
+    app.hooks.holders.append(FACTS)
     app.tools.add(
         RememberFact(memory), ForgetFact(memory), SearchHistory(memory, app.config.timezone)
     )
-    app.commands.add(commands.MemoryCommands(memory, app.config.timezone))
+    app.commands.add(
+        commands.MemoryCommands(memory, app.operations.offered(Erasing), app.config.timezone)
+    )
     app.hooks.sections.append(partial(known_facts, app.db))
     app.hooks.asides.append(partial(further_facts, app.db))
     app.pages.add(pages.FactPages(memory), pages.MENU)

@@ -47,6 +47,5 @@ def forget(
     context: typer.Context,
     fact: Annotated[list[str], typer.Argument(help="Its id, its key, or its category and key.")],
 ) -> None:
-    """Delete a fact."""
-    gone = session(context).call(feature.operations.Memory.forget, " ".join(fact))
-    show(f"Forgot {gone.category} / {gone.key}.")
+    """Delete a fact, and erase it from your history."""
+    show(session(context).call(feature.operations.Memory.forget, " ".join(fact)))

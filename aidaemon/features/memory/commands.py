@@ -7,6 +7,7 @@ from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import command
+from aidaemon.features.history import Erasing
 from aidaemon.features.memory.operations import Memory
 
 _MAX_LISTED = 60
@@ -15,6 +16,7 @@ _MAX_LISTED = 60
 @dataclass(frozen=True)
 class MemoryCommands:
     memory: Memory
+    erasing: Erasing
     timezone: tzinfo
 
     @command("facts [WORDS]", "List or search what I remember")
@@ -31,9 +33,14 @@ class MemoryCommands:
             lines.append(f"\nAnd {len(facts) - _MAX_LISTED:,} more. Search with `/facts WORDS`.")
         return "\n".join(lines)
 
-    @command("forget ID", "Delete a fact, by its number or its key")
+    @command("forget ID", "Erase a fact, by its number or its key; or `everywhere TEXT`")
     async def _forget(self, turn: Turn, reference: str) -> str:
         if not reference:
-            raise InvalidInput("Say which fact: `/forget ID`. `/facts` lists them.")
-        fact = await self.memory.forget(turn.message.actor, reference)
-        return f"Forgot {fact.category} / {fact.key}."
+            raise InvalidInput(
+                "Say which fact: `/forget ID`. `/facts` lists them. To erase any text from our "
+                "past, send `/forget everywhere TEXT`."
+            )
+        match reference.split(maxsplit=1):
+            case [word, text] if word.lower() == "everywhere":
+                return await self.erasing.erase_here(turn.message.actor, text, turn.id)
+        return await self.memory.forget(turn.message.actor, reference, turn.id)

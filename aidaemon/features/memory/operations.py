@@ -7,7 +7,9 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import Actor
 from aidaemon.core.text import one_line, well_formed
+from aidaemon.engine.eraser import Eraser
 from aidaemon.features.memory import store
+from aidaemon.features.memory.forgetting import Forgetting
 from aidaemon.features.memory.store import Fact
 from aidaemon.store import history
 from aidaemon.store.database import Database
@@ -18,8 +20,9 @@ MAX_VALUE_CHARS = 2000
 
 
 class Memory:
-    def __init__(self, db: Database, clock: Clock) -> None:
+    def __init__(self, db: Database, clock: Clock, eraser: Eraser) -> None:
         self._db = db
+        self._eraser = eraser
         self._clock = clock
 
     async def facts(self, actor: Actor, query: str = "") -> list[Fact]:
@@ -51,16 +54,18 @@ class Memory:
                 raise Conflict(f'There is a fact "{old.key}" already. Edit it, or use another key.')
         return await self.remember(actor, category, key, value)
 
-    async def forget(self, actor: Actor, reference: str) -> Fact:
+    async def forget(self, actor: Actor, reference: str, turn_id: str | None = None) -> str:
         """By id, by category and key, or by a key that only one fact has."""
-        return await self._db.write(_forget, actor.scope, well_formed(reference).strip())
+        fact = await self._db.read(_meant, actor.scope, well_formed(reference).strip())
+        reach = await self._eraser.reach(actor.scope, turn_id)
+        return await Forgetting(self._db, self._eraser).forget(fact, reach)
 
     async def search_history(self, actor: Actor, query: str) -> list[PastTurn]:
         project = None if actor.is_owner_in_private else actor.project
         return await self._db.read(history.search, actor.scope, query, 8, project)
 
 
-def _forget(db: Connection, scope: str, reference: str) -> Fact:
+def _meant(db: Connection, scope: str, reference: str) -> Fact:
     number = reference.removeprefix("#")
     if number.isdecimal() and len(number) < 18:
         found = store.with_id(db, scope, int(number))
@@ -73,5 +78,4 @@ def _forget(db: Connection, scope: str, reference: str) -> Fact:
     if len(found) > 1:
         options = ", ".join(f"{fact.id} ({fact.category})" for fact in found[:10])
         raise Conflict(f"Several facts have that key. Give the id of one: {options}.")
-    store.remove(db, found[0])
     return found[0]

@@ -35,5 +35,4 @@ class FactPages:
 
     @route("POST fact/forget")
     async def _forget(self, visit: Visit) -> Done:
-        fact = await self.memory.forget(visit.actor, f"#{visit.number('id')}")
-        return Done(f"Forgot {fact.key}.")
+        return Done(await self.memory.forget(visit.actor, f"#{visit.number('id')}"))

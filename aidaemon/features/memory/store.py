@@ -62,11 +62,19 @@ def put(
         f" RETURNING {_COLUMNS}",
         (actor.scope, category, key, identity, value, actor.person, now, source, turn_id, quote),
     ).fetchall()
+    index(db, fact := Fact(*row))
+    return fact
+
+
+def index(db: Connection, fact: Fact) -> None:
     db.execute(
         "INSERT OR REPLACE INTO fact_search (rowid, words) VALUES (?, ?)",
-        (row["id"], spaced(f"{category} {key} {value}")),
+        (fact.id, spaced(f"{fact.category} {fact.key} {fact.value}")),
     )
-    return Fact(*row)
+
+
+def get(db: Connection, fact_id: int) -> Fact:
+    return _select(db, "id = ?", fact_id)[0]
 
 
 def with_id(db: Connection, scope: str, fact_id: int) -> list[Fact]:

@@ -69,8 +69,8 @@ class ForgetFact(Tool[ForgetArguments]):
         return True
 
     async def run(self, args: ForgetArguments, context: ToolContext) -> ToolResult:
-        fact = await self._memory.forget(context.actor, f"{args.category} {args.key}")
-        return ToolResult(f"Forgot {fact.category} / {fact.key}.")
+        label = f"{args.category} {args.key}"
+        return ToolResult(await self._memory.forget(context.actor, label, context.turn_id))
 
 
 class SearchHistory(Tool[SearchArguments]):

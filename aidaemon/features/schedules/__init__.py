@@ -7,6 +7,7 @@ from aidaemon.features.schedules.operations import Schedules
 from aidaemon.features.schedules.origin import Reminder, ScheduledRun
 from aidaemon.features.schedules.scheduler import TICK_SECS, Scheduler
 from aidaemon.features.schedules.tools import ScheduleTool
+from aidaemon.store.erasing import Holder
 
 
 def setup(app: App) -> None:
@@ -20,5 +21,8 @@ def setup(app: App) -> None:
         app.db, app.clock, app.redactor, schedules, app.access, app.inbox, app.delivery
     )
     app.jobs.every(TICK_SECS, "schedules", scheduler.tick)
+    app.hooks.holders.append(
+        Holder("schedules", "schedules", ("name", "text", "note"), at="set_at", in_use=True)
+    )
     app.hooks.after_link.append(scheduler.hand_over)
     app.hooks.after_restore.append(scheduler.skip_runs)

@@ -6,6 +6,7 @@ from aidaemon.features.tasks import pages
 from aidaemon.features.tasks.commands import TaskCommands
 from aidaemon.features.tasks.operations import Tasks
 from aidaemon.features.tasks.steps import Steps
+from aidaemon.store.erasing import Holder
 
 
 def setup(app: App) -> None:
@@ -14,5 +15,6 @@ def setup(app: App) -> None:
     tasks = app.operations.offer(
         Tasks(app.db, app.clock, app.redactor, app.library, projects, overview, app.inbox, steps)
     )
+    app.hooks.holders.append(Holder("tasks", "tasks", records=("plan",), at="created_at"))
     app.commands.add(TaskCommands(tasks, projects))
     app.pages.add(pages.TaskPages(tasks, projects, overview), pages.MENU)

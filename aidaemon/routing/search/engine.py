@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -14,7 +14,7 @@ from aidaemon.routing.examples import Examples
 from aidaemon.routing.search.results import Results
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
-from aidaemon.store.search_cache import SearchCache
+from aidaemon.store.search_cache import SearchCache, key_of
 
 if TYPE_CHECKING:
     from aidaemon.routing.search.embedder import Embedder
@@ -64,6 +64,12 @@ class Search:
             await self.prepare()
             await self._embedder.vectors_of([(text,) for text in await self._examples.texts()])
             await self._embedder.finish()
+
+    async def forget(self, examples: Collection[str]) -> None:
+        """Erases the stored vectors of these."""
+        if examples and not isinstance(self._encoder, str):
+            keys = [key_of(self._encoder.identity, text) for text in examples]
+            await asyncio.to_thread(self._cache.erase, keys)
 
     def describe(self) -> str:
         if isinstance(self._encoder, str):

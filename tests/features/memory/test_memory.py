@@ -60,7 +60,7 @@ async def test_past_the_budget_core_and_relevant_facts_go_in_dated(daemon, model
     before, later = model.requests[-2:]
     assert later.system == before.system and "Thermix" not in later.system
     assert "- boiler: Serviced by Thermix (20" in later.last
-    assert await daemon.reply(f"/forget {boiler.id}") == "Forgot home / boiler."
+    assert (await daemon.reply(f"/forget {boiler.id}")).startswith("Forgot home / boiler.")
     assert len(await daemon.operation("memory.facts")) == 301
 
 

@@ -5,7 +5,11 @@ import json
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
+from aidaemon.store.erasing import Holder
+
 Role = Literal["user", "assistant"]
+
+IMPORTED = Holder("imported", "imported messages", ("text",), at="at")
 
 _STAGED = """CREATE TEMP TABLE IF NOT EXISTS staged
     (name, conversation, at, role, text, mark, digest)"""
