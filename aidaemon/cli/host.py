@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Self
 
@@ -19,6 +19,7 @@ from aidaemon.daemon import Serving
 from aidaemon.engine.app import Options
 from aidaemon.store.lock import Endpoint
 
+_SIGNAL_SECS = 0.5
 # By then the model client and the search index have loaded in the background.
 _SETTLED_SECS = 3
 
@@ -74,7 +75,9 @@ class Host:
 
     def wait(self) -> None:
         with suppress(KeyboardInterrupt):
-            self._stopped.result()
+            # A signal that another thread takes is handled only when this one next wakes.
+            while not self._stopped.done():
+                wait([self._stopped], _SIGNAL_SECS)
 
     def _hung_up(self) -> None:
         # The signal also comes when a terminal is closed, and then it means what it says.

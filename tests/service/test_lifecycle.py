@@ -1,6 +1,11 @@
 import asyncio
+import os
 import signal
 import socket
+import sys
+from pathlib import Path
+
+import pytest
 
 from aidaemon.cli.notifier import Notifier
 from aidaemon.core.secrets import Redactor
@@ -77,3 +82,12 @@ def test_another_process_s_watchdog_is_not_ours(monkeypatch):
     monkeypatch.setenv("WATCHDOG_USEC", "1000000")
     monkeypatch.setenv("WATCHDOG_PID", "0")
     assert Notifier.from_environment() == Notifier("", 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can a signal name a thread")
+async def test_a_signal_that_another_thread_takes_is_not_lost(site):
+    await site.spawn()
+    await site.say("hello")
+    threads = sorted(int(one.name) for one in Path(f"/proc/{site.process.pid}/task").iterdir())
+    os.kill(next(one for one in threads if one != site.process.pid), signal.SIGTERM)
+    await eventually(lambda: site.process.returncode == 0)
