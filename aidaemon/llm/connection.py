@@ -95,7 +95,7 @@ class Connection:
             if not takes_tools:
                 request = replace(request, tools=())
             has_images = any(message.images for message in request.messages)
-            blind = new_images(request.messages) < offered
+            blind = blinded or new_images(request.messages) < offered
             server = _asking_at_most(self.server, room)
             if begun:
                 yield Retrying("Asked again, because the server refused the request in mid-answer.")
