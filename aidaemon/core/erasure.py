@@ -28,7 +28,7 @@ _PROSE = frozenset(
 _LETTER = rf"[\p{{L}}--[{UNSPACED}]]"
 _PART = regex.compile(rf"[{UNSPACED}\p{{So}}]|(?:{_LETTER}\p{{M}}*)+|\d+", regex.VERSION1)
 # JSON inside a text, as in a tool's result, has its line breaks as \n.
-_GAP = r"(?:[\W_]|(?<=\\)[nrt])"
+_GAP = r"(?:[^\p{L}\d]|(?<=\\)[nrt])"
 _ANSWERS = {"yes", "true", "false", "none", "oui", "non", "nein", "нет"}
 
 

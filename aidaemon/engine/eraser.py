@@ -129,13 +129,13 @@ def report(held: Counter[str]) -> str:
     return f"Erased from {places}. {_ELSEWHERE}" if held else "Nothing here holds that text."
 
 
-def erasure_of(text: str) -> Erasure:
+async def erasure_of(text: str) -> Erasure:
     """For a text that someone has typed."""
     if len(text) > MAX_CHARS:
         raise TooLarge(f"Up to {MAX_CHARS:,} characters can be erased at once. Give a part of it.")
     if not is_telling(text := well_formed(text).strip()):
         raise InvalidInput("That is too short or too common to erase everywhere. Give more of it.")
-    return Erasure((Phrase(text),))
+    return Erasure((await asyncio.to_thread(Phrase, text),))
 
 
 def _erase_lines(file: Path, erasure: Erasure) -> None:

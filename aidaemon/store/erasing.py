@@ -224,7 +224,7 @@ def rebuild_indexes(db: Connection) -> int:
     """A full-text index keeps deleted words until its segments are merged. Gives `traces`."""
     db.execute("INSERT INTO turn_search (turn_search) VALUES ('delete-all')")
     marked = db.execute(
-        "SELECT seq, text || ' ' || reply FROM turns WHERE kind = 'chat' AND finished_at IS NOT NULL"
+        "SELECT seq, text || ' ' || reply FROM turns WHERE kind = 'chat' AND finished_at"
     )
     db.executemany(
         "INSERT INTO turn_search (rowid, words) VALUES (?, ?)",

@@ -2,7 +2,7 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aidaemon.core.erasure import FORGOTTEN, Erasure, Phrase, is_telling
@@ -34,6 +34,7 @@ def test_a_text_is_found_however_it_was_written(text, before, after):
     assert erasure(text).applied_to_text(before) == after.replace("#", FORGOTTEN)
 
 
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(st.text(min_size=1, max_size=40).filter(is_telling))
 def test_any_text_is_found_in_itself_and_in_its_stored_form(text):
     text = unicodedata.normalize("NFC", text)

@@ -20,21 +20,21 @@ class Erasing:
     async def find(self, actor: Actor, text: str) -> tuple[list[Place], int]:
         """The first places of each kind that `erase` would change, and how many there are."""
         reach, shown, seen = await self._readable(actor), [], Counter[str]()
-        async for place in self.eraser.places(reach, erasure_of(text)):
+        async for place in self.eraser.places(reach, await erasure_of(text)):
             seen[place.noun] += 1
             if seen[place.noun] <= _SHOWN_OF_A_KIND:
                 shown.append(place)
         return shown, seen.total()
 
     async def erase(self, actor: Actor, text: str) -> str:
-        return report(await self.eraser.erase(await self._readable(actor), erasure_of(text)))
+        return report(await self.eraser.erase(await self._readable(actor), await erasure_of(text)))
 
     async def erase_here(self, actor: Actor, text: str, turn_id: str) -> str:
         """From the past of this person, or of this group."""
         if actor.group:
             actor.require_owner("erase a text from a group's past")
         reach = await self.eraser.reach(actor.scope, turn_id)
-        return report(await self.eraser.erase(reach, erasure_of(text)))
+        return report(await self.eraser.erase(reach, await erasure_of(text)))
 
     async def _readable(self, actor: Actor) -> Reach:
         """Whether a text is in another person's private chat must not show."""

@@ -1,5 +1,6 @@
 """Works out what forgetting a fact must erase, and what it must leave."""
 
+import asyncio
 import re
 import textwrap
 from collections import Counter
@@ -30,14 +31,16 @@ class Forgetting:
     async def forget(self, fact: Fact, reach: Reach) -> str:
         """Gives a report. It can't quote the value, since it is stored too."""
         subject = keywords(fact.key)
-        everywhere, nearby = Phrase(fact.value), Phrase(fact.value, near=subject)
+        # A long one takes half a second to compile.
+        everywhere = await asyncio.to_thread(Phrase, fact.value)
+        nearby = Phrase(fact.value, near=subject)
         value, left = nearby, ""
         if is_telling(fact.value):
             left = await self._why_not_everywhere(fact, reach, everywhere, nearby)
             value = nearby if left else everywhere
         said = await self.db.read(_other_wordings, fact, everywhere)
         phrases = (Phrase(text, None if len(words(text)) > 2 else subject) for text in said)
-        erasure = Erasure((value, *phrases))
+        erasure = await asyncio.to_thread(lambda: Erasure((value, *phrases)))
         held = await self.eraser.erase(reach, erasure, lambda db: store.remove(db, fact))
         label = erasure.applied_to_text(f"{fact.category} / {fact.key}")
         return f"Forgot {label}. {report(Counter(facts=1) | held)} {left}".strip()

@@ -201,7 +201,7 @@ async def test_a_yes_to_a_call_does_not_cover_what_is_left_of_it(site, model):
 
 
 async def test_bytes_left_by_a_crash_go_at_the_next_start(told):
-    reach, erasure = erasing.Reach([OWNER.scope]), erasure_of("Quillon")
+    reach, erasure = erasing.Reach([OWNER.scope]), await erasure_of("Quillon")
     for holder in (*erasing.HOLDERS, *told.app.hooks.holders):
         await told.app.db.write(erasing.rewrite, holder, reach, erasure, list(range(1, 20)))
     await told.stop()
