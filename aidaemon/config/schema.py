@@ -132,6 +132,12 @@ class RetentionSettings(Section):
     usage_days: int = Field(365, ge=0)
 
 
+class MemorySettings(Section):
+    recall: bool = True
+    # Whether history may be sent to a provider's embedding model.
+    provider_embeddings: bool = False
+
+
 class NetworkSettings(Section):
     allow_hosts: tuple[str, ...] = ()
 
@@ -263,6 +269,7 @@ class Settings(Section):
     provider: ProviderSettings = OPTIONAL
     embedded: EmbeddedSettings = OPTIONAL
     skills: SkillSettings = OPTIONAL
+    memory: MemorySettings = OPTIONAL
     turns: TurnSettings = OPTIONAL
     http: HttpSettings = OPTIONAL
     access: AccessSettings = OPTIONAL

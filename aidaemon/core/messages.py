@@ -40,6 +40,12 @@ class Message:
     images: tuple[str, ...] = ()
     # Where copies of its images are kept. They become `images` when a request is made.
     image_files: tuple[str, ...] = ()
+    # What its sender wrote, if `content` also has notes of ours. It is never stored.
+    bare: str | None = None
+
+    @property
+    def own_content(self) -> str:
+        return self.content if self.bare is None else self.bare
 
     @property
     def size(self) -> int:

@@ -76,14 +76,6 @@ def in_mb(count: int) -> str:
     return f"{count / 2**20:,.1f} MB".replace(".0 ", " ")
 
 
-def excerpt(text: str, words: Iterable[str], limit: int) -> str:
-    """The part of the text around the first of the words that occurs in it."""
-    lowered = text.lower()
-    first = min((at for word in words if (at := lowered.find(word)) >= 0), default=0)
-    start = max(min(first - limit // 3, len(text) - limit), 0)
-    return ("…" if start else "") + one_line(text[start : start + 2 * limit], limit)
-
-
 def page(text: str, offset: int, limit: int) -> str:
     """A part of a long text, and how to get the next."""
     end = max(offset, 0) + limit

@@ -82,7 +82,16 @@ class Asides:
     def beside(self, said: Message) -> Message:
         notes = "\n".join(f"[{note}]" for note in self.notes)
         content = f"{said.content}\n\n{notes}" if notes else said.content
-        return replace(said, content=content, image_files=self.images)
+        return replace(said, content=content, bare=said.content, image_files=self.images)
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """Something said earlier, which went beside a message."""
+
+    at: float
+    who: str
+    text: str
 
 
 @dataclass
@@ -90,6 +99,7 @@ class Trace:
     skills: list[SkillChoice] = field(default_factory=list)
     confirmation: Literal["none", "answered", "timeout", "failed", "unreadable"] = "none"
     facts: int = 0
+    recalled: list[Recalled] = field(default_factory=list)
     asides: Asides | None = None
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolUse] = field(default_factory=list)

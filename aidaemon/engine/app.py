@@ -166,7 +166,9 @@ class App:
         )
         self.inbox = inbox = Inbox(replies, runner, self.commands, space, jobs, settings.turns)
 
-        self.commands.add(ConversationCommands(self.conversations, models, inbox, approvals))
+        self.commands.add(
+            ConversationCommands(self.conversations, models, inbox, approvals, config.timezone)
+        )
         self.commands.add(OverviewCommands(models, self.spending, self.monitor))
         hooks.after_answer.append(self.feedback.learn_from)
         hooks.after_answer.append(Summaries(db, models, origins, jobs).consider)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from aidaemon.core.clock import DAY, Clock
-from aidaemon.core.marks import OUTSIDE, FileMarks
+from aidaemon.core.marks import OUTSIDE, FileMarks, inherited
 from aidaemon.core.tools import ToolContext
 from aidaemon.core.turns import Turn
 from aidaemon.engine.agent.history import MAX_TURNS
@@ -124,7 +124,7 @@ class Briefer:
             in_use=lambda: [skill.id for skill in turn.trace.active_skills],
             granted=state.granted,
             said="" if state.apart else message.text,
-            inherited_mark=state.mark,
+            inherited_mark=inherited([state.mark, turn.trace.mark]),
             files=self.marks,
             blocked_skills=state.conversation.blocked,
             agent_tools=here.agent.tools,

@@ -1,8 +1,10 @@
 """A turn's trace in plain words, for /why."""
 
+from datetime import datetime, tzinfo
+
 from aidaemon.core.assignments import Signals
 from aidaemon.core.text import counted, one_line
-from aidaemon.core.trace import ModelCall, SkillChoice, Trace
+from aidaemon.core.trace import ModelCall, Recalled, SkillChoice, Trace
 from aidaemon.core.turns import Turn
 
 _MOST_SKILLS = 12
@@ -10,7 +12,7 @@ _OUTCOMES = {"ok": "worked", "error": "failed", "denied": "was denied", "unknown
 _PURPOSES = {"confirm": "confirmed skills", "answer": "answered"}
 
 
-def explain(turn: Turn) -> str:
+def explain(turn: Turn, timezone: tzinfo) -> str:
     trace = turn.trace
     if trace.dropped:
         return "That message is too old: its trace was dropped after retention.trace_days."
@@ -21,6 +23,7 @@ def explain(turn: Turn) -> str:
         "Active skills": _skills(trace.active_skills) or [_no_skill(trace)],
         "Near misses, offered to the model": _skills(offered),
         "Left out": _skills(left_out),
+        "Recalled": [_recalled(one, timezone) for one in trace.recalled],
         "Tools": [f"{u.name} {_OUTCOMES[u.outcome]} ({_time(u.ms)})" for u in trace.tool_calls],
         "Model calls": [_call(call) for call in trace.model_calls],
         # The others quote providers and name files of the host.
@@ -58,6 +61,11 @@ def _skills(choices: list[SkillChoice]) -> list[str]:
     ]
     rest = len(choices) - len(lines)
     return [*lines, f"And {rest:,} more."] if rest else lines
+
+
+def _recalled(one: Recalled, timezone: tzinfo) -> str:
+    when = datetime.fromtimestamp(one.at, timezone)
+    return f"{when:%Y-%m-%d}, {one.who}: {one_line(one.text, 80)}"
 
 
 def _no_skill(trace: Trace) -> str:

@@ -13,12 +13,12 @@ _CLOSERS = ".,;:!?)]}'*"
 
 
 def was_given(url: str, messages: Iterable[Message]) -> bool:
-    """Whoever wrote it first decides. Other tools don't count: they can echo the model."""
+    """Whoever wrote it first decides. Other tools and asides can echo the model, so don't count."""
     for message in messages:
         if message.role == "assistant":
             if _stands_in(url, _written(message)):
                 return False
-        elif _is_first_hand(message) and _stands_in(url, message.content):
+        elif _is_first_hand(message) and _stands_in(url, message.own_content):
             return True
     return False
 

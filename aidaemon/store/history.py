@@ -1,4 +1,4 @@
-"""Finished turns, as context for the next one and as something to search."""
+"""Finished turns, as context for the next one."""
 
 from dataclasses import dataclass, field, replace
 from sqlite3 import Connection
@@ -129,23 +129,6 @@ def _from_traces(
 def any_keyword(text: str) -> str:
     """An FTS5 query in which none of the words is syntax. Empty if there is none to search for."""
     return " OR ".join(f'"{word}"' for word in keywords(text[:4000])[:_MAX_TERMS])
-
-
-def search(
-    db: Connection, scope: str, text: str, limit: int, project: str | None = None
-) -> list[PastTurn]:
-    """With a `project`, even an empty one, no other project's turns are found."""
-    if not (query := any_keyword(text)):
-        return []
-    rows = db.execute(
-        f"SELECT seq, text, reply, received_at, {_MARK} FROM turn_search"
-        " CROSS JOIN turns ON seq = turn_search.rowid"
-        " WHERE turn_search MATCH ? AND scope = ?"
-        " AND (? OR coalesce(json_extract(trace, '$.work.project'), '') IN ('', ?))"
-        " ORDER BY bm25(turn_search), seq DESC LIMIT ?",
-        (query, scope, project is None, project, limit),
-    )
-    return [PastTurn(*row) for row in rows]
 
 
 def mark_behind(db: Connection, actor: Actor, text: str) -> str:

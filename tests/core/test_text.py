@@ -1,7 +1,7 @@
 import pytest
 
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.text import clip, excerpt, fenced
+from aidaemon.core.text import clip, fenced
 from aidaemon.core.words import keywords
 
 
@@ -46,7 +46,3 @@ def test_clip_keeps_both_ends_within_the_limit():
 
 def test_nothing_closes_a_fence():
     assert fenced("a\n````\nb") == "`````\na\n````\nb\n`````"
-
-
-def test_an_excerpt_shows_the_word():
-    assert "Needle" in excerpt(f"{'hay ' * 500}Needle{' hay' * 500}", ["needle"], 60)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import tzinfo
 
 from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.text import counted
@@ -20,6 +21,7 @@ class ConversationCommands:
     models: Models
     inbox: Inbox
     approvals: Approvals
+    timezone: tzinfo
 
     @command("new [MESSAGE]", "Start a fresh conversation; facts are kept")
     async def _new(self, turn: Turn, argument: str) -> str | AsChat:
@@ -37,7 +39,9 @@ class ConversationCommands:
     @command("why", "Explain the last answer: skills, tools and tokens")
     async def _why(self, turn: Turn, argument: str) -> str:
         last = await self.conversations.last_answer(turn)
-        return explain(last) if last else "There is nothing to explain yet. Send a message first."
+        if last is None:
+            return "There is nothing to explain yet. Send a message first."
+        return explain(last, self.timezone)
 
     @command("approve [always] [ID]", "Allow the step that is waiting", urgent=True)
     async def _approve(self, turn: Turn, argument: str) -> str:

@@ -1,5 +1,6 @@
 """aidaemon history ..."""
 
+import json
 import uuid
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +9,9 @@ import typer
 
 from aidaemon.core.text import counted
 from aidaemon.features import history as feature
+from aidaemon.ui.lines import texts_on_stdin
 from aidaemon.ui.output import Yes, confirm, local_time, remark, show, show_table
-from aidaemon.ui.session import session
+from aidaemon.ui.session import Project, session
 
 app = typer.Typer(name="history", no_args_is_help=True, help="Import, search and erase your past.")
 
@@ -29,6 +31,8 @@ def import_file(
     added = here.call(feature.Imports.finish, name, len(messages))
     known = f" {len(messages) - added:,} were there already." if added < len(messages) else ""
     show(f"Imported {counted(added, 'message')}.{known}")
+    if not here.is_served:
+        here.call(feature.Recall.complete_index, with_vectors=False)
 
 
 @app.command()
@@ -49,3 +53,24 @@ def forget(
         show(f"And {total - len(places):,} more.")
     if confirm(f"This erases it from {counted(total, 'place')}, and can't be undone.", yes):
         show(here.call(feature.Erasing.erase, words))
+
+
+@app.command()
+def recall(
+    context: typer.Context,
+    text: Annotated[list[str] | None, typer.Argument(help="The message.")] = None,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help='Read {"text"} lines.')] = False,
+    project: Project = "",
+) -> None:
+    """Show what would be recalled for a message, without calling the chat model."""
+    if not (text or jsonl):
+        raise typer.BadParameter("Give a message, or --jsonl.")
+    call = session(context, project).call
+    call(feature.Recall.complete_index, with_vectors=jsonl)
+    if jsonl:
+        for message in texts_on_stdin():
+            print(json.dumps({"recalled": call(feature.Recall.preview, message)}), flush=True)
+    elif recalled := call(feature.Recall.preview, " ".join(text or ())):
+        show(recalled)
+    else:
+        remark("Nothing would be recalled.")

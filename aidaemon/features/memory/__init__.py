@@ -3,7 +3,7 @@
 from functools import partial
 
 from aidaemon.engine.app import App
-from aidaemon.features.history import Erasing
+from aidaemon.features.history import Erasing, Recall
 from aidaemon.features.memory import commands, pages
 from aidaemon.features.memory.forgetting import FACTS
 from aidaemon.features.memory.operations import Memory
@@ -17,7 +17,9 @@ def setup(app: App) -> None:
     memory = app.operations.offer(Memory(app.db, app.clock, app.eraser))
     app.hooks.holders.append(FACTS)
     app.tools.add(
-        RememberFact(memory), ForgetFact(memory), SearchHistory(memory, app.config.timezone)
+        RememberFact(memory),
+        ForgetFact(memory),
+        SearchHistory(memory, app.operations.offered(Recall)),
     )
     app.commands.add(
         commands.MemoryCommands(memory, app.operations.offered(Erasing), app.config.timezone)

@@ -1,4 +1,4 @@
-"""Facts and past conversations, always within the asker's own scope."""
+"""Facts, always within the asker's own scope."""
 
 from functools import partial
 from sqlite3 import Connection
@@ -11,9 +11,7 @@ from aidaemon.engine.eraser import Eraser
 from aidaemon.features.memory import store
 from aidaemon.features.memory.forgetting import Forgetting
 from aidaemon.features.memory.store import Fact
-from aidaemon.store import history
 from aidaemon.store.database import Database
-from aidaemon.store.history import PastTurn
 
 MAX_LABEL_CHARS = 100
 MAX_VALUE_CHARS = 2000
@@ -59,10 +57,6 @@ class Memory:
         fact = await self._db.read(_meant, actor.scope, well_formed(reference).strip())
         reach = await self._eraser.reach(actor.scope, turn_id)
         return await Forgetting(self._db, self._eraser).forget(fact, reach)
-
-    async def search_history(self, actor: Actor, query: str) -> list[PastTurn]:
-        project = None if actor.is_owner_in_private else actor.project
-        return await self._db.read(history.search, actor.scope, query, 8, project)
 
 
 def _meant(db: Connection, scope: str, reference: str) -> Fact:

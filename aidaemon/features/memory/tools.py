@@ -1,16 +1,12 @@
 """Tools that keep facts and search past conversations."""
 
-from datetime import datetime, tzinfo
-
 from pydantic import Field
 
-from aidaemon.core.marks import inherited
-from aidaemon.core.text import excerpt
 from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
-from aidaemon.core.words import keywords, words
+from aidaemon.core.words import words
+from aidaemon.features.history import Recall
 from aidaemon.features.memory.operations import Memory
 
-_EXCERPT_CHARS = 600
 _CATEGORIES = ("user", "preferences", "people", "projects")
 
 
@@ -80,20 +76,13 @@ class SearchHistory(Tool[SearchArguments]):
     for_members = True
     read_only = True
 
-    def __init__(self, memory: Memory, timezone: tzinfo) -> None:
+    def __init__(self, memory: Memory, recall: Recall) -> None:
         self._memory = memory
-        self._timezone = timezone
+        self._recall = recall
 
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:
         facts = await self._memory.facts(context.actor, args.query) if args.query else []
         found = [f"Fact: {fact.category} / {fact.key}: {fact.value}" for fact in facts[:5]]
-        wanted = [word.replace(" ", "") for word in keywords(args.query)]
-        turns = await self._memory.search_history(context.actor, args.query)
-        for turn in turns:
-            found.append(
-                f"{datetime.fromtimestamp(turn.at, self._timezone):%Y-%m-%d %H:%M}\n"
-                f"User: {excerpt(turn.text, wanted, _EXCERPT_CHARS)}\n"
-                f"Assistant: {excerpt(turn.reply, wanted, _EXCERPT_CHARS)}"
-            )
-        mark = inherited(turn.mark for turn in turns)
-        return ToolResult("\n\n".join(found) or "Nothing found.", untrusted=mark)
+        past = await self._recall.search(context.actor, args.query)
+        text = "\n\n".join(filter(None, [*found, past.text]))
+        return ToolResult(text or "Nothing found.", untrusted=past.mark)

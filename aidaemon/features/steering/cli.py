@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import sys
 from typing import Annotated
 
 import typer
 
-from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import counted
 from aidaemon.features import steering as feature
+from aidaemon.ui.lines import texts_on_stdin
 from aidaemon.ui.output import AsJson, remark, show, show_json, show_rows, show_table
 from aidaemon.ui.session import Agent, Kind, Paths, ProjectOrHere, session
 
@@ -41,22 +40,11 @@ def route(
     if not jsonl:
         (show_json if as_json else _explain)(route_of(" ".join(text or ())))
         return
-    for number, line in enumerate(sys.stdin.buffer, 1):
-        if line.strip():
-            found = route_of(_text_in(line, number))
-            lists = {"ranking": found.ranking, "candidates": found.candidates}
-            names = {key: [hit.name for hit in hits] for key, hits in lists.items()}
-            print(json.dumps(names), flush=True)
-
-
-def _text_in(line: bytes, number: int) -> str:
-    try:
-        text = json.loads(line)["text"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        text = None
-    if not isinstance(text, str):
-        raise InvalidInput(f'Line {number} is not of the form {{"text": "..."}}.')
-    return text
+    for message in texts_on_stdin():
+        found = route_of(message)
+        lists = {"ranking": found.ranking, "candidates": found.candidates}
+        names = {key: [hit.name for hit in hits] for key, hits in lists.items()}
+        print(json.dumps(names), flush=True)
 
 
 def _explain(route: feature.operations.Route) -> None:

@@ -52,10 +52,10 @@ class WebSearch(Tool[SearchArguments]):
 
 
 def _tells_nothing_new(query: str, messages: Sequence[Message]) -> bool:
-    """The user has just written it, or it was searched for before."""
+    """The user has just written it, or it was searched for before. Asides don't count."""
     request = next(message for message in reversed(messages) if message.role == "user")
     whole = rf"(?<![a-z\d]){re.escape(query.lower())}(?![a-z\d])"
-    if not request.untrusted and re.search(whole, request.content.lower()):
+    if not request.untrusted and re.search(whole, request.own_content.lower()):
         return True
     # Some servers use a call's id again in a later turn.
     calls: dict[str, ToolCall] = {}

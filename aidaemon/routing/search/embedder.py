@@ -9,15 +9,21 @@ from itertools import islice
 
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import ModelError, RequestRejected
-from aidaemon.llm.encoders import Encoder
+from aidaemon.llm.encoders import EmbeddedEncoder, Encoder
 from aidaemon.llm.failures import Transient
 from aidaemon.routing.search import smalltalk
+from aidaemon.routing.search.terms import ends
 from aidaemon.routing.search.vectors import Item, Vector, Vectors, VectorSet, blended
 from aidaemon.store.search_cache import SearchCache, key_of
 
 log = logging.getLogger(__name__)
 
+# Of a set's vectors, before meaning counts.
+SHARE_NEEDED = 0.9
+
 _UNKNOWN = bytes(4)
+# The encoder's time grows with the text.
+_MESSAGE_CHARS = 300
 _PATIENCE_SECS = 2
 # A single command has no later message that could use what it started.
 _COMMAND_PATIENCE_SECS = 8
@@ -55,6 +61,16 @@ class Embedder:
     @property
     def percent_made(self) -> int:
         return 100 * len(self.vectors) // max(len(self.vectors) + len(self._waiting), 1)
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self._encoder, EmbeddedEncoder)
+
+    @property
+    def model(self) -> str:
+        """Tells its vectors from any other model's. Empty until that is known."""
+        sample = self.vectors.sample
+        return "" if sample == _UNKNOWN else key_of(self._encoder.identity, sample.hex()).hex()
 
     async def vectors_of(self, items: Sequence[Item]) -> VectorSet:
         if self.vectors.sample == _UNKNOWN:
@@ -113,6 +129,7 @@ class Embedder:
     async def encode(self, message: str) -> Vector | None:
         if self._resting or (self._background and not self._started):
             return None
+        message = ends(message, _MESSAGE_CHARS)
         if self._latest and self._latest[0] == message:
             return self._latest[1]
         patience = _PATIENCE_SECS if self._background else _COMMAND_PATIENCE_SECS
@@ -136,6 +153,24 @@ class Embedder:
                 self._no_messages.set()
         return None
 
+    async def encode_all(self, texts: Sequence[str]) -> list[bytes] | None:
+        """Vectors for the caller to keep, made while no message waits. None if the encoder fails.
+
+        That of a text which the provider refuses is empty.
+        """
+        if self._resting:
+            return None
+        made: list[bytes] = []
+        try:
+            await self._encoder.start()
+            for start in range(0, len(texts), size := self._encoder.batch_size):
+                made += await self._made([(text,) for text in texts[start : start + size]])
+        except ModelError as error:
+            self._failed(error)
+            return None
+        self._succeeded()
+        return made
+
     async def close(self) -> None:
         if self._work:
             self._work.cancel()
@@ -156,30 +191,27 @@ class Embedder:
             await self._encoder.start()
             self._started = True
             while batch := dict(islice(self._waiting.items(), self._encoder.batch_size)):
-                await self._make(batch)
+                made = zip(batch, await self._made(list(batch.values())), strict=True)
+                await self.vectors.add({key: vector for key, vector in made if vector})
                 for key in batch:
                     del self._waiting[key]
                 self._succeeded()
         except ModelError as error:
             self._failed(error)
 
-    async def _make(self, batch: dict[bytes, Item]) -> None:
+    async def _made(self, items: list[Item]) -> list[bytes]:
         """A text that the provider refuses goes without a vector, and holds up no other."""
         await self._no_messages.wait()
         try:
-            parts = iter(await self._patiently([text for item in batch.values() for text in item]))
+            parts = iter(await self._patiently([text for item in items for text in item]))
         except RequestRejected as error:
-            if len(batch) > 1:
-                items = list(batch.items())
-                await self._make(dict(items[: len(items) // 2]))
-                await self._make(dict(items[len(items) // 2 :]))
-            else:
-                # Raises if the provider refuses every text, when this one is not at fault.
-                await self._patiently(["hello"])
-                log.warning("One skill or example is searched by words alone. %s", error)
-        else:
-            made = {key: blended([next(parts) for _ in item]) for key, item in batch.items()}
-            await self.vectors.add(made)
+            if half := len(items) // 2:
+                return await self._made(items[:half]) + await self._made(items[half:])
+            # Raises if the provider refuses every text, when this one is not at fault.
+            await self._patiently(["hello"])
+            log.warning("One skill, example or passage is searched by words alone. %s", error)
+            return [b""]
+        return [blended([next(parts) for _ in item]) for item in items]
 
     async def _patiently(self, texts: list[str]) -> list[bytes]:
         """A large library can meet a provider's rate limit."""

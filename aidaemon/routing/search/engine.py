@@ -31,7 +31,7 @@ class Search:
         self._library = library
         self._examples = examples
         self._models = models
-        self._background = background
+        self.in_background = background
         self._few = FEW_SKILLS if config.settings.skills.embeddings == "auto" else 0
         self._cache = SearchCache(config.state_dir)
         self._finders: WeakKeyDictionary[Catalog, Finder] = WeakKeyDictionary()
@@ -39,6 +39,11 @@ class Search:
         # All catalogs share these, once one has needed them.
         self._index: LexicalIndex | None = None
         self._embedder: Embedder | None = None
+
+    @property
+    def embedder(self) -> "Embedder | None":
+        """Set once a library has called for the encoder."""
+        return self._embedder
 
     async def find(
         self, text: str, catalog: Catalog, scope: str, limit: int = 20, exclude: Sequence[str] = ()
@@ -110,5 +115,7 @@ class Search:
         fields = await self._index.fields(skills)
         if isinstance(encoder := self._encoder, str) or len(skills) <= self._few:
             return finder.Finder(skills, fields, None)
-        self._embedder = self._embedder or embedder.Embedder(encoder, self._cache, self._background)
+        self._embedder = self._embedder or embedder.Embedder(
+            encoder, self._cache, self.in_background
+        )
         return finder.Finder(skills, fields, self._embedder)

@@ -5,25 +5,22 @@ from collections.abc import Sequence
 from functools import partial
 
 from aidaemon.core.text import one_line
-from aidaemon.routing.search.embedder import Embedder
+from aidaemon.routing.search.embedder import SHARE_NEEDED, Embedder
 from aidaemon.routing.search.lessons import Lessons
 from aidaemon.routing.search.lexical import Fields
 from aidaemon.routing.search.ranking import Ranker
 from aidaemon.routing.search.results import Results
 from aidaemon.routing.search.scoring import Meaning, Wording
-from aidaemon.routing.search.terms import spoken
+from aidaemon.routing.search.terms import ends, spoken
 from aidaemon.routing.search.vectors import Item, VectorSet
 from aidaemon.routing.triggers import TriggerIndex
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.skill import Skill
 from aidaemon.store.examples import Example
 
-# The encoder's time grows with the text, so it gets less.
-_SEARCHED_CHARS, _ENCODED_CHARS = 2000, 300
+_SEARCHED_CHARS = 2000
 # With fewer skills and characters than this together, ranking takes less than a thread would.
 _QUICK = 1000
-# Of the vectors, before meaning counts.
-_SHARE_NEEDED = 0.9
 _SCOPES_KEPT = 16
 
 
@@ -44,7 +41,7 @@ class Finder:
         excluded = {self._places[skill_id] for skill_id in exclude if skill_id in self._places}
 
         def rank() -> Results:
-            read = _ends(text, _SEARCHED_CHARS)
+            read = ends(text, _SEARCHED_CHARS)
             triggered = {
                 self._places[match.skill.id]: match.weight
                 for match in catalog.derived(TriggerIndex).match(read)
@@ -91,9 +88,9 @@ class Finder:
         """What gives the message's meaning, unless the encoder or too many vectors are lacking."""
         skills, _, small_talk = sets = await self._vector_sets(embedder, lessons)
         await embedder.catch_up()
-        if min(skills.share_made, small_talk.share_made) < _SHARE_NEEDED:
+        if min(skills.share_made, small_talk.share_made) < SHARE_NEEDED:
             return None
-        message = await embedder.encode(_ends(text, _ENCODED_CHARS))
+        message = await embedder.encode(text)
         if not all(map(embedder.holds, sets)):
             await self._vector_sets(embedder, lessons)
             embedder.resume()
@@ -107,8 +104,3 @@ class Finder:
 def _item(skill: Skill) -> Item:
     name = spoken(skill.name)
     return one_line(f"{name}: {skill.description} {skill.header.when_to_use}"), name
-
-
-def _ends(text: str, limit: int) -> str:
-    """A request stands before or after what was pasted with it."""
-    return text if len(text) <= limit else f"{text[: limit * 2 // 3]} {text[-limit // 3 :]}"

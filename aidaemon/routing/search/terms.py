@@ -58,6 +58,11 @@ def spoken(name: str) -> str:
     return _NAME_BREAK.sub(" ", name)
 
 
+def ends(text: str, limit: int) -> str:
+    """A request stands before or after what was pasted with it."""
+    return text if len(text) <= limit else f"{text[: limit * 2 // 3]} {text[-limit // 3 :]}"
+
+
 def _stemmed(word: str, language: str) -> str:
     # A stemmer has state, so threads can't share one. Its own cache is slower than none.
     if not hasattr(_this_thread, language):

@@ -1,5 +1,5 @@
 from aidaemon.core.people import OWNER
-from aidaemon.features.memory.operations import Memory
+from aidaemon.features.history import Recall
 from tests.harness import eventually
 
 
@@ -9,9 +9,11 @@ async def test_a_schedule_made_with_no_daemon_fires_once_there_is_one(site):
     assert "No daemon is running" in added.err
     site.clock.ahead = 3600
     await site.start()
-    memory = site.app.operations.offered(Memory)
-    found = await eventually(lambda: memory.search_history(OWNER, "tea"))
-    assert [turn.reply for turn in found] == ["Tea is ready"]
+
+    async def said():
+        return (await site.app.operations.offered(Recall).search(OWNER, "tea")).text
+
+    assert (await eventually(said)).splitlines()[1:] == ["Assistant: Tea is ready"]
 
     assert (await site.cli("schedules", "pause", "tea")).out == "Paused tea.\n"
     assert "every 1h  paused" in (await site.cli("schedules")).out

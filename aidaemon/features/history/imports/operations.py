@@ -1,6 +1,7 @@
 """Takes in an export in pieces, since it may be bigger than a request can be."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from sqlite3 import Connection
 
@@ -16,6 +17,7 @@ from aidaemon.store.database import Database
 class Imports:
     db: Database
     redactor: Redactor
+    start_indexing: Callable[[], None]
 
     async def stage(self, actor: Actor, name: str, messages: list[Said]) -> None:
         actor.require_owner("import a history")
@@ -24,7 +26,9 @@ class Imports:
     async def finish(self, actor: Actor, name: str, total: int) -> int:
         """Gives how many messages were new."""
         actor.require_owner("import a history")
-        return await self.db.write(_finish, name, total, actor.scope)
+        added = await self.db.write(_finish, name, total, actor.scope)
+        self.start_indexing()
+        return added
 
     def _safe(self, messages: list[Said]) -> list[tuple[Said, bytes]]:
         """People paste keys into chats, and recall would hand those to another provider."""

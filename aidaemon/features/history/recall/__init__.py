@@ -1,0 +1,1 @@
+"""Finds the passages of a person's past that bear on a message."""

@@ -1,0 +1,104 @@
+"""Reads the index. A search starts from `shelves`, so none can touch another person's passages."""
+
+import json
+from collections.abc import Collection, Sequence
+from sqlite3 import Connection, Row
+
+from aidaemon.core.people import Actor
+from aidaemon.features.history.recall.passages import Passage
+from aidaemon.store import notes
+
+_ENCODER = "recall-encoder"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_LAST_VECTOR = "(SELECT coalesce(max(passage), 0) FROM passage_vectors)"
+
+
+def shelves(db: Connection, actor: Actor) -> dict[int, int]:
+    """Those that they may search, with each one's count of removals.
+
+    A project's turns are found only in that project, or by an owner in private.
+    """
+    rows = db.execute(
+        "SELECT id, removals FROM shelves WHERE scope = ? AND (? OR project IN ('', ?))",
+        (actor.scope, actor.is_owner_in_private, actor.project),
+    )
+    return dict(map(tuple, rows))
+
+
+def waiting(db: Connection, most: int) -> int:
+    """How many sources have yet to be indexed."""
+    query = "SELECT count(*) FROM (SELECT 1 FROM unindexed LIMIT ?)"
+    return int(db.execute(query, (most,)).fetchone()[0])
+
+
+def any_passage(db: Connection) -> bool:
+    return db.execute("SELECT 1 FROM passages LIMIT 1").fetchone() is not None
+
+
+def outlines(db: Connection, shelves: Collection[int], after: int, limit: int) -> list[Row]:
+    return db.execute(
+        f"SELECT id, place, at, size, asks FROM passages WHERE shelf IN ({_listed(shelves)})"
+        " AND id > ? ORDER BY id LIMIT ?",
+        (after, limit),
+    ).fetchall()
+
+
+def having(db: Connection, shelves: Collection[int], term: str) -> str:
+    """The ids of the passages with that term, between commas: far quicker than a row for each."""
+    query = " OR ".join(f'"{shelf}_{term}"' for shelf in shelves)
+    (ids,) = db.execute(
+        "SELECT group_concat(rowid) FROM passage_search WHERE passage_search MATCH ?", (query,)
+    ).fetchone()
+    return ids or ""
+
+
+def passages(db: Connection, shelves: Collection[int], ids: Sequence[int]) -> dict[int, Passage]:
+    rows = db.execute(
+        f"SELECT {', '.join(Passage._fields)} FROM passages"
+        f" WHERE id {_AMONG} AND +shelf IN ({_listed(shelves)})",
+        (json.dumps(ids),),
+    )
+    return {row[0]: Passage(*row) for row in rows}
+
+
+def vectors(db: Connection, ids: Sequence[int]) -> list[Row]:
+    query = f"SELECT passage, vector FROM passage_vectors WHERE passage {_AMONG} AND vector != x''"
+    return db.execute(query, (json.dumps(ids),)).fetchall()
+
+
+def last_vector(db: Connection) -> int:
+    """Vectors are made in the order of their passages, so all up to this one are done."""
+    return int(db.execute(f"SELECT {_LAST_VECTOR}").fetchone()[0])
+
+
+def without_vectors(db: Connection, limit: int) -> dict[int, str]:
+    query = f"SELECT id, text FROM passages WHERE id > {_LAST_VECTOR} ORDER BY id LIMIT ?"
+    return dict(map(tuple, db.execute(query, (limit,))))
+
+
+def count_without_vectors(db: Connection) -> int:
+    return int(db.execute(f"SELECT count(*) FROM passages WHERE id > {_LAST_VECTOR}").fetchone()[0])
+
+
+def encoder(db: Connection) -> str | None:
+    """The one that made the vectors."""
+    return notes.get(db, _ENCODER)
+
+
+def use_encoder(db: Connection, name: str) -> None:
+    if encoder(db) != name:
+        db.execute("DELETE FROM passage_vectors")
+        db.execute("UPDATE shelves SET removals = removals + 1")
+        notes.put(db, _ENCODER, name)
+
+
+def add_vectors(db: Connection, name: str, made: Sequence[tuple[int, bytes]]) -> None:
+    """A passage that was erased meanwhile gets none: its id is never used again."""
+    if encoder(db) == name:
+        db.executemany(
+            "INSERT OR IGNORE INTO passage_vectors SELECT id, ?2 FROM passages WHERE id = ?1", made
+        )
+
+
+def _listed(shelves: Collection[int]) -> str:
+    return ", ".join(f"{shelf:d}" for shelf in shelves)
