@@ -139,6 +139,7 @@ async def daemon(home: Path, options: argparse.Namespace) -> AsyncIterator[tuple
             f'[daemon]\nstate_dir = "state"\n[network]\nallow_hosts = ["{model}"]\n'
             f'[http]\nport = {port}\ntoken = "{TOKEN}"\nchat_token = "{CHAT_TOKEN}"\n'
             f'[provider]\nbase_url = "http://{model}/v1"\nmodels.primary = "mock"\n'
+            "[memory]\nquiet_minutes = 1440\n"
             f'[skills]\nscripts = "allow"\nembeddings = "off"\n{telegram.toml()}'
         )
         member = Member(http, f"http://127.0.0.1:{port}", f"http://{model}/pages", telegram)

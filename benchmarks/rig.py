@@ -115,6 +115,8 @@ def write_skills(folder: Path, count: int) -> None:
 def write_config(home: Path, mock: Mock, port: int, extra: str = "", model: str = "mock") -> None:
     (home / "config.toml").write_text(
         f'[daemon]\nstate_dir = "state"\n[http]\nport = {port}\ntoken = "{TOKEN}"\n'
+        # Messages are queued for noticing as usual, but no run lasts until they are read.
+        "[memory]\nquiet_minutes = 1440\n"
         f'[provider]\nbase_url = "{mock.url}"\nmodels.primary = "{model}"\n{extra}\n'
     )
 

@@ -88,14 +88,18 @@ class Site:
         )
         self.configure()
 
-    def configure(self, extra="", provider="retries = 0"):
-        """`provider` adds keys to that section; `extra` adds sections."""
+    def configure(self, extra="", provider="retries = 0", daemon=""):
+        """`provider` and `daemon` add keys to those sections; `extra` adds sections."""
         if "embeddings" not in extra:
             # A big library would otherwise have the real encoder downloaded.
             extra = extra if "[skills]" in extra else f"[skills]\n{extra}"
             extra = extra.replace("[skills]", '[skills]\nembeddings = "off"\n')
+        if "quiet_minutes" not in extra:
+            # A test that moves the clock would otherwise get a call that it has no answer for.
+            extra = extra if "[memory]" in extra else f"{extra}\n[memory]\n"
+            extra = extra.replace("[memory]", "[memory]\nnotice = false\n")
         self.config_file.write_text(
-            f'[daemon]\nstate_dir = "state"\ntimezone = "Europe/Paris"\n'
+            f'[daemon]\nstate_dir = "state"\ntimezone = "Europe/Paris"\n{daemon}\n'
             f'[http]\nport = 0\ntoken = "{TOKEN}"\nchat_token = "{CHAT_TOKEN}"\n'
             f"{self.model.toml()}{provider}\n{extra}\n"
         )

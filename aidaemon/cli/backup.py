@@ -14,7 +14,7 @@ def backup(
     context: typer.Context,
     file: Annotated[str, typer.Argument(help="A new file, or a folder for it.")] = ".",
 ) -> None:
-    """Save the database, library, homes and workspaces. The daemon may be running."""
+    """Save the database, persona, library, homes and workspaces. The daemon may be running."""
     from aidaemon.store.backup import back_up
 
     if file.endswith("/") and not Path(file).is_dir():
@@ -32,7 +32,7 @@ def restore(
 
     config = session(context).config
     question = (
-        f"This replaces the database, homes and workspaces in {config.state_dir}, and "
+        f"This replaces the database, persona, homes and workspaces in {config.state_dir}, and "
         f"{config.library_dir}."
     )
     if not confirm(question, yes):

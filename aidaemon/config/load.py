@@ -58,6 +58,10 @@ class Config:
         return self.settings.skills.dir or self.state_dir / "skills"
 
     @property
+    def persona_file(self) -> Path:
+        return self.settings.daemon.persona or self.state_dir / "persona.md"
+
+    @property
     def cache_dir(self) -> Path:
         from_systemd = os.environ.get("CACHE_DIRECTORY", "").split(":")[0]
         return Path(from_systemd) if from_systemd else platformdirs.user_cache_path("aidaemon")

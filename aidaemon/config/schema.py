@@ -42,6 +42,7 @@ def _default_state_dir() -> Path:
 class DaemonSettings(Section):
     state_dir: ConfigPath = Field(default_factory=_default_state_dir)
     timezone: Zone | None = None
+    persona: ConfigPath | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
@@ -136,6 +137,9 @@ class MemorySettings(Section):
     recall: bool = True
     # Whether history may be sent to a provider's embedding model.
     provider_embeddings: bool = False
+    # Left out, it is on with any model but the embedded one.
+    notice: bool | None = None
+    quiet_minutes: float = Field(5, gt=0, le=1440)
 
 
 class NetworkSettings(Section):

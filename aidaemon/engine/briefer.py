@@ -62,7 +62,9 @@ class Briefer:
         texts = [(skill, await self._instructions(skill, turn, state)) for skill in active]
         taken = sum(len(text) for _, text in texts)
         sections = [section for extra in extras for section in extra.sections(active, taken)]
+        identities = [await identity(turn) for identity in self.hooks.identities]
         prompt = Prompt(
+            persona=next(filter(None, identities), ""),
             role="\n".join(filter(None, [here.agent.prompt, *(e.introduction for e in extras)])),
             listing=here.catalog.derived(Listing),
             uses=await self._recent_uses(),

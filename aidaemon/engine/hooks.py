@@ -33,6 +33,8 @@ class Hooks:
     def __init__(self) -> None:
         # Each is given the room, in characters, before skills are picked.
         self.supplements: list[Callable[[Turn, Project, int], Awaitable[Supplement]]] = []
+        # The first that gives a text replaces the built-in identity, at the start of the prompt.
+        self.identities: list[Callable[[Turn], Awaitable[str]]] = []
         # Each gives the title and text of a section at the end of the system prompt.
         self.sections: list[Callable[[Turn, TurnState], Awaitable[tuple[str, str]]]] = []
         # Each gives a note to go beside the message, for what would change a section too often.
@@ -41,6 +43,8 @@ class Hooks:
         self.skill_notes: list[SkillNote] = []
         # What `doctor` runs.
         self.checks: list[Callable[[], AsyncIterator[Finding]]] = []
+        # In the transaction that stores a new message.
+        self.after_submit: list[Callable[[Connection, Turn], None]] = []
         # Once an answer is stored. The conversation waits, so slow work belongs in a job.
         self.after_answer: list[Callable[[Turn], Awaitable[None]]] = []
         # The tables from which a text is erased when it is forgotten.

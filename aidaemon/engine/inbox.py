@@ -72,6 +72,8 @@ class Inbox:
         """Starts every turn, in the caller's transaction. A repeat gives the first one's turn."""
         repeat = turns.find_repeat(db, message)
         turn = repeat or turns.add(db, message, self._kind_of(message), self._clock())
+        for hook in () if repeat else self._runner.hooks.after_submit:
+            hook(db, turn)
         if turn.kind != "urgent":
             self._db.after_commit(lambda: self.wake(turn.conversation_id))
         return turn

@@ -96,7 +96,12 @@ def private_paths(config: Config) -> list[Path]:
     """What no script or command may see or change."""
     skills = [root.path for root in roots_for(config) if root.source != "builtin"]
     credentials = [*credential_folders(), environment_file()]
-    obeyed = [*filter(None, [config.path]), user_config_path(), trust.records()]
+    obeyed = [
+        *filter(None, [config.path]),
+        config.persona_file,
+        user_config_path(),
+        trust.records(),
+    ]
     return [*obeyed, config.state_dir, config.cache_dir, *skills, *credentials]
 
 

@@ -1,4 +1,4 @@
-"""Saves a manifest, the database, the library, homes and workspaces to one .tar.gz."""
+"""Saves a manifest, the database, the persona, the library, homes and workspaces to one .tar.gz."""
 
 import fcntl
 import io
@@ -23,9 +23,9 @@ from aidaemon.core.text import clip, well_formed
 from aidaemon.store import homes, swap, workspaces
 from aidaemon.store.database import FILE_NAME, integrity_problems
 
-# Format 1 had the library as its only folder.
-FORMAT = 2
-MANIFEST, LIBRARY = "manifest.json", "library"
+# Format 1 had the library as its only folder, and format 2 had no persona.
+FORMAT = 3
+MANIFEST, LIBRARY, PERSONA = "manifest.json", "library", "persona.md"
 
 _PARTIAL = ".aidaemon-{}.partial"
 # What is deeper could not be made again by its path.
@@ -55,6 +55,13 @@ def saved_folders(config: Config) -> dict[str, Path]:
     state = config.state_dir
     kept = {name: (state / name).resolve() for name in (homes.FOLDER, workspaces.FOLDER)}
     return {LIBRARY: config.library_dir.resolve()} | kept
+
+
+def saved_persona(config: Config) -> Path | None:
+    """None if it is outside the state folder, as the config is, or goes with a saved folder."""
+    path = config.persona_file.parent.resolve() / config.persona_file.name
+    in_folder = any(map(path.is_relative_to, saved_folders(config).values()))
+    return path if path.is_relative_to(config.state_dir.resolve()) and not in_folder else None
 
 
 def require_intact(connection: sqlite3.Connection) -> None:
@@ -99,6 +106,10 @@ def _write_backup(config: Config, target: Path, warn: Callable[[str], None]) -> 
         header, info = tarfile.TarInfo(FILE_NAME), os.fstat(copy.fileno())
         header.size, header.mtime, header.mode = info.st_size, int(info.st_mtime), 0o600
         tar.addfile(header, copy)
+        if (persona := saved_persona(config)) and persona.is_file():
+            text, header = persona.read_bytes(), tarfile.TarInfo(PERSONA)
+            header.size, header.mtime = len(text), int(persona.stat().st_mtime)
+            tar.addfile(header, io.BytesIO(text))
         for name, root in folders.items():
             _Packer(tar, name, root, skips, warn, config.state_dir).pack()
 

@@ -22,7 +22,16 @@ from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from aidaemon.core.files import sync
 from aidaemon.core.turns import Turn
 from aidaemon.store import lock, notes, swap, turns
-from aidaemon.store.backup import FORMAT, LIBRARY, MANIFEST, failed, require_intact, saved_folders
+from aidaemon.store.backup import (
+    FORMAT,
+    LIBRARY,
+    MANIFEST,
+    PERSONA,
+    failed,
+    require_intact,
+    saved_folders,
+    saved_persona,
+)
 from aidaemon.store.database import FILE_NAME
 from aidaemon.store.migrate import migrate
 
@@ -50,7 +59,7 @@ def put_back(config: Config, source: Path) -> list[Path]:
     try:
         with lock.hold(state, transient=True):
             swap.finish(state)
-            return _replace(source, state / FILE_NAME, saved_folders(config))
+            return _replace(source, state / FILE_NAME, _places(config))
     except OSError as error:
         raise failed("Nothing was restored", error) from error
 
@@ -58,7 +67,7 @@ def put_back(config: Config, source: Path) -> list[Path]:
 def clear_cut_off(config: Config) -> None:
     """Delete what a killed restore had unpacked. Call with the lock held and any swap finished."""
     with suppress(OSError):
-        _discard(*map(_unpacked, (config.state_dir / FILE_NAME, *saved_folders(config).values())))
+        _discard(*map(_unpacked, (config.state_dir / FILE_NAME, *_places(config).values())))
 
 
 def last_at(db: Connection) -> float:
@@ -87,18 +96,25 @@ def first_telling(db: Connection, account: str) -> bool:
     return told != str(last_at(db))
 
 
+def _places(config: Config) -> dict[str, Path]:
+    """Of all but the database, by their names in the archive."""
+    persona = saved_persona(config) or config.state_dir.resolve() / PERSONA
+    return saved_folders(config) | {PERSONA: persona}
+
+
 def _unpacked(place: Path) -> Path:
     """Beside its place, since a rename can't cross file systems."""
     return place.with_name(f".{place.name}.restoring")
 
 
-def _replace(source: Path, database: Path, folders: dict[str, Path]) -> list[Path]:
-    new = {place: _unpacked(place) for place in (database, *folders.values())}
-    folders[LIBRARY].parent.mkdir(parents=True, exist_ok=True)
+def _replace(source: Path, database: Path, places: dict[str, Path]) -> list[Path]:
+    new = {place: _unpacked(place) for place in (database, *places.values())}
+    for name in (LIBRARY, PERSONA):
+        places[name].parent.mkdir(parents=True, exist_ok=True)
     _discard(*new.values())
     try:
-        _unpack(source, new[database], {name: new[p] for name, p in folders.items()})
-        new[folders[LIBRARY]].mkdir(0o700, exist_ok=True)
+        _unpack(source, new[database], {name: new[p] for name, p in places.items()})
+        new[places[LIBRARY]].mkdir(0o700, exist_ok=True)
         # What an older backup knows nothing of stays as it is.
         arriving = [(made, place) for place, made in new.items() if made.exists()]
         _bring_up_to_date(new[database], source)
@@ -129,19 +145,19 @@ def _bring_up_to_date(database: Path, source: Path) -> None:
         ) from error
 
 
-def _discard(database: Path, *folders: Path) -> None:
+def _discard(database: Path, *others: Path) -> None:
     for suffix in ("", *_SIDE_FILES):
         Path(f"{database}{suffix}").unlink(missing_ok=True)
-    for folder in folders:
-        trees.remove(folder)
+    for path in others:
+        trees.remove(path)
 
 
-def _unpack(source: Path, database: Path, folders: Mapping[str, Path]) -> None:
-    """Makes the database and those of the folders that it holds, and writes nowhere else."""
+def _unpack(source: Path, database: Path, places: Mapping[str, Path]) -> None:
+    """Makes the database and those of the places that it holds, and writes nowhere else."""
     try:
         with gzip.open(source) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
             _check_manifest(tar)
-            _extract(tar, database, folders)
+            _extract(tar, database, places)
             # The checksum is compared only at the very end.
             while stream.read(2**20):
                 pass
@@ -170,7 +186,10 @@ def _check_manifest(tar: tarfile.TarFile) -> None:
 
 
 def _extract(tar: tarfile.TarFile, database: Path, places: Mapping[str, Path]) -> None:
-    roots = {(name, tarfile.DIRTYPE): path for name, path in places.items()}
+    roots = {
+        (name, tarfile.REGTYPE if name == PERSONA else tarfile.DIRTYPE): path
+        for name, path in places.items()
+    }
     roots[FILE_NAME, tarfile.REGTYPE] = database
     # Entries go only into folders made here, so none is ever written through a link.
     folders: dict[PurePosixPath, tuple[Path, int]] = {}

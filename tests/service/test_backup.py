@@ -284,7 +284,7 @@ def a_newer_database(entries, folder):
         (through_a_link, "outside the library"),
         (holding({"aidaemon.db": b"nonsense" * 999}), "The database in .* is damaged"),
         (repacked(lambda entries, _: entries.pop("aidaemon.db")), "no database"),
-        (holding({"manifest.json": b'{"aidaemon_backup": 3}'}), "newer aidaemon"),
+        (holding({"manifest.json": b'{"aidaemon_backup": 99}'}), "newer aidaemon"),
         (a_newer_database, "newer aidaemon"),
     ],
 )

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from aidaemon.core.erasure import FORGOTTEN, Erasure, Phrase, is_telling
 from aidaemon.core.words import keywords, words
 from aidaemon.engine.eraser import Eraser, report
-from aidaemon.features.memory import store
+from aidaemon.features.memory import store, unread
 from aidaemon.features.memory.store import Fact
 from aidaemon.store import turns
 from aidaemon.store.database import Database
@@ -30,6 +30,7 @@ class Forgetting:
 
     async def forget(self, fact: Fact, reach: Reach) -> str:
         """Gives a report. It can't quote the value, since it is stored too."""
+        await self.db.write(unread.drop_about, reach.scopes[0], fact.value, fact.turn_id)
         subject = keywords(fact.key)
         # A long one takes half a second to compile.
         everywhere = await asyncio.to_thread(Phrase, fact.value)

@@ -4,17 +4,15 @@ from functools import partial
 from sqlite3 import Connection
 
 from aidaemon.core.clock import Clock
-from aidaemon.core.errors import Conflict, InvalidInput, NotFound, TooLarge
+from aidaemon.core.errors import Conflict, Forbidden, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.text import one_line, well_formed
 from aidaemon.engine.eraser import Eraser
 from aidaemon.features.memory import store
 from aidaemon.features.memory.forgetting import Forgetting
+from aidaemon.features.memory.store import INSTRUCTIONS as INSTRUCTIONS
 from aidaemon.features.memory.store import Fact
 from aidaemon.store.database import Database
-
-MAX_LABEL_CHARS = 100
-MAX_VALUE_CHARS = 2000
 
 
 class Memory:
@@ -33,20 +31,12 @@ class Memory:
     ) -> Fact:
         """With `turn_id`, it is the model that saves it, in that turn."""
         actor.require_name("remembered")
-        # One line each, so that a fact can't pose as a section of the prompt.
-        category, key, value = (one_line(well_formed(part)) for part in (category, key, value))
-        if not (category and key and value):
-            raise InvalidInput("A fact needs a category, a key and a value.")
-        if max(len(category), len(key)) > MAX_LABEL_CHARS or len(value) > MAX_VALUE_CHARS:
-            raise TooLarge(
-                f"A fact's category and key take up to {MAX_LABEL_CHARS} characters, and its "
-                f"value up to {MAX_VALUE_CHARS:,}. Shorten it, or split it."
-            )
         put = partial(store.put, source="saved" if turn_id else "typed", turn_id=turn_id)
-        return await self._db.write(put, actor, category.lower(), key, value, self._clock())
+        return await self._db.write(put, actor, category, key, value, self._clock())
 
     async def add(self, actor: Actor, category: str, key: str, value: str) -> Fact:
         """As `remember`, but it replaces nothing."""
+        category = store.category_of(category)
         for old in await self.facts(actor):
             if store.same_label(old.category, category) and store.same_label(old.key, key):
                 raise Conflict(f'There is a fact "{old.key}" already. Edit it, or use another key.')
@@ -54,13 +44,17 @@ class Memory:
 
     async def forget(self, actor: Actor, reference: str, turn_id: str | None = None) -> str:
         """By id, by category and key, or by a key that only one fact has."""
-        fact = await self._db.read(_meant, actor.scope, well_formed(reference).strip())
+        fact = await self._db.read(_meant, actor, well_formed(reference).strip())
         reach = await self._eraser.reach(actor.scope, turn_id)
         return await Forgetting(self._db, self._eraser).forget(fact, reach)
 
 
-def _meant(db: Connection, scope: str, reference: str) -> Fact:
-    number = reference.removeprefix("#")
+def is_instruction(category: str) -> bool:
+    return store.category_of(category) == INSTRUCTIONS
+
+
+def _meant(db: Connection, actor: Actor, reference: str) -> Fact:
+    scope, number = actor.scope, reference.removeprefix("#")
     if number.isdecimal() and len(number) < 18:
         found = store.with_id(db, scope, int(number))
     else:
@@ -69,6 +63,8 @@ def _meant(db: Connection, scope: str, reference: str) -> Fact:
         found = found or [fact for fact in known if store.same_label(fact.key, reference)]
     if not found:
         raise NotFound(f'There is no fact "{one_line(reference, 80)}". List the facts to see them.')
+    if not (found := [fact for fact in found if fact.may_be_removed_by(actor)]):
+        raise Forbidden("Only an owner can take away somebody else's standing instruction.")
     if len(found) > 1:
         options = ", ".join(f"{fact.id} ({fact.category})" for fact in found[:10])
         raise Conflict(f"Several facts have that key. Give the id of one: {options}.")

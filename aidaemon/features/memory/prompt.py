@@ -1,4 +1,4 @@
-"""The Known Facts section: every fact while they fit, else those that matter now."""
+"""Standing instructions, and Known Facts: all while they fit, else those that matter now."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -18,7 +18,29 @@ MOST_FACTS = 200
 _CORE_CHARS = FACTS_CHARS // 4
 # Room for the longest fact.
 _FURTHER_CHARS = 2_300
-_DATE_CHARS = len(" (2000-01-01)")
+
+
+async def standing_instructions(db: Database, turn: Turn, state: TurnState) -> tuple[str, str]:
+    found = await db.read(store.instructions, turn.message.actor.scope)
+    who = (
+        "An owner gave these for this group" if turn.message.actor.group else "The user gave these"
+    )
+    text = f"{who}. Follow them in every answer, over your usual style and language."
+    return "Standing Instructions", f"{text}\n{_rules(found)}" if found else ""
+
+
+async def own_instructions(db: Database, turn: Turn, state: TurnState) -> str:
+    """A member's, in a group. There the system prompt is also that of the owners' turns."""
+    actor = turn.message.actor
+    if actor.is_owner or not actor.group:
+        return ""
+    found = await db.read(store.instructions, actor.scope, actor.person)
+    text = "Standing instructions from the writer, for answers to them alone:"
+    return f"{text}\n{_rules(found)}" if found else ""
+
+
+def _rules(found: Iterable[Fact]) -> str:
+    return "\n".join(f"- {fact.key}: {fact.value}" for fact in found)
 
 
 async def known_facts(db: Database, turn: Turn, state: TurnState) -> tuple[str, str]:
@@ -39,36 +61,45 @@ async def further_facts(db: Database, turn: Turn, state: TurnState) -> str:
 
 def _further(db: Connection, scope: str, opening: str, text: str) -> list[Fact]:
     chosen, partial = _chosen(db, scope, opening)
-    found = store.search(db, scope, text, 10) if partial else []
-    return _within((fact for fact in found if fact not in chosen), _FURTHER_CHARS, _DATE_CHARS)
+    found = _search(db, scope, text, 10) if partial else []
+    return _within((fact for fact in found if fact not in chosen), _FURTHER_CHARS, dated=True)
 
 
 def _listed(chosen: list[Fact], dated: bool) -> str:
     lines, ordered = [], sorted(chosen, key=lambda fact: (fact.category, fact.id))
     for category, facts in groupby(ordered, key=lambda fact: fact.category):
         lines.append(f"### {category}")
-        lines += [f"- {fact.key}: {fact.value}{_date(fact) if dated else ''}" for fact in facts]
+        lines += [f"- {fact.key}: {fact.value}{_date(fact, dated)}" for fact in facts]
     return "\n".join(lines)
 
 
 def _chosen(db: Connection, scope: str, text: str) -> tuple[list[Fact], bool]:
     """Also gives whether any are left out."""
-    newest = store.newest(db, scope, MOST_FACTS + 1)
+    newest = store.newest_plain(db, scope, MOST_FACTS + 1)
     if len(_within(newest, FACTS_CHARS)) == len(newest) <= MOST_FACTS:
         return newest, False
     core = _within(store.oldest_in(db, scope, "user", 20), _CORE_CHARS)
-    ranked = dict.fromkeys((*core, *store.search(db, scope, text, 40), *newest))
-    return _within(ranked, FACTS_CHARS - 100, _DATE_CHARS), True
+    # What was only noticed must not crowd out what somebody asked to have kept.
+    asked_for = store.newest_plain(db, scope, MOST_FACTS, noticed=False)
+    ranked = dict.fromkeys((*core, *_search(db, scope, text, 40), *asked_for, *newest))
+    return _within(ranked, FACTS_CHARS - 100, dated=True), True
 
 
-def _date(fact: Fact) -> str:
-    return f" ({datetime.fromtimestamp(fact.updated_at, UTC):%Y-%m-%d})"
+def _search(db: Connection, scope: str, text: str, limit: int) -> list[Fact]:
+    return [fact for fact in store.search(db, scope, text, limit) if not fact.holds_for]
 
 
-def _within(facts: Iterable[Fact], room: int, extra_each: int = 0) -> list[Fact]:
+def _date(fact: Fact, dated: bool) -> str:
+    """A noticed one always has it, since it is often about how things stood on that day."""
+    if dated or fact.source == "noticed":
+        return f" ({datetime.fromtimestamp(fact.updated_at, UTC):%Y-%m-%d})"
+    return ""
+
+
+def _within(facts: Iterable[Fact], room: int, *, dated: bool = False) -> list[Fact]:
     kept, categories = [], set()
     for fact in facts:
-        size = len(f"- {fact.key}: {fact.value}\n") + extra_each
+        size = len(f"- {fact.key}: {fact.value}{_date(fact, dated)}\n")
         if fact.category not in categories:
             size += len(f"### {fact.category}\n")
         if size <= room:

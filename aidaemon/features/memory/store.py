@@ -4,11 +4,21 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
+from aidaemon.core.errors import Conflict, InvalidInput, TooLarge
 from aidaemon.core.people import Actor
+from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.words import spaced, words
 from aidaemon.store.history import any_keyword
 
-_COLUMNS = "id, category, key, value, updated_at, source, turn_id, quote"
+MAX_LABEL_CHARS = 100
+MAX_VALUE_CHARS = 2000
+# The category that makes a fact a standing instruction. All of them are always in the prompt.
+INSTRUCTIONS = "instructions"
+MAX_INSTRUCTIONS, MAX_INSTRUCTIONS_CHARS = 20, 2000
+EVERYONE = "*"
+
+_COLUMNS = "id, category, key, value, updated_at, source, turn_id, quote, author, holds_for"
+_NEWEST = "ORDER BY updated_at DESC, id DESC LIMIT ?"
 
 Source = Literal["typed", "saved", "noticed", "unknown"]
 """By hand, by the model with its tool, from what was said, or before sources were kept."""
@@ -26,6 +36,10 @@ class Fact:
     turn_id: str | None
     # For a noticed fact, the person's own words that back it.
     quote: str
+    # The person who typed it or said it.
+    author: str
+    # Set if it is a standing instruction: to EVERYONE in its scope, or to one person.
+    holds_for: str | None
 
     @property
     def by_hand(self) -> bool:
@@ -35,6 +49,10 @@ class Fact:
     @property
     def provenance(self) -> str:
         return {"saved": "saved in chat", "unknown": "source unknown"}.get(self.source, self.source)
+
+    def may_be_removed_by(self, actor: Actor) -> bool:
+        """A group's facts are everyone's in it, but its standing instructions are not."""
+        return actor.is_owner or not actor.group or self.holds_for in (None, actor.person)
 
 
 def put(
@@ -49,18 +67,30 @@ def put(
     turn_id: str | None = None,
     quote: str = "",
 ) -> Fact:
-    identity = _identity(category, key)
+    # One line each, so that a fact can't pose as a section of the prompt.
+    category, key, value = (one_line(well_formed(part)) for part in (category, key, value))
+    _check(category := category_of(category), key, value)
+    identity, holds_for = _identity(category, key), None
+    if category == INSTRUCTIONS:
+        holds_for = EVERYONE if actor.is_owner or not actor.group else actor.person
+        identity += "" if holds_for == EVERYONE else f"/{holds_for}"
+        _require_room(db, actor.scope, holds_for, key, value)
     for old in _select(db, "scope = ? AND identity = ?", actor.scope, identity):
-        if old.by_hand and old.value == value and source != "typed":
+        if old.by_hand and source == "noticed":
+            raise Conflict("That fact was typed by hand.")
+        if old.by_hand and source == "saved" and (old.value, old.holds_for) == (value, holds_for):
             return old  # Or a model that repeats a fact would take its protection away.
     (row,) = db.execute(
-        "INSERT INTO facts"
-        " (scope, category, key, identity, value, author, updated_at, source, turn_id, quote)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, identity) DO UPDATE SET"
+        "INSERT INTO facts (scope, category, key, identity,"
+        " value, author, updated_at, source, turn_id, quote, holds_for)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, identity) DO UPDATE SET"
         " value = excluded.value, author = excluded.author, updated_at = excluded.updated_at,"
-        " source = excluded.source, turn_id = excluded.turn_id, quote = excluded.quote"
-        f" RETURNING {_COLUMNS}",
-        (actor.scope, category, key, identity, value, actor.person, now, source, turn_id, quote),
+        " source = excluded.source, turn_id = excluded.turn_id, quote = excluded.quote,"
+        f" holds_for = excluded.holds_for RETURNING {_COLUMNS}",
+        (
+            *(actor.scope, category, key, identity),
+            *(value, actor.person, now, source, turn_id, quote, holds_for),
+        ),
     ).fetchall()
     index(db, fact := Fact(*row))
     return fact
@@ -77,6 +107,26 @@ def get(db: Connection, fact_id: int) -> Fact:
     return _select(db, "id = ?", fact_id)[0]
 
 
+def _check(category: str, key: str, value: str) -> None:
+    if not (category and key and value):
+        raise InvalidInput("A fact needs a category, a key and a value.")
+    if max(len(category), len(key)) > MAX_LABEL_CHARS or len(value) > MAX_VALUE_CHARS:
+        raise TooLarge(
+            f"A fact's category and key take up to {MAX_LABEL_CHARS} characters, and its "
+            f"value up to {MAX_VALUE_CHARS:,}. Shorten it, or split it."
+        )
+
+
+def _require_room(db: Connection, scope: str, holds_for: str, key: str, value: str) -> None:
+    others = [old for old in instructions(db, scope, holds_for) if not same_label(old.key, key)]
+    size = len(key + value) + sum(len(old.key + old.value) for old in others)
+    if len(others) >= MAX_INSTRUCTIONS or size > MAX_INSTRUCTIONS_CHARS:
+        raise TooLarge(
+            f"There is room for {MAX_INSTRUCTIONS} standing instructions, of "
+            f"{MAX_INSTRUCTIONS_CHARS:,} characters in all. Shorten this one, or forget another."
+        )
+
+
 def with_id(db: Connection, scope: str, fact_id: int) -> list[Fact]:
     return _select(db, "scope = ? AND id = ?", scope, fact_id)
 
@@ -87,7 +137,24 @@ def remove(db: Connection, fact: Fact) -> None:
 
 
 def newest(db: Connection, scope: str, limit: int = -1) -> list[Fact]:
-    return _select(db, "scope = ? ORDER BY updated_at DESC, id DESC LIMIT ?", scope, limit)
+    return _select(db, f"scope = ? {_NEWEST}", scope, limit)
+
+
+def newest_plain(db: Connection, scope: str, limit: int, *, noticed: bool = True) -> list[Fact]:
+    """Without the standing instructions."""
+    where = f"scope = ? AND holds_for IS NULL AND (? OR source != 'noticed') {_NEWEST}"
+    return _select(db, where, scope, noticed, limit)
+
+
+def instructions(db: Connection, scope: str, holds_for: str = EVERYONE) -> list[Fact]:
+    where = "scope = ? AND holds_for = ? ORDER BY id LIMIT ?"
+    return _select(db, where, scope, holds_for, MAX_INSTRUCTIONS)
+
+
+def akin(db: Connection, scope: str, key: str, turn_id: str) -> list[Fact]:
+    """Those that may be about the same thing as a new one with that key, from that turn."""
+    same = _select(db, "scope = ? AND (key = ? OR turn_id = ?)", scope, key, turn_id)
+    return list(dict.fromkeys((*same, *search(db, scope, key, 300))))
 
 
 def oldest_in(db: Connection, scope: str, category: str, limit: int) -> list[Fact]:
@@ -103,6 +170,11 @@ def search(db: Connection, scope: str, text: str, limit: int) -> list[Fact]:
         (query, scope, limit),
     )
     return [Fact(*row) for row in rows]
+
+
+def category_of(label: str) -> str:
+    name = _folded(label).removeprefix("standing ").removesuffix("s")
+    return INSTRUCTIONS if f"{name}s" == INSTRUCTIONS else label.lower()
 
 
 def same_label(one: str, other: str) -> bool:

@@ -2,10 +2,12 @@
 
 from pydantic import Field
 
+from aidaemon.core.errors import InvalidInput
 from aidaemon.core.tools import Arguments, Tool, ToolContext, ToolResult
 from aidaemon.core.words import words
 from aidaemon.features.history import Recall
-from aidaemon.features.memory.operations import Memory
+from aidaemon.features.memory.operations import INSTRUCTIONS, Memory, is_instruction
+from aidaemon.features.memory.wording import in_own_words
 
 _CATEGORIES = ("user", "preferences", "people", "projects")
 
@@ -16,7 +18,9 @@ class ForgetArguments(Arguments):
 
 
 class RememberArguments(Arguments):
-    category: str = Field(description=f"Such as {', '.join(_CATEGORIES)}")
+    category: str = Field(
+        description=f"Such as {', '.join(_CATEGORIES)}; {INSTRUCTIONS} for how always to answer"
+    )
     key: str
     value: str
 
@@ -41,11 +45,19 @@ class RememberFact(Tool[RememberArguments]):
         own, key, value = words(said), words(args.key), words(args.value)
         return (
             bool(key and value)
+            # A page could have a request for the moment turned into a rule.
+            and not is_instruction(args.category)
             and {*key, *words(args.category)} <= {*own, *_CATEGORIES}
             and f" {' '.join(value)} " in f" {' '.join(own)} "
         )
 
     async def run(self, args: RememberArguments, context: ToolContext) -> ToolResult:
+        # Files and the others in a group aren't marked as strangers, and may still give orders.
+        if is_instruction(args.category) and not in_own_words(args.value, context.said):
+            raise InvalidInput(
+                "A standing instruction must be in the user's own words, from their latest "
+                "message. Use those, or ask them to state it."
+            )
         fact = await self._memory.remember(
             context.actor, args.category, args.key, args.value, context.turn_id
         )

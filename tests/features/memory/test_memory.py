@@ -1,13 +1,9 @@
 import re
 
 from aidaemon.core.people import OWNER, Actor
-from aidaemon.core.turns import Address, Incoming
 from aidaemon.features.memory.operations import Memory
 from tests.fakes.model import call
-
-
-async def say_as(daemon, actor, text):
-    return await daemon.app.inbox.ask(Incoming(Address("test", actor.scope), actor, text))
+from tests.features.memory.talking import known, say_as
 
 
 async def test_a_fact_is_saved_corrected_and_forgotten(daemon, model):
@@ -42,6 +38,13 @@ async def test_a_fact_says_where_it_came_from(daemon, model):
     await daemon.cli("facts", "add", "user", "city", "Lyon")
     assert (await sources())["city"] == ("typed", None)
     assert re.search(r"typed +20\d\d-.* city +Lyon", (await daemon.cli("facts")).out)
+
+
+async def test_remember_saves_what_is_typed_and_hands_a_sentence_to_the_model(daemon, model):
+    await daemon.say("/remember work / wiki: https://example.com/a: b")
+    assert await known(daemon) == {"wiki": "https://example.com/a: b"}
+    assert await daemon.reply("/remember that I get up at 6:30") == "ok"
+    assert model.requests[0].last.startswith("Remember that I get up at 6:30")
 
 
 async def test_past_the_budget_core_and_relevant_facts_go_in_dated(daemon, model):
