@@ -215,5 +215,6 @@ async def test_every_table_of_a_person_or_a_chat_is_erased_from(daemon):
     for column in ("scope", "conversation_id", "turn_seq"):
         owned.update(await daemon.app.db.read(tables.having, column))
     wordless = {"activations", "conversation_skills", "skill_settings", "shelves", "task_turns"}
+    wordless |= {"unread"}
     listed = {holder.table for holder in (*erasing.HOLDERS, *daemon.app.hooks.holders)}
     assert owned - listed == wordless
