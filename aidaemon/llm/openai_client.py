@@ -168,6 +168,9 @@ def _new_client(server: Server) -> "AsyncOpenAI":
         # The SDK takes OpenAI's account and headers from the environment, and so would a copy.
         client.organization = client.project = None
         client._custom_headers = {}
+    if server.is_embedded:
+        # llama.cpp hangs up after a stream, and a request that follows at once would be lost.
+        client._custom_headers = {"Connection": "close"}
     client._custom_headers = {**client._custom_headers, **server.headers}
     return client
 

@@ -6,6 +6,7 @@ from typing import Protocol
 from aidaemon.config.providers import Server
 from aidaemon.llm.anthropic import Messages
 from aidaemon.llm.chat import ChatCompletions
+from aidaemon.llm.embedded.provider import EmbeddedChat
 from aidaemon.llm.ollama import Ollama
 from aidaemon.llm.or_chat import OrChat
 from aidaemon.llm.responses import Responses
@@ -36,5 +37,7 @@ PROVIDERS: dict[str, Callable[[], Provider]] = {
 
 
 def provider_for(server: Server) -> Provider:
+    if server.is_embedded:
+        return EmbeddedChat()
     provider = PROVIDERS[server.api]()
     return OrChat(provider, ChatCompletions()) if server.may_be_chat_only else provider

@@ -26,7 +26,7 @@ def serve(launch: Launch) -> None:
         params = _encoder_params(path, launch)
     else:
         path = launch.model_path or chat_model_file(launch.cache_dir, send)
-        small = not launch.model_path and path.name == SMALL_FILE
+        small = path.name == SMALL_FILE
         params = _chat_params(path, launch, small)
     # Read first, since llama.cpp may adjust what it is given.
     key, context_tokens = params.api_keys[0], params.n_ctx
@@ -59,6 +59,10 @@ def _chat_params(path: Path, launch: Launch, small: bool) -> xllamacpp.CommonPar
     # make the next main request start from nothing.
     params.cache_ram_mib = _PROMPT_CACHE_MIB
     params.slot_prompt_similarity = 0.5  # Below this much overlap, look among the parked prompts.
+    if small:
+        # On a CPU, this about halves the time that it takes to write.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        params.n_ubatch = 128  # Attention then needs memory for each token of a batch.
     params.use_jinja = True
     # On a CPU, thinking would make even a one-word confirmation slow.
     params.enable_reasoning = 0
