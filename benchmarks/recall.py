@@ -1,6 +1,6 @@
 """How much of what a question needs is recalled, how often nothing is, and at what cost.
 
-Usage: python benchmarks/recall.py DATA WORK [quality] [scale] [--embeddings local]
+Usage: python benchmarks/recall.py DATA WORK [quality] [scale] [busy] [--embeddings local]
 
 DATA holds memory/N/*.jsonl, routing/SET/queries.jsonl and skills-corpus.tar.xz. WORK keeps the
 histories and their vectors between runs.
@@ -15,16 +15,19 @@ import random
 import statistics
 import sys
 import tarfile
+import tempfile
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from rig import print_table
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from rig import print_table, timed_ms
 from routing_sets import rows
 
 from aidaemon.app import open_app
@@ -35,6 +38,8 @@ from aidaemon.features.history import Imports, Recall
 from aidaemon.features.history.imports.store import Said
 from aidaemon.features.history.recall import store
 from aidaemon.settings import load_config
+from tests.fakes.model import FakeModel
+from tests.harness import Site
 
 STORED = 100_000
 # The ranking's weights were chosen on the first so many conversations.
@@ -160,7 +165,7 @@ async def build(data: Path, work: Path, embeddings: str) -> None:
         await recall.complete_index(OWNER)
         await load(app, OWNER, list(islice(filler(data), STORED - len(talk))))
         started = time.perf_counter()
-        await recall.complete_index(OWNER, with_vectors=False)
+        await recall.index_words(OWNER)
         print(f"Indexing the words took {time.perf_counter() - started:.0f} s.")
         if embeddings != "off":
             await app.db.write(copy_vectors)
@@ -176,7 +181,7 @@ async def timings(app: App, texts: list[str]) -> list[object]:
     recall, catalog, taken = app.operations.offered(Recall), await app.library.catalog(), []
     for number, text in enumerate(texts):
         await load(app, OWNER, [Said("now", time.time(), "user", f"Noted, {number}.", "")])
-        await recall.complete_index(OWNER, with_vectors=False)
+        await recall.index_words(OWNER)
         await app.search.find(text, catalog, OWNER.scope)
         started = time.perf_counter()
         await recall.preview(OWNER, text)
@@ -216,17 +221,43 @@ async def scale(data: Path, work: Path, embeddings: str) -> None:
         await silence(recall, [OWNER], data, {"toole": 8, "hass-en": 2})
 
 
+async def busy(data: Path, work: Path, embeddings: str) -> None:
+    """Whole replies of the real daemon, from a model that answers at once. By words only."""
+    folder = min((data / "memory").iterdir())
+    asked = cycle(row["text"] for row in lines(folder / "questions.jsonl"))
+    messages, table = list(islice(filler(data), STORED)), []
+
+    async def replies(site: Site, label: str) -> None:
+        taken = [await timed_ms(site.say(next(asked), f"{label} {n}")) for n in range(100)]
+        table.append([label, statistics.median(taken), statistics.quantiles(taken, n=20)[-1]])
+
+    with tempfile.TemporaryDirectory() as scratch:
+        async with FakeModel() as model, AsyncExitStack() as stack:
+            stack.push_async_callback((site := Site(Path(scratch), model)).close)
+            await site.start("[skills]\npersonal = false\n[memory]\nrecall = false")
+            await replies(site, "Recall off")
+            await site.stop()
+            await site.start("[skills]\npersonal = false")
+            await replies(site, "A short history")
+            await load(site.app, OWNER, messages)
+            await replies(site, f"While {STORED:,} are indexed")
+            assert await site.app.db.read(store.waiting, 1)
+            await site.app.operations.offered(Recall).index_words(OWNER)
+            await replies(site, "Afterwards")
+    print_table(["Whole replies", "Median, ms", "95th percentile, ms"], table)
+
+
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("parts", nargs="*", default=["quality", "scale"])
+    parser.add_argument("parts", nargs="*", default=["quality", "scale", "busy"])
     parser.add_argument("--embeddings", default="off", choices=("local", "off"))
     given = parser.parse_args()
     # Either the whole data or its memory folder may be named.
     data = given.data if (given.data / "memory").is_dir() else given.data.resolve().parent
     for part in given.parts:
-        measure = {"quality": quality, "scale": scale, "build": build}[part]
+        measure = {"quality": quality, "scale": scale, "busy": busy, "build": build}[part]
         await measure(data, given.work, given.embeddings)
 
 

@@ -173,6 +173,15 @@ async def test_other_peoples_private_conversations_are_not_shown(site, tab):
     await shows(tab, "no such turn")
 
 
+async def test_a_turns_page_shows_what_was_recalled_as_text(site, tab):
+    await (await site.start()).say("The car is at <b>Dupont's</b> garage.", "earlier")
+    turn = await site.say("Where is the car?")
+    await sign_in(site, tab)
+    await visit(site, tab, f"turn?id={turn['turn_id']}")
+    await tab.get_by_text("from earlier conversations").click()
+    await shows(tab, "The car is at <b>Dupont's</b> garage.")
+
+
 async def test_a_link_and_one_press_lead_to_the_chat(site, tab):
     await tab.goto(await (await site.start()).operation("signins.link"))
     await press(tab, "Sign in")

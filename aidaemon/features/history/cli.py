@@ -13,6 +13,9 @@ from aidaemon.ui.lines import texts_on_stdin
 from aidaemon.ui.output import Yes, confirm, local_time, remark, show, show_table
 from aidaemon.ui.session import Project, session
 
+# One message is not worth a wait for more.
+_VECTORS_AWAITED = 500
+
 app = typer.Typer(name="history", no_args_is_help=True, help="Import, search and erase your past.")
 
 
@@ -32,7 +35,7 @@ def import_file(
     known = f" {len(messages) - added:,} were there already." if added < len(messages) else ""
     show(f"Imported {counted(added, 'message')}.{known}")
     if not here.is_served:
-        here.call(feature.Recall.complete_index, with_vectors=False)
+        here.call(feature.Recall.index_words)
 
 
 @app.command()
@@ -66,7 +69,7 @@ def recall(
     if not (text or jsonl):
         raise typer.BadParameter("Give a message, or --jsonl.")
     call = session(context, project).call
-    call(feature.Recall.complete_index, with_vectors=jsonl)
+    call(feature.Recall.complete_index, None if jsonl else _VECTORS_AWAITED)
     if jsonl:
         for message in texts_on_stdin():
             print(json.dumps({"recalled": call(feature.Recall.preview, message)}), flush=True)

@@ -93,6 +93,9 @@ async def test_it_is_found_at_once_with_no_daemon(site, model):
         ("我的护照放在书房的抽屉里。", "我的护照在哪里？"),
         ("Мой паспорт лежит в ящике стола.", "Что я говорил о паспорте?"),
         ("Le vélo est à la cave.", "Où est mon velo ?"),
+        ("I bought a kettle.", "What did I buy?"),
+        ("The garage shuts at six.", "Can you phone the garage?"),
+        ("Try Luigi's, a small restaurant.", "Which restaurant did you recommend?"),
         ("My dog is called Biscuit.", "What is my dog's name?"),
         ("I write C++ for Initech.", "Which c++ book suits me?"),
     ],
@@ -104,7 +107,14 @@ async def test_in_any_script_and_form(daemon, text, question):
 
 async def test_nothing_for_small_talk_or_another_subject(daemon):
     await past(daemon, said("Hello! Thanks, my dog likes music."), said(CAR, 1), *diary(300))
-    for text in ("Hello!", "thanks a lot", "Do you like music?", "Yes, go on", '" OR ( * NEAR'):
+    for text in (
+        "Hello!",
+        "thanks a lot",
+        "Is your garage big?",
+        "Do you like music?",
+        "Yes, go on",
+        '" OR ( * NEAR',
+    ):
         assert await recalls(daemon, text) == ""
     assert (
         await recalls(daemon, "Compare index funds, bonds and gold over ten years by Friday") == ""

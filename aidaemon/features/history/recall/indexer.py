@@ -53,21 +53,30 @@ class Indexer:
         if waiting:
             self.wake()
 
-    async def complete(self, with_vectors: bool, report: Callable[[str], None]) -> None:
-        """Returns once all is indexed, or the encoder has failed."""
+    async def complete_words(self, report: Callable[[str], None]) -> None:
         due = time.monotonic() + _PROGRESS_SECS
         while await self._db.read(store.waiting, 1):
             await self._db.write(_index_some)
             if time.monotonic() > due:
-                due += _PROGRESS_SECS
+                due = time.monotonic() + _PROGRESS_SECS
                 report(f"Messages left to index: {await self._db.read(store.waiting, -1):,}")
-        if with_vectors and self._encodes and await self._db.read(store.any_passage):
-            await self._search.complete()
-            while await self._make_vectors():
-                if time.monotonic() > due:
-                    due = time.monotonic() + _PROGRESS_SECS
-                    left = await self._db.read(store.count_without_vectors)
-                    report(f"Passages left to encode: {left:,}")
+
+    async def complete_vectors(self, most: int | None, report: Callable[[str], None]) -> None:
+        """Returns once all are made or the encoder has failed, or at once if over `most` lack."""
+        if not (self._encodes and await self._db.read(store.any_passage)):
+            return
+        await self._search.prepare()
+        if not self.embedder():
+            return
+        await self._search.complete()
+        left, due = await self._db.read(store.count_without_vectors), time.monotonic()
+        if most is not None and left > most:
+            report(f"{left:,} passages have no vectors yet, and are found by words alone.")
+            return
+        while await self._make_vectors():
+            if time.monotonic() > due + _PROGRESS_SECS:
+                left, due = await self._db.read(store.count_without_vectors), time.monotonic()
+                report(f"Passages left to encode: {left:,}")
 
     def embedder(self) -> "Embedder | None":
         """Routing's, if it has one. Using a provider's means sending it the whole history."""

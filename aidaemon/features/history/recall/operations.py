@@ -31,6 +31,12 @@ if TYPE_CHECKING:
 _WINDOW_PARTS = 10
 _FRAME_CHARS = len(f"[{choosing.HEADING}]")
 
+Report = Callable[[str], None]
+
+
+def _quietly(line: str) -> None:
+    pass
+
 
 @dataclass(frozen=True)
 class Found:
@@ -64,11 +70,16 @@ class Recall:
         passages = await self._relevant(actor, well_formed(text), [])
         return f"[{self._note(self._recalled(passages))}]" if passages else ""
 
-    async def complete_index(
-        self, actor: Actor, with_vectors: bool = True, report: Callable[[str], None] = print
-    ) -> None:
+    async def index_words(self, actor: Actor, report: Report = _quietly) -> None:
         actor.require_owner("wait for the index")
-        await self.indexer.complete(with_vectors, report)
+        await self.indexer.complete_words(report)
+
+    async def complete_index(
+        self, actor: Actor, most_vectors: int | None = None, report: Report = _quietly
+    ) -> None:
+        """If more than `most_vectors` are lacking, they are left to the daemon."""
+        await self.index_words(actor, report)
+        await self.indexer.complete_vectors(most_vectors, report)
 
     async def aside(self, turn: Turn, state: TurnState) -> str:
         """Only for what a person says: a schedule, a task's step or a test has its own brief."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from aidaemon.core.people import Actor
 from aidaemon.features.history.recall import store
 from aidaemon.features.history.recall.cues import Cues
+from aidaemon.features.history.recall.forms import forms
 from aidaemon.features.history.recall.layout import Layout, Numbers, Scores, best, read_vectors
 from aidaemon.features.history.recall.passages import Hit
 from aidaemon.routing.search.embedder import SHARE_NEEDED, Embedder
@@ -18,7 +19,9 @@ from aidaemon.routing.search.vectors import Vector, cosines, unit
 _HITS = 80
 # A word counts for the passages around it too, by how far after it they come. An answer seldom
 # repeats the words of its question.
-_AROUND = {-2: 0.3, 2: 0.4, -1: 0.4, 1: 0.5, 0: 1.0}
+_STEPS = np.array([[-2], [2], [-1], [1], [0]])
+_SHARES = np.array([[0.3], [0.4], [0.4], [0.5], [1]], np.float32)
+_GAP = 2
 _GENERAL_WEIGHT = 0.6
 _DATE_WEIGHT = 1.5
 _MEANING_WEIGHT = 0.7
@@ -30,7 +33,9 @@ _LEAST_SPREAD = 0.2
 
 # The share of a message's subject that a passage must cover. The more passages, the more of it
 # one covers by chance, so it grows with the logarithm of their number.
-_NEEDED, _NEEDED_AT, _NEEDED_GROWTH, _LEAST_NEEDED = 0.3, 500, 0.05, 0.2
+_NEEDED, _NEEDED_AT, _NEEDED_GROWTH, _LEAST_NEEDED = 0.27, 500, 0.05, 0.2
+# So much more for a request that anyone could make.
+_IMPERSONAL = 0.15
 # As many rare words as this are the whole of a subject, however long the message.
 _WHOLE_SUBJECT = 7
 # The same for meaning: how much of the way from small talk to the message a passage must come.
@@ -93,78 +98,72 @@ class Ranker:
 
 
 class _Search:
+    """Scores are kept by slot: a row, with a gap after each sitting for what spills over."""
+
     def __init__(self, db: Connection, layout: Layout) -> None:
         self._db, self._layout = db, layout
         self._count = max(len(layout), _LEAST_PASSAGES)
-        self._scores: Scores = np.zeros(len(layout), np.float32)
-        self._covered: Scores = np.zeros(len(layout), np.float32)
-        self._own = np.zeros(len(layout), np.bool_)
+        self._slots = np.arange(len(layout)) + _GAP * (layout.sitting + 1)
+        self._scores: Scores = np.zeros(self._slots[-1] + _GAP + 1, np.float32)
+        # The part of a score that is for the subject's words, whatever a passage's length.
+        self._covered = np.zeros_like(self._scores)
+        self._has_a_word = np.zeros(len(layout), np.bool_)
         self._sittings: Scores = np.zeros(len(layout.starts), np.float32)
 
     def hits(self, cues: Cues, meaning: Meaning | None) -> list[Hit]:
-        layout, scores = self._layout, self._scores
+        layout = self._layout
         subject = sum(self._add_term(term, is_subject=True) for term in cues.subjects)
         for term in cues.general:
             self._add_term(term, is_subject=False)
         likeness = self._add_meaning(meaning) if meaning else {}
         dated = self._add_dates(cues.spans)
         if not cues.subjects:
-            scores += dated[layout.sitting]
-        rows = np.flatnonzero(scores > 0)
-        scores = (scores[rows] + self._sittings[layout.sitting[rows]]) * layout.telling[rows]
-        # Among equals, the latest comes first.
-        order = scores + layout.at[rows] * 1e-16
-        top = best(order, _HITS)
-        top = top[np.argsort(-order[top], kind="stable")]
-        rows, ids = rows[top], layout.ids[rows[top]].tolist()
-
-        needed = max(_NEEDED + _NEEDED_GROWTH * math.log(len(layout) / _NEEDED_AT), _LEAST_NEEDED)
-        whole = min(subject, _WHOLE_SUBJECT * math.log(self._count))
+            self._scores[self._slots] += dated[layout.sitting]
+        rows, scores = self._best()
         in_time = dated[layout.sitting[rows]]
-        shares = self._covered[rows] / whole if whole else in_time.astype(np.float32)
-        matches = shares * (1 + in_time) / needed
+        whole = min(subject, _WHOLE_SUBJECT * math.log(self._count))
+        shares = self._covered[self._slots[rows]] / (whole or 1)
+        matches = (shares * (1 + in_time) if whole else in_time) / self._needed(cues)
+        ids = layout.ids[rows].tolist()
         found = store.passages(self._db, layout.shelves, ids)
-        columns = (
-            ids,
-            scores[top].tolist(),
-            self._own[rows].tolist(),
-            shares.tolist(),
-            matches.tolist(),
-        )
+        columns = [column.tolist() for column in (scores, self._has_a_word[rows], shares, matches)]
         return [
-            Hit(found[one], score, own, share if whole else 0, max(match, likeness.get(one, 0)))
-            for one, score, own, share, match in zip(*columns, strict=True)
+            Hit(found[one], score, has_a_word, share, max(match, likeness.get(one, 0)))
+            for one, score, has_a_word, share, match in zip(ids, *columns, strict=True)
         ]
+
+    def _best(self) -> tuple[Numbers, NDArray[np.floating]]:
+        """Rows, with their scores. Among equals, the latest comes first."""
+        layout, own = self._layout, self._scores[self._slots]
+        rows = np.flatnonzero(own > 0)
+        scores = (own[rows] + self._sittings[layout.sitting[rows]]) * layout.telling[rows]
+        exact = scores + layout.at[rows] * 1e-16
+        top = best(exact, _HITS)
+        top = top[np.argsort(-exact[top], kind="stable")]
+        return rows[top], exact[top]
+
+    def _needed(self, cues: Cues) -> float:
+        growth = _NEEDED_GROWTH * math.log(len(self._layout) / _NEEDED_AT)
+        return max(_NEEDED + growth + _IMPERSONAL * (not cues.is_personal), _LEAST_NEEDED)
 
     def _add_term(self, term: str, is_subject: bool) -> float:
         """Gives how much it tells."""
         layout = self._layout
-        ids = np.fromstring(store.having(self._db, layout.shelves, term), np.int64, sep=",")
+        ids = np.fromstring(store.having(self._db, layout.shelves, forms(term)), np.int64, sep=",")
         rarity = _rarity(max(len(ids), 1), self._count)
         if not len(ids):
             return rarity
         rows, weight = layout.rows_of(ids), 1 if is_subject else _GENERAL_WEIGHT
-        near, shares, origins = self._around(rows)
-        self._scores[near] += shares * layout.by_length[rows][origins] * (rarity * weight)
+        # Where a slot comes twice, numpy assigns the last, which is the greater share.
+        near = self._slots[rows] + _STEPS
+        self._scores[near] += _SHARES * (layout.by_length[rows] * (rarity * weight))
         if is_subject:
-            self._own[rows] = True
-            self._covered[near] += shares * rarity
+            self._has_a_word[rows] = True
+            self._covered[near] += _SHARES * rarity
         counts = np.bincount(layout.sitting[rows], minlength=len(self._sittings))
         among_sittings = _rarity(np.count_nonzero(counts), len(counts))
         self._sittings += counts / (counts + 1) * (among_sittings * weight)
         return rarity
-
-    def _around(self, rows: Numbers) -> tuple[Numbers, Scores, Numbers]:
-        """The rows in reach of these, the share that each gets, and which of these it comes from.
-
-        A row may come more than once. Its greatest share is the last, which is the one that counts
-        when numpy assigns.
-        """
-        sitting, steps = self._layout.sitting, np.array(list(_AROUND))
-        near = rows + steps[:, None]
-        clipped = near.clip(0, len(sitting) - 1)
-        step, origins = np.nonzero((near == clipped) & (sitting[clipped] == sitting[rows]))
-        return near[step, origins], np.array(list(_AROUND.values()), np.float32)[step], origins
 
     def _add_meaning(self, meaning: Meaning) -> dict[int, float]:
         """Gives, by id, how the likeness of the nearest passages compares with what is needed."""
@@ -175,7 +174,8 @@ class _Search:
         near = cosines(unit(vectors.astype(np.float32)), meaning.vector)
         floor = min(near.min(), near.max() - _LEAST_SPREAD * (1 - meaning.unrelated))
         gains = (near - floor) / max(near.max() - floor, 1e-6)
-        self._scores[layout.rows_of(ids)] += gains * (_MEANING_WEIGHT * math.log(self._count))
+        weight = _MEANING_WEIGHT * math.log(self._count)
+        self._scores[self._slots[layout.rows_of(ids)]] += gains * weight
         needed = _NEAR_ENOUGH + _NEAR_GROWTH * math.log(len(layout) / _NEEDED_AT)
         way = (near - meaning.unrelated) / max(1 - meaning.unrelated, 1e-6)
         likeness = way * (near > meaning.small_talk) / needed

@@ -43,9 +43,9 @@ def outlines(db: Connection, shelves: Collection[int], after: int, limit: int) -
     ).fetchall()
 
 
-def having(db: Connection, shelves: Collection[int], term: str) -> str:
-    """The ids of the passages with that term, between commas: far quicker than a row for each."""
-    query = " OR ".join(f'"{shelf}_{term}"' for shelf in shelves)
+def having(db: Connection, shelves: Collection[int], terms: Sequence[str]) -> str:
+    """The ids of the passages with any of them, between commas: far quicker than a row for each."""
+    query = " OR ".join(f'"{shelf}_{term}"' for shelf in shelves for term in terms)
     (ids,) = db.execute(
         "SELECT group_concat(rowid) FROM passage_search WHERE passage_search MATCH ?", (query,)
     ).fetchone()
