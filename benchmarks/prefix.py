@@ -1,10 +1,11 @@
 """How much of a long conversation's prompts a provider could take from its cache.
 
-Usage: python benchmarks/prefix.py
+Usage: python benchmarks/prefix.py [--past]
 
 A scripted model answers 40 messages through the real daemon. A prompt is the tools and then the
 messages, as JSON. Its reusable part is what it shares with the start of the answer's request before
-it. Confirmations and summaries count too, as if nothing of them were reusable.
+it. Confirmations and summaries count too, as if nothing of them were reusable. With --past, there
+is more on each subject in earlier conversations than recall has room for.
 """
 
 import asyncio
@@ -18,6 +19,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from aidaemon.core.people import OWNER
+from aidaemon.features.history import Imports, Recall
+from aidaemon.features.history.imports.store import Said
 from tests.fakes.model import FakeModel, Seen, call
 from tests.harness import Site
 
@@ -37,6 +41,15 @@ def prose(chance: random.Random, length: int) -> str:
     return "".join(chance.choices("etaoinshr  ", k=length))
 
 
+async def import_past(site: Site) -> None:
+    chance, imports = random.Random(0), site.app.operations.offered(Imports)
+    texts = [f"{subject} {prose(chance, 200)}" for subject in SUBJECTS * 30]
+    past = [Said(str(n), 1.7e9 + n * 86_400, "user", text, "") for n, text in enumerate(texts)]
+    await imports.stage(OWNER, "past", past)
+    await imports.finish(OWNER, "past", len(past))
+    await site.app.operations.offered(Recall).index_words(OWNER)
+
+
 async def converse(site: Site, turns_a_subject: int, chance: random.Random) -> None:
     """Half the turns call a tool once or twice, for 200 to 2,000 characters each."""
 
@@ -46,6 +59,8 @@ async def converse(site: Site, turns_a_subject: int, chance: random.Random) -> N
 
     site.add_tool(look_up, read_only=True)
     await site.start("[skills]\npersonal = false")
+    if "--past" in sys.argv:
+        await import_past(site)
     subjects = cycle(SUBJECTS)
     for number in range(TURNS):
         text = chance.choice(FOLLOW_UPS) if number % turns_a_subject else next(subjects)
