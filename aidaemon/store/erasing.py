@@ -8,8 +8,7 @@ from typing import Any
 
 from aidaemon.core.erasure import FORGOTTEN, Erasure
 from aidaemon.core.text import one_line, well_formed
-from aidaemon.core.words import spaced
-from aidaemon.store import notes
+from aidaemon.store import notes, turns
 
 # Rows looked at in one go, which a message may have to wait for.
 _BATCH = 200
@@ -222,14 +221,7 @@ def clear_traces(db: Connection, count: int) -> None:
 
 def rebuild_indexes(db: Connection) -> int:
     """A full-text index keeps deleted words until its segments are merged. Gives `traces`."""
-    db.execute("INSERT INTO turn_search (turn_search) VALUES ('delete-all')")
-    marked = db.execute(
-        "SELECT seq, text || ' ' || reply FROM turns WHERE kind = 'chat' AND finished_at"
-    )
-    db.executemany(
-        "INSERT INTO turn_search (rowid, words) VALUES (?, ?)",
-        ((seq, spaced(reply)) for seq, reply in marked),
-    )
+    turns.index_again(db)
     indexes = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
     for (name,) in db.execute(indexes).fetchall():
         db.execute(f"INSERT INTO {name} ({name}) VALUES ('optimize')")

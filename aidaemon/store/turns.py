@@ -23,6 +23,7 @@ _SELECT = """
     JOIN conversations c ON c.id = t.conversation_id
     LEFT JOIN approvals a ON a.turn_seq = t.seq AND a.status = 'pending'
 """
+_INDEX = "INSERT INTO turn_search (rowid, words) VALUES (?, ?)"
 
 
 def find_repeat(db: Connection, message: Incoming) -> Turn | None:
@@ -184,11 +185,18 @@ def settle(db: Connection, turn: Turn, now: float) -> None:
         "UPDATE turns SET finished_at = ? WHERE seq = ? RETURNING kind",
         (now, turn.seq),
     ).fetchall()
-    if row["kind"] == "chat":
-        db.execute(
-            "INSERT INTO turn_search (rowid, words) VALUES (?, ?)",
-            (turn.seq, spaced(f"{turn.message.own_words}\n{turn.reply}")),
-        )
+    if row["kind"] == "chat" and turn.trace.mark:
+        db.execute(_INDEX, (turn.seq, spaced(turn.reply)))
+
+
+def index_again(db: Connection) -> None:
+    """The marked replies, by which `history.mark_behind` knows one that comes back."""
+    db.execute("INSERT INTO turn_search (turn_search) VALUES ('delete-all')")
+    marked = db.execute(
+        "SELECT seq, reply FROM turns WHERE kind = 'chat' AND finished_at"
+        " AND json_extract(trace, '$.mark') != ''"
+    )
+    db.executemany(_INDEX, ((seq, spaced(reply)) for seq, reply in marked))
 
 
 def add_activations(db: Connection, turn_seq: int, skills: list[SkillChoice], now: float) -> None:
