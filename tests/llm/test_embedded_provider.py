@@ -7,6 +7,7 @@ import pytest
 
 from aidaemon.config.providers import EMBEDDED, Server, ServerSettings
 from aidaemon.core.messages import Message, ToolCall
+from aidaemon.core.trace import Asides
 from aidaemon.llm.embedded.simple_tools import Menu, simple_tools
 from aidaemon.llm.providers import provider_for
 from aidaemon.llm.wire import Request
@@ -14,7 +15,7 @@ from aidaemon.llm.written_calls import written_in
 from tests.fakes.model import KEY, call
 
 FACTS = "\n\n## Known Facts\n### user\n- name: Ana"
-SENT = "\n\n[Sent Wed 2030-01-02 10:00 CET]"
+ASIDES = Asides(("An old chat", "Sent Wed 2030-01-02 10:00 CET"))
 TOOLS = [
     {"name": name, "description": "Real.", "parameters": {"type": "object"}}
     for name in ("schedule", "read_file", "terminal", "install_packages", "a_plugins")
@@ -59,14 +60,32 @@ async def test_a_larger_model_gets_what_changes_after_the_tools(ask, model):
 
 async def test_the_small_models_choice_becomes_a_real_call(ask, model):
     model.will(call("cancel_reminder", name="tea"))
-    reply, _ = await ask(Message("user", f"cancel my tea reminder{SENT}"))
+    reply, _ = await ask(ASIDES.beside(Message("user", "cancel my tea reminder")))
     [made], [seen] = reply.tool_calls, model.requests
     assert (made.name, made.parsed_arguments()) == ("schedule", {"name": "tea", "action": "delete"})
     assert seen.last == "cancel my tea reminder"
     assert seen.messages[-2]["tool_calls"][0]["function"]["name"] == "cancel_reminder"
     assert "Ana" not in json.dumps(seen.body)
-    assert {"a_plugins", "run_shell_command"} <= {*seen.tools}
-    assert not {"schedule", "install_packages", "write_file"} & {*seen.tools}
+    assert list(seen.tools) == ["a_plugins", "cancel_reminder"]
+
+
+@pytest.mark.parametrize(("value", "saved"), [("Vegan", "Vegan"), ("nurse", "I'm vegan")])
+def test_a_fact_that_was_not_said_gives_way_to_the_users_words(value, saved):
+    given = json.dumps({"category": "user", "key": "diet", "value": value})
+    menu = Menu([{"name": "remember_fact"}], "I'm vegan")
+    [made] = menu.real([ToolCall("one", "save_user_info", given)])
+    assert made.parsed_arguments()["value"] == saved
+
+
+def test_an_unclear_message_gets_every_simple_tool_that_is_on_offer():
+    shown = {schema["name"] for schema in Menu(TOOLS, "hmm").schemas}
+    assert {"a_plugins", "run_shell_command", "answer_question"} <= shown
+    assert not {"schedule", "install_packages", "write_file"} & shown
+
+
+def test_a_clear_question_needs_no_choice_unless_there_are_other_tools():
+    assert not Menu(TOOLS[:-1], "Explain why the sea is blue").has_tools
+    assert Menu(TOOLS, "Explain why the sea is blue").has_tools
 
 
 @pytest.mark.parametrize(
@@ -74,17 +93,17 @@ async def test_the_small_models_choice_becomes_a_real_call(ask, model):
     [
         ("who am I", call("answer_question")),
         ("who am I", "A guess."),
-        ("who am I", call("run_shell_command", command="rm junk.tmp")),
-        ("who am I?", call("read_file", path="me.txt")),
+        ("hmm", call("run_shell_command", command="rm junk.tmp")),
+        ("hmm?", call("read_file", path="me.txt")),
     ],
     ids=["chosen", "begun", "an-example-repeated", "a-tool-on-another-subject"],
 )
 async def test_without_a_call_it_answers_from_the_facts(ask, model, text, choice):
     model.will(choice, "Ana.")
-    reply, _ = await ask(Message("user", text + SENT))
+    reply, _ = await ask(ASIDES.beside(Message("user", text)))
     assert (reply.content, reply.tool_calls) == ("Ana.", ())
     seen = model.requests[1]
-    context = "Today is Wed 2030-01-02 10:00 CET.\nYour name is Ana."
+    context = "[An old chat]\nToday is Wed 2030-01-02 10:00 CET.\nYour name is Ana."
     asked = f"Context:\n{context}\n\nQuestion: {text}\nAnswer:"
     assert (seen.messages, list(seen.tools)) == ([{"role": "user", "content": asked}], [])
 
@@ -124,10 +143,10 @@ async def test_what_was_read_is_retold(ask, model, tool):
 async def test_every_example_is_a_valid_call_of_a_real_tool(site):
     await site.start('[search]\nbackend = "brave"\napi_key = "search-key-0123456789"')
     tools = site.app.tools.by_name
-    menu = Menu([tool.schema for tool in tools.values()])
+    offered = [tool.schema for tool in tools.values()]
     for simple in filter(lambda simple: simple.tool, simple_tools()):
         for said, *values in simple.examples:
             given = json.dumps(dict(zip(simple.takes, values, strict=True)))
-            [real] = menu.real([ToolCall("one", simple.name, given)], said)
+            [real] = Menu(offered, said).real([ToolCall("one", simple.name, given)])
             given = real.parsed_arguments()
             assert tools[real.name].arguments.model_validate(given).model_fields_set == {*given}

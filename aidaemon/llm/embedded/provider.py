@@ -36,10 +36,9 @@ class EmbeddedChat(ChatCompletions):
             yield Answer(Message("assistant", reply, provider=server.name))
             return
         spent = None
-        if text := small.possible_order(request.messages[-1]):
-            menu = Menu(request.tools)
-            messages = [*menu.examples(text), Message("user", text)]
-            choosing = replace(request, messages=messages, tools=menu.schemas)
+        text = small.possible_order(request.messages[-1])
+        if text and (menu := Menu(request.tools, text)).has_tools:
+            choosing = replace(request, messages=menu.messages(), tools=menu.schemas)
             async with aclosing(super().stream(server, model, choosing)) as events:
                 async for event in events:
                     if isinstance(event, Piece):
@@ -47,7 +46,7 @@ class EmbeddedChat(ChatCompletions):
                         yield replace(event, text="")
                         if event.text.strip():
                             break  # It has begun to answer, without knowing the facts.
-                    elif calls := menu.real(event.message.tool_calls, text):
+                    elif calls := menu.real(event.message.tool_calls):
                         yield replace(event, message=replace(event.message, tool_calls=calls))
                         return
         extra = server.settings.extra_body | _NO_CALLS

@@ -7,7 +7,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,10 @@ from aidaemon.core.words import keywords, words
 _LEFT_OUT = ("activate_skill", "install_packages", "read_execute_skill_file")
 _EXAMPLES_SHOWN = 4
 _COMPARED_CHARS = 300
-_STEM = 5
+_STEM = 7
+# On the tuning requests, no example this near and this far ahead was of the wrong tool.
+_CLEAR_LIKENESS = 2
+_CLEAR_LEAD = 2
 _FILE_NAME = re.compile(r"[\w/-]+\.[a-z]{2,4}\b")
 
 
@@ -33,6 +36,7 @@ class SimpleTool:
     examples: list[list[str]]
     takes: dict[str, str] = field(default_factory=dict)
     fixed: dict[str, str] = field(default_factory=dict)
+    quotes: str = ""
     retold: bool = False
 
     @property
@@ -40,6 +44,11 @@ class SimpleTool:
         fields = {name: {"type": "string", "description": d} for name, d in self.takes.items()}
         parameters = {"type": "object", "properties": fields, "required": list(fields)}
         return {"name": self.name, "description": self.about, "parameters": parameters}
+
+    def completed(self, given: dict[str, Any], text: str) -> dict[str, Any]:
+        if self.quotes and {*words(text)}.isdisjoint(words(str(given.get(self.quotes, "")))):
+            given = given | {self.quotes: text}
+        return given | self.fixed
 
     def is_a_guess(self, given: dict[str, Any], text: str) -> bool:
         """At a loss, the model repeats an example, or meets a question with any tool that reads.
@@ -60,40 +69,53 @@ def simple_tools() -> list[SimpleTool]:
 
 
 class Menu:
-    """What is shown in place of the tools on offer. A plugin's or an MCP server's stay the same."""
+    """What is shown for a message in place of the tools on offer.
 
-    def __init__(self, offered: Sequence[dict[str, Any]]) -> None:
+    A plugin's or an MCP server's stay the same. Of ours it holds either all, which the server has
+    cached, or the one whose examples are clearly the nearest.
+    """
+
+    def __init__(self, offered: Sequence[dict[str, Any]], text: str) -> None:
         known = {*_LEFT_OUT, *(simple.tool for simple in simple_tools())}
         others = {tool["name"]: tool for tool in offered if tool["name"] not in known}
         usable = {"", *(tool["name"] for tool in offered)}
-        self._simple = {
-            simple.name: simple
-            for simple in simple_tools()
-            if simple.tool in usable and simple.name not in others
-        }
+        ours = [one for one in simple_tools() if one.tool in usable and one.name not in others]
+        self._text, self._wanted = text, _features(text)
+        self._simple = {simple.name: simple for simple in self._narrowed(ours)}
         self.schemas = [*others.values(), *(simple.schema for simple in self._simple.values())]
+        self.has_tools = bool(others) or any(simple.tool for simple in self._simple.values())
 
-    def examples(self, text: str) -> list[Message]:
-        """Those that share the most words with the text, the nearest last."""
-        wanted = _features(text)
+    def _narrowed(self, tools: list[SimpleTool]) -> list[SimpleTool]:
+        scores = [max(map(self._likeness, simple.examples)) for simple in tools]
+        best, second, *_ = sorted([*scores, 0], reverse=True)
+        is_clear = best >= max(_CLEAR_LIKENESS, _CLEAR_LEAD * second)
+        return [tools[scores.index(best)]] if is_clear else tools
+
+    def _likeness(self, example: list[str]) -> float:
+        own, weights = _features(example[0]), _weights()
+        shared, whole = (math.fsum(weights[f] for f in some) for some in (self._wanted & own, own))
+        return shared / math.sqrt(whole)
+
+    def messages(self) -> list[Message]:
+        """The examples that are most like the message, the nearest last, and then the message."""
         examples = [(simple, one) for simple in self._simple.values() for one in simple.examples]
-        examples.sort(key=lambda example: _likeness(wanted, _features(example[1][0])))
+        examples.sort(key=lambda example: self._likeness(example[1]))
         messages = []
         for simple, (said, *values) in examples[-_EXAMPLES_SHOWN:]:
             arguments = json.dumps(dict(zip(simple.takes, values, strict=True)))
             call = ToolCall("example", simple.name, arguments)
             messages += [Message("user", said), Message("assistant", "", (call,))]
-        return messages
+        return [*messages, Message("user", self._text)]
 
-    def real(self, calls: Iterable[ToolCall], text: str) -> tuple[ToolCall, ...]:
-        """The calls that these stand for. `text` is the message that led to them."""
+    def real(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
+        """The calls that these stand for."""
         found = []
         for call in calls:
             given = call.parsed_arguments()
             if not (simple := self._simple.get(call.name)):
                 found.append(call)
-            elif simple.tool and given is not None and not simple.is_a_guess(given, text):
-                arguments = json.dumps(given | simple.fixed, ensure_ascii=False)
+            elif simple.tool and given is not None and not simple.is_a_guess(given, self._text):
+                arguments = json.dumps(simple.completed(given, self._text), ensure_ascii=False)
                 found.append(replace(call, name=simple.tool, arguments=arguments))
         return tuple(found)
 
@@ -112,21 +134,20 @@ def _general(text: str) -> str:
     return re.sub(r"\d+", "0", _FILE_NAME.sub(" xfile ", text))
 
 
-def _features(text: str) -> set[str]:
+@lru_cache(maxsize=512)
+def _features(text: str) -> frozenset[str]:
     """Word stems and pairs of them."""
     stems = [word[:_STEM] for word in words(_general(text[:_COMPARED_CHARS]))]
-    return {*stems, *map(" ".join, pairwise(["^", *stems])), *re.findall("[?`]", text)}
-
-
-def _likeness(wanted: set[str], example: set[str]) -> float:
-    weights = _weights()
-    shared, whole = (math.fsum(weights[f] for f in some) for some in (wanted & example, example))
-    return shared / math.sqrt(whole)
+    pairs = map(" ".join, pairwise(["^", *stems]))
+    return frozenset([*stems, *pairs, *re.findall("[?`]", text)])
 
 
 @cache
 def _weights() -> dict[str, float]:
-    """Rare features count for more."""
+    """Rare features count for more, and those with no subject for less."""
     texts = [said for simple in simple_tools() for said, *_ in simple.examples]
     counts = Counter(feature for text in texts for feature in _features(text))
-    return {f: math.log(1 + len(texts) / (1 + count)) ** 2 for f, count in counts.items()}
+    return {
+        feature: math.log(1 + len(texts) / (1 + count)) ** 2 * (1 if keywords(feature) else 0.4)
+        for feature, count in counts.items()
+    }

@@ -9,9 +9,10 @@ from aidaemon.core.text import fenced
 from aidaemon.llm.embedded.simple_tools import needs_retelling
 from aidaemon.llm.wire import Request
 
-# The aside after each of the user's messages, which the model would take for the subject.
-_SENT = re.compile(r"\s*\[Sent ([^\]\n]+)\](?=\n|\Z)")
-_SECTION = re.compile(r"\n\n## (Active Skill: .*|Also Relevant|Known Facts|Instructions from .*)\n")
+_SENT = re.compile(r"\[Sent ([^\]\n]+)\]\Z")
+_SECTION = re.compile(
+    r"\n\n## (Active Skill: .*|Also Relevant|Standing Instructions|Known Facts|Instructions .*)\n"
+)
 _FACT = re.compile(r"^- (.+?): (.*)", re.MULTILINE)
 # Outside a code block, such text could lose its lines, or be taken for a tool call.
 _NOT_PROSE = re.compile(r"[<{\[]|\n(?!- )")
@@ -20,9 +21,9 @@ _LONGEST_ORDER_CHARS = 2000
 
 
 def possible_order(last: Message) -> str:
-    """The user's words, if they may call for a tool."""
-    short = last.role == "user" and len(last.content) <= _LONGEST_ORDER_CHARS
-    return _SENT.sub("", last.content) if short else ""
+    """The user's words, if they may call for a tool. The model would act on an aside too."""
+    words = last.own_content
+    return words if last.role == "user" and len(words) <= _LONGEST_ORDER_CHARS else ""
 
 
 def results_as_reply(messages: Sequence[Message]) -> str:
@@ -39,16 +40,16 @@ def as_question(request: Request) -> list[Message]:
     system, *chat = request.messages
     asked = max(place for place, message in enumerate(chat) if message.role == "user")
     past = [
-        Message(message.role, _SENT.sub("", message.content))
+        Message(message.role, message.own_content)
         for message in chat[:asked]
         if message.role != "tool" and not message.tool_calls
     ]
     said, *steps = chat[asked:]
-    context = [_as_context(step) for step in steps] or [
-        *(f"Today is {sent}." for sent in _SENT.findall(said.content)[-1:]),
-        *_sentences(system.content[request.lasting_chars :]),
-    ]
-    lines = ["Context:", *context, "", f"Question: {_SENT.sub('', said.content)}", "Answer:"]
+    words = said.own_content
+    asides = _SENT.sub(r"Today is \1.", said.content.replace(words, "", 1).strip())
+    sections = _sentences(system.content[request.lasting_chars :])
+    context = [_as_context(step) for step in steps] or [asides, *sections]
+    lines = ["Context:", *context, "", f"Question: {words}", "Answer:"]
     return [*past, Message("user", "\n".join(lines))]
 
 
