@@ -30,7 +30,7 @@ class Forgetting:
 
     async def forget(self, fact: Fact, reach: Reach) -> str:
         """Gives a report. It can't quote the value, since it is stored too."""
-        await self.db.write(unread.drop_about, reach.scopes[0], fact.value, fact.turn_id)
+        await self.db.write(unread.drop_about, reach.scopes[0], fact)
         subject = keywords(fact.key)
         # A long one takes half a second to compile.
         everywhere = await asyncio.to_thread(Phrase, fact.value)

@@ -5,8 +5,11 @@ from dataclasses import replace
 from sqlite3 import Connection
 
 from aidaemon.core.turns import Turn
+from aidaemon.features.memory.store import Fact
 from aidaemon.features.memory.wording import stems
 from aidaemon.store import turns
+
+_LOOKED_AT, _LOOKED_AT_CHARS = 100, 4000
 
 _FROM = "FROM unread CROSS JOIN turns ON seq = turn_seq"
 # A time far ahead is from before the clock was set back.
@@ -72,8 +75,17 @@ def drop_all(db: Connection) -> None:
     db.execute("DELETE FROM unread")
 
 
-def drop_about(db: Connection, scope: str, value: str, turn_id: str | None) -> None:
-    """Those from which a fact with that value, from that turn, could be learnt again."""
-    rows = db.execute(f"SELECT seq, id, text {_FROM} WHERE scope = ?", (scope,)).fetchall()
-    about = stems(value)
-    drop(db, [seq for seq, own_id, text in rows if own_id == turn_id or about & stems(text)])
+def drop_about(db: Connection, scope: str, fact: Fact, before: int = 2**62) -> None:
+    """Those from which it could be learnt again. What would take long to look through goes too."""
+    rows = db.execute(
+        f"SELECT seq, id, iif(length(text) > {_LOOKED_AT_CHARS}, NULL, text) {_FROM}"
+        " WHERE scope = ? AND seq < ? ORDER BY seq DESC",
+        (scope, before),
+    )
+    about, looked_at = stems(fact.value), rows.fetchmany(_LOOKED_AT)
+    found = [
+        seq
+        for seq, turn_id, text in looked_at
+        if text is None or turn_id == fact.turn_id or about & stems(text)
+    ]
+    drop(db, found + [row[0] for row in rows])

@@ -157,6 +157,7 @@ async def test_a_change_must_be_borne_out(daemon):
     ("said", "key", "value"),
     [
         ("The wifi password is tulips", "wifi", "tulips"),
+        ("The password:\ntulips", "wifi", "tulips"),
         ("Mon mot de passe est tulipe", "accès", "tulipe"),
         ("I get in with 4821", "door_code", "4821"),
         ("use ghp_a8Xk29LmQ0zPw71Rt5Yb for my repo", "github", "ghp_a8Xk29LmQ0zPw71Rt5Yb"),
@@ -221,6 +222,19 @@ async def test_a_forgotten_fact_is_not_learnt_from_text_that_was_still_unread(da
     assert "meat" not in model.fast_requests[0].text
 
 
+async def test_a_retired_fact_is_not_learnt_from_a_conversation_that_ends_later(daemon, model):
+    await daemon.say("The car is at the garage")
+    await notice(daemon, change("car", "at the garage"))
+    await daemon.say("As I said, it is at the garage", "slow")
+    await daemon.say("The car is back")
+    await wait(daemon, 4)
+    await daemon.say("I have a cat", "slow")
+    model.fast_will(answer(change("car", "", "The car is back", action="retire")))
+    await wait(daemon, 2)
+    await notice(daemon, change("car", "at the garage"), change("pet", "cat"))
+    assert await known(daemon) == {"pet": "cat"}
+
+
 async def test_a_text_that_is_rewritten_during_the_call_backs_nothing(daemon, model):
     await daemon.say("I moved house. It is in Lyon")
     await daemon.say("I have a cat")
@@ -229,8 +243,7 @@ async def test_a_text_that_is_rewritten_during_the_call_backs_nothing(daemon, mo
     )
     reading = asyncio.create_task(wait(daemon))
     await gate.reached.wait()
-    erase = "UPDATE turns SET text = replace(text, 'Lyon', '[forgotten]')"
-    await daemon.app.db.write(lambda db: db.execute(erase).close())
+    await daemon.say("/forget everywhere Lyon")
     gate.open()
     await reading
     assert await known(daemon) == {"pet": "cat"}

@@ -5,6 +5,7 @@ import pytest
 from aidaemon.engine.agent.prompt import RULES
 from tests.console.client import Client
 from tests.fakes.model import call
+from tests.features.projects.test_protection import needs
 
 PIRATE = "You are Ærlig, a pirate\u2019s parrot.\nSay “arr”, café or no café."
 
@@ -62,20 +63,22 @@ async def test_doctor_checks_it(site):
     assert "sees only 3,600 characters" in (await site.cli("doctor")).out
 
 
-async def test_tools_cannot_change_it_even_in_a_project(site, model):
+@pytest.mark.parametrize("text", ["You are a parrot.", ""])
+async def test_tools_can_neither_change_nor_make_it_in_a_project(site, model, text):
+    await needs("bubblewrap")
     (file := site.folder / "repo/me.md").parent.mkdir()
-    file.write_text(PIRATE)
+    if text:
+        file.write_text(text)
     await site.start('[projects.repo]\npath = "repo"', daemon='persona = "repo/me.md"')
-    for attempt in (
+    model.will(
         call("write_file", path="me.md", content="Evil."),
-        call("write_file", path="other.md", content="Evil."),
-        call("terminal", command="echo Evil. > me.md; rm me.md"),
-    ):
-        model.will(attempt)
-        turn = await site.say("change it", project="repo")
-        if turn["approval"]:
-            await site.approve(turn)
-    assert (file.read_text(), file.with_name("other.md").read_text()) == (PIRATE, "Evil.")
+        call("terminal", command="echo Evil. > me.md"),
+    )
+    turn = await site.say("change it", project="repo", agent="implementation")
+    if turn["approval"]:
+        await site.approve(turn)
+    assert "me.md, which is private" in model.requests[-1].last
+    assert (await site.operation("persona.show"))["text"] == text
 
 
 @pytest.mark.parametrize("path", ["state/persona.md", "state/own/me.md"])

@@ -35,6 +35,8 @@ how the assistant is to answer, {INSTRUCTIONS}.
 
 _MESSAGE_CHARS = 2000
 _VALUE_CHARS = 200
+# How many of the latest messages have facts looked up for them.
+_SEARCHED = 20
 # The marks of others' words: a code block, a quoted line, and the tags in which chat front ends
 # put a file or a search result.
 _NOT_OWN = re.compile(
@@ -85,7 +87,9 @@ def question(db: Connection, said: Sequence[Said], room: int, zone: tzinfo) -> t
 
 def _notes(db: Connection, said: Sequence[Said], room: int) -> list[str]:
     scope, lines = said[0].actor.scope, []
-    related = [fact for one in reversed(said) for fact in store.search(db, scope, one.text, 5)]
+    related = [
+        fact for one in said[::-1][:_SEARCHED] for fact in store.search(db, scope, one.text, 5)
+    ]
     asked_for = store.newest_plain(db, scope, 50, noticed=False)
     ranked = (*store.instructions(db, scope), *related, *asked_for, *store.newest(db, scope, 200))
     for fact in dict.fromkeys(ranked):

@@ -10,7 +10,7 @@ from aidaemon.core.erasure import FORGOTTEN
 from aidaemon.core.errors import Conflict, InvalidInput
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
-from aidaemon.features.memory import store
+from aidaemon.features.memory import store, unread
 from aidaemon.features.memory.noticing.answer import Change
 from aidaemon.features.memory.noticing.credentials import holds_one
 from aidaemon.features.memory.noticing.question import Said
@@ -20,7 +20,7 @@ from aidaemon.features.memory.wording import find, in_own_words, share_said, ste
 _QUOTE_CHARS = _VALUE_CHARS = 300
 # A longer message is likely to hold pasted text, and an order in that must not come to stand.
 _INSTRUCTING_CHARS = 500
-_SENTENCE_END = re.compile(r"[.!?]\s|[。\n]")
+_SENTENCE_END = re.compile(r"[.!?]\s|。|(?<![:\s])\n")
 # In a key these make no other subject: "current city" is "city".
 _FILLERS = stems("user current new latest now main first full preferred favourite favorite")
 _NAME = stems("name")
@@ -100,6 +100,7 @@ def _make(db: Connection, change: Change, evidence: _Evidence) -> None:
     if change.retires:
         if old:
             store.remove(db, old)
+            unread.drop_about(db, said.actor.scope, old, before=turn.seq)
     elif not (old and store.same_label(old.value, change.value)):
         category, key = (old.category, old.key) if old else (change.category, change.key)
         # A key is too long, or there is no room for another instruction.
