@@ -38,8 +38,10 @@ _NEEDED, _NEEDED_AT, _NEEDED_GROWTH, _LEAST_NEEDED = 0.27, 500, 0.05, 0.2
 _IMPERSONAL = 0.15
 # As many rare words as this are the whole of a subject, however long the message.
 _WHOLE_SUBJECT = 7
-# The same for meaning: how much of the way from small talk to the message a passage must come.
-_NEAR_ENOUGH, _NEAR_GROWTH = 0.5, 0.02
+# The same for meaning, as a share of the way from an unrelated text to the message. The greatest of
+# many chance likenesses grows with the root of their number's logarithm.
+_NEAR_ENOUGH, _NEAR_IMPERSONAL = 0.2, 0.08
+_UNRELATED_PERCENTILE = 5
 
 _KEPT_LAYOUTS, _KEPT_PASSAGES = 64, 200_000
 
@@ -49,10 +51,9 @@ class Meaning:
     vector: Vector
     # The encoder that made it.
     encoder: str
-    # Its cosine with lines of small talk: on average, and with the nearest. Encoders differ widely
-    # in how they spread their cosines, so these are the yardstick.
+    # Its cosine with the furthest lines of small talk. Encoders differ widely in how they spread
+    # their cosines, so this stands for zero.
     unrelated: float
-    small_talk: float
 
 
 async def meaning_of(text: str, embedder: Embedder) -> Meaning | None:
@@ -64,7 +65,7 @@ async def meaning_of(text: str, embedder: Embedder) -> Meaning | None:
     if vector is None or not embedder.holds(small_talk):
         return None
     near = cosines(embedder.vectors.matrix[small_talk.rows[small_talk.rows >= 0]], vector)
-    return Meaning(vector, embedder.model, float(near.mean()), float(near.max()))
+    return Meaning(vector, embedder.model, float(np.percentile(near, _UNRELATED_PERCENTILE)))
 
 
 class Ranker:
@@ -115,7 +116,7 @@ class _Search:
         subject = sum(self._add_term(term, is_subject=True) for term in cues.subjects)
         for term in cues.general:
             self._add_term(term, is_subject=False)
-        likeness = self._add_meaning(meaning) if meaning else {}
+        likeness = self._add_meaning(meaning, cues.is_personal) if meaning else {}
         dated = self._add_dates(cues.spans)
         if not cues.subjects:
             self._scores[self._slots] += dated[layout.sitting]
@@ -165,7 +166,7 @@ class _Search:
         self._sittings += counts / (counts + 1) * (among_sittings * weight)
         return rarity
 
-    def _add_meaning(self, meaning: Meaning) -> dict[int, float]:
+    def _add_meaning(self, meaning: Meaning, is_personal: bool) -> dict[int, float]:
         """Gives, by id, how the likeness of the nearest passages compares with what is needed."""
         layout = self._layout
         ids, vectors = read_vectors(self._db, layout.nearest(meaning.vector, _NEAREST))
@@ -173,13 +174,14 @@ class _Search:
             return {}
         near = cosines(unit(vectors.astype(np.float32)), meaning.vector)
         floor = min(near.min(), near.max() - _LEAST_SPREAD * (1 - meaning.unrelated))
-        gains = (near - floor) / max(near.max() - floor, 1e-6)
+        floor = max(floor, meaning.unrelated)
+        gains = (near - floor).clip(0) / max(near.max() - floor, 1e-6)
         weight = _MEANING_WEIGHT * math.log(self._count)
         self._scores[self._slots[layout.rows_of(ids)]] += gains * weight
-        needed = _NEAR_ENOUGH + _NEAR_GROWTH * math.log(len(layout) / _NEEDED_AT)
+        needed = _NEAR_ENOUGH * math.sqrt(math.log(len(layout) + 4))
+        needed += _NEAR_IMPERSONAL * (not is_personal)
         way = (near - meaning.unrelated) / max(1 - meaning.unrelated, 1e-6)
-        likeness = way * (near > meaning.small_talk) / needed
-        return dict(zip(ids.tolist(), likeness.tolist(), strict=True))
+        return dict(zip(ids.tolist(), (way / needed).tolist(), strict=True))
 
     def _add_dates(self, spans: list[tuple[float, float]]) -> NDArray[np.bool_]:
         """Gives which sittings fall within them."""
