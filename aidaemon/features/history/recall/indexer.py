@@ -84,7 +84,7 @@ class Indexer:
         return embedder if embedder and (embedder.is_local or self._with_provider) else None
 
     def _index_latest(self, db: Connection) -> None:
-        _index_some(db, 1)
+        _index_some(db, _FEW)
         if self.embedder() or store.waiting(db, 1):
             self._db.after_commit(self.wake)
 

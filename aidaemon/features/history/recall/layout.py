@@ -1,7 +1,6 @@
 """What ranking needs to know of each passage, in memory. It holds no text."""
 
 from collections.abc import Mapping
-from itertools import chain
 from sqlite3 import Connection
 
 import numpy as np
@@ -13,7 +12,7 @@ Numbers = NDArray[np.int64]
 Scores = NDArray[np.float32]
 
 # Rows in one read, which other reads wait for.
-_PAGE = 5000
+_PAGE = 4000
 # A longer pause in a conversation starts another sitting.
 _PAUSE_SECS = 3600
 # How far a passage's score is evened out for its length, as in BM25.
@@ -53,8 +52,9 @@ class Layout:
     def read_on(self, db: Connection, with_vectors: bool) -> bool:
         """Takes in a page of what has been added. Gives whether that was all."""
         last = int(self._sorted_ids[-1]) if len(self) else 0
-        if rows := store.outlines(db, self.shelves, last, _PAGE):
-            self._add(np.fromiter(chain.from_iterable(rows), np.int64).reshape(len(rows), -1))
+        rows = numbers(store.outlines(db, self.shelves, last, _PAGE)).reshape(-1, 5)
+        if len(rows):
+            self._add(rows[np.argsort(rows[:, 0])])
         return len(rows) < _PAGE and (not with_vectors or self._read_vectors(db))
 
     def nearest(self, vector: Scores, count: int) -> Numbers:
@@ -101,6 +101,10 @@ class Layout:
         return end == made or not len(ids)
 
 
+def numbers(text: str) -> Numbers:
+    return np.fromstring(text, np.int64, sep=",")
+
+
 def best(scores: NDArray[np.floating], count: int) -> Numbers:
     """Where the highest are, in no order."""
     if len(scores) <= count:
@@ -115,9 +119,8 @@ def packed(vector: bytes) -> bytes:
 
 
 def read_vectors(db: Connection, ids: Numbers) -> tuple[Numbers, NDArray[np.int8]]:
-    rows = store.vectors(db, ids.tolist())
-    values = np.frombuffer(b"".join(row[1] for row in rows), np.int8)
-    return np.array([row[0] for row in rows], np.int64), values.reshape(len(rows) or 1, -1)
+    found, data = store.vectors(db, ids.tolist())
+    return np.array(found, np.int64), np.frombuffer(data, np.int8).reshape(len(found) or 1, -1)
 
 
 def _signs(vectors: Scores | NDArray[np.int8]) -> NDArray[np.uint64]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
@@ -59,7 +60,7 @@ class Recall:
 
     async def search(self, actor: Actor, query: str) -> Found:
         """The best passages, however weak. The text is empty if there are none."""
-        hits = await self._hits(actor, query, asked=True)
+        hits = await self._hits(actor, query, math.inf, asked=True)
         hits = [hit for hit in hits if not hit.passage.mark or hit.has_a_word]
         passages = choosing.fitting(hits, choosing.MAX_CHARS)
         text = choosing.worded(self._recalled(passages), self.timezone)
@@ -91,21 +92,24 @@ class Recall:
         actor = replace(message.actor, project=trace.work.project if trace.work else "")
         past = latest(state.past, history_room(self.models.window_chars))
         request = [said for earlier in past for said in earlier]
-        if not (passages := await self._relevant(actor, message.text, request)):
+        if not (passages := await self._relevant(actor, message.text, request, turn.received_at)):
             return ""
         trace.recalled = self._recalled(passages)
         trace.mark = inherited([trace.mark, *(passage.mark for passage in passages)])
         return self._note(trace.recalled)
 
-    async def _relevant(self, actor: Actor, text: str, past: list[Message]) -> list[Passage]:
-        if not self.is_on or not (hits := await self._hits(actor, text, asked=False)):
+    async def _relevant(
+        self, actor: Actor, text: str, past: list[Message], sent: float = math.inf
+    ) -> list[Passage]:
+        if not self.is_on or not (hits := await self._hits(actor, text, sent, asked=False)):
             return []
         room = min(choosing.MAX_CHARS, self.models.window_chars // _WINDOW_PARTS) - _FRAME_CHARS
         return choosing.relevant(hits, [*past, Message("user", text)], room)
 
-    async def _hits(self, actor: Actor, text: str, asked: bool) -> list[Hit]:
+    async def _hits(self, actor: Actor, text: str, sent: float, asked: bool) -> list[Hit]:
+        """What ended after the message was `sent` is not waited for."""
         waiting, shelves = await self.db.read(
-            lambda db: (store.waiting(db, 100), store.shelves(db, actor))
+            lambda db: (store.waiting(db, 100, sent), store.shelves(db, actor))
         )
         if not (waiting or shelves):
             return []

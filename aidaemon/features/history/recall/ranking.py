@@ -11,7 +11,14 @@ from aidaemon.core.people import Actor
 from aidaemon.features.history.recall import store
 from aidaemon.features.history.recall.cues import Cues
 from aidaemon.features.history.recall.forms import forms
-from aidaemon.features.history.recall.layout import Layout, Numbers, Scores, best, read_vectors
+from aidaemon.features.history.recall.layout import (
+    Layout,
+    Numbers,
+    Scores,
+    best,
+    numbers,
+    read_vectors,
+)
 from aidaemon.features.history.recall.passages import Hit
 from aidaemon.routing.search.embedder import SHARE_NEEDED, Embedder
 from aidaemon.routing.search.vectors import Vector, cosines, unit
@@ -150,7 +157,7 @@ class _Search:
     def _add_term(self, term: str, is_subject: bool) -> float:
         """Gives how much it tells."""
         layout = self._layout
-        ids = np.fromstring(store.having(self._db, layout.shelves, forms(term)), np.int64, sep=",")
+        ids = numbers(store.having(self._db, layout.shelves, forms(term)))
         rarity = _rarity(max(len(ids), 1), self._count)
         if not len(ids):
             return rarity

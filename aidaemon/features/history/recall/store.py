@@ -1,8 +1,12 @@
-"""Reads the index. A search starts from `shelves`, so none can touch another person's passages."""
+"""Reads the index. A search starts from `shelves`, so none can touch another person's passages.
+
+Results come as one row: after each, the reader would wait for a busy event loop to let it go on.
+"""
 
 import json
+import math
 from collections.abc import Collection, Sequence
-from sqlite3 import Connection, Row
+from sqlite3 import Connection
 
 from aidaemon.core.people import Actor
 from aidaemon.features.history.recall.passages import Passage
@@ -25,26 +29,33 @@ def shelves(db: Connection, actor: Actor) -> dict[int, int]:
     return dict(map(tuple, rows))
 
 
-def waiting(db: Connection, most: int) -> int:
-    """How many sources have yet to be indexed."""
-    query = "SELECT count(*) FROM (SELECT 1 FROM unindexed LIMIT ?)"
-    return int(db.execute(query, (most,)).fetchone()[0])
+def waiting(db: Connection, most: int, before: float = math.inf) -> int:
+    """How many sources have yet to be indexed, leaving out turns that ended later than that."""
+    (count,) = db.execute(
+        "SELECT count(*) FROM (SELECT 1 FROM unindexed LEFT JOIN turns ON seq = source"
+        " WHERE coalesce(finished_at, 0) <= ? LIMIT ?)",
+        (before, most),
+    ).fetchone()
+    return int(count)
 
 
 def any_passage(db: Connection) -> bool:
     return db.execute("SELECT 1 FROM passages LIMIT 1").fetchone() is not None
 
 
-def outlines(db: Connection, shelves: Collection[int], after: int, limit: int) -> list[Row]:
-    return db.execute(
-        f"SELECT id, place, at, size, asks FROM passages WHERE shelf IN ({_listed(shelves)})"
-        " AND id > ? ORDER BY id LIMIT ?",
+def outlines(db: Connection, shelves: Collection[int], after: int, limit: int) -> str:
+    """The id, place, time and size of each passage and whether it asks, between commas."""
+    (numbers,) = db.execute(
+        "SELECT group_concat(printf('%d,%d,%d,%d,%d', id, place, at, size, asks)) FROM"
+        f" (SELECT * FROM passages WHERE shelf IN ({_listed(shelves)}) AND id > ?"
+        " ORDER BY id LIMIT ?)",
         (after, limit),
-    ).fetchall()
+    ).fetchone()
+    return numbers or ""
 
 
 def having(db: Connection, shelves: Collection[int], terms: Sequence[str]) -> str:
-    """The ids of the passages with any of them, between commas: far quicker than a row for each."""
+    """The ids of the passages with any of them, between commas."""
     query = " OR ".join(f'"{shelf}_{term}"' for shelf in shelves for term in terms)
     (ids,) = db.execute(
         "SELECT group_concat(rowid) FROM passage_search WHERE passage_search MATCH ?", (query,)
@@ -53,17 +64,22 @@ def having(db: Connection, shelves: Collection[int], terms: Sequence[str]) -> st
 
 
 def passages(db: Connection, shelves: Collection[int], ids: Sequence[int]) -> dict[int, Passage]:
-    rows = db.execute(
-        f"SELECT {', '.join(Passage._fields)} FROM passages"
+    (rows,) = db.execute(
+        f"SELECT json_group_array(json_array({', '.join(Passage._fields)})) FROM passages"
         f" WHERE id {_AMONG} AND +shelf IN ({_listed(shelves)})",
         (json.dumps(ids),),
-    )
-    return {row[0]: Passage(*row) for row in rows}
+    ).fetchone()
+    return {row[0]: Passage(*row) for row in json.loads(rows)}
 
 
-def vectors(db: Connection, ids: Sequence[int]) -> list[Row]:
-    query = f"SELECT passage, vector FROM passage_vectors WHERE passage {_AMONG} AND vector != x''"
-    return db.execute(query, (json.dumps(ids),)).fetchall()
+def vectors(db: Connection, ids: Sequence[int]) -> tuple[list[int], bytes]:
+    """The ids of those that have one, and their vectors end to end."""
+    found, digits = db.execute(
+        "SELECT json_group_array(passage), group_concat(hex(vector), '') FROM passage_vectors"
+        f" WHERE passage {_AMONG} AND vector != x''",
+        (json.dumps(ids),),
+    ).fetchone()
+    return json.loads(found), bytes.fromhex(digits or "")
 
 
 def last_vector(db: Connection) -> int:
