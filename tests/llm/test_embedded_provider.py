@@ -150,3 +150,17 @@ async def test_every_example_is_a_valid_call_of_a_real_tool(site):
             [real] = Menu(offered, said).real([ToolCall("one", simple.name, given)])
             given = real.parsed_arguments()
             assert tools[real.name].arguments.model_validate(given).model_fields_set == {*given}
+
+
+@pytest.mark.parametrize(("text", "made"), [("put hi in Notes", 1), ("write my report", 0)])
+def test_no_file_is_written_that_the_message_does_not_name(text, made):
+    given = json.dumps({"path": "notes.txt", "content": "hi"})
+    menu = Menu([{"name": "write_file"}], text)
+    assert len(menu.real([ToolCall("one", "write_file", given)])) == made
+
+
+def test_a_question_about_a_fact_does_not_replace_it():
+    given = json.dumps({"category": "people", "key": "son", "value": "Max"})
+    menu = Menu([{"name": "remember_fact"}], "son called?")
+    assert "save_user_info" in [schema["name"] for schema in menu.schemas]
+    assert menu.real([ToolCall("one", "save_user_info", given)]) == ()

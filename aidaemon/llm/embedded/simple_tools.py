@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import pairwise
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from aidaemon.core.messages import Message, ToolCall
@@ -46,18 +46,24 @@ class SimpleTool:
         return {"name": self.name, "description": self.about, "parameters": parameters}
 
     def completed(self, given: dict[str, Any], text: str) -> dict[str, Any]:
-        if self.quotes and {*words(text)}.isdisjoint(words(str(given.get(self.quotes, "")))):
-            given = given | {self.quotes: text}
-        return given | self.fixed
+        return given | ({self.quotes: text} if self._misquotes(given, text) else {}) | self.fixed
+
+    def _misquotes(self, given: dict[str, Any], text: str) -> bool:
+        return bool(self.quotes) and {*words(text)}.isdisjoint(words(str(given.get(self.quotes))))
 
     def is_a_guess(self, given: dict[str, Any], text: str) -> bool:
-        """At a loss, the model repeats an example, or meets a question with any tool that reads.
+        """At a loss, the model invents a file, repeats an example, or takes any tool that reads.
 
         Such a message has no subject in common with that example, or with any of the tool's.
         """
+        if "path" in self.takes:
+            return not {*words(PurePath(str(given.get("path"))).stem)} <= {*words(text)}
+        is_question = text.rstrip().endswith("?")
+        if is_question and self._misquotes(given, text):
+            return True
         values = [given.get(name) for name in self.takes]
-        repeated = [example for example in self.examples if values and values == example[1:]]
-        basis = repeated or (self.examples if text.rstrip().endswith("?") else [])
+        repeated = [example for example in self.examples if values == example[1:]]
+        basis = repeated or (self.examples if is_question else [])
         subjects = keywords(" ".join(_general(example[0]) for example in basis))
         return bool(basis) and _features(text).isdisjoint(word[:_STEM] for word in subjects)
 

@@ -238,6 +238,12 @@ async def test_three_failures_in_a_row_pause_a_job_until_it_is_resumed(chat, mod
     assert await chat.after(HOUR) == [(ANAS, "ok")]
 
 
+async def test_a_reminder_with_no_name_is_named_after_its_text(chat, model):
+    model.will(call("schedule", action="create", when="tomorrow 9am", text="Stretch " * 20))
+    await chat.say("remind me")
+    assert model.requests[-1].last.startswith("Scheduled Stretch Stretch")
+
+
 async def test_a_job_cannot_schedule(chat, model):
     await chat.make(prompt="Remind me to stretch")
     model.will(call("schedule", action="create", name="again", when="1m", text="x"))
