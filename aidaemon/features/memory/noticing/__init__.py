@@ -60,7 +60,7 @@ class Noticer:
         return self.settings.quiet_minutes * 60
 
     def _trusts(self, provider: str) -> bool:
-        """A small model saves more wrong facts than right ones, so it has to be asked for."""
+        """A small model saves as many wrong facts as right ones, so it has to be asked for."""
         return provider != EMBEDDED if self.settings.notice is None else self.settings.notice
 
     def enqueue(self, db: Connection, turn: Turn) -> None:
