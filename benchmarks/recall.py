@@ -214,6 +214,9 @@ async def scale(data: Path, work: Path, embeddings: str) -> None:
         table = [[label, *await timings(app, texts)] for label, texts in asked.items()]
         print_table(["Messages", "Count", "Median, ms", "95th percentile, ms"], table)
         print(f"Memory added: {resident_mb() - before:.0f} MB.")
+        if embeddings != "off":
+            # The filler's vectors are stand-ins, so they would flatter what is recalled.
+            return
         found = [one for each in folders for one in await evidence(recall, OWNER, each)]
         headings = ["Conversations", "Questions", "Evidence recall, %", "Characters"]
         print_table(headings, [evidence_row(f"Among {STORED:,} messages", found)])

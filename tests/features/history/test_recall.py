@@ -403,6 +403,17 @@ async def test_all_that_is_made_from_a_text_goes_with_it(encoding, table):
     )
 
 
+async def test_forgetting_reaches_what_was_recalled(encoding, model):
+    await past(encoding, said(CAR))
+    assert CAR in await recalls(encoding, "Where is the car?", "main")
+    assert (await encoding.cli("history", "forget", "Dupont", "--yes")).code == 0
+    assert "garage until Friday" in await recalls(encoding, "Where is the car?")
+    await encoding.say("Go on")
+    assert "garage until" in model.requests[-1].text
+    for file in encoding.state.glob("*.db*"):
+        assert b"dupont" not in file.read_bytes().lower()
+
+
 MEANING = '[skills]\nembeddings = "provider"\n[memory]\nprovider_embeddings = true'
 
 
