@@ -10,7 +10,7 @@ Cause = Literal[
     "named", "pinned", "always", "trigger", "search", "follow-up", "loaded", "scope", "step"
 ]
 Outcome = Literal["active", "offered", "rejected", "dropped"]
-Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit"]
+Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit", "joined"]
 # Why a model's answer is not whole: it reached the limit on its length, or the provider stopped it.
 Cut = Literal["length", "content_filter"]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
@@ -113,7 +113,7 @@ class Trace:
     cut: Cut | None = None
     # The code of the error that ended it.
     error: str = ""
-    # The id of the turn that this command let go on.
+    # The id of the turn that this command let go on, or that this message joined.
     resumed: str | None = None
     # How many of the model's texts were sent ahead, with requests for approval.
     told: int = 0

@@ -161,4 +161,4 @@ class Turn:
             "artifacts": [artifact.public() for artifact in self.trace.artifacts],
             "approval": self.approval
             and {key: value for key, value in asdict(self.approval).items() if value is not None},
-        }
+        } | ({"joined": self.trace.resumed} if self.trace.ending == "joined" else {})

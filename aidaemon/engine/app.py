@@ -32,6 +32,7 @@ from aidaemon.engine.feedback import Feedback
 from aidaemon.engine.hooks import Hooks
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.jobs import Jobs
+from aidaemon.engine.joining import Joining
 from aidaemon.engine.letters import Letters
 from aidaemon.engine.origins import Origins
 from aidaemon.engine.preparer import Preparer
@@ -162,6 +163,7 @@ class App:
             origins,
             hooks,
             eraser,
+            Joining(replies, origins, library),
             settings.turns.timeout_secs,
         )
         self.inbox = inbox = Inbox(replies, runner, self.commands, space, jobs, settings.turns)

@@ -117,6 +117,7 @@ class Briefer:
         used: Sequence[str] = message.assignment.used
         if here.agent.tools is not None and not state.apart:
             used = await self.db.read(history.skills_used, state.conversation, MAX_TURNS)
+        added = (s.content for s in state.steps if s.role == "user" and not s.untrusted)
         return ToolContext(
             here.actor,
             turn.conversation_id,
@@ -125,7 +126,7 @@ class Briefer:
             ids,
             in_use=lambda: [skill.id for skill in turn.trace.active_skills],
             granted=state.granted,
-            said="" if state.apart else message.text,
+            said="" if state.apart else "\n".join([message.text, *added]),
             inherited_mark=inherited([state.mark, turn.trace.mark]),
             files=self.marks,
             blocked_skills=state.conversation.blocked,

@@ -28,6 +28,7 @@ from aidaemon.core.turns import (
 )
 from aidaemon.engine.approvals import confirmation
 from aidaemon.engine.commands.table import Commands
+from aidaemon.engine.consent import as_answer
 from aidaemon.engine.feed import Report
 from aidaemon.engine.jobs import Jobs
 from aidaemon.engine.replies import Replies
@@ -239,6 +240,8 @@ class Inbox:
 
     def _admit(self, db: Connection, message: Incoming) -> tuple[Turn, bool]:
         new = turns.find_repeat(db, message) is None
+        if new and not self._runner.origins.of(message).own_history:
+            message = as_answer(db, message)
         if new and self._kind_of(message) != "urgent":
             self.require_room(db, message.actor)
         return self.submit(db, message), new

@@ -26,6 +26,10 @@ class Letters:
         here, message = conversations.get(db, turn.conversation_id).address, turn.message
         if turn.approval:
             return self._question(db, turn, turn.approval, here)
+        if turn.trace.ending == "joined":
+            # A terminal waits for each reply. Elsewhere the one answer is enough.
+            told = Outgoing("Added to the request under way.", turn.id, resumed=turn.trace.resumed)
+            return [(here, told)] if here.channel == "terminal" else []
         text, trace = self.origins.of(message).settled(db, turn), turn.trace
         if message.origin.unattended:
             if turn.reply == SILENT and not trace.artifacts:

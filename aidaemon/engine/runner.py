@@ -13,7 +13,6 @@ from aidaemon.core.events import (
     ApprovalNeeded,
     Finished,
     LiveEvent,
-    LoopEvent,
     Started,
     ToolFinished,
 )
@@ -26,6 +25,7 @@ from aidaemon.engine.approvals import Approvals
 from aidaemon.engine.briefer import Briefer
 from aidaemon.engine.eraser import Eraser
 from aidaemon.engine.hooks import Hooks
+from aidaemon.engine.joining import Joining
 from aidaemon.engine.journal import Journal
 from aidaemon.engine.origins import Origins
 from aidaemon.engine.preparer import Preparer
@@ -51,6 +51,7 @@ class TurnRunner:
     origins: Origins
     hooks: Hooks
     eraser: Eraser
+    joining: Joining
     timeout_secs: float
     # By conversation.
     under_way: dict[int, tuple[Turn, asyncio.Task[_Outcome]]] = field(default_factory=dict)
@@ -126,6 +127,8 @@ class TurnRunner:
     async def _run(self, turn: Turn, journal: Journal, limit: asyncio.Timeout) -> _Outcome:
         if not (turn.message.own_words or turn.message.quote):
             return Finished("I got nothing that I could read.", "refused")
+        if turn.trace.tool_calls:
+            await self.joining.take_in(turn)
         while not (outcome := await self._run_from_store(turn, journal, limit)):
             turn = replace(turn, message=journal.cleaned(turn.message))
         return outcome
@@ -133,7 +136,7 @@ class TurnRunner:
     async def _run_from_store(
         self, turn: Turn, journal: Journal, limit: asyncio.Timeout
     ) -> _Outcome | None:
-        """Gives None when something was forgotten, so that the next request is made without it."""
+        """Gives None when the store has changed, so that the next request is made from it anew."""
         erased = len(journal.erasures)
         brief = await self.origins.of(turn.message).brief(turn, self.briefer.brief)
 
@@ -151,14 +154,15 @@ class TurnRunner:
                     await journal.record(event)
                     for shown in journal.stream.after(event):
                         self._show(turn, shown)
-                    if len(journal.erasures) > erased and await self._is_between_steps(turn, event):
+                    if isinstance(event, ToolFinished) and (
+                        await self.joining.take_in(turn)
+                        or (len(journal.erasures) > erased and await self._is_between_steps(turn))
+                    ):
                         return None
         return event
 
-    async def _is_between_steps(self, turn: Turn, event: LoopEvent) -> bool:
-        return isinstance(event, ToolFinished) and not unanswered_calls(
-            await self.replies.db.read(turns.steps, turn.seq)
-        )
+    async def _is_between_steps(self, turn: Turn) -> bool:
+        return not unanswered_calls(await self.replies.db.read(turns.steps, turn.seq))
 
     def _show(self, turn: Turn, event: LiveEvent) -> None:
         if not turn.message.origin.unattended:

@@ -60,7 +60,7 @@ class Summaries:
     async def _written(self, earlier: str, old: list[PastTurn], room: int) -> str:
         each = room // len(old) // 2
         parts = [f"Earlier: {earlier}"] if earlier else []
-        parts += [f"User: {clip(t.text, each)}\nAssistant: {clip(t.reply, each)}" for t in old]
+        parts += [f"User: {clip(t.all_said, each)}\nAssistant: {clip(t.reply, each)}" for t in old]
         messages = [Message("system", _INSTRUCTIONS), Message("user", "\n\n".join(parts))]
         try:
             async with asyncio.timeout(_TIMEOUT_SECS):

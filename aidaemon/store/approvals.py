@@ -1,12 +1,13 @@
 """Questions put to an owner. They are rows, so they outlive the process."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from sqlite3 import Connection
 from typing import Literal
 
 from aidaemon.core import codec
 from aidaemon.core.events import ApprovalNeeded
-from aidaemon.core.people import Grant
+from aidaemon.core.people import Actor, Grant
+from aidaemon.core.turns import Address
 
 Answer = Literal["approved", "denied", "cancelled", "expired"]
 
@@ -63,6 +64,20 @@ def raised_by(db: Connection, conversation_id: int, person: str, by: float) -> l
     """Pending ones from turns that the person was waiting for."""
     theirs = "t.conversation_id = ? AND t.person = ? AND a.created_at <= ? AND NOT t.unattended"
     return _select(db, f"{_PENDING} AND {theirs}", conversation_id, person, by)
+
+
+def just_asked(db: Connection, address: Address, actor: Actor) -> list[StoredApproval]:
+    """Pending ones that are the actor's concern there, have arrived, and were the last word."""
+    here = "(SELECT id FROM conversations WHERE (channel, chat, thread) = (?1, ?2, ?3))"
+    where = f"""{_PENDING}
+        AND (t.conversation_id = {here} AND t.person = ?4 AND NOT t.unattended
+            OR a.asked_in = {here} AND ?5)
+        AND NOT EXISTS (SELECT 1 FROM outbox WHERE turn_id = t.id AND conversation_id = {here}
+            AND (attempts OR failed))
+        AND NOT EXISTS (SELECT 1 FROM turns later WHERE later.conversation_id = {here}
+            AND later.kind = 'chat' AND later.seq != t.seq AND later.person = ?4
+            AND (later.status = 'open' OR later.finished_at > a.created_at))"""
+    return _select(db, where, *astuple(address), actor.person, actor.is_owner)
 
 
 def overdue(db: Connection, now: float) -> list[StoredApproval]:

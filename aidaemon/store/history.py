@@ -13,9 +13,11 @@ from aidaemon.store.conversations import Conversation
 
 _MARK = "coalesce(json_extract(trace, '$.mark'), '')"
 _ASIDES = "coalesce(json_extract(trace, '$.asides'), '{}')"
+# A message that joined another turn is among that one's steps.
 _PAST = """
     conversation_id = :id AND seq > :after AND seq < :before AND kind = 'chat' AND reply != :silent
-    AND (status = 'done' OR status = 'failed' AND json_extract(trace, '$.ending') IS NOT 'refused')
+    AND status IN ('done', 'failed')
+    AND coalesce(json_extract(trace, '$.ending'), '') NOT IN ('refused', 'joined')
 """
 _MAX_TERMS = 32
 _TELLING_WORDS = 8
@@ -45,6 +47,11 @@ class PastTurn:
         ]
         answered = said[-1].role == "assistant" and not said[-1].tool_calls
         return said if answered else [*said, Message("assistant", self.reply)]
+
+    @property
+    def all_said(self) -> str:
+        """With what the user added while it ran."""
+        return "\n".join([self.text, *(step.content for step in self.steps if step.role == "user")])
 
     def unmarked(self) -> "PastTurn":
         """If it is marked, the user's own words alone."""

@@ -75,6 +75,16 @@ def next_open(db: Connection, conversation_id: int) -> Turn | None:
     )
 
 
+def next_of_sender(db: Connection, turn: Turn) -> Turn | None:
+    """What the same person has sent to that conversation since, and still waits."""
+    return _one(
+        db,
+        "t.conversation_id = ? AND t.status = 'open' AND t.kind != 'urgent' AND t.seq > ?"
+        " AND t.person = ? AND NOT t.unattended ORDER BY t.seq",
+        *(turn.conversation_id, turn.seq, turn.message.actor.person),
+    )
+
+
 def next_sender(db: Connection, conversation_id: int) -> tuple[Actor, int] | None:
     """Who sent the next message, and how long it is."""
     turn = next_open(db, conversation_id)
@@ -84,7 +94,8 @@ def next_sender(db: Connection, conversation_id: int) -> tuple[Actor, int] | Non
 def last_chat(db: Connection, conversation_id: int) -> Turn | None:
     return _one(
         db,
-        "t.conversation_id = ? AND t.kind = 'chat' AND t.status != 'open' ORDER BY t.seq DESC",
+        "t.conversation_id = ? AND t.kind = 'chat' AND t.status != 'open'"
+        " AND json_extract(t.trace, '$.ending') IS NOT 'joined' ORDER BY t.seq DESC",
         conversation_id,
     )
 

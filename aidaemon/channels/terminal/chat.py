@@ -92,7 +92,7 @@ class _Chat:
             self._screen.remark(f"File: {file['path']}")
         if reply["approval"]:
             always = ", /approve always" if reply["approval"]["always"] else ""
-            self._screen.remark(f"Answer with /approve{always} or /deny.")
+            self._screen.remark(f"Answer with yes{always} or no.")
         elif reply["buttons"] and not reply["turn_id"]:
             self._screen.remark(
                 "  ".join(f"{b['label']}: {b['command']}" for b in reply["buttons"])

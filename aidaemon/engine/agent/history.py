@@ -97,7 +97,7 @@ def _append(result: list[Message], message: Message) -> None:
     elif before is None and message.role == "assistant":
         result.append(Message("user", "(The conversation begins.)"))
     elif before == "tool" and message.role == "user":
-        result.append(Message("assistant", "(No answer was given.)"))
+        result.append(Message("assistant", "(Interrupted.)"))
     result.append(message)
 
 

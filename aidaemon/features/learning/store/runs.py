@@ -17,6 +17,7 @@ _REQUEST_CHARS = 2000
 # Nobody judges what a schedule does, so its turns show nothing. A project's would carry its text
 # into a skill that is seen outside it.
 _FINISHED = """t.kind = 'chat' AND t.status IN ('done', 'failed') AND NOT t.unattended
+    AND json_extract(t.trace, '$.ending') IS NOT 'joined'
     AND coalesce(json_extract(t.trace, '$.work.project'), '') = ''"""
 _ITS_CONVERSATION = "(SELECT conversation_id FROM turns WHERE seq = :seq)"
 _SELECT = f"""
@@ -27,6 +28,7 @@ _SELECT = f"""
     FROM turns t LEFT JOIN turns n ON n.received_at < t.received_at + {DAY} AND n.seq = (
         SELECT seq FROM turns WHERE conversation_id = t.conversation_id AND seq > t.seq
             AND kind = 'chat' AND person = t.person AND NOT unattended
+            AND json_extract(trace, '$.ending') IS NOT 'joined'
         ORDER BY seq LIMIT 1)
     WHERE {_FINISHED}
 """
