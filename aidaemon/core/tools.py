@@ -119,6 +119,10 @@ class Tool(ABC, Generic[A]):
     # For a tool with an `action`: the other arguments that each action reads.
     action_arguments: Mapping[str, Sequence[str]] = MappingProxyType({})
 
+    async def is_offered(self, context: ToolContext) -> bool:
+        """Whether it is of any use here. Each change of the answer costs the cached prompt."""
+        return True
+
     def meant(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Many models send null for an argument that they mean to leave out."""
         return {name: value for name, value in given.items() if value is not None}

@@ -138,7 +138,7 @@ class Agent:
 
     async def _ask(self, brief: Brief, steps: list[Message]) -> AsyncGenerator[ModelEvent]:
         """A refused request is sent again smaller or plainer, so no history blocks a chat."""
-        tools = await self._tools.schemas(brief.context.actor, brief.context.agent_tools)
+        tools = await self._tools.offered(brief.context)
         tools_size = len(str(tools))
         window, shrinks, plain, dropped = self._models.window_chars, 0, False, False
         while True:

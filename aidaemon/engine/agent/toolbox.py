@@ -69,6 +69,10 @@ class Toolbox:
     async def schemas(self, actor: Actor, own: Sequence[str] | None = None) -> list[dict[str, Any]]:
         return [tool.schema for tool in (await self._allowed(actor, own)).values()]
 
+    async def offered(self, context: ToolContext) -> list[dict[str, Any]]:
+        allowed = await self._allowed(context.actor, context.agent_tools)
+        return [tool.schema for tool in allowed.values() if await tool.is_offered(context)]
+
     async def use(
         self, call: ToolCall, context: ToolContext, progress: Progress
     ) -> AsyncGenerator[ToolStarted | ToolFinished | ApprovalNeeded]:
