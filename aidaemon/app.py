@@ -26,6 +26,7 @@ FEATURES = [
     "files",
     "web",
     "mcp",
+    "webhooks",
 ]
 
 

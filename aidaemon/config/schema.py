@@ -183,6 +183,19 @@ class AgentSettings(Section):
     skills: tuple[str, ...] | None = None
 
 
+class HookSettings(Section):
+    secret: Secret = NO_SECRET
+    prompt: str = Field("Say briefly what happened, and whether it needs me.", min_length=1)
+    agent: str = ""
+    max_per_hour: int = Field(120, ge=1)
+
+    @model_validator(mode="after")
+    def _has_secret(self) -> Self:
+        if not self.secret.get_secret_value():
+            raise ValueError("give it a secret, or anyone could start it")
+        return self
+
+
 class ProjectSettings(Section):
     path: ConfigPath
     members: tuple[OnChannel, ...] = ()
@@ -285,6 +298,7 @@ class Settings(Section):
     mcp: dict[str, McpSettings] = Field(default_factory=dict)
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
     projects: dict[str, ProjectSettings] = Field(default_factory=dict)
+    hooks: dict[str, HookSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
 
     @field_validator("projects")

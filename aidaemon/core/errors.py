@@ -27,6 +27,14 @@ class NotFound(AidaemonError):
     code = "not_found"
 
 
+class Unauthorized(AidaemonError):
+    code = "unauthorized"
+
+
+class TooOften(AidaemonError):
+    code = "too_often"
+
+
 class Forbidden(AidaemonError):
     code = "forbidden"
 

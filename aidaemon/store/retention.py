@@ -44,6 +44,12 @@ _RULES = (
         " 'mark', coalesce(json_extract(trace, '$.mark'), ''))",
         "kind = 'chat' AND finished_at < :before AND json_extract(trace, '$.dropped') IS NULL",
     ),
+    _Rule(
+        "turns",
+        "UPDATE turns SET details = json_set(details, '$.quote.text', '')",
+        # What came with it, such as a webhook's body. No person said that.
+        "finished_at < :before AND unattended AND json_extract(details, '$.quote.text') != ''",
+    ),
     # Learning needs to know where a stranger's text came in, and where /new put an end to it.
     _Rule(
         "turns",

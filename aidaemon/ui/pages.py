@@ -49,7 +49,19 @@ class Done:
     parts: Mapping[str, Page] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Post:
+    """A request from anyone at all."""
+
+    # From its path.
+    fields: Mapping[str, str]
+    # Found by their names in any case.
+    headers: Mapping[str, str]
+    body: bytes
+
+
 ApiRoute = Callable[[Visit], Awaitable[object]]
+PostRoute = Callable[[Post], Awaitable[object]]
 route = label
 """Marks a method that takes a Visit, with the method and page, as in "GET facts"."""
 
@@ -78,6 +90,8 @@ class Pages:
     waiting: list[Callable[[Actor], Awaitable[Waiting]]] = field(default_factory=list)
     # By path: GET routes of the HTTP API, whose answers are sent as JSON.
     api: dict[str, ApiRoute] = field(default_factory=dict)
+    # By path: POST routes that need no token and check the sender themselves. They answer 202.
+    posts: dict[str, PostRoute] = field(default_factory=dict)
     template_folders: list[Path] = field(default_factory=list)
 
     def add(self, pages: object, *menu: MenuEntry) -> None:

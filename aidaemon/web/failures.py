@@ -22,6 +22,8 @@ ACTOR = web.RequestKey("actor", Actor)
 _STATUSES: Mapping[type[errors.AidaemonError], int] = {
     errors.TooLarge: 413,
     errors.InvalidInput: 400,
+    errors.Unauthorized: 401,
+    errors.TooOften: 429,
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,

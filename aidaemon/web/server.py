@@ -25,6 +25,7 @@ from aidaemon.web.failures import explaining_errors
 from aidaemon.web.monitoring import Monitoring
 from aidaemon.web.operations import OperationRoutes
 from aidaemon.web.origins import Clients, LoneQuestion
+from aidaemon.web.posts import Posts
 from aidaemon.web.sharing import sharing
 from aidaemon.web.terminal import TerminalChannel
 from aidaemon.web.tokens import checking_tokens
@@ -84,7 +85,8 @@ def application(app: App, token: str, chat_token: str) -> web.Application:
     tabs = ConsoleChannel(app.transcripts, app.delivery)
     terminal = TerminalChannel(app.inbox, app.feed, app.delivery, app.transcripts, tabs)
     console = ConsoleRoutes(lambda: _console(app, tabs))
-    checks = checking_tokens(token, chat_token, assets.admits, console.admits)
+    posts = Posts(app.pages.posts)
+    checks = checking_tokens(token, chat_token, assets.admits, console.admits, posts.admits)
     site = web.Application(
         client_max_size=MAX_BODY_BYTES,
         middlewares=[explaining_errors(app.redactor), checks, sharing()],
@@ -101,7 +103,7 @@ def application(app: App, token: str, chat_token: str) -> web.Application:
         ),
         OperationRoutes(app.operations, app.projects, app.redactor),
         Completions(app.inbox, app.feed, app.conversations, clients, chores, app.redactor),
-        *(assets, terminal, console, monitoring),
+        *(assets, terminal, console, monitoring, posts),
     ):
         site.add_routes(part.routes())
     site.on_response_prepare.append(console.add_headers)
