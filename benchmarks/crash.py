@@ -25,7 +25,7 @@ from aidaemon.store import lock
 from aidaemon.store.database import FILE_NAME
 from benchmarks.crash_checks import Verdict, judge
 from benchmarks.crash_fakes import GATED_TOOL, MODEL_PATIENCE_SECS, TOOL, Weather
-from benchmarks.crash_people import People
+from benchmarks.crash_people import HOOK_SECRET, OWN_CHAT, People
 from tests.fakes.model import FakeModel
 from tests.harness import Site
 
@@ -39,6 +39,14 @@ _PROGRESS = """
         total(status IN ('open', 'waiting')) + (SELECT count(*) FROM outbox)
             + (SELECT count(*) FROM schedules WHERE NOT paused)
     FROM turns
+"""
+_TURNS = """
+    SELECT iif(origin = 'hook', json_extract(details, '$.quote.text'), text), status, reply
+    FROM turns WHERE kind = 'chat'
+"""
+_JOINED = """
+    SELECT t.text, host.text FROM turns t
+    JOIN turns host ON host.id = json_extract(t.trace, '$.resumed') WHERE t.kind = 'chat'
 """
 _PLUGIN = f'''
 import asyncio, pathlib
@@ -69,9 +77,10 @@ class Run:
         self.people = People(weather, seed)
 
     async def go(self, messages: int, kills: int) -> None:
-        self._set_up()
+        await self._set_up()
         async with asyncio.TaskGroup() as tasks:
             clients = [tasks.create_task(self._http_client(chat)) for chat in self.people.http]
+            clients.append(tasks.create_task(self._hook_sender()))
             clients.append(tasks.create_task(self.people.press_buttons()))
             # Slack tells of nothing from before an app's first connection, so that one is calm.
             began = time.monotonic()
@@ -93,7 +102,7 @@ class Run:
         await self._site.process.wait()
         self._collect()
 
-    def _set_up(self) -> None:
+    async def _set_up(self) -> None:
         folder = self._site.folder
         (folder / "shop.py").write_text(_PLUGIN)
         (package := folder / "shop-1.dist-info").mkdir()
@@ -101,6 +110,10 @@ class Run:
         entries = "".join(f"{tool} = shop:{tool}\n" for tool in (TOOL, GATED_TOOL))
         (package / "entry_points.txt").write_text(f"[aidaemon.tools]\n{entries}")
         self._site.configure(self.people.toml(), provider=f"timeout_secs = {MODEL_PATIENCE_SECS}")
+        self._site.forks = False
+        linked = await self._site.cli("pair", "--link", f"telegram:{OWN_CHAT}", "owner")
+        if linked.code:
+            raise RuntimeError(linked.err)
 
     async def _spawn(self) -> None:
         folder = self._site.folder
@@ -179,6 +192,19 @@ class Run:
                 await asyncio.sleep(0.02)
             self._weather.arrive(chat, turn["reply"])
 
+    async def _hook_sender(self) -> None:
+        """The same id again until it is taken, and then once more."""
+        while message := await self.people.hooks.get():
+            headers = {"Authorization": f"Bearer {HOOK_SECRET}", "Webhook-Id": message.text}
+            taken = 0
+            async with aiohttp.ClientSession(headers=headers, raise_for_status=True) as sender:
+                while taken < 2:
+                    if url := self._site.url:
+                        with suppress(aiohttp.ClientConnectionError):
+                            (await sender.post(f"{url}/hooks/ci", data=message.text)).release()
+                            taken += 1
+                    await asyncio.sleep(0.02)
+
     async def _settle(self) -> None:
         """Until all is answered and delivered, or nothing has arrived for a long while."""
         arrived, since = 0, time.monotonic()
@@ -201,7 +227,8 @@ class Run:
     def _collect(self) -> None:
         evidence, charges = self._evidence, self._site.folder / "charges"
         evidence.tool_runs = Counter(charges.read_text().split() if charges.exists() else ())
-        evidence.turns = self._query("SELECT text, status, reply FROM turns WHERE kind = 'chat'")
+        evidence.turns = self._query(_TURNS)
+        evidence.joined = dict(self._query(_JOINED))
         evidence.damage = damage_in(self._site.state / FILE_NAME)
 
 

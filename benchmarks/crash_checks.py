@@ -8,7 +8,7 @@ from typing import Literal
 
 _PART = re.compile(r"\bm(\d+)p(\d+)\b")
 
-Kind = Literal["plain", "long", "tool", "file", "approve", "deny", "schedule", "run"]
+Kind = Literal["plain", "long", "tool", "file", "approve", "deny", "schedule", "run", "hook"]
 """A run is no person's message: it is the prompt of the schedule that the one before asks for."""
 
 
@@ -24,6 +24,10 @@ class Message:
     def parts(self) -> int:
         """The paragraphs of its reply, or its text and its file. Each is a chunk."""
         return {"long": 5, "file": 2}.get(self.kind, 1)
+
+    @property
+    def waits_its_turn(self) -> bool:
+        return self.kind not in ("run", "hook")
 
     @property
     def text(self) -> str:
@@ -58,6 +62,8 @@ class Evidence:
     shown: set[tuple[int, int]] = field(default_factory=set)
     # Each turn in the database at the end: its text, status and reply.
     turns: list[tuple[str, str, str]] = field(default_factory=list)
+    # Each message that joined a running turn, with that turn's own.
+    joined: dict[str, str] = field(default_factory=dict)
     damage: list[str] = field(default_factory=list)
 
 
@@ -76,6 +82,9 @@ def judge(evidence: Evidence) -> Verdict:
     stored = Counter(text for text, _, _ in evidence.turns)
     failed = {text: reply for text, status, reply in evidence.turns if status == "failed"}
     doubted = {text for text, _, reply in evidence.turns if "outcome is unknown" in reply}
+    # These share the fate of the turn that they joined.
+    unanswered = {*failed, *(text for text, host in evidence.joined.items() if host in failed)}
+    doubted |= {text for text, host in evidence.joined.items() if host in doubted}
     sent = [m for m in evidence.sent if m.kind != "run" or m.text in {*evidence.scheduled, *stored}]
     runs = {m.number for m in sent if m.kind == "run"}
     lost = [f"{m.text} is not stored" for m in sent if not stored[m.text]]
@@ -98,10 +107,11 @@ def judge(evidence: Evidence) -> Verdict:
             if chunk.text == before.text and (chunk.life > before.life or not before.confirmed)
         }
         seen = [p for at, chunk in enumerate(chunks) if at not in repeats for p in chunk.parts]
-        due = [(m.number, p) for m in messages if m.text not in failed for p in range(m.parts)]
+        due = [(m.number, p) for m in messages if m.text not in unanswered for p in range(m.parts)]
         lost += [f"part {p} of m{n} never arrived" for n, p in due if (n, p) not in seen]
         stray += [f"part {p} of m{n} came again" for (n, p), k in Counter(seen).items() if k > 1]
-        firsts = dict.fromkeys(part for part in seen if part[0] not in runs)
+        in_line = {m.number for m in messages if m.waits_its_turn and m.text not in evidence.joined}
+        firsts = dict.fromkeys(part for part in seen if part[0] in in_line)
         disorder += [f"m{a[0]} came before m{b[0]} in {chat}" for a, b in pairwise(firsts) if a > b]
         repeated += [before for before in repeats.values() if before.parts]
 
@@ -117,13 +127,13 @@ def judge(evidence: Evidence) -> Verdict:
     lost += [
         f"{m.text} made no schedule"
         for m in sent
-        if m.kind == "schedule" and m.number + 1 not in runs and m.text not in {*doubted, *failed}
+        if m.kind == "schedule" and m.number + 1 not in runs and m.text not in doubted | unanswered
     ]
-    excused_tools = doubted | failed.keys() | evidence.tool_runs.keys()
+    excused_tools = doubted | unanswered | evidence.tool_runs.keys()
     lost += [
         f"the tool of {m.text} never ran"
         for m in sent
-        if m.kind in ("tool", "approve", "run") and m.text not in excused_tools
+        if m.kind in ("tool", "approve", "run", "hook") and m.text not in excused_tools
     ]
     given_up = sum("so I gave up" in reply for reply in failed.values())
     return Verdict(
@@ -143,6 +153,8 @@ def judge(evidence: Evidence) -> Verdict:
             "approvals given": sum(m.kind == "approve" for m in sent),
             "approvals denied": sum(m.kind == "deny" for m in sent),
             "scheduled runs": len(runs),
+            "messages that joined a running turn": len(evidence.joined),
+            "webhook deliveries": sum(m.kind == "hook" for m in sent),
             "answered": sum(status == "done" for _, status, _ in evidence.turns),
             "given up after many interruptions, and told": given_up,
             "failed otherwise, and told": len(failed) - given_up,

@@ -18,6 +18,8 @@ MODEL_PATIENCE_SECS = 2
 _FAULTS = ("429", "500", "stall", "broken")
 _FAULT_RATE = 0.12
 _ABOUT_A_PRESS = ("Approved.", "Denied.", "That approval is closed")
+_JOINED = "[Sent while you were working."
+_NUMBER = re.compile(r"(?:^|[:>] )m(\d+)$", re.MULTILINE)
 _PARAGRAPH = " word" * 600
 
 
@@ -58,32 +60,45 @@ class Weather:
             self.evidence.arrived[chat].append(Chunk(text, self.life, confirmed))
 
     async def answer(self, seen: model.Seen) -> object:
-        """The model: it calls the tool once if the message is meant to, and names each part."""
-        asked = [m["content"] for m in seen.messages if m["role"] == "user"][-1]
-        message = self.evidence.sent[int(re.findall(r"(?:^|: )m(\d+)$", asked, re.MULTILINE)[-1])]
+        """The model: for each of the turn's messages it makes one call, and names each part."""
+        start = max(
+            at
+            for at, said in enumerate(seen.messages)
+            if said["role"] == "user" and _JOINED not in said["content"]
+        )
+        texts = [said["content"] for said in seen.messages[start:] if said["role"] == "user"]
+        # Several that joined at one step come as one message.
+        parts = (part for text in texts for part in text.split(_JOINED))
+        asked = [(self.evidence.sent[int(n[1])], p) for p in parts if (n := _NUMBER.search(p))]
         words = re.findall(r"\bm(\d+)(?:p\d)?\b", seen.text)
-        self.evidence.shown |= {(int(other), message.number) for other in words}
-        result = seen.messages[-1]["content"] if seen.messages[-1]["role"] == "tool" else None
-        if result and result.startswith("Scheduled"):
-            self.evidence.scheduled.add(f"m{message.number + 1}")
-        if result == "Refunded." and message.text not in self.evidence.approved:
-            self.evidence.unasked.add(message.text)
+        self.evidence.shown |= {(int(other), asked[0][0].number) for other in words}
+        due = [(message, call) for message, text in asked if (call := _call_for(message, text))]
+        results = [said["content"] for said in seen.messages[start:] if said["role"] == "tool"]
+        for (message, _), result in zip(due, results, strict=False):
+            if result.startswith("Scheduled"):
+                self.evidence.scheduled.add(f"m{message.number + 1}")
+            if result == "Refunded." and message.text not in self.evidence.approved:
+                self.evidence.unasked.add(message.text)
         fault = self.fault("model")
         await (asyncio.sleep(2 * MODEL_PATIENCE_SECS) if fault == "stall" else self.delay(0.1))
         if fault in ("429", "500"):
             return model.Failure(int(fault))
         if fault == "broken":
             return model.Reply("Half an ans", broken=True)
-        if result is None and (call := _call_for(message, asked)):
-            return model.Reply(calls=[call])
-        if message.kind == "long":
-            return "\n\n".join(f"{message.text}p{n}{_PARAGRAPH}" for n in range(message.parts))
-        return f"{message.text}p0"
+        if len(results) < len(due):
+            return model.Reply(calls=[due[len(results)][1]])
+        return "\n\n".join(_reply_to(message) for message, _ in asked)
+
+
+def _reply_to(message: Message) -> str:
+    if message.kind == "long":
+        return "\n\n".join(f"{message.text}p{n}{_PARAGRAPH}" for n in range(message.parts))
+    return f"{message.text}p0"
 
 
 def _call_for(message: Message, asked: str) -> object:
     match message.kind:
-        case "tool" | "run":
+        case "tool" | "run" | "hook":
             return _tool_call(TOOL, {"order": message.text})
         case "approve" | "deny":
             return _tool_call(GATED_TOOL, {"order": message.text})

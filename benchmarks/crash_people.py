@@ -16,11 +16,14 @@ OWNERS = {
     "http": ("one", "two", "three"),
 }
 MEMBERS = {"telegram": "1004", "slack": "UDAN"}
+# That of the owner who also has the terminal, to whom webhooks report.
+OWN_CHAT = OWNERS["telegram"][0]
+HOOK_SECRET = "hook-secret-0123456789"
 _CHANNEL = "C1"
 # Dealt like cards, so that even a short run has every kind.
 _DECK: tuple[Kind, ...] = (
     *("plain", "plain", "plain", "plain", "plain", "plain", "long", "tool", "tool", "tool", "tool"),
-    *("file", "file", "approve", "approve", "deny", "schedule", "schedule"),
+    *("file", "file", "approve", "approve", "deny", "schedule", "schedule", "hook"),
 )
 
 
@@ -33,6 +36,7 @@ class People:
         # Each channel and chat, as the evidence names it.
         self._chats: list[tuple[str, str]] = []
         self.http: dict[str, asyncio.Queue[Message]] = {c: asyncio.Queue() for c in OWNERS["http"]}
+        self.hooks: asyncio.Queue[Message] = asyncio.Queue()
         self.telegram: Any = Telegram(weather)
         self.slack: Any = Slack(weather)
 
@@ -41,7 +45,8 @@ class People:
             list(map(int, OWNERS["telegram"])), [int(MEMBERS["telegram"])]
         )
         slack = self.slack.toml(OWNERS["slack"], [MEMBERS["slack"]])
-        return f'{telegram}{slack}[access]\nmember_tools = ["{TOOL}"]\n'
+        hook = f'[hooks.ci]\nsecret = "{HOOK_SECRET}"\nmax_per_hour = 100000\n'
+        return f'{telegram}{slack}{hook}[access]\nmember_tools = ["{TOOL}"]\n'
 
     def greet(self) -> None:
         """One message in each chat."""
@@ -51,6 +56,12 @@ class People:
 
     def write(self) -> None:
         kind = next(self._kinds)
+        if kind == "hook":
+            self._evidence.sent.append(
+                Message(len(self._evidence.sent), "telegram", OWN_CHAT, kind)
+            )
+            self.hooks.put_nowait(self._evidence.sent[-1])
+            return
         chats = [at for at in self._chats if at[0] != "http" or kind in ("plain", "long", "tool")]
         channel, chat = self._random.choice(chats)
         if kind in ("approve", "deny"):
