@@ -14,7 +14,14 @@ from aidaemon.core.turns import Address
 from aidaemon.features.schedules import store
 from aidaemon.features.schedules.store import CatchUp as CatchUp
 from aidaemon.features.schedules.store import Schedule
-from aidaemon.features.schedules.timing import Once, Timing, local, read_when, zone_of
+from aidaemon.features.schedules.timing import (
+    Once,
+    Timing,
+    local,
+    read_when,
+    require_clear,
+    zone_of,
+)
 from aidaemon.store import conversations
 from aidaemon.store.database import Database
 
@@ -94,7 +101,7 @@ class Schedules:
             account=actor.account,
             text=_content(prompt, text),
             verbatim=bool(text.strip()),
-            timing=_label(when),
+            timing=_when(when),
             timezone=_label(timezone) or _name_of(self.timezone),
             set_at=round(self.clock()),
             catch_up=catch_up,
@@ -129,7 +136,7 @@ class Schedules:
                 new = replace(new, text=_content(prompt, text), verbatim=bool(text.strip()))
             # A form sends back what it showed, which must not restart an interval.
             if when and when != self._view(old).when:
-                new = replace(new, timing=_label(when), set_at=round(self.clock()))
+                new = replace(new, timing=_when(when), set_at=round(self.clock()))
             return new if self.timing(new) == self.timing(old) else self._planned(new)
 
         return await self._change(actor, reference, everyone, edit)
@@ -222,6 +229,11 @@ def _name_of(zone: tzinfo) -> str:
 
 def _label(text: str) -> str:
     return one_line(well_formed(text))
+
+
+def _when(given: str) -> str:
+    require_clear(given)
+    return _label(given)
 
 
 def _content(prompt: str, text: str) -> str:

@@ -17,7 +17,8 @@ _CLOCK = re.compile(
 )
 # With the hour that each stands for when no time is given.
 _PARTS_OF_DAY = {"morning": 9, "afternoon": 15, "evening": 19, "tonight": 20}
-_FILLERS = {"at", "on", "the", "of", "this", "and", "o'clock", *_PARTS_OF_DAY} - {"tonight"}
+_FILLERS = {"at", "on", "the", "of", "from", "this", "and", "o'clock", *_PARTS_OF_DAY} - {"tonight"}
+_RANGE = re.compile(r"(?<=[a-z])(?: ?[-–] ?| (?:to|through|thru|until) )(?=[a-z])")
 # Without am or pm, "at 4" more likely means the afternoon, and "at 7" the morning.
 _FIRST_PLAIN_HOUR = 7
 # 29 February may be eight years off.
@@ -33,7 +34,7 @@ def read_phrase(text: str, now: datetime) -> datetime | str | None:
     if not (clock or usual):
         return None
     at = _time(clock, usual) if clock else time(usual)
-    words = [word for word in rest if word not in _FILLERS]
+    words = _RANGE.sub("-", " ".join(word for word in rest if word not in _FILLERS)).split()
     match words:
         case ["daily" | "everyday"]:
             days = ["day"]
@@ -41,7 +42,9 @@ def read_phrase(text: str, now: datetime) -> datetime | str | None:
             days = ["day"]
         case ["every" | "each", *named] | ["weekly", *named]:
             days = [word.removesuffix("s") for word in named]
-        case [_, *_] if all(word.endswith(("days", "weekends")) for word in words):
+        case [_, *_] if all(word.endswith(("days", "weekends")) for word in words) or any(
+            "-" in _cron_weekday(word) for word in words
+        ):
             days = [word.removesuffix("s") for word in words]
         case _:
             moments = [datetime.combine(day, at, now.tzinfo) for day in _dates(words, now.date())]
@@ -88,7 +91,9 @@ def _dates(words: list[str], today: date) -> list[date]:
 
 
 def _cron_weekday(word: str) -> str:
-    return str(_number(word, _WEEKDAYS) or "")
+    """Of a day, or of a range of days."""
+    ends = [_number(end.removesuffix("s"), _WEEKDAYS) for end in word.split("-", 1)]
+    return "-".join(map(str, ends)) if all(ends) else ""
 
 
 def _number(word: str, names: list[str]) -> int | None:

@@ -10,6 +10,7 @@ from cronsim import CronSim, CronSimError
 from aidaemon.core.clock import DAY
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
+from aidaemon.features.schedules.cron import cron_line
 from aidaemon.features.schedules.phrases import read_phrase
 
 MIN_INTERVAL_SECS = 60
@@ -41,6 +42,10 @@ _PART = re.compile(rf"({_NUMBER}) ?([a-z]+)(?:,? (?:and )?)?")
 # Years and months have no fixed length, so they are left out.
 _ISO_DURATION = re.compile(rf"p((?:{_NUMBER}[wd])*)(?:t((?:{_NUMBER}[hms])+))?")
 _DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?! ?[ap]\.?m).*")
+_LOOSE_DATE = re.compile(r"\b(\d{4})([-/.])(\d\d?)\2(\d\d?)(?!\d)(?:([t ])(\d:))?")
+# Other programs mean months by it. After hours, or the T of ISO 8601, it can only be minutes.
+_CAPITAL_M = re.compile(r"[^:]*?[\d ]M\b")
+_SURELY_MINUTES = re.compile(r"\d ?h|\bp\w*t|\d ?s", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -108,12 +113,23 @@ def zone_of(name: str, default: tzinfo) -> tzinfo:
         ) from None
 
 
+def require_clear(when: str) -> None:
+    """Only for what is given now: a stored schedule goes on as it was read."""
+    when = one_line(when, MAX_WHEN_CHARS)
+    if _CAPITAL_M.match(when) and not _SURELY_MINUTES.search(when):
+        raise InvalidInput(
+            f'"{one_line(when, 80)}" is ambiguous: M may be minutes or months. Write "m" for '
+            'minutes. For months, give a date, "@monthly" or a cron line.'
+        )
+
+
 def read_when(when: str, zone: tzinfo, set_at: float) -> Timing:
     """Durations and intervals count from `set_at`."""
     text, start = one_line(when).lower(), local(set_at, zone)
     try:
         if len(text) > MAX_WHEN_CHARS:
             raise ValueError(f"it has more than {MAX_WHEN_CHARS} characters")
+        text = _LOOSE_DATE.sub(_in_full, text.replace("@every ", "every "))
         if text.startswith("every ") and (span := _span(text.removeprefix("every "))):
             if span.usual_secs < MIN_INTERVAL_SECS:
                 raise InvalidInput('The shortest interval is a minute: "every 1m".')
@@ -128,14 +144,18 @@ def read_when(when: str, zone: tzinfo, set_at: float) -> Timing:
         if isinstance(phrase := read_phrase(text, start), datetime):
             _check_reach(phrase.timestamp() - set_at)
             return Once(phrase.timestamp())
-        text = phrase or text
-        if len(text.split()) == 5 and text[0] in "*0123456789":
-            CronSim(text, start)
-            return Cron(text, zone)
+        if line := cron_line(phrase or text):
+            CronSim(line, start)
+            return Cron(line, zone)
         reason = ""
     except (ValueError, OverflowError, CronSimError) as error:
         reason = f" ({error})"
     raise InvalidInput(f'"{one_line(when, 80)}" can\'t be read as a time{reason}. {_FORMS}')
+
+
+def _in_full(date: re.Match[str]) -> str:
+    year, _, month, day, gap, hour = date.groups("")
+    return f"{year}-{month:0>2}-{day:0>2}{gap}{hour and '0'}{hour}"
 
 
 def _span(text: str) -> Span | None:

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.features.schedules.timing import local, read_when
+from aidaemon.features.schedules.timing import local, read_when, require_clear
 
 
 def runs(when, start, zone="Europe/Paris", count=3):
@@ -93,3 +93,49 @@ def test_days_keep_the_local_time_and_hours_are_exact():
 def test_what_cannot_be_read_says_why(when, hint):
     with pytest.raises(InvalidInput, match=hint):
         read_when(when, ZoneInfo("UTC"), 0)
+
+
+@pytest.mark.parametrize(
+    ("when", "same_as"),
+    [
+        ("@daily", "0 0 * * *"),
+        ("@Hourly", "0 * * * *"),
+        ("@weekly", "0 0 * * sun"),
+        ("@monthly", "0 0 1 * *"),
+        ("@annually", "0 0 1 jan *"),
+        ("@every 90m", "every 90m"),
+        ("2030-01-31 9:00", "2030-01-31 09:00"),
+        ("2030-2-3T9:00:30+02:00", "2030-02-03T09:00:30+02:00"),
+        ("2030/2/3 9:15pm", "2030-02-03 21:15"),
+        ("2030-2-3 at 12:15", "2030-02-03 12:15"),
+        ("0 9 * * fri-mon", "0 9 * * 5,6,0,1"),
+        ("0 9 * * sat-sun,wed", "0 9 * * 6,0,3"),
+        ("0 9 * * 7-2", "0 9 * * 0,1,2"),
+        ("0 22-02/2 * * *", "0 22,0,2 * * *"),
+        ("0 0 30-1 nov-feb *", "0 0 30,31,1 11,12,1,2 *"),
+        ("fri-mon at 9", "0 9 * * 5,6,0,1"),
+        ("every Friday to Monday 18:00", "0 18 * * 5,6,0,1"),
+        ("8am from mon - wed and sat", "0 8 * * 1,2,3,6"),
+    ],
+)
+def test_other_spellings(when, same_as):
+    assert runs(when, "2030-01-01", count=15) == runs(same_as, "2030-01-01", count=15) != []
+
+
+@pytest.mark.parametrize("when", ["@reboot", "fri-mon", "0 9 * * fri-moo", "0 25-2 * * *"])
+def test_near_misses_are_refused(when):
+    with pytest.raises(InvalidInput, match="can't be read"):
+        runs(when, "2030-01-01")
+
+
+@pytest.mark.parametrize("when", ["every 1M", "in 3 M", "6M", "@every 2M", "every 1M 2d"])
+def test_a_capital_m_is_refused_but_still_read_when_stored(when):
+    with pytest.raises(InvalidInput, match="minutes or months"):
+        require_clear(when)
+    assert runs(when, "2030-01-01") == runs(when.lower(), "2030-01-01")
+
+
+@pytest.mark.parametrize("when", ["every 1m", "PT1M", "1H30M", "in 5 Min", "5 May 9AM", "9:00 PM"])
+def test_what_can_only_be_minutes_is_clear(when):
+    require_clear(when)
+    assert runs(when, "2030-01-01")
