@@ -127,6 +127,8 @@ class Trace:
     displaced: list[str] = field(default_factory=list)
     # From strangers' text that this turn took in, or that its reply repeats.
     mark: str = ""
+    # What the model said beside the marker, in a turn that had nothing to report.
+    unsent: str = ""
 
     @property
     def active_skills(self) -> list[SkillChoice]:

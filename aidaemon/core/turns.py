@@ -25,10 +25,6 @@ Kind = Literal["chat", "scratch", "command", "urgent"]
 nothing is learnt from it. Urgent ones are commands that skip the queue."""
 
 
-def is_silent(text: str) -> bool:
-    return text.strip(" .*`[]").upper() == SILENT
-
-
 @dataclass(frozen=True)
 class Address:
     """Where a conversation takes place."""

@@ -17,8 +17,9 @@ from aidaemon.core.events import (
     ToolFinished,
 )
 from aidaemon.core.people import Actor
+from aidaemon.core.silence import beside_silence
 from aidaemon.core.trace import Ending
-from aidaemon.core.turns import SILENT, Status, Turn, is_silent
+from aidaemon.core.turns import SILENT, Status, Turn
 from aidaemon.engine.agent.history import unanswered_calls
 from aidaemon.engine.agent.loop import Agent
 from aidaemon.engine.approvals import Approvals
@@ -176,8 +177,11 @@ class TurnRunner:
         if not answered:
             text = joined(journal.stream.unfinished, f"{text} {journal.work_done()}".strip())
         notes = [f"Note: {note}" for note in (*journal.doubts(), *trace.warnings)]
-        if turn.message.origin.unattended and is_silent(text):
-            text, notes = ("", notes) if journal.doubts() else (SILENT, [])
+        by_model = answered and trace.model_calls and not trace.cut
+        unsent = beside_silence(text) if by_model and turn.message.origin.unattended else None
+        if unsent is not None:
+            trace.unsent = self.replies.redactor.known(unsent)
+            text, notes = (unsent, notes) if journal.doubts() else (SILENT, [])
 
         def record(db: Connection) -> bool:
             journal.store_rest(db)

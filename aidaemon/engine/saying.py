@@ -15,7 +15,8 @@ from aidaemon.core.events import (
 )
 from aidaemon.core.messages import Message
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.turns import Turn, is_silent
+from aidaemon.core.silence import beside_silence
+from aidaemon.core.turns import SILENT, Turn
 from aidaemon.store import turns
 
 _FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})(.*)", re.MULTILINE)
@@ -69,9 +70,9 @@ def settle(db: Connection, turn: Turn, redactor: Redactor, now: float) -> Turn:
     """Stores the whole reply. The turn returned has the part that its sender has yet to get."""
     steps, unattended = turns.steps(db, turn.seq), turn.message.origin.unattended
     said = [redactor.known(step.content).strip() for step in steps if step.tool_calls]
-    said = [text for text in dict.fromkeys(said) if text and not (unattended and is_silent(text))]
-    if unattended and is_silent(turn.reply):
-        said = []
+    said = [text for text in dict.fromkeys(said) if text]
+    if unattended:
+        said = [] if turn.reply == SILENT else [t for t in said if beside_silence(t) is None]
     if said and not turn.approval and (steps[-1].role != "assistant" or steps[-1].tool_calls):
         # History would otherwise end with the reply, and so have the steps' text twice.
         turns.add_steps(db, turn.seq, [Message("assistant", turn.reply)])

@@ -97,13 +97,13 @@ class Agent:
             async with aclosing(self._ask(brief, steps)) as answer:
                 async for part in answer:
                     if isinstance(part, ModelReplied):
-                        reply = _checked(part, steps)
+                        reply, cut = _checked(part, steps), part.cut
                         part = replace(part, message=reply, mark=await _retold(reply, brief))
                     yield part
             if reply.tool_calls:
                 steps.append(reply)
                 was_empty = False
-            elif reply.content:
+            elif reply.content or (was_empty and brief.context.unattended and not cut):
                 yield Finished(reply.content)
                 return
             elif was_empty:
