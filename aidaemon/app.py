@@ -23,6 +23,7 @@ FEATURES = [
     "learning",
     "evals",
     "tasks",
+    "delegates",
     "files",
     "web",
     "mcp",

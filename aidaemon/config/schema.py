@@ -215,6 +215,13 @@ class TurnSettings(Section):
     max_running: int = Field(32, ge=1)
 
 
+class DelegateSettings(Section):
+    max_depth: int = Field(2, ge=0, le=10)
+    max_per_message: int = Field(20, ge=1)
+    max_running: int = Field(8, ge=1)
+    max_tokens: int = Field(1_000_000, ge=1)
+
+
 class HttpSettings(Section):
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8080, ge=0, le=65535)
@@ -288,6 +295,7 @@ class Settings(Section):
     skills: SkillSettings = OPTIONAL
     memory: MemorySettings = OPTIONAL
     turns: TurnSettings = OPTIONAL
+    delegates: DelegateSettings = OPTIONAL
     http: HttpSettings = OPTIONAL
     access: AccessSettings = OPTIONAL
     sandbox: SandboxSettings = OPTIONAL

@@ -43,6 +43,8 @@ class ModelReplied:
 @dataclass(frozen=True)
 class ToolStarted:
     call: ToolCall
+    # See `Tool.runs_turns`.
+    runs_turns: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,13 @@ class ToolFinished:
 class ApprovalNeeded:
     call: ToolCall
     question: Question
+
+
+class ChildAsks(Exception):
+    """Raised by a tool that runs turns, when one of them can't go on without an approval."""
+
+    def __init__(self, needed: ApprovalNeeded) -> None:
+        self.needed = needed
 
 
 @dataclass(frozen=True)

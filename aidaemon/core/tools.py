@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -54,6 +54,8 @@ class ToolContext:
     call_id: str = ""
     # The questions about this call to which the owner has said yes.
     agreed: frozenset[str] = frozenset()
+    # All of the turn's answers, by call id and question. Its children's are among them.
+    decisions: Mapping[tuple[str, str], bool] = field(default_factory=dict)
     # Shows whoever is waiting how a slow call is getting on, in one line.
     report: Callable[[str], None] = lambda line: None
     # The latest message, without what it quotes. For a schedule, its prompt.
@@ -115,6 +117,9 @@ class Tool(ABC, Generic[A]):
     # A call may run again after a crash left its outcome unknown. Override `is_read_only` if that
     # depends on its arguments.
     read_only = False
+    # Its work is done by a child turn, which has a journal and a time limit of its own. So a call
+    # can be made again, its time doesn't count, and several in a row run side by side.
+    runs_turns = False
     max_result_chars = 32_000
     # For a tool with an `action`: the other arguments that each action reads.
     action_arguments: Mapping[str, Sequence[str]] = MappingProxyType({})
@@ -128,7 +133,7 @@ class Tool(ABC, Generic[A]):
         return {name: value for name, value in given.items() if value is not None}
 
     def is_read_only(self, args: A) -> bool:
-        return self.read_only
+        return self.read_only or self.runs_turns
 
     def is_lasting(self, args: A) -> bool:
         """Whether it changes what later turns are told, which a stranger's text must not do."""

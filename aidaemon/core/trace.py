@@ -138,6 +138,10 @@ class Trace:
     def guessed_skills(self) -> list[SkillChoice]:
         return [skill for skill in self.active_skills if skill.cause in ("trigger", "search")]
 
+    @property
+    def tokens(self) -> int:
+        return sum(call.prompt_tokens + call.completion_tokens for call in self.model_calls)
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)

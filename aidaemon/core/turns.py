@@ -21,7 +21,7 @@ PROMPT_HISTORY = "prompt-history"
 Status = Literal["open", "waiting", "done", "failed"]
 Decision = Literal["once", "always", "no"]
 Kind = Literal["chat", "scratch", "command", "urgent"]
-"""Only chat turns are history. A scratch turn is answered like one, but nobody is shown it and
+"""Only chat turns are history. A scratch turn is answered like one, but no list shows it and
 nothing is learnt from it. Urgent ones are commands that skip the queue."""
 
 
@@ -75,6 +75,9 @@ class Origin:
     unattended: bool = False
     # Whatever else its handler needs.
     details: str = ""
+    # The id of the turn whose tool call runs this one. Such a child is never in the inbox: it is
+    # "waiting" until it ends, which is with its parent at the latest. Nothing of it is sent.
+    parent: str = ""
 
 
 @dataclass(frozen=True)
@@ -158,3 +161,23 @@ class Turn:
             "approval": self.approval
             and {key: value for key, value in asdict(self.approval).items() if value is not None},
         } | ({"joined": self.trace.resumed} if self.trace.ending == "joined" else {})
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A child turn, with those that it started."""
+
+    turn: Turn
+    children: list["Branch"]
+
+    @property
+    def all_turns(self) -> list[Turn]:
+        return [self.turn, *(turn for child in self.children for turn in child.all_turns)]
+
+    def public(self) -> dict[str, Any]:
+        turn = self.turn
+        return turn.public() | {
+            "task": turn.message.text,
+            "tokens": turn.trace.tokens,
+            "delegates": [child.public() for child in self.children],
+        }

@@ -95,7 +95,8 @@ class Briefer:
     async def _instructions(self, skill: Skill, turn: Turn, state: TurnState) -> str:
         message, chosen = turn.message, skill.id in state.conversation.next_skills
         # Nobody's words but an owner's own become part of the system prompt.
-        given = given_to(skill, message.text, chosen) if message.actor.is_owner else None
+        own = message.actor.is_owner and not message.origin.parent
+        given = given_to(skill, message.text, chosen) if own else None
         return await self.library.instructions(skill, given)
 
     async def _revised(self, turn: Turn, brief: Brief) -> Brief:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.core.turns import Address, Turn
+from aidaemon.core.turns import Address, Branch, Turn
 from aidaemon.skills.skill import Skill
 from aidaemon.store import conversations, turns
 from aidaemon.store.conversations import Conversation
@@ -30,6 +30,9 @@ class Conversations:
         if last and last.trace.work and last.trace.work.project not in ("", actor.project):
             actor.require_owner("see why, outside the project where it happened")
         return last
+
+    async def branches(self, turn: Turn) -> list[Branch]:
+        return await self.db.read(turns.branches, turn.id)
 
     async def last_used_on(self, channel: str) -> Address | None:
         last = await self.db.read(turns.last_chat_on, channel)

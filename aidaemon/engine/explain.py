@@ -1,18 +1,19 @@
 """A turn's trace in plain words, for /why."""
 
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from aidaemon.core.assignments import Signals
 from aidaemon.core.text import counted, one_line
 from aidaemon.core.trace import ModelCall, Recalled, SkillChoice, Trace
-from aidaemon.core.turns import Turn
+from aidaemon.core.turns import Branch, Turn
 
 _MOST_SKILLS = 12
 _OUTCOMES = {"ok": "worked", "error": "failed", "denied": "was denied", "unknown": "was cut off"}
 _PURPOSES = {"confirm": "confirmed skills", "answer": "answered"}
 
 
-def explain(turn: Turn, timezone: tzinfo) -> str:
+def explain(turn: Turn, branches: Sequence[Branch], timezone: tzinfo) -> str:
     trace = turn.trace
     if trace.dropped:
         return "That message is too old: its trace was dropped after retention.trace_days."
@@ -25,6 +26,7 @@ def explain(turn: Turn, timezone: tzinfo) -> str:
         "Left out": _skills(left_out),
         "Recalled": [_recalled(one, timezone) for one in trace.recalled],
         "Tools": [f"{u.name} {_OUTCOMES[u.outcome]} ({_time(u.ms)})" for u in trace.tool_calls],
+        "Delegates": [_branch(branch) for branch in branches],
         "Model calls": [_call(call) for call in trace.model_calls],
         # The others quote providers and name files of the host.
         "Notes": trace.notes if turn.message.actor.is_owner_in_private else trace.warnings,
@@ -38,6 +40,20 @@ def explain(turn: Turn, timezone: tzinfo) -> str:
         f"of which choosing skills took {_time(trace.routing_ms or 0)}."
     )
     return "\n\n".join(parts)
+
+
+def _branch(branch: Branch, depth: int = 1) -> str:
+    turn, trace = branch.turn, branch.turn.trace
+    skills = ", ".join(skill.name for skill in trace.active_skills)
+    facts = [
+        trace.ending or "not finished",
+        counted(len(trace.tool_calls), "tool call"),
+        counted(trace.tokens, "token"),
+        _time(trace.total_ms),
+        *([f"with {skills}"] if skills else []),
+    ]
+    below = (f"\n{'  ' * depth}- {_branch(child, depth + 1)}" for child in branch.children)
+    return f'"{one_line(turn.message.text, 80)}": {", ".join(facts)}.{"".join(below)}'
 
 
 def _work(work: Signals) -> list[str]:

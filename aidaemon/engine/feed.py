@@ -50,6 +50,8 @@ class Feed:
         self._closed = False
 
     def publish(self, turn: Turn, event: LiveEvent) -> None:
+        if turn.message.origin.parent:
+            return
         address = turn.message.address
         for key in (address, address.channel, EVERYWHERE):
             for listener in self._listeners.get(key, ()):

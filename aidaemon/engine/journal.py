@@ -10,7 +10,7 @@ from aidaemon.core.erasure import Erasure
 from aidaemon.core.errors import StorageError
 from aidaemon.core.events import LoopEvent, ModelReplied, Retrying, ToolFinished, ToolStarted
 from aidaemon.core.marks import inherited
-from aidaemon.core.messages import Message
+from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import clip, one_line
 from aidaemon.core.trace import ToolUse
@@ -34,7 +34,7 @@ class Journal:
         self._turn = turn
         self._redactor = redactor
         self._unsaved: list[Message] = []
-        self._running: ToolStarted | None = None
+        self._running: list[ToolCall] = []
         self.stream = Stream(redactor)
 
     async def record(self, event: LoopEvent) -> None:
@@ -58,9 +58,9 @@ class Journal:
                     self._unsaved.append(message)
             case ToolStarted(call):
                 await self.save(call.id)
-                self._running = event
+                self._running.append(call)
             case ToolFinished(call, result, ms):
-                self._running = None
+                self._running = [other for other in self._running if other.id != call.id]
                 arguments = clip(call.arguments, _TRACED_ARGUMENTS_CHARS)
                 name = one_line(call.name, 80)
                 trace.tool_calls.append(ToolUse(name, arguments, result.outcome, ms))
@@ -77,9 +77,8 @@ class Journal:
                 await self.save(None)
 
     def close(self) -> None:
-        """Account for a tool that was cut off."""
-        if self._running:
-            call = self._running.call
+        """Account for the tools that were cut off."""
+        for call in self._running:
             arguments = clip(call.arguments, _TRACED_ARGUMENTS_CHARS)
             self._turn.trace.tool_calls.append(ToolUse(call.name, arguments, "unknown", 0))
 
@@ -103,10 +102,10 @@ class Journal:
         return f"Before that, I ran {', '.join(names)}." if names else ""
 
     def doubts(self) -> list[str]:
+        names = (use.name for use in self._turn.trace.tool_calls if use.outcome == "unknown")
         return [
-            f"{use.name} was interrupted, so its outcome is unknown. Check whether it took effect."
-            for use in self._turn.trace.tool_calls
-            if use.outcome == "unknown"
+            f"{name} was interrupted, so its outcome is unknown. Check whether it took effect."
+            for name in dict.fromkeys(names)
         ]
 
     async def save(self, started_call: str | None) -> None:

@@ -24,6 +24,8 @@ class Letters:
     def about(self, db: Connection, turn: Turn) -> list[Letter]:
         # Looked up again, since a group may have changed its id during the turn.
         here, message = conversations.get(db, turn.conversation_id).address, turn.message
+        if message.origin.parent:
+            return []
         if turn.approval:
             return self._question(db, turn, turn.approval, here)
         if turn.trace.ending == "joined":

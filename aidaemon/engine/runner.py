@@ -15,6 +15,7 @@ from aidaemon.core.events import (
     LiveEvent,
     Started,
     ToolFinished,
+    ToolStarted,
 )
 from aidaemon.core.people import Actor
 from aidaemon.core.silence import beside_silence
@@ -54,7 +55,7 @@ class TurnRunner:
     eraser: Eraser
     joining: Joining
     timeout_secs: float
-    # By conversation.
+    # By conversation. A child is stopped through its parent, so it is not here.
     under_way: dict[int, tuple[Turn, asyncio.Task[_Outcome]]] = field(default_factory=dict)
 
     async def run(self, turn: Turn) -> None:
@@ -66,15 +67,17 @@ class TurnRunner:
     async def _settle(self, turn: Turn, journal: Journal) -> None:
         stopwatch = Stopwatch()
         attempt = asyncio.create_task(self._attempt(turn, journal))
-        self.under_way[turn.conversation_id] = (turn, attempt)
+        under_way = {} if turn.message.origin.parent else self.under_way
+        under_way[turn.conversation_id] = (turn, attempt)
         try:
             await asyncio.wait([attempt])
         finally:
-            del self.under_way[turn.conversation_id]
+            del under_way[turn.conversation_id]
             if attempt.cancel():
                 await asyncio.wait([attempt])
         outcome = Finished("Stopped.", "stopped") if attempt.cancelled() else attempt.result()
-        journal.close()
+        if isinstance(outcome, Finished):
+            journal.close()
         turn.trace.total_ms += stopwatch.ms
         origin = self.origins.of(turn.message)
         match origin.answer(turn, outcome) if isinstance(outcome, ApprovalNeeded) else outcome:
@@ -84,7 +87,7 @@ class TurnRunner:
                 turn, needed = journal.cleaned(turn), journal.cleaned(needed)
                 await self.approvals.request(turn, needed, journal.store_rest)
             case None:
-                # It stays open, so the inbox takes it up again.
+                # It stays open, so the inbox or its parent takes it up again.
                 await journal.save(None)
 
     def turn_in(self, conversation_id: int) -> Turn | None:
@@ -141,17 +144,24 @@ class TurnRunner:
         erased = len(journal.erasures)
         brief = await self.origins.of(turn.message).brief(turn, self.briefer.brief)
 
+        def start_limit() -> None:
+            limit.reschedule(asyncio.get_running_loop().time() + self.timeout_secs)
+
         def show_progress(event: LiveEvent) -> None:
             self._show(turn, event)
             # An install has a limit of its own, and one that is cut off has to start again.
-            if not limit.expired():
-                limit.reschedule(asyncio.get_running_loop().time() + self.timeout_secs)
+            if limit.when() and not limit.expired():
+                start_limit()
 
         with closing(Reporter(show_progress, self.replies.redactor)) as reporter:
             brief = replace(brief, context=replace(brief.context, report=reporter.report))
             async with aclosing(self.agent.run(brief)) as events:
                 while not isinstance(event := await anext(events), _Outcome):
                     reporter.clear()
+                    if isinstance(event, ToolStarted) and event.runs_turns:
+                        limit.reschedule(None)
+                    elif limit.when() is None:
+                        start_limit()
                     await journal.record(event)
                     for shown in journal.stream.after(event):
                         self._show(turn, shown)

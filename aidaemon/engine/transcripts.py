@@ -10,7 +10,7 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Forbidden, NotFound
 from aidaemon.core.messages import Message
 from aidaemon.core.people import Actor
-from aidaemon.core.turns import MAX_UPLOAD_BYTES, Address, Turn
+from aidaemon.core.turns import MAX_UPLOAD_BYTES, Address, Branch, Turn
 from aidaemon.engine.artifacts import Artifacts
 from aidaemon.store import approvals, conversations, transcripts, turns
 from aidaemon.store.database import Database
@@ -73,6 +73,9 @@ class Transcripts:
 
     async def steps(self, turn: Turn) -> list[Message]:
         return await self.db.read(turns.steps, turn.seq)
+
+    async def branches(self, turn: Turn) -> list[Branch]:
+        return await self.db.read(turns.branches, turn.id)
 
     async def attachment(self, turn: Turn, name: str) -> bytes:
         if all(file.name != name for file in turn.message.files):

@@ -47,7 +47,8 @@ class Workplaces:
         state = await self.db.read(read_state, turn, self.origins)
         here = await self._find(turn, state.conversation)
         now, held = here.actor.project, state.conversation.held_project
-        if now == held or (not now and self.projects.admits(here.actor, held)):
+        unchanged = now == held or (not now and self.projects.admits(here.actor, held))
+        if unchanged or turn.message.origin.parent:
             return state, here
         await self.db.write(conversations.hold_project, state.conversation, now, turn.seq)
         if held:
@@ -57,7 +58,9 @@ class Workplaces:
     async def _find(self, turn: Turn, conversation: Conversation) -> Workplace:
         """Rights are checked on every turn, also one that resumes: the config may have changed."""
         message, began = turn.message, turn.trace.work
-        if turn.trace.routing_ms is None:
+        if message.origin.parent:
+            name, agent_name = message.assignment.project, message.assignment.agent
+        elif turn.trace.routing_ms is None:
             name = message.assignment.project or self.projects.of(conversation)
             agent_name = message.assignment.agent or conversation.agent
         else:
@@ -65,15 +68,19 @@ class Workplaces:
         actor, agent = self.projects.enter(message.actor, name), self.projects.agent(agent_name)
         if project := await self.library.project(name) if name else None:
             project.require_folder()
-        catalog = (project.catalog if project else await self.library.catalog()).seen_by(actor)
+        catalog = project.catalog if project else await self.library.catalog()
+        catalog = catalog.seen_by(actor.unattached)
         for missing in (skill for skill in agent.skills or () if not catalog.find(skill)):
             turn.trace.note(f"There is no skill {missing} here. Check agents.{agent.name}.skills.")
+        # A child's actor comes with its parent's skills, which an agent can only narrow.
+        own = catalog.narrowed(actor.attached).narrowed(agent.skills)
+        attached = agent.skills if actor.attached is None else tuple(s.id for s in own.skills)
         return Workplace(
-            replace(actor, attached=agent.skills),
+            replace(actor, attached=attached),
             agent,
             workspace_of(self.state_dir, message.address),
             project,
             partial(self.library.teams[name].repository, project) if project else None,
-            catalog.narrowed(agent.skills),
+            own,
             catalog,
         )

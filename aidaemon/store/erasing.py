@@ -85,7 +85,7 @@ def _after_approval(db: Connection, row: int) -> None:
     db.execute("UPDATE approvals SET call_id = '' WHERE rowid = ?", (row,))
 
 
-_UP_TO_NOW = f"{_OWN} AND (seq <= :last_seq OR finished_at)"
+_UP_TO_NOW = f"{_OWN} AND (seq <= :last_seq OR finished_at OR parent IS NOT NULL)"
 HOLDERS = (
     Holder(
         "conversations",

@@ -12,7 +12,7 @@ from aidaemon.core.messages import Message
 from aidaemon.core.people import CHAT, GUEST, Actor
 from aidaemon.core.shares import has_room
 from aidaemon.core.trace import SkillChoice, Trace, stored_key
-from aidaemon.core.turns import Address, Approval, Incoming, Kind, Turn
+from aidaemon.core.turns import Address, Approval, Branch, Incoming, Kind, Status, Turn
 from aidaemon.core.words import spaced
 from aidaemon.store import conversations
 from aidaemon.store.approvals import grants_in
@@ -36,15 +36,16 @@ def find_repeat(db: Connection, message: Incoming) -> Turn | None:
 def add(db: Connection, message: Incoming, kind: Kind, now: float) -> Turn:
     conversation_id, actor = conversations.ensure(db, message.address, now), message.actor
     turn_id = uuid.uuid4().hex
+    status: Status = "waiting" if message.origin.parent else "open"
     cursor = db.execute(
         "INSERT INTO turns (id, conversation_id, event_id, kind, person, scope, text, details,"
-        " received_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " received_at, status) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             *(turn_id, conversation_id, message.event_id, kind, actor.person, actor.scope),
-            *(message.text, _details(message), now),
+            *(message.text, _details(message), now, status),
         ),
     )
-    return Turn(cursor.lastrowid or 0, turn_id, conversation_id, message, now, kind)
+    return Turn(cursor.lastrowid or 0, turn_id, conversation_id, message, now, kind, status)
 
 
 def make_chat(db: Connection, turn_seq: int, text: str) -> None:
@@ -65,6 +66,12 @@ def select(db: Connection, where: str, parameters: Any = ()) -> list[Turn]:
 
 def get(db: Connection, turn_id: str) -> Turn | None:
     return _one(db, "t.id = ?", turn_id)
+
+
+def branches(db: Connection, turn_id: str) -> list[Branch]:
+    """The turns that it started, oldest first."""
+    children = select(db, "t.parent = ? ORDER BY t.seq", (turn_id,))
+    return [Branch(child, branches(db, child.id)) for child in children]
 
 
 def next_open(db: Connection, conversation_id: int) -> Turn | None:
@@ -182,6 +189,13 @@ def checkpoint(db: Connection, turn: Turn, messages: list[Message], call_id: str
         "UPDATE turns SET trace = ?, started_call = ?, attempts = attempts * ? WHERE seq = ?",
         (codec.dump(Trace, turn.trace), call_id, not messages, turn.seq),
     )
+    if messages and turn.message.origin.parent:
+        # A child's progress is that of the turn under way.
+        db.execute(
+            "UPDATE turns SET attempts = 0 WHERE conversation_id = ? AND status = 'open'"
+            " AND attempts",
+            (turn.conversation_id,),
+        )
 
 
 def settle(db: Connection, turn: Turn, now: float) -> None:

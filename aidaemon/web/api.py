@@ -118,7 +118,11 @@ class Api:
     async def _turn(self, request: web.Request) -> web.Response:
         turn_id = well_formed(request.match_info["turn_id"])
         turn = await self.transcripts.turn(request[ACTOR], turn_id)
-        return web.json_response(turn.public() | {"trace": asdict(turn.trace)})
+        tree = {
+            "parent": turn.message.origin.parent or None,
+            "delegates": [branch.public() for branch in await self.transcripts.branches(turn)],
+        }
+        return web.json_response(turn.public() | tree | {"trace": asdict(turn.trace)})
 
     async def _approval(self, request: web.Request) -> web.Response:
         return web.json_response(await self._decide(request))

@@ -63,6 +63,10 @@ class Brief:
     model: str | None = None
     # Asked before each call to the model, since what tools did may call for other skills.
     revised: Callable[["Brief"], Awaitable["Brief"]] | None = None
+    # Also asked then. What it gives ends the run.
+    halt: Callable[[], Awaitable[Finished | ApprovalNeeded | None]] | None = None
+    # If a model wrote the request: what that one had before it. Tools judge by this instead.
+    behind: Sequence[Message] = ()
 
 
 class Agent:
@@ -76,13 +80,13 @@ class Agent:
         steps = list(brief.steps)
         was_empty = False
         while True:
-            for call in unanswered_calls(steps):
-                if call.cut:
-                    yield (refused := ToolFinished(call, _CUT))
+            while calls := unanswered_calls(steps):
+                if calls[0].cut:
+                    yield (refused := ToolFinished(calls[0], _CUT))
                     steps.append(refused.message)
                     continue
                 context = self._context(brief, steps)
-                async with aclosing(self._tools.use(call, context, brief.progress)) as events:
+                async with aclosing(self._tools.use_next(calls, context, brief.progress)) as events:
                     async for event in events:
                         yield event
                         if isinstance(event, ApprovalNeeded):
@@ -91,6 +95,9 @@ class Agent:
                             steps.append(event.message)
             if reason := self._limit_reached(steps):
                 yield Finished(reason, "limit")
+                return
+            if brief.halt and (outcome := await brief.halt()):
+                yield outcome
                 return
             if brief.revised:
                 brief = await brief.revised(brief)
@@ -117,7 +124,7 @@ class Agent:
         window = self._models.window_chars
         system = Message("system", brief.prompt.render(window))
         past = fit(brief.past, (), history_room(window))
-        messages = [system, *past, brief.request, *steps]
+        messages = [system, *(brief.behind or [*past, brief.request]), *steps]
         return replace(brief.context, messages=messages)
 
     def _limit_reached(self, steps: list[Message]) -> str | None:
@@ -206,9 +213,12 @@ def _checked(replied: ModelReplied, steps: list[Message]) -> Message:
 def _fruitless_calls(steps: list[Message]) -> int:
     """How many of the latest calls in a row repeated an earlier one and got the same result."""
     results = {step.tool_call_id: step.content for step in steps}
-    seen, streak = set(), 0
-    for call in (call for step in steps for call in step.tool_calls):
-        outcome = (call.name, call.arguments, results.get(call.id))
-        streak = streak + 1 if outcome in seen else 0
-        seen.add(outcome)
+    seen: set[tuple[str, str, str | None]] = set()
+    streak = 0
+    for step in steps:
+        # Those of one answer were made before any had a result, as when delegates take a vote.
+        outcomes = [(call.name, call.arguments, results.get(call.id)) for call in step.tool_calls]
+        for outcome in outcomes:
+            streak = streak + 1 if outcome in seen else 0
+        seen.update(outcomes)
     return streak

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from aidaemon.core.clock import Stopwatch
 from aidaemon.core.codec import explain
 from aidaemon.core.disclosure import told
 from aidaemon.core.errors import AidaemonError, InstallFailed, InvalidInput
-from aidaemon.core.events import ApprovalNeeded, ToolFinished, ToolStarted
+from aidaemon.core.events import ApprovalNeeded, ChildAsks, ToolFinished, ToolStarted
 from aidaemon.core.messages import ToolCall
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
@@ -23,6 +25,8 @@ from aidaemon.core.tools import Question, Tool, ToolContext, ToolResult, ToolSou
 from aidaemon.engine.agent.notes import other_projects, unknown_arguments, unused_arguments
 
 log = logging.getLogger(__name__)
+
+_Event = ToolStarted | ToolFinished | ApprovalNeeded
 
 _DENIED = ToolResult("The owner said no, so this was not done. Don't try another way.", "denied")
 _UNKNOWN = ToolResult(
@@ -73,12 +77,42 @@ class Toolbox:
         allowed = await self._allowed(context.actor, context.agent_tools)
         return [tool.schema for tool in allowed.values() if await tool.is_offered(context)]
 
+    async def use_next(
+        self, calls: Sequence[ToolCall], context: ToolContext, progress: Progress
+    ) -> AsyncGenerator[_Event]:
+        """The first of the calls, and any that can run beside it. Results come in their order."""
+        together = list(takewhile(self._runs_turns, calls)) or calls[:1]
+        async with AsyncExitStack() as stack:
+            uses = [self.use(call, context, progress) for call in together]
+            events = [await anext(await stack.enter_async_context(aclosing(use))) for use in uses]
+            started = [at for at, event in enumerate(events) if isinstance(event, ToolStarted)]
+            for at in started:
+                yield events[at]
+
+            async def finish(at: int) -> None:
+                events[at] = await anext(uses[at])
+
+            if len(started) == 1:
+                await finish(started[0])
+            else:
+                async with asyncio.TaskGroup() as group:
+                    for at in started:
+                        group.create_task(finish(at))
+        for event in events:
+            yield event
+
+    def _runs_turns(self, call: ToolCall) -> bool:
+        tool = self.by_name.get(call.name)
+        return tool is not None and tool.runs_turns and not call.cut
+
     async def use(
         self, call: ToolCall, context: ToolContext, progress: Progress
-    ) -> AsyncGenerator[ToolStarted | ToolFinished | ApprovalNeeded]:
+    ) -> AsyncGenerator[_Event]:
         stopwatch = Stopwatch()
         agreed = (text for (own, text), yes in progress.decisions.items() if yes and own == call.id)
-        context = replace(context, call_id=call.id, agreed=frozenset(agreed))
+        context = replace(
+            context, call_id=call.id, agreed=frozenset(agreed), decisions=progress.decisions
+        )
         notes: list[str] = []
         noted: Callable[[str, str], str] = with_note
         try:
@@ -95,10 +129,13 @@ class Toolbox:
                     unasked = approved is None
                     yield ApprovalNeeded(call, question) if unasked else ToolFinished(call, _DENIED)
                     return
-            yield ToolStarted(call)
+            yield ToolStarted(call, tool.runs_turns)
             result = await tool.run(args, context)
             text = clip(self._redactor.known(well_formed(result.text)), tool.max_result_chars)
             result, noted = replace(result, text=text), tool.noted
+        except ChildAsks as asks:
+            yield asks.needed
+            return
         except InstallFailed as error:
             result = replace(self._error(told(context.actor, error)), untrusted=error.source)
         except AidaemonError as error:

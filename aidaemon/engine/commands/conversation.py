@@ -41,7 +41,7 @@ class ConversationCommands:
         last = await self.conversations.last_answer(turn)
         if last is None:
             return "There is nothing to explain yet. Send a message first."
-        return explain(last, self.timezone)
+        return explain(last, await self.conversations.branches(last), self.timezone)
 
     @command("approve [always] [ID]", "Allow the step that is waiting", urgent=True)
     async def _approve(self, turn: Turn, argument: str) -> str:

@@ -16,7 +16,7 @@ from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.words import keywords, words
 
 # These are steps of longer work, and the small model takes only one.
-_LEFT_OUT = ("activate_skill", "install_packages", "read_execute_skill_file")
+_LEFT_OUT = ("activate_skill", "delegate", "install_packages", "read_execute_skill_file")
 _EXAMPLES_SHOWN = 4
 _COMPARED_CHARS = 300
 _STEM = 7

@@ -120,7 +120,8 @@ def earlier_results(db: Connection, seq: int, turns: int) -> list[str]:
     """What tools returned in the conversation's turns just before this one."""
     rows = db.execute(
         "SELECT message FROM steps WHERE turn_seq IN (SELECT seq FROM turns WHERE"
-        f" conversation_id = {_ITS_CONVERSATION} AND seq < :seq ORDER BY seq DESC LIMIT :turns)",
+        f" conversation_id = {_ITS_CONVERSATION} AND seq < :seq AND parent IS NULL"
+        " ORDER BY seq DESC LIMIT :turns)",
         {"seq": seq, "turns": turns},
     )
     messages = (codec.load(Message, row[0]) for row in rows)

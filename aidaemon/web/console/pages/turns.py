@@ -75,4 +75,5 @@ class TurnPages:
     async def _page(self, visit: Visit) -> Page:
         transcripts = self.transcripts
         turn = await transcripts.turn(OWNER, visit["id"])
-        return Page("turn", turn=turn, spans=timeline(turn, await transcripts.steps(turn)))
+        spans = timeline(turn, await transcripts.steps(turn))
+        return Page("turn", turn=turn, spans=spans, branches=await transcripts.branches(turn))
