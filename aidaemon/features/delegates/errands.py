@@ -21,6 +21,9 @@ class Tree:
     # Once one has a question, the others rest at their next step, so that it can be asked.
     question: ApprovalNeeded | None = None
 
+    def report(self) -> None:
+        self.root.report(f"Waiting for {counted(self.calls, 'delegate')}")
+
 
 @dataclass(frozen=True)
 class Errand:
@@ -45,24 +48,22 @@ class Errands:
     def called(self, context: ToolContext) -> Iterator[Errand]:
         above = self.running.get(context.turn_id)
         tree = above.tree if above else self._trees.setdefault(context.turn_id, Tree(context))
-        self._count(tree, 1)
+        tree.calls += 1
         try:
             yield Errand(tree, context, self.depth_of(context.turn_id) + 1)
         finally:
-            self._count(tree, -1)
+            tree.calls -= 1
+            if tree.calls:
+                tree.report()
+            else:
+                del self._trees[tree.root.turn_id]
 
     @asynccontextmanager
     async def place_for(self, turn_id: str, errand: Errand) -> AsyncIterator[None]:
+        errand.tree.report()
         async with self._places[errand.depth].taken():
             self.running[turn_id] = errand
             try:
                 yield
             finally:
                 del self.running[turn_id]
-
-    def _count(self, tree: Tree, change: int) -> None:
-        tree.calls += change
-        if tree.calls:
-            tree.root.report(f"Waiting for {counted(tree.calls, 'delegate')}")
-        else:
-            del self._trees[tree.root.turn_id]
