@@ -60,6 +60,8 @@ class ToolContext:
     report: Callable[[str], None] = lambda line: None
     # The latest message, without what it quotes. For a schedule, its prompt.
     said: str = ""
+    # The id of the turn that has that message. For a child, it is the one at the root.
+    said_in: str = ""
     # What the turn inherits from its summary and from earlier replies.
     inherited_mark: str = ""
     # None in a trial, whose files are thrown away.

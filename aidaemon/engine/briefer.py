@@ -135,6 +135,7 @@ class Briefer:
             used_skills=ids.union(used, turn.trace.displaced),
             repository=here.repository,
             turn_id=turn.id,
+            said_in=turn.id,
         )
 
     async def _recent_uses(self) -> Mapping[str, int]:

@@ -59,7 +59,7 @@ class RememberFact(Tool[RememberArguments]):
                 "message. Use those, or ask them to state it."
             )
         fact = await self._memory.remember(
-            context.actor, args.category, args.key, args.value, context.turn_id
+            context.actor, args.category, args.key, args.value, context.said_in
         )
         return ToolResult(f"Remembered {fact.category} / {fact.key}.")
 
@@ -78,7 +78,7 @@ class ForgetFact(Tool[ForgetArguments]):
 
     async def run(self, args: ForgetArguments, context: ToolContext) -> ToolResult:
         label = f"{args.category} {args.key}"
-        return ToolResult(await self._memory.forget(context.actor, label, context.turn_id))
+        return ToolResult(await self._memory.forget(context.actor, label, context.said_in))
 
 
 class SearchHistory(Tool[SearchArguments]):

@@ -219,6 +219,15 @@ async def test_forgetting_reaches_them(site, tree):
     assert files_with(site, "Quillon") == []
 
 
+async def test_a_fact_that_it_saved_is_forgotten_with_the_users_own_wording(daemon, play):
+    said = "My dog goes by Sir Quillon of Kent"
+    play[said] = [delegate("save"), "Done."]
+    play["save"] = [call("remember_fact", category="user", key="dog", value="a knighted terrier")]
+    await daemon.say(said)
+    await daemon.say("/forget dog")
+    assert files_with(daemon, "Quillon") == files_with(daemon, "terrier") == []
+
+
 async def test_they_go_with_the_trace(site, tree):
     await prune_after(site, site.app.config.settings.retention.trace_days + 1)
     assert rows(site, "SELECT text FROM turns") == ["go"]
