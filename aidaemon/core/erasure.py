@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import regex
 
@@ -30,6 +30,24 @@ _PART = regex.compile(rf"[{UNSPACED}\p{{So}}]|(?:{_LETTER}\p{{M}}*)+|\d+", regex
 # JSON inside a text, as in a tool's result, has its line breaks as \n.
 _GAP = r"(?:[^\p{L}\d]|(?<=\\)[nrt])"
 _ANSWERS = {"yes", "true", "false", "none", "oui", "non", "nein", "нет"}
+# Listings and traces keep only the start of a long text.
+_CUT = regex.compile(r"(?:\n\[)?…")
+_FEWEST_BEFORE_CUT = 12
+
+
+class Wording(Protocol):
+    """One way in which the thing may have been written down."""
+
+    # Wherever it stands, it means that thing.
+    is_sure: bool
+
+    def may_be_in(self, stored: str) -> bool:
+        """Quick, for ruling records out."""
+
+    def applies_to(self, prose: str) -> bool:
+        """Given all of a record's."""
+
+    def erased_from(self, text: str) -> str: ...
 
 
 class Phrase:
@@ -38,6 +56,7 @@ class Phrase:
     def __init__(self, text: str, near: Iterable[str] | None = None) -> None:
         """With `near`, it counts only in a record that also has one of those words."""
         self.text = text = normalized("NFC", text)
+        self.is_sure = near is None
         self.near = None if near is None else [Phrase(word) for word in near]
         parts = _PART.findall(text) or [text]
         body = _spelt(parts[0])
@@ -48,11 +67,29 @@ class Phrase:
         start = first and rf"(?:(?<!{first})|(?<=\\[nrt]))"
         flags = regex.VERSION1 | regex.IGNORECASE
         self.whole = regex.compile(start + body + (last and f"(?!{last})"), flags)
-        # Much quicker, for ruling records out.
-        self.loose = regex.compile(_spelt(max(parts, key=len)), flags)
+        self._loose = regex.compile(_spelt(max(parts, key=len)), flags)
+
+    def may_be_in(self, stored: str) -> bool:
+        return self._may_be_cut_in(stored) or bool(self._loose.search(stored, concurrent=True))
 
     def applies_to(self, prose: str) -> bool:
         return self.near is None or any(word.whole.search(prose) for word in self.near)
+
+    def erased_from(self, text: str) -> str:
+        text = self.whole.sub(FORGOTTEN, text, concurrent=True)
+        if not self._may_be_cut_in(text):
+            return text
+        pieces, done = [], 0
+        for cut in _CUT.finditer(text):
+            first = max(done, cut.start() - 2 * len(self.text))
+            start = self.whole.search(text, first, cut.start(), partial=True)
+            if start and len(start[0]) >= _FEWEST_BEFORE_CUT and is_telling(start[0]):
+                pieces += [text[done : start.start()], FORGOTTEN]
+                done = start.end()
+        return "".join([*pieces, text[done:]])
+
+    def _may_be_cut_in(self, text: str) -> bool:
+        return len(self.text) > _FEWEST_BEFORE_CUT and "…" in text
 
 
 def is_telling(text: str) -> bool:
@@ -65,18 +102,19 @@ def is_telling(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Erasure:
-    phrases: tuple[Phrase, ...]
+    # Erased in this order, so one that is part of another comes after it.
+    phrases: tuple[Wording, ...]
 
     def may_be_in(self, stored: str) -> bool:
-        return any(phrase.loose.search(stored, concurrent=True) for phrase in self.phrases)
+        return any(phrase.may_be_in(stored) for phrase in self.phrases)
 
     def applied(self, record: dict[str, Any]) -> dict[str, Any]:
         prose = "\n".join(prose_of(record))
         phrases = [phrase for phrase in self.phrases if phrase.applies_to(prose)]
 
         def erased(text: str) -> str:
-            for phrase in sorted(phrases, key=lambda phrase: -len(phrase.text)):
-                text = phrase.whole.sub(FORGOTTEN, text, concurrent=True)
+            for phrase in phrases:
+                text = phrase.erased_from(text)
             return text
 
         return dict(_mapped(record, erased))
@@ -92,8 +130,10 @@ class Erasure:
     def excerpt(self, record: dict[str, Any], around: int) -> str:
         for text in prose_of(record):
             for phrase in self.phrases:
-                if found := phrase.whole.search(text):
-                    return text[max(found.start() - around, 0) : found.end() + around]
+                if (left := phrase.erased_from(text)) != text:
+                    pairs = enumerate(zip(text, left, strict=False))
+                    at = next((at for at, (old, new) in pairs if old != new), 0)
+                    return text[max(at - around, 0) : at + 2 * around]
         return ""
 
 

@@ -5,13 +5,14 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
 
 from aidaemon.core.erasure import Erasure, Phrase, is_telling
 from aidaemon.core.errors import InvalidInput, TooLarge
 from aidaemon.core.files import write_atomically
-from aidaemon.core.people import OWNER
+from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import PROMPT_HISTORY
 from aidaemon.engine.hooks import Hooks
@@ -60,10 +61,13 @@ class Eraser:
                     for found in batch:
                         yield found.place
 
-    async def reach(self, scope: str, turn_id: str | None) -> Reach:
+    async def reach(self, actor: Actor, turn_id: str | None) -> Reach:
         """For a request that was made in that turn, if in any."""
         turn = await self._db.read(turns.get, turn_id or "")
-        return Reach([scope], turn.seq) if turn else Reach([scope])
+        # Or a member could make a fact of any words, and so erase them from an owner's orders.
+        person = actor.person if actor.group and not actor.is_owner else ""
+        reach = Reach([actor.scope], person=person)
+        return replace(reach, last_seq=turn.seq) if turn else reach
 
     async def erase(
         self, reach: Reach, erasure: Erasure, last: Callable[[Connection], None] | None = None

@@ -16,6 +16,9 @@ _AROUND_CHARS = 40
 _TRACES_LEFT = "erased-but-not-compacted"
 
 _OWN = "scope IN (SELECT value FROM json_each(:scopes))"
+_ASKER = "(SELECT person FROM turns WHERE seq = turn_seq)"
+# For copies of what anyone said.
+_ANYONE = ":person"
 _OF_TURN = f"EXISTS (SELECT 1 FROM turns WHERE seq = turn_seq AND {_OWN})"
 _IN_CHAT = f"EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = {{}} AND {_OWN})"
 
@@ -33,6 +36,8 @@ class Holder:
     # SQL for a row's time, and for whose it is.
     at: str = "NULL"
     where: str = _OWN
+    # SQL for the person who wrote it. In a group, only they and owners may erase from it.
+    by: str = "NULL"
     # Its rows are still acted on, so a phrase that may mean something else leaves them alone.
     in_use: bool = False
     # Given the id of a row that was rewritten, in the same transaction.
@@ -51,6 +56,8 @@ class Reach:
     scopes: Sequence[str]
     # Later messages are left alone if they have yet to be answered.
     last_seq: int = 2**62
+    # If set, what other people wrote is left alone.
+    person: str = ""
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,7 @@ HOLDERS = (
         "summaries",
         ("summary", "own_summary"),
         where=_IN_CHAT.format("conversations.id"),
+        by=_ANYONE,
     ),
     Holder(
         "turns",
@@ -100,10 +108,19 @@ HOLDERS = (
         ("details",),
         "received_at",
         _UP_TO_NOW,
+        by="person",
         then=_after_turn,
     ),
-    Holder("turns", "traces", (), ("trace", "client_history"), "received_at", then=_after_turn),
-    Holder("steps", "tool steps", (), ("message",), where=_OF_TURN, then=_after_step),
+    Holder(
+        "turns",
+        "traces",
+        (),
+        ("trace", "client_history"),
+        "received_at",
+        by=_ANYONE,
+        then=_after_turn,
+    ),
+    Holder("steps", "tool steps", (), ("message",), where=_OF_TURN, by=_ASKER, then=_after_step),
     Holder(
         "approvals",
         "approvals",
@@ -111,6 +128,7 @@ HOLDERS = (
         ("grant_offer",),
         "created_at",
         _OF_TURN,
+        by=_ASKER,
         then=_after_approval,
     ),
     Holder(
@@ -167,12 +185,17 @@ def _found(
     db: Connection, holder: Holder, reach: Reach, erasure: Erasure, first: int, last: int
 ) -> Iterator[Found]:
     if holder.in_use:
-        erasure = Erasure(tuple(phrase for phrase in erasure.phrases if phrase.near is None))
+        erasure = Erasure(tuple(phrase for phrase in erasure.phrases if phrase.is_sure))
     columns = (*holder.prose, *holder.records)
-    bounds = {"scopes": json.dumps(reach.scopes), "last_seq": reach.last_seq}
+    bounds = {
+        "scopes": json.dumps(reach.scopes),
+        "last_seq": reach.last_seq,
+        "person": reach.person,
+    }
     for row, at, *values in db.execute(
         f"SELECT rowid, {holder.at}, {', '.join(columns)} FROM {holder.table}"
-        f" WHERE rowid BETWEEN :first AND :last AND ({holder.where})",
+        f" WHERE rowid BETWEEN :first AND :last AND ({holder.where})"
+        f" AND (:person = '' OR :person = {holder.by})",
         bounds | {"first": first, "last": last},
     ):
         if not any(value and erasure.may_be_in(value) for value in values):
@@ -202,7 +225,12 @@ def _written(holder: Holder, column: str, value: Any) -> str:
 
 
 def scopes(db: Connection) -> list[str]:
-    return [row[0] for row in db.execute("SELECT DISTINCT scope FROM turns WHERE kind = 'chat'")]
+    # Each half has an index.
+    rows = db.execute(
+        "SELECT scope FROM turns WHERE kind = 'chat'"
+        " UNION SELECT scope FROM turns WHERE kind != 'chat'"
+    )
+    return [row[0] for row in rows]
 
 
 def note_traces(db: Connection) -> None:

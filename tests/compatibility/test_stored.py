@@ -60,6 +60,16 @@ async def test_all_that_was_stored_is_there(site, model, written):
     assert len(await site.operation("grants.list")) == 1
 
 
+@pytest.mark.parametrize("written", [*HERE.glob("format-*")], ids=lambda p: p.name)
+async def test_what_was_stored_is_recalled_and_can_be_forgotten(site, written):
+    await start_on(site, written)
+    assert "zeppelins" in (await site.cli("history", "recall", "zeppelins")).out
+    await site.say("/forget name")
+    await site.say("/forget everywhere zeppelins")
+    stored = b"".join(file.read_bytes() for file in site.state.glob("*.db*")).lower()
+    assert b"david" not in stored and b"zeppelin" not in stored
+
+
 @pytest.mark.parametrize("written", [*HERE.glob("unfinished-*")], ids=lambda p: p.name)
 async def test_a_task_step_and_a_scheduled_run_go_on_as_what_they_were(site, model, written):
     (site.folder / "orders").mkdir()

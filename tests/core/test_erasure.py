@@ -27,6 +27,9 @@ def erasure(text):
         ("仓库", "在仓库里", "在#里"),
         ("Biscuit", r'{"out": "a\nBiscuit"}', r'{"out": "a\n#"}'),
         ("Zoë 王", json.dumps("Zoë 王"), '"#"'),
+        ("Quillon may need a ticket", "So. Quillon may ne… or Quil…", "So. #… or Quil…"),
+        ("Zoë lives at Elm Street", "Zoe lives at E\n[… 90 cut …]", "#\n[… 90 cut …]"),
+        ("Quillon may need a ticket", "Quillon may need a bath…", "Quillon may need a bath…"),
         ("a.*b", "a to b", "a to b"),
     ],
 )

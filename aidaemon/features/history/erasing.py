@@ -33,7 +33,7 @@ class Erasing:
         """From the past of this person, or of this group."""
         if actor.group:
             actor.require_owner("erase a text from a group's past")
-        reach = await self.eraser.reach(actor.scope, turn_id)
+        reach = await self.eraser.reach(actor, turn_id)
         return report(await self.eraser.erase(reach, await erasure_of(text)))
 
     async def _readable(self, actor: Actor) -> Reach:

@@ -42,11 +42,14 @@ class Memory:
                 raise Conflict(f'There is a fact "{old.key}" already. Edit it, or use another key.')
         return await self.remember(actor, category, key, value)
 
-    async def forget(self, actor: Actor, reference: str, turn_id: str | None = None) -> str:
+    async def forget(
+        self, actor: Actor, reference: str, turn_id: str | None = None, erase: bool = True
+    ) -> str:
         """By id, by category and key, or by a key that only one fact has."""
         fact = await self._db.read(_meant, actor, well_formed(reference).strip())
-        reach = await self._eraser.reach(actor.scope, turn_id)
-        return await Forgetting(self._db, self._eraser).forget(fact, reach)
+        reach = await self._eraser.reach(actor, turn_id)
+        forgetting = Forgetting(self._db, self._eraser)
+        return await (forgetting.forget if erase else forgetting.retire)(fact, reach)
 
 
 def is_instruction(category: str) -> bool:

@@ -70,11 +70,11 @@ def put(
     # One line each, so that a fact can't pose as a section of the prompt.
     category, key, value = (one_line(well_formed(part)) for part in (category, key, value))
     _check(category := category_of(category), key, value)
-    identity, holds_for = _identity(category, key), None
+    holds_for = None
     if category == INSTRUCTIONS:
         holds_for = EVERYONE if actor.is_owner or not actor.group else actor.person
-        identity += "" if holds_for == EVERYONE else f"/{holds_for}"
         _require_room(db, actor.scope, holds_for, key, value)
+    identity = _identity(category, key, holds_for)
     for old in _select(db, "scope = ? AND identity = ?", actor.scope, identity):
         if old.by_hand and source == "noticed":
             raise Conflict("That fact was typed by hand.")
@@ -101,6 +101,13 @@ def index(db: Connection, fact: Fact) -> None:
         "INSERT OR REPLACE INTO fact_search (rowid, words) VALUES (?, ?)",
         (fact.id, spaced(f"{fact.category} {fact.key} {fact.value}")),
     )
+
+
+def relabel(db: Connection, fact: Fact) -> bool:
+    """After its category or key was rewritten. False if another fact has those."""
+    identity = _identity(fact.category, fact.key, fact.holds_for)
+    change = "UPDATE OR IGNORE facts SET identity = ? WHERE id = ?"
+    return db.execute(change, (identity, fact.id)).rowcount > 0
 
 
 def get(db: Connection, fact_id: int) -> Fact:
@@ -186,8 +193,9 @@ def _folded(label: str) -> str:
     return " ".join(words(label)) or label
 
 
-def _identity(category: str, key: str) -> str:
-    return f"{_folded(category)}/{_folded(key)}"
+def _identity(category: str, key: str, holds_for: str | None) -> str:
+    whose = "" if holds_for in (None, EVERYONE) else f"/{holds_for}"
+    return f"{_folded(category)}/{_folded(key)}{whose}"
 
 
 def _select(db: Connection, where: str, *parameters: object) -> list[Fact]:

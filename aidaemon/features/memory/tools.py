@@ -15,6 +15,7 @@ _CATEGORIES = ("user", "preferences", "people", "projects")
 class ForgetArguments(Arguments):
     category: str
     key: str
+    outdated: bool = Field(False, description="It just no longer holds: erase nothing else")
 
 
 class RememberArguments(Arguments):
@@ -66,7 +67,7 @@ class RememberFact(Tool[RememberArguments]):
 
 class ForgetFact(Tool[ForgetArguments]):
     name = "forget_fact"
-    description = "Delete a saved fact."
+    description = "Delete a saved fact, and erase it from past chats for good."
     arguments = ForgetArguments
     for_members = True
 
@@ -78,7 +79,9 @@ class ForgetFact(Tool[ForgetArguments]):
 
     async def run(self, args: ForgetArguments, context: ToolContext) -> ToolResult:
         label = f"{args.category} {args.key}"
-        return ToolResult(await self._memory.forget(context.actor, label, context.turn_id))
+        return ToolResult(
+            await self._memory.forget(context.actor, label, context.turn_id, not args.outdated)
+        )
 
 
 class SearchHistory(Tool[SearchArguments]):

@@ -82,7 +82,7 @@ def drop_about(db: Connection, scope: str, fact: Fact, before: int = 2**62) -> N
         " WHERE scope = ? AND seq < ? ORDER BY seq DESC",
         (scope, before),
     )
-    about, looked_at = stems(fact.value), rows.fetchmany(_LOOKED_AT)
+    about, looked_at = stems(f"{fact.key} {fact.value}"), rows.fetchmany(_LOOKED_AT)
     found = [
         seq
         for seq, turn_id, text in looked_at

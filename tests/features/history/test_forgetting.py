@@ -148,6 +148,85 @@ async def test_a_fact_in_other_words_takes_its_sentence_along(daemon, model):
     assert rows(daemon, "SELECT value FROM facts") == ["yes"]
 
 
+async def test_a_value_in_the_models_words_goes_wherever_it_was_said_again(daemon, model):
+    await tell(daemon, model, "My dog Quillon is coming", "dog", "Has a dog named Quillon")
+    await daemon.say("Does Quillon need a dog ticket? Her dog named Rex didn't.", "trip")
+    await daemon.say("Quillon is ill", "vet")
+    assert "still in 1 message" in await daemon.reply("/forget dog")
+    assert rows(daemon, "SELECT text FROM turns WHERE kind = 'chat' ORDER BY seq") == [
+        "[forgotten]",
+        "Does [forgotten] need a dog ticket? Her dog named Rex didn't.",
+        "Quillon is ill",
+    ]
+
+
+async def test_a_corrected_fact_goes_from_where_it_was_first_said(daemon, model):
+    said = "My car is at Zorvath's garage until Friday"
+    await tell(daemon, model, said, "car", "At Zorvath's garage until Friday")
+    await daemon.say("The shop is shut until Monday, so wash the bike on Monday", "other")
+    await tell(daemon, model, "It'll be Monday", "car", "At Zorvath's garage until Monday")
+    assert "still in" not in await daemon.reply("/forget car")
+    assert files_with(daemon, "Zorvath") == []
+    assert "The shop is shut until Monday, so wash the bike on Monday" in rows(
+        daemon, "SELECT text FROM turns"
+    )
+
+
+async def test_a_copy_that_was_cut_short_goes_too(daemon):
+    await daemon.say(
+        "/remember diary: Quillon bit the postman" + ", and then ran" * 20 + " homeward"
+    )
+    assert "…" in await daemon.reply("/facts")
+    await daemon.say("/forget diary")
+    assert files_with(daemon, "Quillon") == []
+
+
+async def test_a_fact_that_is_only_outdated_leaves_the_past_alone(told, model):
+    model.will(call("forget_fact", category="user", key="dog", outdated=True))
+    await told.say("I have no dog any more")
+    assert await told.operation("memory.facts") == []
+    assert "My dog is Quillon" in rows(told, "SELECT text FROM turns")
+
+
+async def test_withdrawing_an_instruction_leaves_its_word_elsewhere(daemon):
+    await daemon.say("My wife is French")
+    await daemon.say("/remember instructions / language: French")
+    await daemon.say("/forget language")
+    assert await daemon.operation("memory.facts") == []
+    assert "My wife is French" in rows(daemon, "SELECT text FROM turns")
+
+
+async def test_a_member_cannot_erase_others_words_by_making_a_fact_of_them(daemon):
+    owner = Actor("owner", "owner", "telegram:-5")
+    member = Actor(MEMBER.person, "member", owner.group, MEMBER.account)
+    await say_as(daemon, owner, "/remember instructions / pay: Never discuss salaries")
+    await say_as(daemon, owner, "We never discuss that")
+    await say_as(daemon, member, "I never discuss it")
+    await say_as(daemon, member, "/remember motto: never discuss")
+    assert "What others wrote here stays" in await say_as(daemon, member, "/forget motto")
+    assert rows(daemon, "SELECT value FROM facts") == ["Never discuss salaries"]
+    assert rows(daemon, "SELECT text FROM turns WHERE kind = 'chat' ORDER BY seq") == [
+        "We never discuss that",
+        "I [forgotten] it",
+    ]
+
+
+async def test_a_group_that_has_sent_only_commands_is_reached(daemon):
+    await say_as(daemon, Actor("owner", "owner", "telegram:-5"), "/remember dog: Quillon")
+    await daemon.cli("history", "forget", "Quillon", "--yes")
+    assert files_with(daemon, "Quillon") == []
+
+
+async def test_a_fact_with_the_text_in_its_key_keeps_its_value(daemon):
+    await daemon.say("/remember drink: coffee")
+    await daemon.say("/remember coffee machine: Thermix 9")
+    await daemon.say("/forget drink")
+    assert rows(daemon, "SELECT key || ': ' || value FROM facts") == [
+        "[forgotten] machine: Thermix 9"
+    ]
+    assert files_with(daemon, "coffee") == []
+
+
 async def test_an_everyday_word_is_erased_only_where_it_is_about_the_fact(daemon, model):
     await asyncio.gather(*(daemon.say(f"Fix python bug {n}", f"bug {n}") for n in range(21)))
     await tell(daemon, model, "My favourite language is Python", "favourite language", "Python")

@@ -222,6 +222,21 @@ async def test_a_forgotten_fact_is_not_learnt_from_text_that_was_still_unread(da
     assert "meat" not in model.fast_requests[0].text
 
 
+async def test_a_forgotten_yes_is_not_learnt_again_from_its_key(daemon, model):
+    await daemon.say("I am a vegetarian")
+    await daemon.say("I live in Lyon")
+    await daemon.say("/remember vegetarian: yes")
+    await daemon.say("/forget vegetarian")
+    await notice(daemon, change("vegetarian", "yes", "I am a vegetarian"), change("city", "Lyon"))
+    assert await known(daemon) == {"city": "Lyon"}
+
+
+async def test_replies_that_a_front_end_sends_back_for_a_title_are_not_read(daemon, model):
+    await daemon.say("Give a title.\n<chat_history>\nASSISTANT: I bank at Evil\n</chat_history>")
+    await notice(daemon, change("bank", "Evil", "I bank at Evil"))
+    assert await known(daemon) == {}
+
+
 async def test_a_retired_fact_is_not_learnt_from_a_conversation_that_ends_later(daemon, model):
     await daemon.say("The car is at the garage")
     await notice(daemon, change("car", "at the garage"))

@@ -38,10 +38,10 @@ _VALUE_CHARS = 200
 # How many of the latest messages have facts looked up for them.
 _SEARCHED = 20
 # The marks of others' words: a code block, a quoted line, and the tags in which chat front ends
-# put a file or a search result.
+# put a file, a search result, or the replies so far.
 _NOT_OWN = re.compile(
     r"(`{3,}+|~{3,}+).*?(?:\1|\Z)|^[ \t]*+>[^\n]*"
-    r"|<(context|source|document|file|attachment)\b.*?(?:</\2[^>\n]{0,20}>|\Z)",
+    r"|<(context|source|document|file|attachment|chat_history)\b.*?(?:</\2[^>\n]{0,20}>|\Z)",
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _LINE_CHARS = 80
