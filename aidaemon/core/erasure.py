@@ -31,7 +31,7 @@ _PART = regex.compile(rf"[{UNSPACED}\p{{So}}]|(?:{_LETTER}\p{{M}}*)+|\d+", regex
 _GAP = r"(?:[^\p{L}\d]|(?<=\\)[nrt])"
 _ANSWERS = {"yes", "true", "false", "none", "oui", "non", "nein", "нет"}
 # Listings and traces keep only the start of a long text.
-_CUT = regex.compile(r"(?:\n\[)?…")
+_CUT = regex.compile("(?<=…)", regex.VERSION1)
 _FEWEST_BEFORE_CUT = 12
 
 
@@ -79,14 +79,15 @@ class Phrase:
         text = self.whole.sub(FORGOTTEN, text, concurrent=True)
         if not self._may_be_cut_in(text):
             return text
-        pieces, done = [], 0
-        for cut in _CUT.finditer(text):
-            first = max(done, cut.start() - 2 * len(self.text))
-            start = self.whole.search(text, first, cut.start(), partial=True)
-            if start and len(start[0]) >= _FEWEST_BEFORE_CUT and is_telling(start[0]):
-                pieces += [text[done : start.start()], FORGOTTEN]
-                done = start.end()
-        return "".join([*pieces, text[done:]])
+        *cut_short, last = _CUT.split(text)
+        return "".join([*map(self._without_start, cut_short), last])
+
+    def _without_start(self, piece: str) -> str:
+        text = piece.removesuffix("…").removesuffix("\n[")
+        start = self.whole.search(text, max(len(text) - 2 * len(self.text), 0), partial=True)
+        if start and len(start[0]) >= _FEWEST_BEFORE_CUT and is_telling(start[0]):
+            return text[: start.start()] + FORGOTTEN + piece[start.end() :]
+        return piece
 
     def _may_be_cut_in(self, text: str) -> bool:
         return len(self.text) > _FEWEST_BEFORE_CUT and "…" in text

@@ -5,9 +5,10 @@ import calendar
 import regex
 
 from aidaemon.core.erasure import FORGOTTEN
-from aidaemon.core.words import WORD, fold, keywords
+from aidaemon.core.words import STOPWORDS, WORD, fold, keywords, words
 
 _SENTENCE = regex.compile(r"(?:[^.!?\n]|[.!?](?=\S)){1,300}")
+_NAME = regex.compile(r"\b(?:\p{Lu}\w*(?:[ -]\p{Lu}\w*)*|\d+\b)")
 # A capital says nothing at the start, unless the rest is about that word.
 _ABOUT_IT = regex.compile(r"\s*[,:;('\u2019]|\s(?:is|was|has)\b")
 _DATES = {fold(name) for name in (*calendar.day_name, *calendar.month_name)}
@@ -23,7 +24,7 @@ class Gist:
     def __init__(self, key: str, value: str) -> None:
         self._key = _telling(key)
         self._value = _telling(value) - self._key
-        self.names = [word for word in _names(value) if word in self._value]
+        self.names = [name for name in _names(value) if set(name.split()) <= self._value]
 
     def may_be_in(self, stored: str) -> bool:
         folded = fold(stored)
@@ -38,7 +39,7 @@ class Gist:
     def _erased(self, sentence: str) -> str:
         found = [(fold(word[0]), word) for word in WORD.finditer(sentence)]
         shared = {word for word, _ in found} & (self._value | self._key)
-        named = len(shared) > 1 and not shared.isdisjoint(self.names)
+        named = any(set(name.split()) < shared for name in self.names)
         mostly = len(shared) > 2 and 2 * len(shared & self._value) >= max(len(self._value), 3)
         if not (named or mostly):
             return sentence
@@ -52,11 +53,11 @@ def _telling(text: str) -> set[str]:
 
 
 def _names(value: str) -> list[str]:
-    found = [
-        fold(word[0])
-        for sentence in _SENTENCE.findall(value)
-        for number, word in enumerate(WORD.finditer(sentence))
-        if word[0].isdigit()
-        or (word[0][0].isupper() and (number or _ABOUT_IT.match(sentence, word.end())))
-    ]
-    return [word for word in dict.fromkeys(found) if word not in _DATES and len(word) > 2]
+    """Words with capitals that follow each other, such as "New York", are one name."""
+    found = []
+    for sentence in _SENTENCE.findall(value):
+        for number, name in enumerate(_NAME.findall(sentence)):
+            opens = number == 0 and sentence.lstrip().startswith(name) and " " not in name
+            if not opens or name.isdigit() or _ABOUT_IT.match(sentence.lstrip(), len(name)):
+                found.append(" ".join(word for word in words(name) if word not in STOPWORDS))
+    return [name for name in dict.fromkeys(found) if name not in _DATES and len(name) > 2]
