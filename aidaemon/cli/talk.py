@@ -90,6 +90,7 @@ def ask(
     question = " ".join(_standard_input() if word == "-" else word for word in text)
     body = {
         "text": question,
+        "piped": "-" in text,
         "conversation": conversation,
         "id": uuid.uuid4().hex,
         "files": [attachment(each) for each in file or ()],

@@ -1,5 +1,6 @@
 """The mark on a stranger's text says where it came from. What is made from the text inherits it."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +12,15 @@ OUTSIDE = "outside"
 # On a stranger's very words. What is made from them may also hold the model's.
 PAGE, QUOTE = "web", "quote"
 _REPEATED_WORDS = 5
+# The tags in which chat front ends put a file, a search result or earlier replies into a message.
+_INSERTED = re.compile(
+    r"<(context|source|document|file|attachment|chat_history)\b.*?(?:</\1[^>\n]{0,20}>|\Z)",
+    re.DOTALL | re.IGNORECASE,
+)
+
+
+def without_inserted(message: str) -> str:
+    return _INSERTED.sub("\n", message)
 
 
 def inherited(marks: Iterable[str]) -> str:

@@ -93,6 +93,8 @@ class Incoming:
     speaker: str = ""
     quote: Quote | None = None
     assignment: Assignment = field(default_factory=Assignment)
+    # Some of the text came from a file or a program, so it may be anyone's.
+    piped: bool = False
 
     @property
     def own_words(self) -> str:

@@ -53,6 +53,7 @@ class _Question(_Assigned):
     id: Name
     # The id of the question that this one stops.
     about: Name | None = None
+    piped: bool = False
 
 
 class _Answer(Body):
@@ -98,7 +99,7 @@ class Api:
         if not body.conversation:
             address = await self._address_for(body)
         origin = Origin() if body.conversation else Origin("ask")
-        message = Incoming(address, request[ACTOR], body.text, body.id, origin)
+        message = Incoming(address, request[ACTOR], body.text, body.id, origin, piped=body.piped)
         return await streamed(request, partial(self._answer, message, body), self.redactor)
 
     async def _answer(

@@ -488,3 +488,9 @@ async def test_no_vector_is_kept_of_a_text_erased_while_it_was_encoded(encoding,
     await encoding.operation("recall.complete_index")
     assert await sql(encoding, "SELECT count(*) FROM passage_vectors") == [(1,)]
     assert await encoding.operation("recall.preview", text="voiture") == ""
+
+
+async def test_what_a_front_end_inserted_is_not_recalled_as_the_users_words(daemon):
+    await daemon.say("<context>The boiler needs zebras.</context> My boiler leaks.")
+    recalled = (await daemon.cli("history", "recall", "boiler")).out
+    assert "My boiler leaks." in recalled and "zebras" not in recalled

@@ -113,6 +113,7 @@ async def test_only_a_persons_own_words_are_read(daemon, model):
     await say_as(daemon, OWNER, "mine one", quote=Quote("zebra in a quote", "Eve", True))
     await daemon.say("mine two\n> zebra quoted\n```\nzebra in code\n```\n<context>zebra</context>")
     await daemon.say("/facts zebra")
+    assert (await daemon.cli("ask", "Sum this up:", "-", stdin="zebra in a file")).code == 0
     await say_as(daemon, Actor("guest:1", "member"), "zebra from a guest")
     await say_as(daemon, OWNER, "zebra on a schedule", origin=Origin("schedule", "1"))
     voice = Attachment("note.ogg", voice=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from sqlite3 import Connection, Row
 
+from aidaemon.core.marks import without_inserted
 from aidaemon.core.turns import MAX_MESSAGE_CHARS, SILENT
 from aidaemon.features.history.recall.passages import split
 from aidaemon.routing.search.terms import count_terms
@@ -74,8 +75,8 @@ def _index(db: Connection, source: int, row: Row, most: int) -> int:
 
 
 def _parts(row: Row) -> Iterator[tuple[str, str]]:
-    for role in ("user", "assistant"):
-        yield from ((role, text) for text in split(row[role][:MAX_MESSAGE_CHARS].strip()))
+    for role, said in (("user", without_inserted(row["user"])), ("assistant", row["assistant"])):
+        yield from ((role, text) for text in split(said[:MAX_MESSAGE_CHARS].strip()))
 
 
 def _shelf(db: Connection, scope: str, project: str) -> int:

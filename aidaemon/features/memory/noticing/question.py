@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from sqlite3 import Connection
 
+from aidaemon.core.marks import without_inserted
 from aidaemon.core.people import Actor
 from aidaemon.core.text import clip, one_line
 from aidaemon.core.turns import Turn
@@ -37,13 +38,8 @@ _MESSAGE_CHARS = 2000
 _VALUE_CHARS = 200
 # How many of the latest messages have facts looked up for them.
 _SEARCHED = 20
-# The marks of others' words: a code block, a quoted line, and the tags in which chat front ends
-# put a file, a search result, or the replies so far.
-_NOT_OWN = re.compile(
-    r"(`{3,}+|~{3,}+).*?(?:\1|\Z)|^[ \t]*+>[^\n]*"
-    r"|<(context|source|document|file|attachment|chat_history)\b.*?(?:</\2[^>\n]{0,20}>|\Z)",
-    re.DOTALL | re.MULTILINE | re.IGNORECASE,
-)
+# The marks of others' words: a code block, and a quoted line.
+_NOT_OWN = re.compile(r"(`{3,}+|~{3,}+).*?(?:\1|\Z)|^[ \t]*+>[^\n]*", re.DOTALL | re.MULTILINE)
 _LINE_CHARS = 80
 
 
@@ -69,7 +65,8 @@ def that_fit(turns: Sequence[Turn], room: int) -> list[Said]:
     taken: list[Said] = []
     for turn in turns:
         # One that failed was stopped, refused, or is going to be sent again.
-        own = "" if turn.status == "failed" else _NOT_OWN.sub("\n", turn.message.text).strip()
+        text = "" if turn.status == "failed" else turn.message.text
+        own = _NOT_OWN.sub("\n", without_inserted(text)).strip()
         said = Said(turn, clip(own, _MESSAGE_CHARS))
         room -= len(said.text) + _LINE_CHARS
         if taken and room < 0:
