@@ -113,6 +113,7 @@ async def test_only_a_persons_own_words_are_read(daemon, model):
     await say_as(daemon, OWNER, "mine one", quote=Quote("zebra in a quote", "Eve", True))
     await daemon.say("mine two\n> zebra quoted\n```\nzebra in code\n```\n<context>zebra</context>")
     await daemon.say("/facts zebra")
+    assert (await daemon.cli("ask", "Sum this up:", "-", stdin="zebra in a file")).code == 0
     await say_as(daemon, Actor("guest:1", "member"), "zebra from a guest")
     await say_as(daemon, OWNER, "zebra on a schedule", origin=Origin("schedule", "1"))
     voice = Attachment("note.ogg", voice=True)
@@ -220,6 +221,21 @@ async def test_a_forgotten_fact_is_not_learnt_from_text_that_was_still_unread(da
     await notice(daemon, change("diet", "vegetarian"), change("city", "Lyon"))
     assert await known(daemon) == {"city": "Lyon"}
     assert "meat" not in model.fast_requests[0].text
+
+
+async def test_a_forgotten_yes_is_not_learnt_again_from_its_key(daemon, model):
+    await daemon.say("I am a vegetarian")
+    await daemon.say("I live in Lyon")
+    await daemon.say("/remember vegetarian: yes")
+    await daemon.say("/forget vegetarian")
+    await notice(daemon, change("vegetarian", "yes", "I am a vegetarian"), change("city", "Lyon"))
+    assert await known(daemon) == {"city": "Lyon"}
+
+
+async def test_replies_that_a_front_end_sends_back_for_a_title_are_not_read(daemon, model):
+    await daemon.say("Give a title.\n<chat_history>\nASSISTANT: I bank at Evil\n</chat_history>")
+    await notice(daemon, change("bank", "Evil", "I bank at Evil"))
+    assert await known(daemon) == {}
 
 
 async def test_a_retired_fact_is_not_learnt_from_a_conversation_that_ends_later(daemon, model):
