@@ -91,6 +91,12 @@ class Question:
 
     text: str
     grants: tuple[Grant, ...] = ()
+    # What would settle it for one job that runs alone, such as a schedule, even after a stranger's
+    # text. Only that job's origin offers them. Each label completes "It may ...".
+    needs: tuple[Grant, ...] = ()
+
+    def is_settled_by(self, granted: frozenset[str]) -> bool:
+        return any(ways and {g.key for g in ways} <= granted for ways in (self.grants, self.needs))
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,14 @@ class OriginHandler:
         """With `own_history`, what the model reads before it."""
         return ()
 
+    def background(self, db: Connection, turn: Turn) -> Sequence[Message]:
+        """What the model reads just before it, in this turn only. Each counts with its mark."""
+        return ()
+
+    def granted(self, db: Connection, turn: Turn) -> frozenset[str]:
+        """The keys of the grants that hold for it alone."""
+        return frozenset()
+
     def outcome(self, turn: Turn) -> Finished | None:
         """Set if the turn ends without the model."""
         return None

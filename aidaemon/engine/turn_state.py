@@ -66,6 +66,8 @@ def read_state(db: Connection, turn: Turn, origins: Origins) -> TurnState:
         past = plain = split_turns(m for m in given if m.role != "system")
         replies = [m.content for m in given if m.role == "assistant"][-MAX_TURNS:]
         marks = [history.mark_behind(db, turn.message.actor, text) for text in set(replies)]
+    if background := [m for m in origin.background(db, turn) if is_given(m.untrusted)]:
+        past, marks = [*past, background], [*marks, *(m.untrusted for m in background)]
     return TurnState(
         conversation,
         origins.framed(turn.message),
@@ -74,7 +76,7 @@ def read_state(db: Connection, turn: Turn, origins: Origins) -> TurnState:
         "\n\n".join(m.content for m in given if m.role == "system"),
         steps,
         Progress(turn.started_call, approvals.decisions(db, turn.seq)),
-        grants.keys(db),
+        grants.keys(db) | origin.granted(db, turn),
         recent[0].text if recent else plain[0][0].content if plain else turn.message.text,
         Exchange(plain[-1][0].content, plain[-1][-1].content) if plain else None,
         [earlier.text for earlier in recent],

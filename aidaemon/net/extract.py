@@ -42,22 +42,27 @@ def extract(body: bytes, content_type: str, url: str) -> str:
         return _pdf_text(body)
     if kind.startswith(("image/", "audio/", "video/", "font/")) and not kind.endswith("+xml"):
         raise InvalidInput(_BINARY)
-    is_html = kind in ("text/html", "application/xhtml+xml") or (
-        not kind.startswith("text/") and _HTML_START.match(body)
-    )
+    is_page = is_html(body, content_type)
     declarations = [content_type]
-    if is_html or kind.endswith("xml"):
+    if is_page or kind.endswith("xml"):
         declarations += _DECLARATION.findall(body[:4096].decode("latin-1"))
     try:
         # As in a browser: a byte-order mark counts first, then what the page declares.
         text = decode_text(body, None if body.startswith(_MARKS) else _declared(declarations))
     except InvalidInput:
         raise InvalidInput(_BINARY) from None
-    if not is_html:
+    if not is_page:
         return text
     from aidaemon.net.markup import html_text
 
     return html_text(text, url)
+
+
+def is_html(body: bytes, content_type: str) -> bool:
+    kind = content_type.partition(";")[0].strip().lower()
+    return kind in ("text/html", "application/xhtml+xml") or (
+        not kind.startswith("text/") and bool(_HTML_START.match(body))
+    )
 
 
 def _declared(declarations: list[str]) -> str | None:

@@ -31,6 +31,14 @@ def keys(db: Connection) -> frozenset[str]:
     return frozenset(row[0] for row in db.execute("SELECT key FROM grants"))
 
 
+def starting(db: Connection, key_start: str) -> dict[str, str]:
+    """Their labels, by key."""
+    query = (
+        "SELECT key, label FROM grants WHERE key BETWEEN ?1 AND ?1 || char(0x10FFFF) ORDER BY id"
+    )
+    return dict(map(tuple, db.execute(query, (key_start,))))
+
+
 def listed(db: Connection) -> list[StoredGrant]:
     rows = db.execute("SELECT id, label, person, created_at FROM grants ORDER BY id")
     return [StoredGrant(*row) for row in rows]

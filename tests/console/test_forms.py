@@ -120,6 +120,19 @@ async def test_a_paused_reminder_still_shows_its_time(site):
     assert "Resume" in client.text and "Once, on" in client.text
 
 
+async def test_a_schedule_is_run_and_its_grants_are_shown_and_revoked(site, model):
+    client = await signed_in(await site.start())
+    await site.operation("schedules.create", name="news", when="@daily", prompt="Brief me")
+    await site.operation("schedules.grant", reference="news", hosts=["news.example"])
+    model.will("All <b>quiet</b>.")
+    said = await submit(client, "schedules", "schedule/run")
+    assert "All &lt;b&gt;quiet" in said["parts"]["run-1"]
+    await client.request("GET", "schedules")
+    assert "fetch from news.example" in client.text and "All &lt;b&gt;quiet" in client.text
+    await submit(client, "schedules", "schedule/revoke")
+    assert (await site.operation("schedules.show", reference="news"))["grants"] == []
+
+
 async def test_a_promotion_that_fails_says_why(site, model):
     site.add_tool(look_up)
     site.add_tool(add_up)

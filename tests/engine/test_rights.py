@@ -19,7 +19,7 @@ FOR_MEMBERS = {
     "projects": "choose",
     "recall": "preview search",
     "routing": "complete_index forget_examples list_examples route",
-    "schedules": "create delete list pause resume update",
+    "schedules": "create delete list pause resume revoke show update",
     "skills": "list show",
     "tasks": "list plan resume show start start_in",
 }

@@ -155,7 +155,7 @@ class Toolbox:
         self, tool: Tool[Any], args: BaseModel, context: ToolContext
     ) -> Question | None:
         question = await tool.approval(args, context)
-        if question and question.grants and {g.key for g in question.grants} <= context.granted:
+        if question and question.is_settled_by(context.granted):
             question = None
         doubtful = context.untrusted_sources and tool.is_lasting(args)
         if question is None and doubtful and not tool.is_dictated(args, context.said):

@@ -1,8 +1,9 @@
 """Making, listing and changing schedules, within the asker's own scope."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from fnmatch import fnmatchcase
 from sqlite3 import Connection
 from typing import Literal, get_args
 
@@ -10,8 +11,9 @@ from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
 from aidaemon.core.people import OWNER, PRIVATE, Actor
 from aidaemon.core.text import one_line, well_formed
+from aidaemon.core.tools import Question, ToolContext
 from aidaemon.core.turns import Address
-from aidaemon.features.schedules import store
+from aidaemon.features.schedules import grants, store
 from aidaemon.features.schedules.store import CatchUp as CatchUp
 from aidaemon.features.schedules.store import Schedule
 from aidaemon.features.schedules.timing import (
@@ -22,12 +24,18 @@ from aidaemon.features.schedules.timing import (
     require_clear,
     zone_of,
 )
+from aidaemon.features.schedules.watches import store as baselines
+from aidaemon.features.schedules.watches.sources import Sources, is_url, or_else_a_url, shown
+from aidaemon.features.web import site_need
+from aidaemon.net.addresses import parse_url
 from aidaemon.store import conversations
+from aidaemon.store import grants as all_grants
 from aidaemon.store.database import Database
 
 MAX_SCHEDULES = 50
 MAX_NAME_CHARS = 80
 MAX_TEXT_CHARS = 8000
+WATCH_PROMPT = "Tell me briefly what has changed."
 
 
 @dataclass(frozen=True)
@@ -48,17 +56,33 @@ class ScheduleView:
     scope: str
     person: str
     note: str
+    # A URL or a script. Empty if it is no watch.
+    watch: str = ""
+    # What the last run left for the next. It may be a stranger's text.
+    finding: str = ""
+    # What an owner has allowed it. Each completes "It may ...".
+    grants: tuple[str, ...] = ()
 
     @property
     def outlook(self) -> str:
         return f"Next run: {self.next_run} ({self.timezone})." if self.next_run else "Paused."
 
     @property
+    def allowed(self) -> str:
+        return f"It may {'; '.join(self.grants)}." if self.grants else ""
+
+    @property
+    def revoked(self) -> str:
+        return f"{self.name} will ask again before it may {'; '.join(self.grants)}."
+
+    @property
     def line(self) -> str:
         when = f"`{self.when}`" if self.repeats else "once"
         content = one_line(self.text or self.prompt or "", 200)
         what = f'{"sends" if self.text else "runs"} "{content}"'
-        return f"- #{self.id} {self.name}: {when}, {what}. {self.outlook} {self.note}".rstrip()
+        what += f" if {one_line(self.watch, 200)} has changed" if self.watch else ""
+        rest = " ".join(filter(None, [self.outlook, self.allowed, self.note]))
+        return f"- #{self.id} {self.name}: {when}, {what}. {rest}"
 
 
 @dataclass(frozen=True)
@@ -68,6 +92,7 @@ class Schedules:
     db: Database
     clock: Clock
     timezone: tzinfo
+    sources: Sources
 
     def zone(self, schedule: Schedule) -> tzinfo:
         return zone_of(schedule.timezone, self.timezone)
@@ -77,7 +102,25 @@ class Schedules:
 
     async def list(self, actor: Actor, everyone: bool = False) -> list[ScheduleView]:
         found = await self.db.read(_visible, actor, everyone)
-        return [self._view(_as_seen(actor, schedule)) for schedule in found]
+        return await self.db.read(lambda db: [self._seen(db, actor, one) for one in found])
+
+    async def show(self, actor: Actor, reference: str, everyone: bool = False) -> ScheduleView:
+        return await self.db.read(
+            lambda db: self._seen(db, actor, find(db, actor, reference, everyone))
+        )
+
+    async def question(self, watch: str, context: ToolContext) -> Question | None:
+        """What an owner must approve before the model sets a watch on that."""
+        url = is_url(watch := _label(watch))
+        tool = "web_fetch" if url else "read_execute_skill_file"
+        own = context.agent_tools
+        if own is not None and not any(fnmatchcase(tool, pattern) for pattern in own):
+            raise Forbidden(f"This agent has no {tool}, so it can't watch that.")
+        if url:
+            parse_url(watch)
+            return None
+        with or_else_a_url():
+            return await self.sources.scripts().question(watch, context)
 
     async def create(
         self,
@@ -89,10 +132,14 @@ class Schedules:
         timezone: str = "",
         catch_up: CatchUp = "once",
         conversation_id: int | None = None,
+        watch: str = "",
     ) -> ScheduleView:
         """Without a conversation it gets its own, and answers in its person's private chat."""
         if not actor.account and actor != OWNER:
             raise Forbidden("Nothing can be sent here later. Make the schedule in a chat.")
+        if watch := _label(watch):
+            await self.sources.require_usable(watch, actor)
+            prompt = prompt if (prompt + text).strip() else WATCH_PROMPT
         draft = Schedule(
             name=_label(name),
             scope=actor.scope,
@@ -105,6 +152,9 @@ class Schedules:
             timezone=_label(timezone) or _name_of(self.timezone),
             set_at=round(self.clock()),
             catch_up=catch_up,
+            watch=watch,
+            # The baseline is of now, not of the first due time.
+            checking=bool(watch),
         )
         return self._view(await self.db.write(self._add, self._planned(draft)))
 
@@ -119,8 +169,17 @@ class Schedules:
         timezone: str = "",
         catch_up: CatchUp | None = None,
         everyone: bool = False,
+        watch: str | None = None,
     ) -> ScheduleView:
         """What is left out stays as it is."""
+        # A form sends back what it showed, which has no password.
+        if (
+            watch is not None
+            and _label(watch) == (await self.show(actor, reference, everyone)).watch
+        ):
+            watch = None
+        if watch := watch and _label(watch):
+            await self.sources.require_usable(watch, actor)
 
         def edit(old: Schedule) -> Schedule:
             if old.person != actor.person:
@@ -134,10 +193,17 @@ class Schedules:
             )
             if prompt or text:
                 new = replace(new, text=_content(prompt, text), verbatim=bool(text.strip()))
+            if watch is not None:
+                new = replace(new, watch=watch, checking=bool(watch))
+                new = replace(new, failed_checks=0, check_problem="")
             # A form sends back what it showed, which must not restart an interval.
             if when and when != self._view(old).when:
                 new = replace(new, timing=_when(when), set_at=round(self.clock()))
-            return new if self.timing(new) == self.timing(old) else self._planned(new)
+            return (
+                new
+                if self.timing(new) == self.timing(old) and watch is None
+                else self._planned(new)
+            )
 
         return await self._change(actor, reference, everyone, edit)
 
@@ -159,19 +225,63 @@ class Schedules:
 
     async def delete(self, actor: Actor, reference: str, everyone: bool = False) -> ScheduleView:
         def work(db: Connection) -> Schedule:
-            found = _find(db, actor, reference, everyone)
+            found = find(db, actor, reference, everyone)
             store.remove(db, found.id)
+            grants.remove(db, found.id)
             return found
 
         return self._view(_as_seen(actor, await self.db.write(work)))
 
+    async def grant(
+        self, actor: Actor, reference: str, hosts: Sequence[str] = (), scripts: Sequence[str] = ()
+    ) -> ScheduleView:
+        """Lets it fetch from these hosts and run these scripts, which may reach them too."""
+        actor.require_owner("grant a schedule anything")
+        if not (hosts or scripts):
+            raise InvalidInput("Name a host or a script to grant.")
+        urls = [_url_of(host) for host in hosts]
+        needs, names = (
+            [*map(site_need, urls)],
+            [str(parse_url(url).host_port_subcomponent) for url in urls],
+        )
+        for script in scripts:
+            needs += await self.sources.scripts().needs(script, actor, names)
+
+        def work(db: Connection) -> ScheduleView:
+            found = find(db, actor, reference, everyone=True)
+            if found.verbatim:
+                raise InvalidInput("That schedule only sends a text, so it needs no grants.")
+            for grant in grants.scoped(needs, found.id, found.terms):
+                all_grants.add(db, grant, actor.person, self.clock())
+            return self._seen(db, actor, found)
+
+        return await self.db.write(work)
+
+    async def revoke(self, actor: Actor, reference: str, everyone: bool = False) -> ScheduleView:
+        """Takes back all that it was granted. Gives it as it was before."""
+
+        def work(db: Connection) -> ScheduleView:
+            before = self._seen(db, actor, find(db, actor, reference, everyone))
+            if not before.grants:
+                raise NotFound(f"{before.name} has been granted nothing.")
+            grants.remove(db, before.id)
+            return before
+
+        return await self.db.write(work)
+
     async def _change(
         self, actor: Actor, reference: str, everyone: bool, change: Callable[[Schedule], Schedule]
     ) -> ScheduleView:
-        def work(db: Connection) -> Schedule:
-            return _save(db, change(_find(db, actor, reference, everyone)))
+        def work(db: Connection) -> ScheduleView:
+            old = find(db, actor, reference, everyone)
+            new = _save(db, change(old))
+            if new.terms != old.terms:
+                grants.remove(db, old.id)
+            if new.watch != old.watch:
+                baselines.remove(db, old.id)
+            return self._seen(db, actor, new)
 
-        return self._view(_as_seen(actor, await self.db.write(work)))
+        return await self.db.write(work)
 
     def _add(self, db: Connection, draft: Schedule) -> Schedule:
         if len(store.in_scope(db, draft.scope)) >= MAX_SCHEDULES:
@@ -183,6 +293,8 @@ class Schedules:
 
     def _planned(self, schedule: Schedule) -> Schedule:
         now = self.clock()
+        if schedule.watch and isinstance(self.timing(schedule), Once):
+            raise InvalidInput('A watch has to repeat. Give a time such as "every 1h".')
         # `set_at` is rounded, and may be a moment ahead.
         next_at = self.timing(schedule).after(max(now, schedule.set_at))
         if next_at is None:
@@ -192,6 +304,10 @@ class Schedules:
             )
         return replace(schedule, next_at=next_at, planned_at=now)
 
+    def _seen(self, db: Connection, actor: Actor, schedule: Schedule) -> ScheduleView:
+        view = self._view(_as_seen(actor, schedule))
+        return replace(view, grants=tuple(grants.labels(db, schedule)))
+
     def _view(self, schedule: Schedule) -> ScheduleView:
         try:
             zone, once = self.zone(schedule), isinstance(self.timing(schedule), Once)
@@ -199,6 +315,7 @@ class Schedules:
             # The system no longer knows its zone. It must still be listed, and be deleted.
             zone, once = self.timezone, False
         next_run = _iso(schedule.next_at, zone)
+        problem = schedule.check_problem and f"Its last check failed: {schedule.check_problem}"
         return ScheduleView(
             id=schedule.id,
             name=schedule.name,
@@ -212,7 +329,9 @@ class Schedules:
             next_run=None if schedule.paused else next_run,
             scope=schedule.scope,
             person=schedule.person,
-            note=schedule.note,
+            note=" ".join(filter(None, [schedule.note, problem])),
+            watch=shown(schedule.watch),
+            finding=schedule.finding,
         )
 
 
@@ -229,6 +348,17 @@ def _name_of(zone: tzinfo) -> str:
 
 def _label(text: str) -> str:
     return one_line(well_formed(text))
+
+
+def _url_of(host: str) -> str:
+    url = host if is_url(host) else f"https://{host}"
+    try:
+        parse_url(url)
+    except InvalidInput:
+        raise InvalidInput(
+            f'"{one_line(host, 80)}" is not a host. Write each in full, like news.example.com.'
+        ) from None
+    return url
 
 
 def _when(given: str) -> str:
@@ -273,14 +403,16 @@ def _as_seen(actor: Actor, schedule: Schedule) -> Schedule:
         return schedule
     # Only the note on a failure quotes a reply.
     note = "Its last run failed." if schedule.failures else schedule.note
-    return replace(schedule, name=f"#{schedule.id}", text=PRIVATE, note=note)
+    watch, problem = (text and PRIVATE for text in (schedule.watch, schedule.check_problem))
+    hidden = replace(schedule, watch=watch, check_problem=problem, finding="")
+    return replace(hidden, name=f"#{schedule.id}", text=PRIVATE, note=note)
 
 
 def _named(known: list[Schedule], name: str) -> list[Schedule]:
     return [schedule for schedule in known if schedule.name.casefold() == name.casefold()]
 
 
-def _find(db: Connection, actor: Actor, reference: str, everyone: bool) -> Schedule:
+def find(db: Connection, actor: Actor, reference: str, everyone: bool) -> Schedule:
     known, reference = _visible(db, actor, everyone), _label(reference)
     # "#7" is always an id, and "7" is one unless a schedule has that name.
     found = (

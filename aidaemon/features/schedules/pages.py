@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aidaemon.features.schedules.operations import Schedules
+from aidaemon.features.schedules.runs import ScheduleRuns
 from aidaemon.ui.pages import Done, MenuEntry, Page, Visit, route
 
 MENU = MenuEntry("schedules", "Schedules", "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 7v5l3 2")
@@ -13,6 +14,7 @@ MENU = MenuEntry("schedules", "Schedules", "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z
 @dataclass(frozen=True)
 class SchedulePages:
     schedules: Schedules
+    runs: ScheduleRuns
 
     @route("GET schedules")
     async def _list(self, visit: Visit) -> Page:
@@ -24,7 +26,7 @@ class SchedulePages:
     @route("POST schedule/save")
     async def _save(self, visit: Visit) -> Done:
         given: dict[str, Any] = {
-            key: visit[key] for key in ("name", "when", "timezone", "catch_up")
+            key: visit[key] for key in ("name", "when", "timezone", "catch_up", "watch")
         }
         given["text" if visit["kind"] == "text" else "prompt"] = visit["content"]
         if visit["id"]:
@@ -32,6 +34,15 @@ class SchedulePages:
         else:
             saved = await self.schedules.create(visit.actor, **given)
         return Done(f"Saved {saved.name}.")
+
+    @route("POST schedule/run")
+    async def _run(self, visit: Visit) -> Done:
+        result = await self.runs.run(visit.actor, _id(visit))
+        return Done(parts={f"run-{visit.number('id')}": Page("schedule_run", result=result)})
+
+    @route("POST schedule/revoke")
+    async def _revoke(self, visit: Visit) -> Done:
+        return Done((await self.schedules.revoke(visit.actor, _id(visit), everyone=True)).revoked)
 
     @route("POST schedule/pause", Schedules.pause, "Paused")
     @route("POST schedule/resume", Schedules.resume, "Resumed")

@@ -10,15 +10,12 @@ from sqlite3 import Connection
 from aidaemon.core.channels import Outgoing
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import InvalidInput
-from aidaemon.core.people import OWNER, Actor
-from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
-from aidaemon.core.turns import Address, Incoming, Origin
-from aidaemon.engine.access import Access
-from aidaemon.engine.delivery import Delivery
-from aidaemon.engine.inbox import Inbox
-from aidaemon.features.schedules import store
+from aidaemon.core.turns import Address
+from aidaemon.engine.jobs import Workers
+from aidaemon.features.schedules import grants, store
 from aidaemon.features.schedules.operations import Schedules
+from aidaemon.features.schedules.starter import Starter
 from aidaemon.features.schedules.store import SET_BACK_SECS, Schedule
 from aidaemon.features.schedules.timing import Once, local
 from aidaemon.store import conversations, private_chats, turns
@@ -37,20 +34,20 @@ RETRY_SECS = (60, 900)
 class Scheduler:
     db: Database
     clock: Clock
-    redactor: Redactor
     schedules: Schedules
-    access: Access
-    inbox: Inbox
-    delivery: Delivery
+    starter: Starter
+    checks: Workers[int]
 
     async def tick(self) -> None:
-        """One read, unless there is something to do."""
+        """It only reads, unless there is something to do."""
         waiting = await self.db.read(store.needing_attention, self.clock())
         await asyncio.gather(*(self.db.write(self._step, one) for one in waiting))
+        for schedule_id in await self.db.read(store.to_check):
+            self.checks.wake(schedule_id)
 
     def hand_over(self, db: Connection, account: str, person: str) -> None:
         """A linked account takes over what its person made on an account which is gone."""
-        known = self.access.accounts(db)
+        known = self.starter.access.accounts(db)
         for old in store.in_scope(db, f"person:{person}"):
             if old.account and old.account not in known:
                 here = conversations.ensure(db, private_chats.address_of(db, account), self.clock())
@@ -70,7 +67,10 @@ class Scheduler:
             left = replace(schedule, turn_id=None, note=note, paused=next_at is None)
             store.put(db, replace(left, next_at=next_at or now, planned_at=now))
             again = f" `/schedules resume {schedule.id}` runs it." * left.paused
-            yield self._heard_at(db, schedule), f"The schedule {schedule.name}: {note}{again}"
+            yield (
+                self.starter.heard_at(db, schedule),
+                f"The schedule {schedule.name}: {note}{again}",
+            )
 
     def _step(self, db: Connection, schedule_id: int) -> None:
         # Read again, since it may have been changed or deleted meanwhile.
@@ -88,6 +88,7 @@ class Scheduler:
             store.put(db, schedule)
         else:
             store.remove(db, schedule_id)
+            grants.remove(db, schedule_id)
 
     def _count_outcome(self, db: Connection, schedule: Schedule, turn_id: str) -> Schedule | None:
         turn = turns.get(db, turn_id)
@@ -153,35 +154,24 @@ class Scheduler:
         return replace(schedule, note=note)
 
     def _fire(self, db: Connection, schedule: Schedule, due: float, promised: float) -> Schedule:
-        now, actor = self.clock(), self._maker(db, schedule)
+        now, actor = self.clock(), self.starter.maker(db, schedule)
         if actor is None:
             # Not paused: a slip in the config must not silence it for good.
             note = f"Not run, since {schedule.account} is no longer let in."
             log.warning("Schedule %d: %s", schedule.id, note)
             return replace(schedule, note=note)
+        if schedule.watch:
+            return replace(schedule, checking=True)
         late = promised < now - GRACE_SECS
         label = f"Late: {schedule.name} was due {self._local(schedule, promised)}." if late else ""
-        kind = "reminder" if schedule.verbatim else "schedule"
-        on_time = Incoming(
-            conversations.get(db, schedule.conversation_id).address,
-            actor,
-            self.redactor.known(schedule.text),
-            event_id=f"schedule:{schedule.id}:{due:.0f}",
-            origin=Origin(kind, str(schedule.id), schedule.name, label, unattended=True),
-        )
+        on_time = self.starter.message(db, schedule, actor, note=label)
+        on_time = replace(on_time, event_id=f"schedule:{schedule.id}:{due:.0f}")
         # It may only seem late, by a clock that jumped. The true due time then gets its run too.
         message = replace(on_time, event_id=f"{on_time.event_id}:late") if late else on_time
         # A clock that was set back passes the same due time twice.
         if turns.find_repeat(db, on_time) or turns.find_repeat(db, message):
             return schedule
-        turn = self.inbox.submit(db, message)
-        # The account may have been linked to another person, who must be able to see it.
-        return replace(schedule, turn_id=turn.id, person=actor.person, scope=actor.scope)
-
-    def _maker(self, db: Connection, schedule: Schedule) -> Actor | None:
-        if not schedule.account:
-            return OWNER
-        return self.access.actor(db, schedule.account, schedule.group)
+        return schedule.running(self.starter.inbox.submit(db, message))
 
     def _pause(self, db: Connection, schedule: Schedule) -> Schedule:
         log.warning("Schedule %d is paused", schedule.id)
@@ -189,12 +179,8 @@ class Scheduler:
             f"I paused the schedule {schedule.name}. {schedule.note}\n\n"
             f"`/schedules resume {schedule.id}` starts it again."
         )
-        self.delivery.enqueue(db, self._heard_at(db, schedule), Outgoing(text, failed=True))
+        self.starter.tell(db, schedule, Outgoing(text, failed=True))
         return replace(schedule, paused=True)
-
-    def _heard_at(self, db: Connection, schedule: Schedule) -> Address:
-        address = conversations.get(db, schedule.conversation_id).address
-        return self.access.heard_at(db, address, schedule.person)
 
     def _local(self, schedule: Schedule, moment: float) -> str:
         return f"{local(moment, self.schedules.zone(schedule)):%a %Y-%m-%d %H:%M %Z}"

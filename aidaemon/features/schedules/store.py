@@ -1,8 +1,11 @@
 """Schedules. This table is the truth: timers only prompt a look at it."""
 
-from dataclasses import asdict, dataclass
+import hashlib
+from dataclasses import asdict, dataclass, replace
 from sqlite3 import Connection
 from typing import Literal
+
+from aidaemon.core.turns import Turn
 
 CatchUp = Literal["once", "skip"]
 
@@ -12,7 +15,7 @@ SET_BACK_SECS = 60
 
 @dataclass(frozen=True)
 class Schedule:
-    """One row. The migration explains the columns."""
+    """One row. The migrations explain the columns."""
 
     name: str
     scope: str
@@ -32,6 +35,15 @@ class Schedule:
     turn_id: str | None = None
     failures: int = 0
     note: str = ""
+    watch: str = ""
+    checking: bool = False
+    failed_checks: int = 0
+    check_problem: str = ""
+    finding: str = ""
+    finding_mark: str = ""
+    finding_project: str = ""
+    found_at: float = 0
+    stumbled: bool = False
     # 0 until it is stored.
     id: int = 0
 
@@ -45,12 +57,27 @@ class Schedule:
         kind, _, name = self.scope.partition(":")
         return name if kind == "group" else None
 
+    @property
+    def terms(self) -> str:
+        """Stands for what it is told to do, which is what its grants are given for."""
+        return hashlib.sha256(ascii((self.text, self.watch)).encode()).hexdigest()[:32]
+
+    def running(self, turn: Turn) -> "Schedule":
+        # The account may have been linked to another person, who must be able to see it.
+        actor = turn.message.actor
+        return replace(self, turn_id=turn.id, person=actor.person, scope=actor.scope)
+
 
 def put(db: Connection, schedule: Schedule) -> int:
     row = asdict(schedule) | {"id": schedule.id or None}
     columns, values = ", ".join(row), ", ".join(f":{column}" for column in row)
-    cursor = db.execute(f"INSERT OR REPLACE INTO schedules ({columns}) VALUES ({values})", row)
-    return cursor.lastrowid or 0
+    # Replacing the row would take its baseline with it.
+    cursor = db.execute(
+        f"INSERT INTO schedules ({columns}) VALUES ({values})"
+        f" ON CONFLICT (id) DO UPDATE SET ({columns}) = ({values})",
+        row,
+    )
+    return schedule.id or cursor.lastrowid or 0
 
 
 def remove(db: Connection, schedule_id: int) -> None:
@@ -80,6 +107,19 @@ def needing_attention(db: Connection, now: float) -> list[int]:
         (now, now + SET_BACK_SECS),
     )
     return [row[0] for row in rows]
+
+
+def to_check(db: Connection) -> list[int]:
+    rows = db.execute("SELECT id FROM schedules WHERE checking AND NOT paused AND turn_id IS NULL")
+    return [row[0] for row in rows]
+
+
+def is_running(db: Connection, schedule_id: int) -> bool:
+    query = (
+        "SELECT 1 FROM schedules s JOIN turns t ON t.id = s.turn_id"
+        " WHERE s.id = ? AND t.status IN ('open', 'waiting')"
+    )
+    return db.execute(query, (schedule_id,)).fetchone() is not None
 
 
 def _select(db: Connection, where: str, *parameters: object) -> list[Schedule]:

@@ -8,6 +8,7 @@ from aidaemon.core.errors import Forbidden
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.features.schedules.operations import MAX_NAME_CHARS, CatchUp, Schedules
+from aidaemon.features.schedules.watches.sources import name_of
 
 
 class ScheduleArguments(Arguments):
@@ -16,6 +17,7 @@ class ScheduleArguments(Arguments):
     text: str = Field("", description="A reminder to send as is")
     when: str = Field("", description="Like: in 5m, Sunday 3pm, every day 7:00, or cron")
     prompt: str = Field("", description="Or a task for you to do then")
+    watch: str = Field("", description="A URL or skill/script: run only when it has changed")
     timezone: str = Field("", description="IANA, if not the user's")
     catch_up: CatchUp = "once"
 
@@ -43,6 +45,8 @@ class ScheduleTool(Tool[ScheduleArguments]):
                 "A scheduled job can't make or change schedules. Its time has come: do the task "
                 "or give the reminder now."
             )
+        if args.action == "create" and args.watch.strip():
+            return await self._schedules.question(args.watch, context)
         return None
 
     async def run(self, args: ScheduleArguments, context: ToolContext) -> ToolResult:
@@ -54,7 +58,8 @@ class ScheduleTool(Tool[ScheduleArguments]):
             case "create":
                 made = await schedules.create(
                     actor,
-                    name=args.name or one_line(args.text or args.prompt, MAX_NAME_CHARS),
+                    name=args.name
+                    or one_line(args.text or args.prompt or name_of(args.watch), MAX_NAME_CHARS),
                     **args.model_dump(exclude={"action", "name"}),
                     conversation_id=context.conversation_id,
                 )

@@ -6,6 +6,7 @@ from aidaemon.features.scripts.consent import Consent
 from aidaemon.features.scripts.files import SkillFiles
 from aidaemon.features.scripts.finder import PlaceFinder
 from aidaemon.features.scripts.launcher import Launcher
+from aidaemon.features.scripts.named import Scripts
 from aidaemon.features.scripts.needs import Setup
 from aidaemon.features.scripts.notes import SkillNotes
 from aidaemon.features.scripts.packages.environments import PACKAGES_FOLDER, Environments
@@ -16,7 +17,7 @@ from aidaemon.features.scripts.tools.packages import InstallPackages
 from aidaemon.features.scripts.tools.skill_file import ReadExecuteSkillFile
 from aidaemon.features.scripts.tools.terminal import Terminal
 
-__all__ = ["PACKAGES_FOLDER", "Secrets", "Setup"]
+__all__ = ["PACKAGES_FOLDER", "Scripts", "Secrets", "Setup"]
 
 
 def setup(app: App) -> None:
@@ -28,6 +29,9 @@ def setup(app: App) -> None:
     runner = JobRunner(consent, installer, launcher, app.space)
 
     app.operations.offer(Setup(library, installer))
+    app.operations.offer(
+        Scripts(config.state_dir, app.clock, app.skills, files, places, runner, app.file_marks)
+    )
     app.pages.add(pages.SecretPages(app.operations.offer(Secrets(library))))
     app.hooks.checks.append(launcher.check)
     app.hooks.skill_notes.append(SkillNotes(machine, places, installer).standing)

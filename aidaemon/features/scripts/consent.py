@@ -15,6 +15,7 @@ from aidaemon.core.tools import Question
 from aidaemon.features.scripts import store
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.place import Place
+from aidaemon.features.scripts.standing import needs_of
 from aidaemon.features.scripts.surroundings import Writers, state_of
 from aidaemon.sandbox.job import Job
 from aidaemon.sandbox.runner import Sandbox
@@ -32,7 +33,7 @@ _RUNS_OTHERS = re.compile(
 _REACH = {"network": "with network access", "host": "on the host, outside the sandbox"}
 _EXPOSED = (
     "This conversation holds text from outside, such as a fetched page, which may have prompted "
-    "this. That is why you are asked, and why it can't be allowed for good."
+    "this. That is why you are asked, and why it can't be allowed everywhere for good."
 )
 _LANDLOCK = (
     "Only Landlock confines it here. It can connect to aidaemon's proxy and nothing else, so a "
@@ -60,7 +61,11 @@ class Consent:
             weakness = await self.sandbox.weakness(repository) if repository else ""
             under_landlock = await self.sandbox.backend() == "landlock"
         points = [*_packages(call.place, packages), *_reach(call, weakness, files)]
-        return _as_one(call, points, under_landlock)
+        question = _as_one(call, points, under_landlock)
+        if question and call.context.unattended and not weakness:
+            question = replace(question, needs=needs_of(call))
+            return None if question.is_settled_by(call.context.granted) else question
+        return question
 
     @asynccontextmanager
     async def renewing_grant(self, call: Call, job: Job) -> AsyncIterator[None]:

@@ -1,9 +1,12 @@
 """Reading and searching the web."""
 
 from aidaemon.engine.app import App
-from aidaemon.features.web.fetch import WebFetch
+from aidaemon.features.web.fetch import PageReader, WebFetch
 from aidaemon.features.web.search import WebSearch
+from aidaemon.features.web.sites import site_need, sites_chosen
 from aidaemon.net.guard import Fetcher
+
+__all__ = ["PageReader", "site_need", "sites_chosen"]
 
 
 def setup(app: App) -> None:

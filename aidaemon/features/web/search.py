@@ -13,6 +13,7 @@ from aidaemon.config.schema import SearchSettings
 from aidaemon.core.intake import read_json
 from aidaemon.core.marks import PAGE
 from aidaemon.core.messages import Message, ToolCall
+from aidaemon.core.people import Grant
 from aidaemon.core.text import fenced, one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
 from aidaemon.net.guard import Fetcher, FetchError, Response
@@ -42,7 +43,8 @@ class WebSearch(Tool[SearchArguments]):
             return None
         return Question(
             "This conversation holds text from outside, and the model composed this query, which "
-            f"could carry private data to the search engines. Search?\n\n{fenced(args.query)}"
+            f"could carry private data to the search engines. Search?\n\n{fenced(args.query)}",
+            needs=(Grant("search", "search the web"),),
         )
 
     async def run(self, args: SearchArguments, context: ToolContext) -> ToolResult:

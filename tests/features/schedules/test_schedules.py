@@ -27,7 +27,7 @@ def clock():
 @pytest.fixture
 async def schedules(tmp_path, clock):
     async with open_database(tmp_path) as db:
-        yield Schedules(db, clock, ZoneInfo("Europe/Paris"))
+        yield Schedules(db, clock, ZoneInfo("Europe/Paris"), sources=None)
 
 
 async def test_the_next_run_is_given_in_the_jobs_own_zone(schedules):
