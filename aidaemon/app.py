@@ -15,6 +15,7 @@ FEATURES = [
     "history",
     "memory",
     "schedules",
+    "jobs",
     "scripts",
     "installs",
     "projects",

@@ -109,6 +109,9 @@ class SkillSettings(Section):
 class SandboxSettings(Section):
     backend: Literal["auto", "bubblewrap", "landlock", "none"] = "auto"
     timeout_secs: float = Field(60, gt=0)
+    max_timeout_secs: float = Field(1800, gt=0)
+    max_background: int = Field(4, ge=0)
+    background_hours: float = Field(24, gt=0)
     memory_mb: int = Field(2048, ge=64)
     max_processes: int = Field(128, ge=4)
     max_file_mb: int = Field(1024, ge=1)

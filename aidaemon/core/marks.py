@@ -1,7 +1,8 @@
 """The mark on a stranger's text says where it came from. What is made from the text inherits it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
@@ -50,3 +51,8 @@ class FileMarks(Protocol):
 
     async def put(self, marks: Mapping[Path, str]) -> None:
         """For files just written. An empty mark clears one."""
+
+    def being_written(
+        self, folders: Iterable[Path], catch_up: Callable[[], Awaitable[None]]
+    ) -> AbstractContextManager[None]:
+        """Within it, `catch_up` puts the marks of new files there before any is looked up."""

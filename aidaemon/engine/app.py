@@ -89,6 +89,7 @@ class App:
     ) -> None:
         """Nothing is started here. What must be closed at the end goes on the stack."""
         self.config, self.redactor, self.db, self.stack = config, redactor, db, stack
+        self.mode = options.mode
         self.clock = clock = options.clock
         self.steady_clock = options.steady_clock
         settings, serving = config.settings, options.mode != "command"

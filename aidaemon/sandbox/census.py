@@ -14,7 +14,8 @@ from aidaemon.sandbox.plan import JobPlan
 _FASTEST_BYTES_PER_SEC = 4e9
 _SHORTEST_SECS = 0.001
 # Times as long as the last measuring took.
-_REST = 10
+_REST, _BACKGROUND_REST = 10, 200
+_LISTENING = b"0A"
 
 
 class Census:
@@ -72,6 +73,17 @@ def memory(pid: int) -> int:
 def memory_share(pid: int) -> int:
     shares = _numbers(pid, "smaps_rollup", b"Pss_Anon", b"Pss_Shmem", b"SwapPss")
     return 1024 * sum(shares) if len(shares) == 3 else memory(pid)
+
+
+def listening() -> set[int]:
+    """The TCP ports in this process's network."""
+    ports = set()
+    for table in {"tcp", "tcp6"} & set(_names("/proc/self/net")):
+        with open(f"/proc/self/net/{table}", "rb") as rows:
+            for _, local, _, state, *_ in map(bytes.split, rows):
+                if state == _LISTENING:
+                    ports.add(int(local.rpartition(b":")[2], 16))
+    return ports
 
 
 def _everyone() -> set[int]:
@@ -138,7 +150,9 @@ class DiskMeter:
                 unnamed = _deleted_files(self.pids) if folder == plan.scratch else 0
                 plan.sizes[folder] = trees.size(folder) + unnamed
             self._room = self._check()
-            due = began + (time.monotonic() - began) * _REST
+            due = began + (time.monotonic() - began) * (
+                _BACKGROUND_REST if plan.background else _REST
+            )
 
     def _check(self) -> int:
         room, name = min(

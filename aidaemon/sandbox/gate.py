@@ -2,9 +2,11 @@
 
 import asyncio
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
+
+from aidaemon.sandbox.porter import Porter
 
 # In the job's own network namespace, above the ports that the system hands out.
 PROXY_PORT = 61_080
@@ -37,7 +39,7 @@ def listen_on_host(gate: Gate) -> int:
 
 
 @contextmanager
-def receiving(gate: Gate | None) -> Iterator[int]:
+def receiving(gate: Gate | None, on_porter: Callable[[Porter], None] | None) -> Iterator[int]:
     """Gives the descriptor on which the warden sends what it opens in the job's namespace."""
     ours, theirs = socket.socketpair()
     loop = asyncio.get_running_loop()
@@ -47,7 +49,9 @@ def receiving(gate: Gate | None) -> Iterator[int]:
         for descriptor in socket.recv_fds(ours, 1, _MAX_SOCKETS)[1]:
             opened = socket.socket(fileno=descriptor)
             opened.set_inheritable(False)
-            if opened.type == socket.SOCK_DGRAM:
+            if on_porter and opened.family == socket.AF_UNIX:
+                on_porter(Porter(opened))
+            elif opened.type == socket.SOCK_DGRAM:
                 gate.serve_names(opened)
             elif opened.getsockname()[1] == PROXY_PORT:
                 gate.serve_proxy(opened)

@@ -8,6 +8,7 @@ from pathlib import Path
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import FILES_DIR, Repository
 from aidaemon.sandbox.gate import Gate
+from aidaemon.sandbox.porter import Porter
 
 MB = 1024 * 1024
 
@@ -70,6 +71,10 @@ class Job:
     share: Share = field(default_factory=Share)
     # Is given its output as it comes.
     on_output: Callable[[str], None] | None = None
+    # With a gate and under bubblewrap, is given a porter, which must be told to let it start.
+    on_porter: Callable[[Porter], None] | None = None
+    # It takes none of the places, since it may hold one for hours. Its caller keeps the count.
+    background: bool = False
     # No confinement and the user's own HOME, but the same limits.
     on_host: bool = False
     # The project that it works in or reads. `Sandbox.weakness` says if its limits won't hold.
@@ -100,6 +105,9 @@ class Outcome:
     stderr: str
     # A sentence that names the limit which ended the job, if one did.
     stopped: str = ""
+    timed_out: bool = False
+    # Some of its processes were still running when it ended, and were killed.
+    left_behind: bool = False
 
     @property
     def worked(self) -> bool:

@@ -2,6 +2,11 @@
 
 from types import SimpleNamespace
 
+# What the daemon asks of a porter, besides a socket by the number of its family.
+GO, LIST_PORTS = 0, 1
+# What the warden reports, in place of a limit, if it had to end processes that were left behind.
+LEFT_BEHIND = "left"
+
 
 class JobPlan(SimpleNamespace):
     """Plain values only. Importing dataclasses would double the warden's start-up."""
@@ -32,6 +37,10 @@ class JobPlan(SimpleNamespace):
     landlock: tuple[int, dict[str, bool]] | None = None
     # Under bubblewrap, the TCP ports to listen on in its namespace. None for no gate at all.
     ports: list[int] | None = None
+    # With those, whether a porter stays there.
+    porter: bool = False
+    # It may run for hours, so it is measured less often.
+    background: bool = False
     # Under bubblewrap, the links that it must not replace.
     held_links: list[str] | None = None
     # Under Landlock, the one port that it may connect to.

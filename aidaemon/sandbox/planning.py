@@ -68,6 +68,7 @@ def plan_for(
         memory_bytes=settings.memory_mb * MB,
         processes=settings.max_processes,
         file_bytes=settings.max_file_mb * MB,
+        background=job.background,
     )
     _allow_disk(plan, job, settings.max_folder_mb * MB)
     if not confined:
@@ -209,6 +210,8 @@ def _bubblewrap(plan: JobPlan, view: View, job: Job, proxy_port: int) -> None:
     plan.processes += 2  # Its own.
     if job.gate:
         plan.ports = sorted({proxy_port, *job.gate.ports}) if job.network else []
+        plan.porter = job.on_porter is not None
+        plan.processes += plan.porter
     if seccomp.supported():
         plan.seccomp = seccomp.program(seccomp.INTERNET + seccomp.UNIX)
 

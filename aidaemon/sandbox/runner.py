@@ -16,6 +16,7 @@ from aidaemon.core.shares import Places
 from aidaemon.sandbox import gate
 from aidaemon.sandbox.guard import Placeholders
 from aidaemon.sandbox.job import MB, Job, Outcome
+from aidaemon.sandbox.plan import LEFT_BEHIND
 from aidaemon.sandbox.supervision import FLOOD_BYTES, run_warden
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Sandbox:
         guarded = job.guarded if backend == "bubblewrap" else None
         if guarded and guarded.links and not await self._holds_links():
             job = replace(job, repository=replace(guarded, links=()))
-        async with self._places.taken():
+        async with nullcontext() if job.background else self._places.taken():
             with self._placeholders.held(guarded) if guarded else nullcontext():
                 return await self._run(job, backend)
 
@@ -70,9 +71,11 @@ class Sandbox:
         if job.gate and job.network and backend == "landlock":
             port = gate.listen_on_host(job.gate)
         plan = partial(plan_for, job, backend, settings, self._private, port)
-        with gate.receiving(job.gate) as courier:
-            outcome, limit = await run_warden(plan, settings.timeout_secs, courier, job.on_output)
-        return replace(outcome, stopped=_explain(limit, settings)) if limit else outcome
+        with gate.receiving(job.gate, job.on_porter) as courier:
+            outcome, limit = await run_warden(plan, settings.timeout_secs, courier, job)
+        if limit in ("", LEFT_BEHIND):
+            return replace(outcome, left_behind=bool(limit))
+        return replace(outcome, stopped=_explain(limit, settings, job), timed_out=limit == "time")
 
     async def _holds_links(self) -> bool:
         """It takes Linux 5.12, and a user namespace for a program other than bubblewrap."""
@@ -112,7 +115,8 @@ class Sandbox:
         return outcome.stderr.strip().rpartition("\n")[2] or f"exit code {outcome.exit_code}"
 
 
-def _explain(limit: str, settings: "SandboxSettings") -> str:
+def _explain(limit: str, settings: "SandboxSettings", job: Job) -> str:
+    key = "" if "timeout_secs" in job.limits else " (sandbox.timeout_secs)"
     folder = f"allowance of {settings.max_folder_mb} MB"
     free = "Until files are deleted, a job can only read and delete. `/disk` shows what is stored"
     reached = {
@@ -122,7 +126,7 @@ def _explain(limit: str, settings: "SandboxSettings") -> str:
         "packages": f"{folder} for an install",
         "member": f"allowance for all of one member's files (sandbox.max_member_mb). {free}",
         "reserve": f"last of the disk's free space, which is kept for the database. {free}",
-        "time": f"time limit of {settings.timeout_secs:g} s (sandbox.timeout_secs)",
+        "time": f"time limit of {settings.timeout_secs:g} s{key}",
         "memory": f"memory limit of {settings.memory_mb} MB (sandbox.memory_mb)",
         "processes": f"limit of {settings.max_processes} processes (sandbox.max_processes)",
         "threads": "limit on threads, which grows with sandbox.max_processes",

@@ -7,6 +7,7 @@ import marshal
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import cast
@@ -15,11 +16,13 @@ from aidaemon.core import trees
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.shares import give_way
 from aidaemon.core.text import cut_mark
-from aidaemon.sandbox.job import MB, Outcome
-from aidaemon.sandbox.plan import JobPlan
+from aidaemon.sandbox.job import MB, Job, Outcome
+from aidaemon.sandbox.plan import LEFT_BEHIND, JobPlan
 
 STDOUT_CHARS, STDERR_CHARS = 24_000, 6_000
 FLOOD_BYTES = 16 * MB
+# What a background job prints at up to this many bytes a second does not count towards that.
+STEADY_BYTES = 100_000
 GRACE_SECS = 10
 # An empty stand-in for the top package spares the warden its imports, which take 15 ms.
 BOOT = """import sys
@@ -38,12 +41,13 @@ class _Clipped:
         self._head = self._tail = ""
         self._total = 0
 
-    def add(self, data: bytes, final: bool = False) -> None:
+    def add(self, data: bytes, final: bool = False) -> str:
         text = self._decoder.decode(data, final)
         self._total += len(text)
         room = self._half - len(self._head)
         self._head += text[:room]
         self._tail = (self._tail + text[room:])[-self._half :]
+        return text
 
     def text(self) -> str:
         self.add(b"", final=True)
@@ -53,10 +57,12 @@ class _Clipped:
 
 
 class _Warden(asyncio.SubprocessProtocol):
-    def __init__(self, on_output: Callable[[str], None] | None) -> None:
-        self._on_output = on_output
+    def __init__(self, job: Job) -> None:
+        self._on_output = job.on_output
+        self._steady_bytes = STEADY_BYTES if job.background else 0
+        self._received, self._received_at = 0.0, time.monotonic()
         self.output = {1: _Clipped(STDOUT_CHARS), 2: _Clipped(STDERR_CHARS)}
-        self.received = 0
+        self.flooded = False
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -64,11 +70,14 @@ class _Warden(asyncio.SubprocessProtocol):
         self.stdin = cast(asyncio.WriteTransport, self.process.get_pipe_transport(0))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.output[fd].add(data)
+        text = self.output[fd].add(data)
         if self._on_output:
-            self._on_output(data.decode(errors="replace"))
-        self.received += len(data)
-        if self.received > FLOOD_BYTES:
+            self._on_output(text)
+        before, self._received_at = self._received_at, time.monotonic()
+        forgiven = (self._received_at - before) * self._steady_bytes
+        self._received = max(0, self._received - forgiven) + len(data)
+        if self._received > FLOOD_BYTES:
+            self.flooded = True
             self.stdin.close()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -87,10 +96,10 @@ async def run_warden(
     make_plan: Callable[[], JobPlan],
     seconds: float,
     courier: int,
-    on_output: Callable[[str], None] | None,
+    job: Job,
 ) -> tuple[Outcome, str]:
     """How the job ended, and the short name of the limit that ended it, if one did."""
-    warden = _Warden(on_output)
+    warden = _Warden(job)
     report, reporter = os.pipe()
     try:
         await _start([reporter, courier], warden)
@@ -114,11 +123,13 @@ async def run_warden(
         await asyncio.to_thread(trees.remove, plan.scratch)
         code = 128 + signal.SIGKILL
     outcome = Outcome(code, warden.output[1].text(), warden.output[2].text())
-    if warden.received > FLOOD_BYTES:
+    if warden.flooded:
         return outcome, "output"
     if not in_time:
         return outcome, "time"
-    return outcome, limit or (plan.file_limit if _hit_file_limit(outcome) else "")
+    if limit in ("", LEFT_BEHIND) and _hit_file_limit(outcome):
+        return outcome, plan.file_limit
+    return outcome, limit
 
 
 async def _start(descriptors: list[int], warden: _Warden) -> None:

@@ -18,7 +18,7 @@ import time
 
 from aidaemon.core import trees
 from aidaemon.sandbox import census, kernel
-from aidaemon.sandbox.plan import JobPlan
+from aidaemon.sandbox.plan import GO, LEFT_BEHIND, LIST_PORTS, JobPlan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,11 +26,12 @@ if TYPE_CHECKING:
 else:
     import _signal as signal  # The same, without 7 ms of enums.
 
-TICK_SECS = 0.025
+TICK_SECS, BACKGROUND_TICK_SECS = 0.025, 0.1
 KILL_SECS = 5
 THREADS_PER_PROCESS = 32
 KILLED = 128 + signal.SIGKILL
 NAMES_PORT = 53
+MAX_PORTS = 64
 
 
 def main() -> None:
@@ -50,7 +51,7 @@ def main() -> None:
             with open(path, "wb") as file:
                 file.write(data)
         if plan.bubblewrap and plan.ports is not None:
-            plan.bubblewrap[1].extend(_open_gate(plan.ports, courier))
+            plan.bubblewrap[1].extend(_open_gate(plan.ports, courier, plan.porter))
         child, listener = _start(plan)
         try:
             code, limit = _watch(plan, child, family, alarm, listener)
@@ -71,15 +72,16 @@ def _wake_on_signals() -> int:
     return alarm
 
 
-def _open_gate(ports: list[int], courier: int) -> list[str]:
+def _open_gate(ports: list[int], courier: int, porter: bool) -> list[str]:
     """Returns the options that hold bubblewrap back until the daemon's sockets are in place."""
     (info, informer), (hold, release) = os.pipe(), os.pipe()
     if os.fork() == 0:
         try:
             os.close(informer)
-            _open_in_job(info, ports, courier)
+            if line := _open_in_job(info, ports, courier, porter):
+                _be_porter(line, release)
         except OSError as error:
-            if ports:
+            if ports or porter:
                 os.write(2, os.fsencode(f"The sandbox could not be given a network: {error}\n"))
         finally:
             os._exit(0)
@@ -89,14 +91,17 @@ def _open_gate(ports: list[int], courier: int) -> list[str]:
     return ["--info-fd", str(informer), "--block-fd", str(hold)]
 
 
-def _open_in_job(info: int, ports: list[int], courier: int) -> None:
-    """From outside, since inside bubblewrap nothing has the right to ports below 1024."""
+def _open_in_job(info: int, ports: list[int], courier: int, porter: bool) -> _socket.socket | None:
+    """From outside, since inside bubblewrap nothing has the right to ports below 1024.
+
+    For a porter, gives its line to the daemon.
+    """
     # bubblewrap writes `"child-pid": N` to `info`, among other JSON.
     text = b""
     while b"}" not in text and (more := os.read(info, 4096)):
         text += more
     if not text:
-        return
+        return None
     pid = int(text.partition(b'"child-pid":')[2].split(b",")[0].strip(b" \n}"))
     kernel.enter_network_of(pid)
     # The namespace has only a loopback, so "every address" is no more than that.
@@ -106,9 +111,35 @@ def _open_in_job(info: int, ports: list[int], courier: int) -> None:
         opened.append(_socket.socket())
         opened[-1].bind(("", port))
         opened[-1].listen(128)
-    descriptors = struct.pack(f"{len(opened)}i", *(one.fileno() for one in opened))
-    rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)
-    _socket.socket(fileno=courier).sendmsg([b"!"], [rights])
+    line = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET) if porter else ()
+    _send(_socket.socket(fileno=courier), b"", [*opened, *line[1:]])
+    return line[0] if line else None
+
+
+def _be_porter(line: _socket.socket, release: int) -> None:
+    """Answers the daemon, until that hangs up or the job ends. The job can't see this process."""
+    os.closerange(0, 3)
+    while request := line.recv(1):
+        data, made = b"", []
+        try:
+            if request[0] == GO:
+                os.write(release, b"!")
+            elif request[0] == LIST_PORTS:
+                ports = sorted(census.listening())[:MAX_PORTS]
+                data = struct.pack(f"{len(ports)}H", *ports)
+            else:
+                made = [_socket.socket(request[0])]
+        except OSError:
+            pass  # The answer is empty.
+        _send(line, data, made)
+
+
+def _send(line: _socket.socket, data: bytes, sockets: list[_socket.socket]) -> None:
+    """They are handed over, and so closed here."""
+    descriptors = struct.pack(f"{len(sockets)}i", *(one.fileno() for one in sockets))
+    line.sendmsg([b"!" + data], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
+    for one in sockets:
+        one.close()
 
 
 def _start(plan: JobPlan) -> tuple[int, int | None]:
@@ -201,8 +232,9 @@ def _watch(
     plan: JobPlan, child: int, family: census.Census, alarm: int, listener: int | None
 ) -> tuple[int, str]:
     """The job's exit code, and the limit that ended it, if one did."""
-    due = time.monotonic() + TICK_SECS
-    meter, events = census.DiskMeter(plan, TICK_SECS), select.poll()
+    tick = BACKGROUND_TICK_SECS if plan.background else TICK_SECS
+    due = time.monotonic() + tick
+    meter, events = census.DiskMeter(plan, tick), select.poll()
     for descriptor in (0, alarm) if listener is None else (0, alarm, listener):
         events.register(descriptor, select.POLLIN)
     while True:
@@ -213,26 +245,33 @@ def _watch(
             from aidaemon.sandbox import deputy
 
             deputy.answer(listener, plan, family)
-        waiting = {}
-        for pid, status in _changes() or ():
+        waiting, changes = {}, _changes() or []
+        for pid, status in changes:
             if os.WIFSTOPPED(status):
                 if os.WSTOPSIG(status) == signal.SIGXFSZ:
                     return KILLED, plan.file_limit
                 waiting[pid] = status
             elif pid == child:
                 code = os.waitstatus_to_exitcode(status)
-                return (128 - code if code < 0 else code), ""
+                return (128 - code if code < 0 else code), _left(plan, child, family, changes)
         if limit := meter.exceeded():
             return KILLED, limit
         if time.monotonic() >= due:
             meter.pids = family.members()
             if limit := _exceeded(plan, meter.pids):
                 return KILLED, limit
-            due = time.monotonic() + TICK_SECS
+            due = time.monotonic() + tick
         if any(map(kernel.is_fork, waiting.values())) and len(family.members()) > plan.processes:
             return KILLED, "processes"
         for pid, status in waiting.items():
             kernel.resume(pid, status)
+
+
+def _left(plan: JobPlan, child: int, family: census.Census, changes: list[tuple[int, int]]) -> str:
+    """Under bubblewrap they die with it, so some may be among the changes that told of its end."""
+    killed = {pid for pid, status in changes if status == signal.SIGKILL}
+    ours = 1 + plan.porter if plan.bubblewrap else 0
+    return LEFT_BEHIND if len((family.members() | killed) - {child}) > ours else ""
 
 
 def _exceeded(plan: JobPlan, pids: set[int]) -> str:

@@ -1,8 +1,8 @@
 """Which files may hold a stranger's text. A mark on the file itself, a job could remove."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -13,8 +13,22 @@ class StoredFileMarks:
     def __init__(self, db: Database, state_dir: Path) -> None:
         self._db = db
         self._state_dir = Path(os.path.realpath(state_dir))
+        self._writers: dict[Callable[[], Awaitable[None]], list[Path]] = {}
+
+    @contextmanager
+    def being_written(
+        self, folders: Iterable[Path], catch_up: Callable[[], Awaitable[None]]
+    ) -> Iterator[None]:
+        self._writers[catch_up] = [folder.resolve() for folder in folders]
+        try:
+            yield
+        finally:
+            del self._writers[catch_up]
 
     async def under(self, *paths: Path) -> dict[Path, str]:
+        for catch_up, folders in list(self._writers.items()):
+            if _overlap(folders, paths):
+                await catch_up()
         marks, lapsed = await self._db.read(self._under, paths)
         if lapsed:
             self._db.write_soon(_remove, lapsed)
@@ -57,6 +71,11 @@ class StoredFileMarks:
         with suppress(ValueError):
             path = path.relative_to(self._state_dir)
         return os.fsencode(path)
+
+
+def _overlap(folders: list[Path], paths: Iterable[Path]) -> bool:
+    real = [path.resolve() for path in paths]
+    return any(a.is_relative_to(b) or b.is_relative_to(a) for a in real for b in folders)
 
 
 def _remove(db: Connection, lapsed: list[tuple[bytes, int]]) -> None:

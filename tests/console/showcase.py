@@ -58,6 +58,7 @@ async def furnish(site, publisher):
 
     await repeat(site, 3)
     await say("deploy", "Put the fix on staging", call("deploy", branch="fix-totals"))
+    await say("serve", "Serve it", call("terminal", command="echo up; sleep 600", background=True))
     patch = [Upload("totals.patch", b"+ round")]
     steps = (call("read_file", path="totals.patch"), REVIEW)
     turn = await say("review", "Please review this PR for the order totals", *steps, files=patch)
@@ -77,6 +78,8 @@ async def furnish(site, publisher):
         "edit": "edit?name=standup",
         "review": f"review?ticket={ticket}",
         "turn": f"turn?id={turn.id}",
+        "jobs": "jobs",
+        "job": "job?id=1",
         "task": "task?id=1",
         "candidate": "candidate?id=1",
         "missing": "no/such/page",

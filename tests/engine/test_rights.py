@@ -9,6 +9,7 @@ from tests.harness import opened
 MEMBER = Actor("telegram:2", "member", account="telegram:2")
 # Each keeps to the asker's own scope, or shows what the prompt would.
 FOR_MEMBERS = {
+    "backgroundjobs": "list output stop",
     "candidates": "improve list reject show",
     "disk": "clear_here here",
     "erasing": "erase_here",

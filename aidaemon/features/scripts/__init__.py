@@ -1,6 +1,7 @@
 """Running skills' scripts and the model's commands in the sandbox."""
 
 from aidaemon.engine.app import App
+from aidaemon.features.jobs import Keeper
 from aidaemon.features.scripts import pages
 from aidaemon.features.scripts.consent import Consent
 from aidaemon.features.scripts.files import SkillFiles
@@ -40,4 +41,4 @@ def setup(app: App) -> None:
     shared = (config.settings, places, consent, runner)
     if library.enabled:
         app.tools.add(ReadExecuteSkillFile(*shared, app.skills, files, app.artifacts, app.redactor))
-    app.tools.add(Terminal(*shared), InstallPackages(*shared))
+    app.tools.add(Terminal(*shared, app.operations.offered(Keeper)), InstallPackages(*shared))

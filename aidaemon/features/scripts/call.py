@@ -25,6 +25,9 @@ class Call:
     hosts: tuple[str, ...] = ()
     reveal: tuple[str, ...] = ()
     packages: tuple[Package, ...] = ()
+    # In place of sandbox.timeout_secs.
+    seconds: float = 0
+    background: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hosts", tuple(dict.fromkeys(map(host_pattern, self.hosts))))

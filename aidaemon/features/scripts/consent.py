@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from aidaemon.core.packages import Package, by_manager
 from aidaemon.core.people import Grant
 from aidaemon.core.repository import UNGUARDED
-from aidaemon.core.text import fenced, one_line
+from aidaemon.core.text import fenced, one_line, span
 from aidaemon.core.tools import Question
 from aidaemon.features.scripts import store
 from aidaemon.features.scripts.call import Call
@@ -38,6 +38,11 @@ _EXPOSED = (
 _LANDLOCK = (
     "Only Landlock confines it here. It can connect to aidaemon's proxy and nothing else, so a "
     "program that ignores the proxy variables gets no network."
+)
+_BACKGROUND = (
+    "This is a background job: it goes on after the reply, for up to {}, and keeps all of the "
+    "above for that long. Later commands here can change its files and reach its server. "
+    "`/jobs` shows and stops it."
 )
 _COMMAND_FOLLOWS = "\n\nIt wants to run:\n\n"
 
@@ -71,8 +76,10 @@ class Consent:
     async def renewing_grant(self, call: Call, job: Job) -> AsyncIterator[None]:
         """What a command writes itself doesn't end its "always", as long as it is sandboxed."""
         with self._writers.among([job.workspace, call.home, *job.writable]) as alone:
-            # In a project, the file tools of other conversations may write at the same time.
-            renews = call.access != "host" and not (job.repository or call.exposed)
+            # In a project or in the background, file tools may write at the same time.
+            renews = call.access != "host" and not (
+                job.repository or call.exposed or call.background
+            )
             before = await _files(call) if renews else ""
             yield
             after = before and await _files(call)
@@ -120,6 +127,8 @@ def _as_one(call: Call, points: Sequence[Question], under_landlock: bool) -> Que
         return None
     if under_landlock and call.permit.hosts:
         texts.append(_LANDLOCK)
+    if call.background:
+        texts.append(_BACKGROUND.format(span(call.seconds)))
     command = call.command and _COMMAND_FOLLOWS + fenced(call.command)
     return Question("\n\n".join(texts) + command, grants)
 
@@ -128,11 +137,12 @@ def _command_grant(call: Call, files: str) -> Grant:
     """Any argument, and any file such as a git config, can make a program run another."""
     access = "host" if call.access == "host" else "network"
     command = hashlib.sha256(ascii((call.command, call.place.key)).encode()).hexdigest()
-    start = f"command:{access}:{command}:"
+    kind, where = ("job", " in the background") if call.background else ("command", "")
+    start = f"{kind}:{access}:{command}:"
     return Grant(
         f"{start}{call.place.digest}:{files}",
-        f"`{one_line(call.command, 200)}` {_REACH[access]}, until its input files, or the code "
-        "or settings around it, change",
+        f"`{one_line(call.command, 200)}`{where} {_REACH[access]}, until its input files, or the "
+        "code or settings around it, change",
         replaces=start,
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from aidaemon.config.load import Config
@@ -14,6 +14,7 @@ from aidaemon.skills.sources import private_paths
 from aidaemon.ui.findings import Finding
 
 if TYPE_CHECKING:
+    from aidaemon.features.scripts.loopback import Loopback, Loopbacks
     from aidaemon.net.proxy.server import Proxy
 
 _LOOPBACK = ("localhost", "127.", "[::1]", "*")
@@ -43,7 +44,15 @@ class Launcher:
 
         return Proxy(self._allow_hosts)
 
-    async def run(self, job: Job, permit: Permit) -> tuple[Outcome, Traffic]:
+    @cached_property
+    def loopbacks(self) -> "Loopbacks":
+        from aidaemon.features.scripts.loopback import Loopbacks
+
+        return Loopbacks()
+
+    async def run(
+        self, job: Job, permit: Permit, loopback: "Loopback | None" = None
+    ) -> tuple[Outcome, Traffic]:
         job = replace(
             job,
             network=bool(permit.hosts),
@@ -53,5 +62,8 @@ class Launcher:
         )
         if permit.hosts and permit.secrets:
             job = replace(job, certificates=await self._proxy.certificates(permit.ca_file))
-        async with self._proxy.open(permit) as passage:
+        shared = loopback if loopback and loopback.is_shared else None
+        async with self._proxy.open(permit, shared.connect if shared else None) as passage:
+            if shared:
+                job = replace(job, on_porter=partial(shared.attach, passage.ports))
             return await self.sandbox.run(replace(job, gate=passage)), passage

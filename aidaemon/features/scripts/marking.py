@@ -7,11 +7,12 @@ import re
 import shlex
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from aidaemon.core.errors import StorageError
 from aidaemon.core.folder import Folder
 from aidaemon.core.marks import inherited
 from aidaemon.features.scripts.call import Call
@@ -23,6 +24,7 @@ _WORD = re.compile(r"[\w./@+~${}-]+")
 _VARIABLE = re.compile(r"^(~|\$\{?[A-Z_]+\}?)/")
 # File times lag behind the clock.
 _TICK_NS = 10_000_000
+_MARKING_SECS = 30
 
 
 @dataclass
@@ -31,35 +33,56 @@ class JobMarks:
     read: str = ""
     # Its own, if it had the network.
     fetched: str = ""
+    # Of the background jobs whose servers it reached, and of what reached its own.
+    met: set[str] = field(default_factory=set)
 
 
 @asynccontextmanager
 async def following_marks(call: Call, job: Job) -> AsyncIterator[JobMarks]:
-    context = call.context
-    if context.files is None:
+    context, files = call.context, call.context.files
+    if files is None:
         yield JobMarks()
         return
     roots = {context.workspace.root, *filter(None, [job.home])}
     roots |= {job.repository.root} if job.repository else set()
-    before = await context.files.under(*roots)
+    before = await files.under(*roots)
     named = await asyncio.to_thread(_Named, call.command, roots, job)
     read = await asyncio.to_thread(lambda: inherited(before[p] for p in before if p in named))
-    marks, started = JobMarks(read), time.time_ns() - _TICK_NS
+    marks, since, one_at_a_time = JobMarks(read), time.time_ns() - _TICK_NS, asyncio.Lock()
 
-    def written() -> Iterator[tuple[Path, str]]:
+    def written(fetched: str) -> Iterator[tuple[Path, str]]:
         given = inherited([read, *context.untrusted_sources])
-        found = _files(roots) if given or marks.fetched else ()
+        found = _files(roots) if given or fetched else ()
         for path in {*before, *named.paths, *found}:
-            mark = inherited([marks.fetched, before.get(path, ""), given if path in named else ""])
-            if mark and _is_written(path, started):
+            mark = inherited([fetched, before.get(path, ""), given if path in named else ""])
+            if mark and _is_written(path, since):
                 own = call.place.skill and job.home in path.parents
                 yield path, call.skill_mark if own else mark
 
+    async def catch_up() -> None:
+        nonlocal since
+        async with one_at_a_time:
+            now, fetched = time.time_ns() - _TICK_NS, inherited([marks.fetched, *marks.met])
+            await files.put(await asyncio.to_thread(dict, written(fetched)))
+            since = now
+
+    async def keep_up() -> None:
+        """So that a crash leaves few of its files unmarked."""
+        while True:
+            await asyncio.sleep(_MARKING_SECS)
+            with suppress(StorageError):
+                await catch_up()
+
+    keeping_up = asyncio.create_task(keep_up()) if call.background else None
     try:
-        yield marks
+        # Its files can be read long before it ends.
+        with files.being_written(roots, catch_up) if call.background else nullcontext():
+            yield marks
     finally:
+        if keeping_up:
+            keeping_up.cancel()
         # Also when it is stopped half-way.
-        await context.files.put(await asyncio.to_thread(dict, written()))
+        await catch_up()
 
 
 class _Named:

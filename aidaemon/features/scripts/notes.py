@@ -31,6 +31,7 @@ _LACKS_THE_NETWORK = re.compile(
     r"|Failed to connect|Couldn't connect|Network is unreachable|Failed to establish",
     re.I,
 )
+_ON_LOOPBACK = re.compile(r"connect to (localhost|127\.0\.0\.1)\b", re.I)
 _LACKS_A_PROGRAM = re.compile(r"([\w.+-]{1,40}): (?:command )?not found")
 _NAMES_HOME = re.compile(r"(?<![\w=])~/|\$\{?HOME\b")
 _MAX_NAMED = 40
@@ -82,6 +83,12 @@ def after(
         yield (
             f"It was refused {', '.join(tried.refused)}. If it needs that, call again with "
             f"hosts={hosts}, and the owner is asked."
+        )
+    elif offline and _ON_LOOPBACK.search(said):
+        yield (
+            "Nothing listened there. localhost has only the servers of this conversation's "
+            "background jobs, once they are up. For one on the machine itself, call again with "
+            "`hosts`."
         )
     elif offline:
         yield "It had no network. Call again with `hosts` set to those that it needs."

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aidaemon.core.errors import Forbidden
 from aidaemon.core.folder import Folder
@@ -13,6 +14,7 @@ from aidaemon.core.marks import inherited
 from aidaemon.core.repository import Repository
 from aidaemon.core.secrets import LONG_CHARS, Redactor
 from aidaemon.engine.space import Space
+from aidaemon.features.jobs import Log
 from aidaemon.features.scripts import notes
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.consent import Consent
@@ -22,6 +24,9 @@ from aidaemon.features.scripts.packages.environments import Environment
 from aidaemon.features.scripts.packages.installer import Installer
 from aidaemon.sandbox.job import Job, Outcome
 from aidaemon.skills import bundle
+
+if TYPE_CHECKING:
+    from aidaemon.features.scripts.loopback import Loopback
 
 
 @dataclass(frozen=True)
@@ -46,24 +51,31 @@ class JobRunner:
             raise Forbidden("The skill changed after it was approved. Call it again.")
         return await self.installer.prepare(call)
 
-    async def run(self, call: Call, argv: Sequence[str], programs: Sequence[str]) -> Ran:
+    async def run(
+        self, call: Call, argv: Sequence[str], programs: Sequence[str], log: Log | None = None
+    ) -> Ran:
+        """With a `log`, its output goes there as it comes."""
         environment, problems = await self.install(call)
         confined = call.place.confined
         job = await asyncio.to_thread(_job, call, environment, argv, programs)
         own = {job.workspace: "workspace"} | ({job.home: "home"} if job.home else {})
         job = replace(job, share=await self.space.share(call.context.actor, own))
+        job = replace(job, limits={"timeout_secs": call.seconds}) if call.seconds else job
+        hide = _own_secrets(call)
         if repository := await call.context.project_folder():
             job = _beside(job, repository) if call.is_from_elsewhere else job.moved_into(repository)
         async with self.consent.renewing_grant(call, job), following_marks(call, job) as marks:
             # Until it has ended, there is no telling whether it reached a host.
-            marks.fetched = call.source if call.permit.hosts else ""
-            with self.installer.environments.using(environment), self.space.changing(own):
-                outcome, tried = await self.launcher.run(job, call.permit)
+            marks.fetched = call.source if call.permit.hosts or not confined else ""
+            whose = (call.context.conversation_id, call.context.actor.person)
+            mark = inherited([marks.read, marks.fetched])
+            async with self.launcher.loopbacks.joined(whose, mark, call.background) as loopback:
+                marks.met = loopback.met
+                job = _logged(job, log, hide, loopback) if log else job
+                with self.installer.environments.using(environment), self.space.changing(own):
+                    outcome, tried = await self.launcher.run(job, call.permit, loopback)
             online = tried.reached or call.any_host or not confined
             marks.fetched = call.source if online else ""
-        settings = (value for value in call.place.settings.values() if len(value) >= LONG_CHARS)
-        hide = Redactor([*settings, *call.place.secrets.values()])
-        hide.add(*(call.place.secrets[name] for name in call.revealed), even_words=True)
         stdout, stderr = map(hide.known_in_clipped, (outcome.stdout, outcome.stderr))
         told = [*problems, *notes.after(call, outcome, tried, environment.packages)]
         if repository and confined and not job.on_host and re.search(r"\bgit\b", call.command):
@@ -71,8 +83,26 @@ class JobRunner:
         return Ran(
             replace(outcome, stdout=stdout, stderr=stderr),
             told,
-            inherited([marks.read, marks.fetched, call.source if problems else ""]),
+            inherited([marks.read, marks.fetched, *marks.met, call.source if problems else ""]),
         )
+
+
+def _own_secrets(call: Call) -> Redactor:
+    settings = (value for value in call.place.settings.values() if len(value) >= LONG_CHARS)
+    hide = Redactor([*settings, *call.place.secrets.values()])
+    hide.add(*(call.place.secrets[name] for name in call.revealed), even_words=True)
+    return hide
+
+
+def _logged(job: Job, log: Log, hide: Redactor, loopback: "Loopback") -> Job:
+    def add(text: str) -> None:
+        log.mark = loopback.mark
+        log.add(text)
+
+    log.begin(hide)
+    # Python would otherwise keep what it prints to a pipe until it ends.
+    env = {"PYTHONUNBUFFERED": "1", **job.env}
+    return replace(job, env=env, on_output=add, background=True)
 
 
 def _job(call: Call, environment: Environment, argv: Sequence[str], programs: Sequence[str]) -> Job:

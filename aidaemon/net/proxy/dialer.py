@@ -5,7 +5,7 @@ import os
 import re
 import socket
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -26,7 +26,11 @@ _CONNECT_SECS = 30
 _NEXT_ADDRESS_SECS = 4
 _LOCAL_NAME = re.compile(r"[^.]+|.*\.(localhost|localdomain|local|internal|lan|home|home\.arpa)")
 
+_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+
 T = TypeVar("T")
+# Connects to the background job that listens on a port, if there is one that may be reached.
+Nearby = Callable[[int], Awaitable[socket.socket | None]]
 
 
 @dataclass
@@ -47,6 +51,7 @@ class Dialer:
     _resolver: Resolver | None
     certificates: Certificates
     traffic: Traffic
+    _nearby: Nearby | None = None
 
     def __post_init__(self) -> None:
         self.hosts = Patterns(self.permit.hosts)
@@ -68,6 +73,10 @@ class Dialer:
 
     async def connect(self, place: HostPort, *, plain: bool = False) -> Link:
         """Raises Refusal. `plain` says that the caller will speak HTTP without TLS."""
+        # A secret that is meant for the machine's own port must not go to a job that has taken it.
+        may_be_job = place.host in _LOOPBACK and not self.secrets_for(place)
+        if may_be_job and self._nearby and (connection := await self._nearby(place.port)):
+            return Link(place, Plain(connection))
         if not self.hosts.match(*place):
             note(self.traffic.refused, place.pattern)
             raise Refusal(

@@ -14,7 +14,7 @@ from aidaemon.net.addresses import Policy
 from aidaemon.net.lookup import Resolver
 from aidaemon.net.proxy.certificates import Certificates
 from aidaemon.net.proxy.connection import JobConnection
-from aidaemon.net.proxy.dialer import Dialer
+from aidaemon.net.proxy.dialer import Dialer, Nearby
 from aidaemon.net.proxy.names import NameServer
 from aidaemon.net.proxy.permit import ANY_HOST, Permit, Traffic
 from aidaemon.net.proxy.streams import Plain, readable
@@ -40,18 +40,23 @@ class Proxy:
         """The roots for a job to trust, as PEM: the machine's, those in `ca_file`, and ours."""
         return await asyncio.to_thread(self._certificates.bundle, ca_file)
 
-    def open(self, permit: Permit) -> "aclosing[JobProxy]":
-        return aclosing(JobProxy(permit, self._policy, self._resolver, self._certificates))
+    def open(self, permit: Permit, nearby: Nearby | None = None) -> "aclosing[JobProxy]":
+        return aclosing(JobProxy(permit, self._policy, self._resolver, self._certificates, nearby))
 
 
 class JobProxy(Traffic):
     """The `serve_` methods take over the socket that they are given."""
 
     def __init__(
-        self, permit: Permit, policy: Policy, resolver: Resolver | None, certificates: Certificates
+        self,
+        permit: Permit,
+        policy: Policy,
+        resolver: Resolver | None,
+        certificates: Certificates,
+        nearby: Nearby | None,
     ) -> None:
         super().__init__()
-        self._dialer = dialer = Dialer(permit, policy, resolver, certificates, self)
+        self._dialer = dialer = Dialer(permit, policy, resolver, certificates, self, nearby)
         # Clients use http://job:PASSWORD@127.0.0.1:PORT.
         self.password = secrets.token_hex(16)
         ports = {*USUAL_PORTS, *dialer.hosts.ports} if permit.hosts else set()
