@@ -1,5 +1,6 @@
 """A turn is one message and everything done to answer it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from textwrap import indent
@@ -120,8 +121,11 @@ class Approval:
 
     @classmethod
     def of(cls, approval_id: str, summary: str, grants: Sequence[Grant]) -> "Approval":
-        offered = " and ".join(grant.label for grant in grants if not grant.implied)
-        return cls(approval_id, summary, offered or None)
+        labels = [grant.label for grant in grants if not grant.implied]
+        # Who is allowed is said once: "it to fetch from a and to run b".
+        subject = "".join(label.partition(" to ")[0] for label in labels[:1])
+        rest = (re.sub(f"^{re.escape(subject)} (?=to )", "", label) for label in labels[1:])
+        return cls(approval_id, summary, " and ".join([*labels[:1], *rest]) or None)
 
     @property
     def question(self) -> str:

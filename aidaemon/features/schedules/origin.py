@@ -36,9 +36,9 @@ class ScheduledRun(OriginHandler):
 
     def frame(self, origin: Origin, text: str) -> str:
         return (
-            f"[The schedule {origin.title} is due. Do the following now. If there is nothing to "
-            f"report, note what you found for the next run, and end with the line {SILENT}.]"
-            f"\n\n{text}"
+            f"[The schedule {origin.title} is due. Do the following now. Your answer is sent to "
+            "the user. Only if there is nothing to tell them, note what you found for the next "
+            f"run and end with the line {SILENT}; then nothing is sent.]\n\n{text}"
         )
 
     def background(self, db: Connection, turn: Turn) -> Sequence[Message]:

@@ -91,7 +91,7 @@ async def briefing(chat, site, shop, shops):
 async def test_a_briefing_asks_nothing_from_its_second_run_on(chat, briefing, model, shops):
     asked = await briefing.questions("/approve always")
     assert len(asked) == 2
-    assert f"schedule #1 to fetch from {shops[0].host}" in asked[0]
+    assert f"#1 to fetch from {shops[0].host} and to fetch from {shops[1].host}." in asked[0]
     await chat.start()
     assert await briefing.questions() + await briefing.questions() == []
     assert "Price: 49" in model.requests[-1].last
@@ -140,6 +140,18 @@ async def test_a_grant_covers_no_other_host(chat, briefing, model, shops):
     )
     ((_, question),) = await chat.after(HOUR)
     assert (shops[1].url in question, len(shops[0].requests), shops[1].requests) == (True, 2, [])
+
+
+async def test_searching_can_be_granted(chat, shop, model):
+    chat.settings += f'[search]\nbackend = "searxng"\nurl = "http://{shop.host}"\n'
+    await chat.start()
+    await chat.make(prompt="Brief me")
+    shop.serve(
+        '{"results": [{"title": "Rain", "url": "https://news.example"}]}', "application/json"
+    )
+    model.will(*(call("web_search", query=f"topic {n}") for n in range(3)), "Rain.")
+    assert "#1 to search the web" in (await chat.after(HOUR))[0][1]
+    assert (OWNERS, "Rain.") in await chat.say("/approve always")
 
 
 async def test_a_command_is_granted_its_host_but_never_the_whole_network(chat, shop, model):

@@ -5,6 +5,7 @@ import pytest
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import SILENT, Quote
 from aidaemon.features.schedules.operations import Schedules
+from aidaemon.features.schedules.watches import store as baselines
 from tests.fakes.model import Failure, Gate, call
 from tests.features.schedules.chat import ANAS, HOUR, OWNERS
 from tests.harness import eventually
@@ -96,6 +97,17 @@ async def test_a_change_is_told_once_when_the_daemon_is_killed(site, shops, mode
     assert await eventually(found) == "Down to 39."
     again = await site.operation("scheduleruns.run", reference="kettle")
     assert (again["text"], len(model.requests)) == ("Nothing has changed.", 2)
+
+
+async def test_what_is_forgotten_goes_from_a_watch_and_is_no_change(chat, site, shop, model):
+    await chat.make(watch=shop.url, text="Changed")
+    shop.serve("<p>Sold to Zebulon Quist</p>")
+    await chat.after(HOUR)
+    assert (await site.cli("history", "forget", "Zebulon Quist", "--yes")).code == 0
+    stored = await chat.app.db.read(baselines.get, 1)
+    assert "Zebulon" not in stored.seen + (await chat.job())["finding"]
+    shop.serve("<p id=1>Sold to Zebulon Quist</p>")
+    assert await chat.after(HOUR) == []
 
 
 async def test_failing_is_told_once_and_no_error_becomes_the_baseline(chat, shop, model):
