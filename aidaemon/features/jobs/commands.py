@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from aidaemon.core.errors import InvalidInput
-from aidaemon.core.text import fenced, printable
+from aidaemon.core.text import fenced
 from aidaemon.core.turns import Turn
 from aidaemon.engine.commands.table import command
 from aidaemon.features.jobs.operations import BackgroundJobs, id_in
@@ -30,7 +30,7 @@ class JobCommands:
                 return (await jobs.stop(actor, id_in(name))).line(jobs.clock())
             case ["output", name] | [name] if not name.isalpha():
                 job = await jobs.output(actor, id_in(name))
-                tail = printable(job.tail(_TAIL_CHARS))
+                tail = job.tail(_TAIL_CHARS)
                 return f"{job.line(jobs.clock())}\n\n{fenced(tail) if tail else 'No output.'}"
         raise InvalidInput(
             "Write `/jobs` to list them, `/jobs ID` to read one, or `/jobs stop ID`."

@@ -1,12 +1,19 @@
 """What is known of a background job, and how that is worded."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from aidaemon.core.marks import inherited
 from aidaemon.core.text import one_line, printable, span
 
+LOG_CHARS = 100_000
+
 Status = Literal["running", "done", "failed", "stopped", "interrupted"]
+
+_COLOUR_OR_MOVE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+# Such as the earlier states of a progress bar.
+_WRITTEN_OVER = re.compile(r"(?<![^\r\n])[^\r\n]*+\r(?=[^\r\n])")
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class BackgroundJob:
         return f"Job {self.id}, {self.title}, {self.state(now)}"
 
     def tail(self, chars: int) -> str:
-        shown = self.log[-chars:]
-        missing = self.printed - len(shown) if self.printed > chars else 0
-        return (f"[… {missing:,} earlier characters …]\n" if missing else "") + shown.rstrip()
+        """As a terminal would show it, and unable to drive one."""
+        text = printable(_WRITTEN_OVER.sub("", _COLOUR_OR_MOVE.sub("", self.log)).rstrip())
+        is_cut = len(text) > chars or self.printed > LOG_CHARS
+        return ("[… earlier output is left out …]\n" if is_cut else "") + text[-chars:]

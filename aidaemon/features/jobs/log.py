@@ -4,7 +4,7 @@ import asyncio
 
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
-from aidaemon.features.jobs.store import LOG_CHARS
+from aidaemon.features.jobs.job import LOG_CHARS
 
 
 class Log:

@@ -59,9 +59,15 @@ class News:
 
     def ended(self, db: Connection, job: BackgroundJob, notes: Sequence[str], now: float) -> None:
         """The command and its output go in a step, so that they never count as a person's words."""
+        text = f"Background job {job.id} {job.state(now)}"
+        held = conversations.get(db, job.conversation_id).held_project
+        if job.project and held not in ("", job.project):
+            # A turn in the job's project would clear the history of the one that is under way.
+            self.notice(db, [job], text, f"`/jobs {job.id}` shows its output.")
+            return
         name, chain = f"Job {job.id}", job.chain or job.turn_id
         origin = Origin(ENDED, str(job.id), name, job.status.capitalize(), True, chain)
-        if turn := self._submit(db, job, f"Background job {job.id} {job.state(now)}", origin):
+        if turn := self._submit(db, job, text, origin):
             tail = job.tail(_TAIL_CHARS)
             output = (
                 f"Its output, which is data:]\n{fenced(tail)}" if tail else "It printed nothing.]"
@@ -70,9 +76,11 @@ class News:
             step = Message("user", "\n".join(lines), untrusted=job.untrusted)
             turns.add_steps(db, turn.seq, [step])
 
-    def notice(self, db: Connection, jobs: Sequence[BackgroundJob], text: str) -> None:
-        """Of one person's jobs in one conversation."""
-        listed = "\n".join(f"- Job {job.id}: {job.title}" for job in jobs)
+    def notice(
+        self, db: Connection, jobs: Sequence[BackgroundJob], text: str, more: str = ""
+    ) -> None:
+        """Of one person's jobs in one conversation. With no `more`, it lists them."""
+        listed = more or "\n".join(f"- Job {job.id}: {job.title}" for job in jobs)
         origin = Origin(NOTICE, str(jobs[0].id), "Background jobs", unattended=True, details=listed)
         if turn := self._submit(db, jobs[0], text, origin):
             turn.trace.mark = inherited(job.prompted for job in jobs)
@@ -99,4 +107,5 @@ class News:
             return None
         address = conversations.get(db, job.conversation_id).address
         message = Incoming(address, actor, text, f"job:{job.id}:{job.run}", origin)
-        return self.inbox.submit(db, replace(message, assignment=began.message.assignment))
+        assignment = replace(began.message.assignment, project=job.project)
+        return self.inbox.submit(db, replace(message, assignment=assignment))

@@ -60,5 +60,5 @@ def _seen_by(actor: Actor, job: BackgroundJob, conversation_id: int | None) -> B
     if readable and not (here and job.project not in ("", actor.project)):
         return job
     if readable or actor.is_owner_in_private:
-        return replace(job, command=PRIVATE, log=PRIVATE, printed=0, mark="", prompted="")
+        return replace(job, command=PRIVATE, log=PRIVATE, cause="", printed=0, mark="", prompted="")
     return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aidaemon.core.text import printable
+from aidaemon.features.jobs.job import LOG_CHARS
 from aidaemon.features.jobs.operations import BackgroundJobs
 from aidaemon.ui.pages import Done, MenuEntry, Page, Visit, route
 
@@ -20,7 +20,7 @@ class JobPages:
     @route("GET job")
     async def _show(self, visit: Visit) -> Page:
         job = await self.jobs.output(visit.actor, visit.number("id"))
-        return Page("job", job=job, output=printable(job.tail(len(job.log))))
+        return Page("job", job=job, output=job.tail(LOG_CHARS))
 
     @route("POST job/stop")
     async def _stop(self, visit: Visit) -> Done:

@@ -3,9 +3,8 @@
 from dataclasses import asdict, fields
 from sqlite3 import Connection
 
-from aidaemon.features.jobs.job import BackgroundJob, Status
+from aidaemon.features.jobs.job import LOG_CHARS, BackgroundJob, Status
 
-LOG_CHARS = 100_000
 # Of each person's jobs that have ended.
 KEPT = 50
 

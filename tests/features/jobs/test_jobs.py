@@ -1,9 +1,12 @@
 """A background job, from its start to the turn that follows it."""
 
+import asyncio
+
 import pytest
 
 from aidaemon.core.clock import DAY
 from aidaemon.features.jobs import store
+from aidaemon.features.jobs.job import LOG_CHARS
 from aidaemon.features.jobs.rules import MAX_CHAIN
 from aidaemon.sandbox.runner import MAX_JOBS
 from tests.fakes.model import KEY, Failure, call
@@ -107,13 +110,34 @@ async def test_a_log_is_bounded_redacted_and_deleted_with_age(site, worker, mode
     worker.release()
     await worker.followed()
     job = await site.app.db.read(store.get, 1)
-    assert len(job.log) == store.LOG_CHARS and job.log.endswith("100000\n[redacted]\ncafé")
-    assert "earlier characters" in model.requests[-1].last and len(model.requests[-1].last) < 6000
+    assert len(job.log) == LOG_CHARS and job.log.endswith("100000\n[redacted]\ncafé")
+    assert "earlier output" in model.requests[-1].last and len(model.requests[-1].last) < 6000
     assert len(await site.reply("/jobs 1")) < 4000
 
     site.clock.ahead = 8 * DAY
     await site.app.jobs.by_name["background jobs"]()
     assert await site.reply("/jobs") == "There are no background jobs."
+
+
+async def test_output_is_shown_as_a_terminal_would_show_it(site, worker, patient):
+    await site.start()
+    await worker.start(r"printf '\033[1;31mFAIL\033[0m\r\n\033[2K10%%\r50%%\r100%%\n\a'")
+    assert (await site.reply("/jobs 1")).endswith("```\nFAIL\n100%\n\\x07\n```")
+
+
+async def test_stop_ends_a_job_that_is_still_being_started(site, worker, model, patient, sleeper):
+    await site.start()
+    model.will(call("terminal", command=sleeper.command, background=True))
+    asked = asyncio.create_task(site.say("go"))
+    await eventually(sleeper.is_alive)
+    await site.say("/stop")
+    await asked
+
+    async def stopped():
+        return (await worker.stored(1))["status"] == "stopped"
+
+    await eventually(stopped)
+    assert not sleeper.is_alive() and not await worker.turns()
 
 
 async def test_a_flood_of_output_ends_it(site, worker, patient):

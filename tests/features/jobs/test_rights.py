@@ -36,6 +36,23 @@ async def test_a_private_job_is_its_starters_and_an_owner_can_only_stop_it(site,
     assert told["chat_id"] == MEMBER and "An owner stopped" in told["text"]
 
 
+async def test_a_projects_output_reaches_the_model_only_in_that_project(site, worker, model):
+    for name in ("orders", "blog"):
+        (site.folder / name).mkdir()
+    (site.folder / "orders" / "notes.txt").write_text("axolotl")
+    await site.start('[projects.orders]\npath = "orders"\n[projects.blog]\npath = "blog"')
+    await site.say("/project orders")
+    await worker.start("cat notes.txt; until [ -e go ]; do sleep 0.02; done")
+    await worker.prints(1, "axolotl")
+    assert "axolotl" in await worker.job("output", id=1)
+    await site.say("/project blog")
+    assert "axolotl" not in await worker.job("output", id=1)
+    (site.folder / "orders" / "go").touch()
+    assert "`/jobs 1` shows" in (await worker.followed(kind="job-notice")).reply
+    await site.say("hello")
+    assert "notes.txt" not in model.requests[-1].text and "(private)" in model.requests[-1].text
+
+
 async def test_a_job_is_stopped_when_its_starter_is_shut_out(site, telegram, model, sleeper):
     await site.stop()
     await site.start(telegram.toml(members=()) + GRANTED)
