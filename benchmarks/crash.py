@@ -20,11 +20,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import aiohttp
+from aiohttp.test_utils import RawTestServer
 
 from aidaemon.store import lock
 from aidaemon.store.database import FILE_NAME
 from benchmarks.crash_checks import Verdict, judge
-from benchmarks.crash_fakes import GATED_TOOL, MODEL_PATIENCE_SECS, TOOL, Weather
+from benchmarks.crash_fakes import GATED_TOOL, JOBS_FILE, MODEL_PATIENCE_SECS, TOOL, Weather
 from benchmarks.crash_people import HOOK_SECRET, OWN_CHAT, People
 from tests.fakes.model import FakeModel
 from tests.harness import Site
@@ -35,18 +36,25 @@ _LONGEST_LIFE_SECS = 2
 _PATIENCE_SECS = 90
 # How many of people's messages have ended, and how much is still to be done.
 _PROGRESS = """
-    SELECT total(kind = 'chat' AND event_id NOT LIKE 'schedule:%'),
+    SELECT total(kind = 'chat' AND origin IN ('chat', 'hook')),
         total(status IN ('open', 'waiting')) + (SELECT count(*) FROM outbox)
-            + (SELECT count(*) FROM schedules WHERE NOT paused)
+            + (SELECT count(*) FROM schedules WHERE NOT paused AND watch = '')
     FROM turns
 """
 _TURNS = """
     SELECT iif(origin = 'hook', json_extract(details, '$.quote.text'), text), status, reply
-    FROM turns WHERE kind = 'chat'
+    FROM turns WHERE kind = 'chat' AND origin IN ('chat', 'hook', 'schedule')
 """
 _JOINED = """
     SELECT t.text, host.text FROM turns t
     JOIN turns host ON host.id = json_extract(t.trace, '$.resumed') WHERE t.kind = 'chat'
+"""
+_DELEGATES = "SELECT text, status, reply FROM turns WHERE origin = 'delegate'"
+_JOBS_TOLD = """
+    SELECT id, (SELECT count(*) FROM turns
+        WHERE origin = 'job' AND json_extract(details, '$.origin.reference') = CAST(jobs.id AS TEXT)
+            OR origin = 'job-notice' AND instr(reply, '- Job ' || jobs.id || ':'))
+    FROM jobs WHERE status != 'running'
 """
 _PLUGIN = f'''
 import asyncio, pathlib
@@ -76,7 +84,7 @@ class Run:
         self._random = random.Random(seed)
         self.people = People(weather, seed)
 
-    async def go(self, messages: int, kills: int) -> None:
+    async def go(self, messages: int, kills: int, feed_url: str) -> None:
         await self._set_up()
         async with asyncio.TaskGroup() as tasks:
             clients = [tasks.create_task(self._http_client(chat)) for chat in self.people.http]
@@ -87,6 +95,8 @@ class Run:
             await self._start()
             await self._until(lambda: self.people.slack.sockets)
             startup_secs = time.monotonic() - began
+            await self._watch(feed_url)
+            clients.append(tasks.create_task(self._check_watch()))
             self.people.greet()
             await self._settle()
             self._weather.stormy = True
@@ -98,6 +108,7 @@ class Run:
             await self._settle()
             for client in clients:
                 client.cancel()
+        self._evidence.jobs_told = dict(self._query(_JOBS_TOLD))
         self._site.process.terminate()
         await self._site.process.wait()
         self._collect()
@@ -109,7 +120,8 @@ class Run:
         (package / "METADATA").write_text("Name: shop\nVersion: 1\n")
         entries = "".join(f"{tool} = shop:{tool}\n" for tool in (TOOL, GATED_TOOL))
         (package / "entry_points.txt").write_text(f"[aidaemon.tools]\n{entries}")
-        self._site.configure(self.people.toml(), provider=f"timeout_secs = {MODEL_PATIENCE_SECS}")
+        toml = f'{self.people.toml()}[network]\nallow_hosts = ["127.0.0.1"]\n'
+        self._site.configure(toml, provider=f"timeout_secs = {MODEL_PATIENCE_SECS}")
         self._site.forks = False
         linked = await self._site.cli("pair", "--link", f"telegram:{OWN_CHAT}", "owner")
         if linked.code:
@@ -192,6 +204,21 @@ class Run:
                 await asyncio.sleep(0.02)
             self._weather.arrive(chat, turn["reply"])
 
+    async def _watch(self, url: str) -> None:
+        await self._site.operation(
+            "schedules.create", name="feed", when="every 1m", text="New:", watch=url
+        )
+        await self._until(lambda: self._query("SELECT 1 FROM baselines"))
+
+    async def _check_watch(self) -> None:
+        """Far more often than a schedule can, so that kills fall in its checks."""
+        path, body = "/internal/operations/scheduleruns.run", {"arguments": {"reference": "feed"}}
+        while True:
+            if self._site.url:
+                with suppress(aiohttp.ClientError):
+                    await self._site.request("POST", path, json=body)
+            await asyncio.sleep(0.3)
+
     async def _hook_sender(self) -> None:
         """The same id again until it is taken, and then once more."""
         while message := await self.people.hooks.get():
@@ -213,8 +240,10 @@ class Run:
             ((ended, under_way),) = self._query(_PROGRESS)
             fetched = sum(len(self._evidence.arrived[chat]) for chat in self.people.http)
             asked = sum(message.channel == "http" for message in self._evidence.sent)
-            written = sum(message.kind != "run" for message in self._evidence.sent)
-            if ended >= written and not under_way and fetched == asked:
+            written = sum(message.kind not in ("run", "entry") for message in self._evidence.sent)
+            seen = {n for chunk in self._evidence.arrived[OWN_CHAT] for n, _ in chunk.parts}
+            entries = {message.number for message in self._evidence.sent if message.kind == "entry"}
+            if ended >= written and not under_way and fetched == asked and entries <= seen:
                 return
             if arrived < (arrived := sum(map(len, self._evidence.arrived.values()))):
                 since = time.monotonic()
@@ -225,11 +254,23 @@ class Run:
             return db.execute(sql).fetchall()
 
     def _collect(self) -> None:
-        evidence, charges = self._evidence, self._site.folder / "charges"
-        evidence.tool_runs = Counter(charges.read_text().split() if charges.exists() else ())
+        evidence, folder = self._evidence, self._site.folder
+        records = (*folder.glob("charges"), *folder.rglob(JOBS_FILE))
+        evidence.tool_runs = Counter(word for file in records for word in file.read_text().split())
+        evidence.delegates = self._query(_DELEGATES)
+        evidence.processes_left = _jobs_alive()
         evidence.turns = self._query(_TURNS)
         evidence.joined = dict(self._query(_JOINED))
         evidence.damage = damage_in(self._site.state / FILE_NAME)
+
+
+def _jobs_alive() -> list[str]:
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if f">> {JOBS_FILE};".encode() in file.read_bytes():
+                found.append(f"process {file.parent.name}")
+    return found
 
 
 def damage_in(database: Path) -> list[str]:
@@ -253,7 +294,8 @@ async def crash_run(folder: Path, messages: int, kills: int, seed: int) -> Verdi
         await stack.enter_async_context(run.people.telegram)
         await stack.enter_async_context(run.people.slack)
         stack.push_async_callback(site.close)
-        await run.go(messages, kills)
+        feed = await stack.enter_async_context(RawTestServer(run.people.feed))
+        await run.go(messages, kills, str(feed.make_url("/feed.xml")))
     verdict = judge(weather.evidence)
     verdict.problems["no request malformed"] = [
         *model.violations,

@@ -8,8 +8,12 @@ from typing import Literal
 
 _PART = re.compile(r"\bm(\d+)p(\d+)\b")
 
-Kind = Literal["plain", "long", "tool", "file", "approve", "deny", "schedule", "run", "hook"]
-"""A run is no person's message: it is the prompt of the schedule that the one before asks for."""
+Kind = (
+    Literal["plain", "long", "tool", "file", "approve", "deny", "schedule", "run"]
+    | Literal["hook", "delegate", "job", "entry"]
+)
+"""A run is no person's message: it is the prompt of the schedule that the one before asks for.
+Nor is an entry, which appears in a watched feed."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,12 @@ class Message:
 
     @property
     def waits_its_turn(self) -> bool:
-        return self.kind not in ("run", "hook")
+        return self.kind not in ("run", "hook", "entry")
+
+    @property
+    def tasks(self) -> tuple[str, str]:
+        """Those of its delegates."""
+        return f"{self.text}a", f"{self.text}b"
 
     @property
     def text(self) -> str:
@@ -64,6 +73,11 @@ class Evidence:
     turns: list[tuple[str, str, str]] = field(default_factory=list)
     # Each message that joined a running turn, with that turn's own.
     joined: dict[str, str] = field(default_factory=dict)
+    # Each delegate's task, status and reply.
+    delegates: list[tuple[str, str, str]] = field(default_factory=list)
+    # For each background job that has ended, how many times its conversation was told.
+    jobs_told: dict[int, int] = field(default_factory=dict)
+    processes_left: list[str] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
 
 
@@ -87,7 +101,7 @@ def judge(evidence: Evidence) -> Verdict:
     doubted |= {text for text, host in evidence.joined.items() if host in doubted}
     sent = [m for m in evidence.sent if m.kind != "run" or m.text in {*evidence.scheduled, *stored}]
     runs = {m.number for m in sent if m.kind == "run"}
-    lost = [f"{m.text} is not stored" for m in sent if not stored[m.text]]
+    lost = [f"{m.text} is not stored" for m in sent if not stored[m.text] and m.kind != "entry"]
     # A run that failed is tried again.
     retried = Counter(
         t for t, status, _ in evidence.turns if status == "failed" and int(t[1:]) in runs
@@ -135,6 +149,11 @@ def judge(evidence: Evidence) -> Verdict:
         for m in sent
         if m.kind in ("tool", "approve", "run", "hook") and m.text not in excused_tools
     ]
+    lost += _lost_delegates(evidence, unanswered)
+    lost += [f"nobody was told that job {n} ended" for n, k in evidence.jobs_told.items() if not k]
+    stray += [f"the end of job {n} was told again" for n, k in evidence.jobs_told.items() if k > 1]
+    tasks = Counter(task for task, _, _ in evidence.delegates)
+    stray += [f"delegate {task} was started again" for task, k in tasks.items() if k > 1]
     given_up = sum("so I gave up" in reply for reply in failed.values())
     return Verdict(
         problems={
@@ -144,6 +163,7 @@ def judge(evidence: Evidence) -> Verdict:
             "no tool run unapproved": _unapproved(evidence),
             "nothing in the wrong chat": _misplaced(evidence),
             "repeats only in the window": stray,
+            "no process left": evidence.processes_left,
             "integrity check clean": evidence.damage,
         },
         counts={
@@ -155,6 +175,9 @@ def judge(evidence: Evidence) -> Verdict:
             "scheduled runs": len(runs),
             "messages that joined a running turn": len(evidence.joined),
             "webhook deliveries": sum(m.kind == "hook" for m in sent),
+            "delegates": len(evidence.delegates),
+            "background jobs that ended": len(evidence.jobs_told),
+            "entries in a watched feed": sum(m.kind == "entry" for m in sent),
             "answered": sum(status == "done" for _, status, _ in evidence.turns),
             "given up after many interruptions, and told": given_up,
             "failed otherwise, and told": len(failed) - given_up,
@@ -165,6 +188,19 @@ def judge(evidence: Evidence) -> Verdict:
             "repeated after a lost confirmation": sum(not chunk.confirmed for chunk in repeated),
         },
     )
+
+
+def _lost_delegates(evidence: Evidence, unanswered: set[str]) -> list[str]:
+    ended = {task: (status, reply) for task, status, reply in evidence.delegates}
+    asked = (m for m in evidence.sent if m.kind == "delegate" and m.text not in unanswered)
+    lost = []
+    for task in (task for message in asked for task in message.tasks):
+        status, reply = ended.get(task, ("", ""))
+        if status not in ("done", "failed"):
+            lost.append(f"delegate {task} never ended")
+        elif reply == "Charged." and not evidence.tool_runs[task]:
+            lost.append(f"the tool of delegate {task} never ran")
+    return lost
 
 
 def _unapproved(evidence: Evidence) -> list[str]:

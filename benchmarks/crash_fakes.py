@@ -10,16 +10,20 @@ from typing import Any
 
 from aiohttp import web
 
+from aidaemon.core.turns import SILENT
 from benchmarks.crash_checks import Chunk, Evidence, Message
 from tests.fakes import model, slack, telegram
 
 TOOL, GATED_TOOL = "charge", "refund"
+JOBS_FILE = "crash-run-jobs"
 MODEL_PATIENCE_SECS = 2
 _FAULTS = ("429", "500", "stall", "broken")
 _FAULT_RATE = 0.12
 _ABOUT_A_PRESS = ("Approved.", "Denied.", "That approval is closed")
+_ABOUT_A_JOB = re.compile(r"[Bb]ackground job")
 _JOINED = "[Sent while you were working."
 _NUMBER = re.compile(r"(?:^|[:>] )m(\d+)$", re.MULTILINE)
+_TASK = re.compile(r"^(m\d+[ab])$", re.MULTILINE)
 _PARAGRAPH = " word" * 600
 
 
@@ -56,11 +60,11 @@ class Weather:
         return web.Response(status=502) if self.fault(server) else await handle(request)
 
     def arrive(self, chat: str, text: str, *, confirmed: bool = True) -> None:
-        if not text.startswith(_ABOUT_A_PRESS):
+        if not (text.startswith(_ABOUT_A_PRESS) or _ABOUT_A_JOB.search(text)):
             self.evidence.arrived[chat].append(Chunk(text, self.life, confirmed))
 
     async def answer(self, seen: model.Seen) -> object:
-        """The model: for each of the turn's messages it makes one call, and names each part."""
+        """The model: for each of the turn's messages it makes its calls, and names each part."""
         start = max(
             at
             for at, said in enumerate(seen.messages)
@@ -71,8 +75,8 @@ class Weather:
         parts = (part for text in texts for part in text.split(_JOINED))
         asked = [(self.evidence.sent[int(n[1])], p) for p in parts if (n := _NUMBER.search(p))]
         words = re.findall(r"\bm(\d+)(?:p\d)?\b", seen.text)
-        self.evidence.shown |= {(int(other), asked[0][0].number) for other in words}
-        due = [(message, call) for message, text in asked if (call := _call_for(message, text))]
+        self.evidence.shown |= {(int(other), m.number) for m, _ in asked[:1] for other in words}
+        due = [(message, call) for message, text in asked for call in _calls_for(message, text)]
         results = [said["content"] for said in seen.messages[start:] if said["role"] == "tool"]
         for (message, _), result in zip(due, results, strict=False):
             if result.startswith("Scheduled"):
@@ -85,8 +89,13 @@ class Weather:
             return model.Failure(int(fault))
         if fault == "broken":
             return model.Reply("Half an ans", broken=True)
-        if len(results) < len(due):
-            return model.Reply(calls=[due[len(results)][1]])
+        if task := _TASK.search(texts[0]):
+            charge = _tool_call(TOOL, {"order": task[1]})
+            return results[0] if results else model.Reply(calls=[charge])
+        if texts[0].startswith("[Background job"):
+            return SILENT
+        if left := due[len(results) :]:
+            return model.Reply(calls=[call for message, call in left if message == left[0][0]])
         return "\n\n".join(_reply_to(message) for message, _ in asked)
 
 
@@ -96,12 +105,23 @@ def _reply_to(message: Message) -> str:
     return f"{message.text}p0"
 
 
+def _calls_for(message: Message, asked: str) -> list[object]:
+    if message.kind == "delegate":
+        return [_tool_call("delegate", {"task": task}) for task in message.tasks]
+    return [call] if (call := _call_for(message, asked)) else []
+
+
 def _call_for(message: Message, asked: str) -> object:
     match message.kind:
         case "tool" | "run" | "hook":
             return _tool_call(TOOL, {"order": message.text})
         case "approve" | "deny":
             return _tool_call(GATED_TOOL, {"order": message.text})
+        case "job":
+            # Every other one lasts until the daemon is killed.
+            secs = 600 if message.number % 2 else 1.5
+            command = f"echo {message.text} >> {JOBS_FILE}; sleep {secs}; true"
+            return _tool_call("terminal", {"command": command, "background": True})
         case "file":
             # By the name that it was saved under. If it wasn't, its part of the reply is missed.
             names = re.findall(r"now in the workspace: (.*)\]", asked)

@@ -5,6 +5,8 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
+from aiohttp import web
+
 from benchmarks.crash_checks import Kind, Message
 from benchmarks.crash_fakes import TOOL, Slack, Telegram, Weather
 from tests.fakes.slack_workspace import BOT
@@ -23,7 +25,8 @@ _CHANNEL = "C1"
 # Dealt like cards, so that even a short run has every kind.
 _DECK: tuple[Kind, ...] = (
     *("plain", "plain", "plain", "plain", "plain", "plain", "long", "tool", "tool", "tool", "tool"),
-    *("file", "file", "approve", "approve", "deny", "schedule", "schedule", "hook"),
+    *("file", "file", "approve", "approve", "deny", "schedule", "schedule"),
+    *("hook", "delegate", "job", "entry"),
 )
 
 
@@ -56,13 +59,16 @@ class People:
 
     def write(self) -> None:
         kind = next(self._kinds)
-        if kind == "hook":
+        if kind in ("hook", "entry"):
             self._evidence.sent.append(
                 Message(len(self._evidence.sent), "telegram", OWN_CHAT, kind)
             )
-            self.hooks.put_nowait(self._evidence.sent[-1])
+            if kind == "hook":
+                self.hooks.put_nowait(self._evidence.sent[-1])
             return
         chats = [at for at in self._chats if at[0] != "http" or kind in ("plain", "long", "tool")]
+        if kind == "job":
+            chats = [at for at in chats if at[1] in OWNERS[at[0]]]
         channel, chat = self._random.choice(chats)
         if kind in ("approve", "deny"):
             # In a thread of its own, since the asker's next message would cancel the question.
@@ -83,6 +89,12 @@ class People:
                         self.slack.press(question, label, owner)
                     elif self.telegram.pending == []:
                         self.telegram.press(question, label, int(owner))
+
+    async def feed(self, request: web.BaseRequest) -> web.Response:
+        entries = (message for message in self._evidence.sent if message.kind == "entry")
+        items = "".join(f"<item><title>{entry.text}p0</title></item>" for entry in entries)
+        text = f"<rss><channel><item><title>Opened</title></item>{items}</channel></rss>"
+        return web.Response(text=text, content_type="application/rss+xml")
 
     def _deal(self) -> Iterator[Kind]:
         while True:

@@ -16,6 +16,7 @@ async def test_nothing_is_lost_to_kills_and_failing_servers(tmp_path):
     verdict = await crash_run(tmp_path, messages=36, kills=2, seed=1)
     assert verdict.failed == [], verdict.problems
     assert (verdict.counts["messages"], verdict.counts["kills"]) == (36, 2)
+    assert verdict.counts["delegates"] and verdict.counts["webhook deliveries"]
     for kind in ("tool runs", "messages in groups", "files, each in and out", "approvals given"):
         assert verdict.counts[kind] > 0
 
@@ -23,6 +24,7 @@ async def test_nothing_is_lost_to_kills_and_failing_servers(tmp_path):
 FIRST, SECOND, NOTICE = Chunk("m0p0", 0), Chunk("m1p0", 0), Chunk("I couldn't answer.", 0)
 ONCE, DONE = Counter(["m1"]), [("m0", "done", ""), ("m1", "done", "")]
 AGAIN, ASTRAY = "repeats only in the window", "nothing in the wrong chat"
+BOTH = [("m1a", "done", "Charged."), ("m1b", "failed", "")]
 UNAPPROVED = "no tool run unapproved"
 
 
@@ -67,13 +69,23 @@ def test_each_check_fails_when_it_should(chunks, status, runs, failed):
         ("deny", {}, []),
         ("deny", {"tool_runs": ONCE}, [UNAPPROVED]),
         ("schedule", {}, ["none lost"]),
+        ("hook", {}, ["none lost"]),
+        ("entry", {"turns": DONE[:1]}, []),
+        ("entry", {"arrived": {"here": []}}, ["none lost"]),
+        ("plain", {"arrived": {"here": []}, "joined": {"m1": "m0"}}, ["none lost"]),
+        ("delegate", {"delegates": BOTH, "tool_runs": Counter(["m1a"])}, []),
+        ("delegate", {"delegates": BOTH}, ["none lost"]),
+        ("delegate", {"delegates": BOTH[1:]}, ["none lost"]),
+        ("delegate", {"delegates": BOTH * 2, "tool_runs": Counter(["m1a"])}, [AGAIN]),
+        ("job", {"jobs_told": {1: 0, 2: 2}}, ["none lost", AGAIN]),
+        ("job", {"processes_left": ["process 7"]}, ["no process left"]),
         ("run", {"tool_runs": ONCE}, []),
         ("run", {"turns": DONE[:1], "arrived": {"here": []}}, []),
         ("run", {"turns": DONE[:1], "arrived": {"here": []}, "scheduled": {"m1"}}, ["none lost"]),
         ("run", {"tool_runs": ONCE, "turns": [*DONE, DONE[1]]}, [AGAIN]),
     ],
 )
-def test_the_checks_of_groups_files_approvals_and_schedules(kind, seen, failed):
+def test_the_checks_of_each_kind_of_message(kind, seen, failed):
     sent = [Message(0, "slack", "private"), Message(1, "slack", "here", kind, in_group=True)]
     arrived = {"private": [FIRST], "here": [SECOND]} | seen.get("arrived", {})
     evidence = Evidence(sent, **{"turns": DONE} | seen | {"arrived": arrived})
