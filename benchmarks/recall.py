@@ -176,17 +176,23 @@ def resident_mb() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
+def spread(values: list[float]) -> tuple[float, float]:
+    return statistics.median(values), statistics.quantiles(values, n=20)[-1]
+
+
 async def timings(app: App, texts: list[str]) -> list[object]:
     """Each comes after a passage was added and routing has run, as in a conversation."""
-    recall, catalog, taken = app.operations.offered(Recall), await app.library.catalog(), []
+    recall, catalog = app.operations.offered(Recall), await app.library.catalog()
+    taken, cpu = [], []
     for number, text in enumerate(texts):
         await load(app, OWNER, [Said("now", time.time(), "user", f"Noted, {number}.", "")])
         await recall.index_words(OWNER)
         await app.search.find(text, catalog, OWNER.scope)
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         await recall.preview(OWNER, text)
         taken.append((time.perf_counter() - started) * 1000)
-    return [len(texts), statistics.median(taken), statistics.quantiles(taken, n=20)[-1]]
+        cpu.append((time.process_time() - used) * 1000)
+    return [len(texts), *spread(taken), *spread(cpu)]
 
 
 async def scale(data: Path, work: Path, embeddings: str) -> None:
@@ -212,7 +218,9 @@ async def scale(data: Path, work: Path, embeddings: str) -> None:
         await recall.preview(OWNER, "Where is my car?")
         print(f"The first message took {(time.perf_counter() - started) * 1000:.0f} ms.")
         table = [[label, *await timings(app, texts)] for label, texts in asked.items()]
-        print_table(["Messages", "Count", "Median, ms", "95th percentile, ms"], table)
+        print_table(
+            ["Messages", "Count", "Median, ms", "95th percentile", "CPU, ms", "95th"], table
+        )
         print(f"Memory added: {resident_mb() - before:.0f} MB.")
         if embeddings != "off":
             # The filler's vectors are stand-ins, so they would flatter what is recalled.
@@ -232,7 +240,7 @@ async def busy(data: Path, work: Path, embeddings: str) -> None:
 
     async def replies(site: Site, label: str) -> None:
         taken = [await timed_ms(site.say(next(asked), f"{label} {n}")) for n in range(100)]
-        table.append([label, statistics.median(taken), statistics.quantiles(taken, n=20)[-1]])
+        table.append([label, *spread(taken)])
 
     with tempfile.TemporaryDirectory() as scratch:
         async with FakeModel() as model, AsyncExitStack() as stack:
