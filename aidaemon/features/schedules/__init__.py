@@ -42,7 +42,7 @@ def setup(app: App) -> None:
     checks = app.jobs.workers("The watch", watcher.check_if_due)
     scheduler = Scheduler(db, app.clock, schedules, starter, checks)
 
-    app.tools.add(ScheduleTool(schedules))
+    app.tools.add(ScheduleTool(schedules, app.library.enabled))
     app.commands.add(ScheduleCommands(schedules, runs))
     app.pages.add(pages.SchedulePages(schedules, runs), pages.MENU)
     app.origins.add("schedule", ScheduledRun(starter))

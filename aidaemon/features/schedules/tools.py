@@ -1,6 +1,6 @@
 """The tool that makes reminders and recurring jobs."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -29,8 +29,16 @@ class ScheduleTool(Tool[ScheduleArguments]):
     for_members = True
     action_arguments = dict.fromkeys(("pause", "resume", "delete"), ("name",)) | {"list": ()}
 
-    def __init__(self, schedules: Schedules) -> None:
+    def __init__(self, schedules: Schedules, skills_are_on: bool) -> None:
         self._schedules = schedules
+        self._skills_are_on = skills_are_on
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        parameters = super().parameters
+        if not self._skills_are_on:
+            parameters["properties"]["watch"]["description"] = "A URL: run only when it has changed"
+        return parameters
 
     def is_read_only(self, args: ScheduleArguments) -> bool:
         return args.action == "list"
