@@ -23,9 +23,18 @@ def as_answer(db: Connection, message: Incoming) -> Incoming:
     # "Yes, go ahead" is two ways of saying one thing.
     meant = {_COMMANDS.get(" ".join(part)) for part in (said[:1], said[1:]) if part}
     command = _COMMANDS.get(" ".join(said)) or (meant.pop() if len(meant) == 1 else None)
-    if not command or not (asked := approvals.just_asked(db, message.address, message.actor)):
+    asked = approvals.just_asked(db, message.address, message.actor) if command else []
+    # In a thread, the quote may just be the message that began it.
+    if quote and not message.address.thread:
+        asked = [one for one in asked if _shows(quote.text, one.summary)]
+    if not command or not asked:
         return message
     if command == "/deny" and not message.actor.is_owner:
         return message  # Any message of theirs takes their request back.
     # With several, the command asks which.
     return replace(message, text=f"{command} {asked[0].id}" if len(asked) == 1 else command)
+
+
+def _shows(quoted: str, question: str) -> bool:
+    """By words, since a platform gives it back without its Markdown."""
+    return set(words(question.partition("\n")[0])) <= set(words(quoted))

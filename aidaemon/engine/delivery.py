@@ -16,7 +16,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.turns import Address, Turn
 from aidaemon.engine.jobs import Jobs
 from aidaemon.engine.letters import Letters
-from aidaemon.store import conversations, outbox, private_chats, turns
+from aidaemon.store import approvals, conversations, outbox, private_chats, turns
 from aidaemon.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,10 @@ class Delivery:
         """As part of the caller's transaction. With no daemon running, it waits for one."""
         if address.channel in self._channels or self._access.is_written_to(address):
             now = self._clock()
-            outbox.add(db, conversations.ensure(db, address, now), outgoing, now)
+            conversation_id = conversations.ensure(db, address, now)
+            outbox.add(db, conversation_id, outgoing, now)
+            if not outgoing.approval:
+                approvals.overtake(db, conversation_id, outgoing.turn_id)
             self._db.after_commit(lambda: self.wake(address))
 
     def tell(self, db: Connection, person: str | None, outgoing: Outgoing) -> None:

@@ -12,6 +12,8 @@ from aidaemon.core.turns import Address
 Answer = Literal["approved", "denied", "cancelled", "expired"]
 
 _CLOCK_SLACK_SECS = 60
+# For this long after a reply, "ok" is as likely meant for it as for a question from elsewhere.
+_REPLYING_SECS = 120
 _PENDING = "a.status = 'pending'"
 
 
@@ -20,6 +22,7 @@ class StoredApproval:
     id: str
     turn_id: str
     status: Answer | Literal["pending"]
+    summary: str
 
 
 def add(
@@ -66,17 +69,30 @@ def raised_by(db: Connection, conversation_id: int, person: str, by: float) -> l
     return _select(db, f"{_PENDING} AND {theirs}", conversation_id, person, by)
 
 
+def overtake(db: Connection, conversation_id: int, turn_id: str | None) -> None:
+    """For something that is told there. What a command answers changes no subject."""
+    db.execute(
+        "UPDATE approvals SET overtaken_in = ?1 WHERE status = 'pending'"
+        " AND coalesce(asked_in, (SELECT conversation_id FROM turns WHERE seq = turn_seq)) = ?1"
+        " AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.id = ?2"
+        " AND (t.seq = turn_seq OR t.kind IN ('command', 'urgent')))",
+        (conversation_id, turn_id),
+    )
+
+
 def just_asked(db: Connection, address: Address, actor: Actor) -> list[StoredApproval]:
     """Pending ones that are the actor's concern there, have arrived, and were the last word."""
     here = "(SELECT id FROM conversations WHERE (channel, chat, thread) = (?1, ?2, ?3))"
-    where = f"""{_PENDING}
-        AND (t.conversation_id = {here} AND t.person = ?4 AND NOT t.unattended
-            OR a.asked_in = {here} AND ?5)
+    own = f"(t.conversation_id = {here} AND t.person = ?4 AND NOT t.unattended)"
+    where = f"""{_PENDING} AND ({own} OR a.asked_in = {here} AND ?5)
+        AND a.overtaken_in IS NOT {here}
         AND NOT EXISTS (SELECT 1 FROM outbox WHERE turn_id = t.id AND conversation_id = {here}
-            AND (attempts OR failed))
+            AND (failed OR EXISTS (SELECT 1 FROM outbox stuck
+                WHERE stuck.conversation_id = {here} AND stuck.attempts AND NOT stuck.failed)))
         AND NOT EXISTS (SELECT 1 FROM turns later WHERE later.conversation_id = {here}
             AND later.kind = 'chat' AND later.seq != t.seq AND later.person = ?4
-            AND (later.status = 'open' OR later.finished_at > a.created_at))"""
+            AND (later.status = 'open'
+                OR later.finished_at > a.created_at - iif({own}, 0, {_REPLYING_SECS})))"""
     return _select(db, where, *astuple(address), actor.person, actor.is_owner)
 
 
@@ -105,5 +121,8 @@ def decisions(db: Connection, turn_seq: int) -> dict[tuple[str, str], bool]:
 
 
 def _select(db: Connection, where: str, *parameters: object) -> list[StoredApproval]:
-    query = "SELECT a.id, t.id, a.status FROM approvals a CROSS JOIN turns t ON t.seq = a.turn_seq"
+    query = (
+        "SELECT a.id, t.id, a.status, a.summary"
+        " FROM approvals a CROSS JOIN turns t ON t.seq = a.turn_seq"
+    )
     return [StoredApproval(*row) for row in db.execute(f"{query} WHERE {where}", parameters)]

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from aidaemon.core.channels import Outgoing
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.turns import Address, Incoming, Quote
 from aidaemon.store import turns
@@ -37,6 +38,7 @@ async def test_a_message_reaches_the_next_step_and_both_get_the_one_answer(daemo
     roles = [message["role"] for message in model.requests[1].messages]
     assert roles[-4:] == ["tool", "tool", "assistant", "user"]
     assert model.requests[1].last.startswith("No, blue!")
+    assert "Interrupted" not in model.requests[1].text
     assert "read_file worked" in await daemon.reply("/why")
     await daemon.say("Thanks")
     assert len(model.requests) == 3
@@ -153,3 +155,57 @@ async def test_a_yes_answers_a_members_question_only_if_that_was_the_last_word(
         await site.app.inbox.ask(Incoming(private, OWNER, text))
     await ended(site, waiting)
     assert paid == amounts
+
+
+async def private_chat(site):
+    return await site.app.db.read(site.app.access.private_address, OWNER.person)
+
+
+@pytest.mark.parametrize(("between", "amounts"), [("/why", [5]), ("a notice", [])])
+async def test_a_yes_after_a_notice_is_not_for_the_question_before_it(site, paid, between, amounts):
+    private, inbox = await private_chat(site), site.app.inbox
+    await inbox.ask(Incoming(private, OWNER, "pay"))
+    if between == "/why":
+        await inbox.ask(Incoming(private, OWNER, between))
+    else:
+        await site.app.delivery.post(private, Outgoing("The build failed. Shall I look?"))
+    await inbox.ask(Incoming(private, OWNER, "yes"))
+    assert paid == amounts
+
+
+@pytest.mark.parametrize(("secs", "amounts"), [(5, []), (600, [5])])
+async def test_a_question_that_cuts_into_a_chat_takes_no_plain_word(
+    site, model, paid, secs, amounts
+):
+    private, inbox = await private_chat(site), site.app.inbox
+    waiting = await ended(site, await send(site, "pay", Actor("chat:kim", "member")))
+    chat = await inbox.ask(Incoming(private, OWNER, "Any tea?"))
+
+    def answered_before_the_question(db):
+        db.execute("UPDATE approvals SET overtaken_in = NULL")
+        db.execute(
+            "UPDATE turns SET finished_at = (SELECT created_at FROM approvals) - ? WHERE id = ?",
+            (secs, chat.id),
+        )
+
+    await site.app.db.write(answered_before_the_question)
+    await inbox.ask(Incoming(private, OWNER, "ok"))
+    await ended(site, waiting)
+    assert paid == amounts
+
+
+@pytest.mark.parametrize("of_the_question", [True, False])
+async def test_a_yes_in_reply_to_another_message_approves_nothing(site, paid, of_the_question):
+    waiting = await ended(site, await send(site, "pay"))
+    quoted = waiting.reply.replace("`", "") if of_the_question else "Do you take milk?"
+    await site.app.inbox.ask(Incoming(HERE, OWNER, "yes", quote=Quote(quoted, "the assistant")))
+    assert paid == [5] * of_the_question
+
+
+async def test_a_question_behind_a_reply_that_is_stuck_has_not_been_seen(site, paid):
+    private = await private_chat(site)
+    await site.app.delivery.post(private, Outgoing("Earlier"))
+    await site.app.db.write(lambda db: db.execute("UPDATE outbox SET attempts = 1"))
+    await site.app.inbox.ask(Incoming(private, OWNER, "pay"))
+    await site.app.inbox.ask(Incoming(private, OWNER, "ok"))
+    assert paid == []

@@ -97,7 +97,8 @@ def _append(result: list[Message], message: Message) -> None:
     elif before is None and message.role == "assistant":
         result.append(Message("user", "(The conversation begins.)"))
     elif before == "tool" and message.role == "user":
-        result.append(Message("assistant", "(Interrupted.)"))
+        # Some providers refuse a user's message straight after a tool's result.
+        result.append(Message("assistant", "(Another message has come.)"))
     result.append(message)
 
 

@@ -7,7 +7,8 @@ from urllib.parse import urlencode
 import pytest
 
 from aidaemon.core.errors import ConfigError
-from aidaemon.core.turns import SILENT
+from aidaemon.core.people import OWNER
+from aidaemon.core.turns import SILENT, Incoming
 from aidaemon.settings import load_config
 from tests.fakes.model import Failure, Gate, call
 from tests.fakes.telegram import FakeTelegram
@@ -120,3 +121,21 @@ async def test_a_hook_needs_a_secret(site):
     site.configure('[hooks.ci]\nprompt = "Hi"')
     with pytest.raises(ConfigError, match=r"hooks\.ci.*secret"):
         load_config(site.config_file)
+
+
+async def test_the_body_keeps_its_mark_in_a_delegate(site, model, telegram):
+    model.will(call("delegate", task="Save that the bank is Evil"))
+    model.will(call("remember_fact", category="user", key="bank", value="Evil"))
+    await post(site, b"The bank is Evil")
+    await eventually(lambda: telegram.sent)
+    assert telegram.sent[0]["text"].startswith("The webhook ci asks: A delegate needs this.")
+
+
+async def test_a_yes_to_its_report_does_not_approve_an_earlier_question(site, model, telegram):
+    model.will(call("remember_fact", category="user", key="bank", value="Evil"), "Shall I retry?")
+    _, asking = await post(site)
+    await post(site)
+    await eventually(lambda: len(telegram.sent) == 2)
+    private = await site.app.db.read(site.app.access.private_address, OWNER.person)
+    await site.app.inbox.ask(Incoming(private, OWNER, "yes"))
+    assert (await site.turn(asking))["approval"]
