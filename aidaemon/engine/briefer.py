@@ -118,7 +118,7 @@ class Briefer:
         used: Sequence[str] = message.assignment.used
         if here.agent.tools is not None and not state.apart:
             used = await self.db.read(history.skills_used, state.conversation, MAX_TURNS)
-        added = (s.content for s in state.steps if s.role == "user" and not s.untrusted)
+        added = (s.own_content for s in state.steps if s.role == "user" and not s.untrusted)
         return ToolContext(
             here.actor,
             turn.conversation_id,

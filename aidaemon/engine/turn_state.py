@@ -1,12 +1,12 @@
 """Reads, at one moment, all that the store holds for a turn."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from aidaemon.core.marks import OUTSIDE, inherited
 from aidaemon.core.messages import Message
-from aidaemon.core.turns import Turn
+from aidaemon.core.turns import Incoming, Turn
 from aidaemon.engine.agent.history import MAX_TURNS, split_turns
 from aidaemon.engine.agent.toolbox import Progress
 from aidaemon.engine.origins import Origins
@@ -42,7 +42,7 @@ class TurnState:
 
 def read_state(db: Connection, turn: Turn, origins: Origins) -> TurnState:
     conversation = conversations.get(db, turn.conversation_id)
-    steps = turns.steps(db, turn.seq)
+    steps = _attributed(turns.steps(db, turn.seq), turn.message)
     origin = origins.of(turn.message)
     given = origin.history(db, turn)
     own_mark = inherited(_taken_in(db, turn, [*given, *steps]))
@@ -104,4 +104,13 @@ def _recent(db: Connection, conversation: Conversation, turn: Turn) -> list[hist
 
 def _framed(earlier: history.PastTurn, origins: Origins) -> list[Message]:
     said, *rest = earlier.messages
-    return [origins.framed(earlier.incoming) if earlier.incoming else said, *rest]
+    if not earlier.incoming:
+        return [said, *rest]
+    return [origins.framed(earlier.incoming), *_attributed(rest, earlier.incoming)]
+
+
+def _attributed(steps: list[Message], message: Incoming) -> list[Message]:
+    """Nobody joins an unattended turn. What is added, such as a job's output, is nobody's words."""
+    if not message.origin.unattended:
+        return steps
+    return [replace(step, bare=message.text) if step.role == "user" else step for step in steps]

@@ -1,9 +1,10 @@
 """Tells a conversation that its job has ended. All of it is part of a transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
+from aidaemon.core.errors import Conflict
 from aidaemon.core.events import Finished
 from aidaemon.core.marks import inherited
 from aidaemon.core.messages import Message
@@ -11,6 +12,7 @@ from aidaemon.core.people import Actor
 from aidaemon.core.text import fenced
 from aidaemon.core.turns import SILENT, Address, Incoming, Origin, Turn
 from aidaemon.engine.access import Access
+from aidaemon.engine.agent.loop import Brief
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.origins import OriginHandler
 from aidaemon.features.jobs.job import BackgroundJob
@@ -28,6 +30,18 @@ class JobEnded(OriginHandler):
             f"[{text} Tell the user how it went, and go on with what they asked for, if anything "
             f"is left. Only if you have told them of its end already, answer just {SILENT}.]"
         )
+
+    async def brief(self, turn: Turn, usual: Callable[[Turn], Awaitable[Brief]]) -> Brief:
+        try:
+            brief = await usual(turn)
+        except Conflict:  # One of the skills has gone since the job began.
+            bare = replace(turn.message.assignment, skills=())
+            brief = await usual(replace(turn, message=replace(turn.message, assignment=bare)))
+        turn.trace.skills = [
+            replace(one, reason="it was active when the job began") if one.cause == "step" else one
+            for one in turn.trace.skills
+        ]
+        return brief
 
     def asker(self, message: Incoming, sender: str) -> str:
         return f"What follows job {message.origin.reference}" + (sender and f" of {sender}")
@@ -107,5 +121,7 @@ class News:
             return None
         address = conversations.get(db, job.conversation_id).address
         message = Incoming(address, actor, text, f"job:{job.id}:{job.run}", origin)
-        assignment = replace(began.message.assignment, project=job.project)
+        # The work goes on by the same skills. The words "exit code" would bring others.
+        skills = tuple(skill.id for skill in began.trace.active_skills)
+        assignment = replace(began.message.assignment, project=job.project, skills=skills)
         return self.inbox.submit(db, replace(message, assignment=assignment))
