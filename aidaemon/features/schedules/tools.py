@@ -50,8 +50,9 @@ class ScheduleTool(Tool[ScheduleArguments]):
         # Refused this early, so that no owner is asked about a call that can't run.
         if context.unattended and args.action != "list":
             raise Forbidden(
-                "A scheduled job can't make or change schedules. Its time has come: do the task "
-                "or give the reminder now."
+                "Only a person's message can make or change schedules. If this is a schedule's "
+                "run, its time has come: do the task or give the reminder now. Otherwise, tell "
+                "the user what to ask for."
             )
         if args.action == "create" and args.watch.strip():
             return await self._schedules.question(args.watch, context)

@@ -208,3 +208,20 @@ async def test_nobody_tries_or_reads_what_is_not_theirs(chat, shop, model):
         await chat.app.operations.call(OWNER, "scheduleruns.run", {"reference": "#1"}, print)
     await chat.make(text="Hi", address=GROUP, sender="1")
     assert "Only an owner" in (await chat.say("/schedules run job", GROUP, "2"))[0][1]
+
+
+async def test_its_delegate_asks_for_the_schedule_and_has_its_grants(chat, shop, model):
+    def run():
+        fetches = [call("web_fetch", url=f"{shop.url}?{n}") for n in range(2)]
+        model.will(call("delegate", task="Read the news"), *fetches, "Rain.", "It rains.")
+
+    await chat.make(prompt="Brief me")
+    run()
+    ((_, question),) = await chat.after(HOUR)
+    assert question.startswith("The schedule job asks: A delegate needs this.")
+    assert (OWNERS, "It rains.") in await chat.say("/approve always")
+    run()
+    assert await chat.after(HOUR) == [(OWNERS, "It rains.")]
+    model.will(call("delegate", task="Read the news"))
+    model.will(*(call("web_fetch", url=f"{shop.url}?{n}") for n in "ab"))
+    assert "Fetch it?" in (await chat.say("brief me now"))[-1][1]

@@ -170,7 +170,7 @@ async def test_a_job_cannot_schedule(chat, model):
     await chat.make(prompt="Remind me to stretch")
     model.will(call("schedule", action="create", name="again", when="1m", text="x"))
     await chat.after(HOUR + 1)
-    assert "can't make or change schedules" in model.requests[-1].last
+    assert "Only a person's message can make or change" in model.requests[-1].last
     assert (await chat.job())["name"] == "job"
 
 
