@@ -38,8 +38,6 @@ NOW = datetime(2027, 3, 10, 10, 0, tzinfo=ZONE).timestamp()
 HALVES = ("tuning", "held")
 # So that the score doesn't depend on how busy the machine is. The times are reported.
 PATIENCE = "[skills]\nconfirm_timeout_secs = 120\n"
-# Or each case would be told of those before it.
-NO_RECALL = "[memory]\nrecall = false\n"
 GIVES_UP = r"\b(sorry,? (but )?I|couldn.t|could not|unable to|not found|no access)\b"
 
 
@@ -170,7 +168,7 @@ async def daemon(provider: str) -> AsyncIterator[Site]:
             header = f"triggers: {skill['triggers']}"
             site.write_skill(name, skill["body"], skill["description"], header=header)
         try:
-            await site.start(f"{PATIENCE}personal = false\n{NO_RECALL}", provider="")
+            await site.start(f"{PATIENCE}personal = false\n", provider="")
             _cut_off(site.app.tools.by_name)
             await site.serving.warm_up
             yield site

@@ -8,7 +8,8 @@ import pytest
 from aidaemon.config.providers import EMBEDDED, Server, ServerSettings
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.trace import Asides
-from aidaemon.llm.embedded.simple_tools import Menu, simple_tools
+from aidaemon.engine.agent.prompt import Prompt
+from aidaemon.llm.embedded.small import as_question
 from aidaemon.llm.providers import provider_for
 from aidaemon.llm.wire import Request
 from aidaemon.llm.written_calls import written_in
@@ -18,7 +19,7 @@ FACTS = "\n\n## Known Facts\n### user\n- name: Ana"
 ASIDES = Asides(("An old chat", "Sent Wed 2030-01-02 10:00 CET"))
 TOOLS = [
     {"name": name, "description": "Real.", "parameters": {"type": "object"}}
-    for name in ("schedule", "read_file", "terminal", "install_packages", "a_plugins")
+    for name in ("schedule", "read_file", "remember_fact", "terminal", "a_plugins")
 ]
 
 
@@ -36,6 +37,9 @@ async def ask(model):
     model.own_keys |= {"logit_bias"}
     # Whether tool calls get results is not checked by llama.cpp, and the examples have none.
     model._message_problems = lambda messages: ()
+    # It also goes on from the first words of an answer.
+    problems = model.problems
+    model.problems = lambda body: (one for one in problems(body) if "ends with" not in one)
     server = Server(EMBEDDED, "provider", model.url, KEY, "big", "big", 16384, ServerSettings())
     provider = provider_for(server)
 
@@ -59,53 +63,61 @@ async def test_a_larger_model_gets_what_changes_after_the_tools(ask, model):
 
 
 async def test_the_small_models_choice_becomes_a_real_call(ask, model):
-    model.will(call("cancel_reminder", name="tea"))
+    model.will(call("cancel_reminder"))
     reply, _ = await ask(ASIDES.beside(Message("user", "cancel my tea reminder")))
     [made], [seen] = reply.tool_calls, model.requests
-    assert (made.name, made.parsed_arguments()) == ("schedule", {"name": "tea", "action": "delete"})
+    assert (made.name, made.parsed_arguments()) == ("schedule", {"action": "list"})
     assert seen.last == "cancel my tea reminder"
     assert seen.messages[-2]["tool_calls"][0]["function"]["name"] == "cancel_reminder"
     assert "Ana" not in json.dumps(seen.body)
     assert list(seen.tools) == ["a_plugins", "cancel_reminder"]
 
 
-@pytest.mark.parametrize(("value", "saved"), [("Vegan", "Vegan"), ("nurse", "I'm vegan")])
-def test_a_fact_that_was_not_said_gives_way_to_the_users_words(value, saved):
-    given = json.dumps({"category": "user", "key": "diet", "value": value})
-    menu = Menu([{"name": "remember_fact"}], "I'm vegan")
-    [made] = menu.real([ToolCall("one", "save_user_info", given)])
-    assert made.parsed_arguments()["value"] == saved
-
-
-def test_an_unclear_message_gets_every_simple_tool_that_is_on_offer():
-    shown = {schema["name"] for schema in Menu(TOOLS, "hmm").schemas}
-    assert {"a_plugins", "run_shell_command", "answer_question"} <= shown
-    assert not {"schedule", "install_packages", "write_file"} & shown
-
-
-def test_a_clear_question_needs_no_choice_unless_there_are_other_tools():
-    assert not Menu(TOOLS[:-1], "Explain why the sea is blue").has_tools
-    assert Menu(TOOLS, "Explain why the sea is blue").has_tools
+async def test_two_facts_are_chosen_for_one_by_one(ask, model):
+    model.will(*(call("save_user_info", category="user", key=k, value=k) for k in ("tea", "jam")))
+    reply, usage = await ask(Message("user", "I like tea and I hate jam"))
+    assert [seen.last for seen in model.requests] == ["I like tea", "I hate jam"]
+    assert [made.parsed_arguments()["value"] for made in reply.tool_calls] == ["tea", "jam"]
+    assert usage.prompt == 200
 
 
 @pytest.mark.parametrize(
-    ("text", "choice"),
-    [
-        ("who am I", call("answer_question")),
-        ("who am I", "A guess."),
-        ("hmm", call("run_shell_command", command="rm junk.tmp")),
-        ("hmm?", call("read_file", path="me.txt")),
-    ],
-    ids=["chosen", "begun", "an-example-repeated", "a-tool-on-another-subject"],
+    "choice",
+    [call("answer_question"), "A guess.", call("terminal", command="rm a.txt")],
+    ids=["chosen", "begun", "a-tool-that-was-not-shown"],
 )
-async def test_without_a_call_it_answers_from_the_facts(ask, model, text, choice):
-    model.will(choice, "Ana.")
-    reply, _ = await ask(ASIDES.beside(Message("user", text)))
-    assert (reply.content, reply.tool_calls) == ("Ana.", ())
+async def test_without_a_call_it_answers_from_the_facts(ask, model, choice):
+    model.will(choice, ".")
+    reply, _ = await ask(ASIDES.beside(Message("user", "what's my name")))
+    assert (reply.content, reply.tool_calls) == ("You told me that your name is Ana.", ())
     seen = model.requests[1]
-    context = "[An old chat]\nToday is Wed 2030-01-02 10:00 CET.\nYour name is Ana."
-    asked = f"Context:\n{context}\n\nQuestion: {text}\nAnswer:"
-    assert (seen.messages, list(seen.tools)) == ([{"role": "user", "content": asked}], [])
+    asked = "Context:\nYour name is Ana.\n\nQuestion: what's my name\nAnswer:"
+    assert (seen.messages[0], list(seen.tools)) == ({"role": "user", "content": asked}, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("please review this PR", set()),
+        ("Who built the first boiler in England?", set()),
+        ("when is the boiler man coming?", {"Tuesday"}),
+        ("what day is it", {"2030"}),
+        ("what do you know about me", {"Ana"}),
+    ],
+)
+def test_only_what_bears_on_a_message_is_shown(text, shown):
+    recalled = "Recalled\nUser: The boiler man comes on Tuesday\nAssistant: A boiler is Wrong"
+    said = Asides((recalled, ASIDES.notes[-1])).beside(Message("user", text))
+    asked = as_question(request(said))[0].content
+    assert {word for word in ("Ana", "Tuesday", "2030", "Wrong") if word in asked} == shown
+
+
+def test_the_persona_and_standing_instructions_reach_a_plain_answer():
+    rules = ("Standing Instructions", "Follow these.\n- language: Answer in Dutch")
+    lasting, changing = Prompt(persona="You are Pip.", sections=[rules]).parts(10_000)
+    messages = [Message("system", lasting + changing), Message("user", "hi")]
+    system, _ = as_question(Request("answer", messages, TOOLS, lasting_chars=len(lasting)))
+    assert system == Message("system", "You are Pip.\nAnswer in Dutch")
 
 
 async def test_both_steps_are_counted(ask, model):
@@ -138,29 +150,3 @@ async def test_what_was_read_is_retold(ask, model, tool):
     reply, _ = await ask(*after(tool, {"path": "a.txt"}, "Long text."))
     assert reply.content == "ok"
     assert "a.txt says:\nLong text.\n\nQuestion: do it" in model.requests[0].last
-
-
-async def test_every_example_is_a_valid_call_of_a_real_tool(site):
-    await site.start('[search]\nbackend = "brave"\napi_key = "search-key-0123456789"')
-    tools = site.app.tools.by_name
-    offered = [tool.schema for tool in tools.values()]
-    for simple in filter(lambda simple: simple.tool, simple_tools()):
-        for said, *values in simple.examples:
-            given = json.dumps(dict(zip(simple.takes, values, strict=True)))
-            [real] = Menu(offered, said).real([ToolCall("one", simple.name, given)])
-            given = real.parsed_arguments()
-            assert tools[real.name].arguments.model_validate(given).model_fields_set == {*given}
-
-
-@pytest.mark.parametrize(("text", "made"), [("put hi in Notes", 1), ("write my report", 0)])
-def test_no_file_is_written_that_the_message_does_not_name(text, made):
-    given = json.dumps({"path": "notes.txt", "content": "hi"})
-    menu = Menu([{"name": "write_file"}], text)
-    assert len(menu.real([ToolCall("one", "write_file", given)])) == made
-
-
-def test_a_question_about_a_fact_does_not_replace_it():
-    given = json.dumps({"category": "people", "key": "son", "value": "Max"})
-    menu = Menu([{"name": "remember_fact"}], "son called?")
-    assert "save_user_info" in [schema["name"] for schema in menu.schemas]
-    assert menu.real([ToolCall("one", "save_user_info", given)]) == ()

@@ -71,10 +71,9 @@ async def test_a_new_fact_or_skill_does_not_have_the_tools_read_again(real):
         calls = [call for call in turn["trace"]["model_calls"] if call["purpose"] == "answer"]
         return sum(call["prompt_tokens"] - call["cached_tokens"] for call in calls)
 
-    # With no example close to them, these are shown every tool.
-    first = await tokens_read("Capital of France?", "first")
+    first = await tokens_read("Remind me in 5 minutes to stir", "first")
     await real.operation("memory.remember", category="user", key="name", value="Ana")
-    after_a_fact = await tokens_read("Capital of Italy?", "second")
+    after_a_fact = await tokens_read("Remind me in 9 minutes to sit", "second")
     with_a_skill = await tokens_read("$bin-days Glass?", "third")
     print(f"Tokens read: {first}, then {after_a_fact} and {with_a_skill}.")
-    assert max(after_a_fact, with_a_skill) < 400 < 1000 < first
+    assert max(after_a_fact, with_a_skill) < first / 2

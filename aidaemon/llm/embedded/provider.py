@@ -5,10 +5,10 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from aidaemon.config.providers import Server
-from aidaemon.core.messages import Message
+from aidaemon.core.messages import Message, ToolCall
 from aidaemon.llm.chat import ChatCompletions
 from aidaemon.llm.embedded import small
-from aidaemon.llm.embedded.simple_tools import Menu
+from aidaemon.llm.embedded.looking import call_after
 from aidaemon.llm.wire import Answer, Piece, Request, Usage
 
 _NO_CALLS = {"logit_bias": [["<tool_call>", False]]}
@@ -31,30 +31,47 @@ class EmbeddedChat(ChatCompletions):
 
         Shown both at once, the small model calls some tool for nearly every message.
         """
+        menu = small.menu(request)
+        if call := menu.foregone() or call_after(request.messages):
+            yield Piece("", 0, Usage(0))
+            yield Answer(Message("assistant", "", (call,), provider=server.name))
+            return
         if reply := small.results_as_reply(request.messages):
             yield Piece(reply, len(reply), Usage(0))
             yield Answer(Message("assistant", reply, provider=server.name))
             return
         spent = None
-        text = small.possible_order(request.messages[-1])
-        if text and (menu := Menu(request.tools, text)).has_tools:
-            choosing = replace(request, messages=menu.messages(), tools=menu.schemas)
+        calls: list[ToolCall] = []
+        for part in menu.parts():
+            choosing = replace(request, messages=menu.messages(part), tools=menu.schemas)
+            before = spent
             async with aclosing(super().stream(server, model, choosing)) as events:
                 async for event in events:
-                    if isinstance(event, Piece):
-                        spent = event.usage
-                        yield replace(event, text="")
-                        if event.text.strip():
-                            break  # It has begun to answer, without knowing the facts.
-                    elif calls := menu.real(event.message.tool_calls):
-                        yield replace(event, message=replace(event.message, tool_calls=calls))
-                        return
+                    if isinstance(event, Answer):
+                        calls += menu.real(event.message.tool_calls, part)
+                        continue
+                    piece = _adding(before, event)
+                    spent = piece.usage or spent
+                    yield replace(piece, text="")
+                    if event.text.strip():
+                        break  # It has begun to answer, without knowing the facts.
+        if calls:
+            yield Answer(Message("assistant", "", tuple(calls), provider=server.name))
+            return
         extra = server.settings.extra_body | _NO_CALLS
         server = replace(server, settings=server.settings.model_copy(update={"extra_body": extra}))
         answering = replace(request, messages=small.as_question(request), tools=())
+        last = answering.messages[-1]
+        # The server goes on from an opening, and doesn't repeat it.
+        opening = unsent = last.content if last.role == "assistant" else ""
         async with aclosing(super().stream(server, model, answering)) as events:
             async for event in events:
-                yield _adding(spent, event) if isinstance(event, Piece) else event
+                if isinstance(event, Piece):
+                    yield replace(_adding(spent, event), text=unsent + event.text)
+                    unsent = ""
+                else:
+                    whole = replace(event.message, content=opening + event.message.content)
+                    yield replace(event, message=whole)
 
 
 def _lasting_first(request: Request) -> Request:

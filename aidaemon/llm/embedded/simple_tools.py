@@ -9,21 +9,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import pairwise
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.words import keywords, words
+from aidaemon.llm.embedded.checks import CHECKS, Said
+from aidaemon.llm.embedded.cues import has, pattern
+from aidaemon.llm.embedded.looking import look_before
+from aidaemon.llm.wire import short_id
 
 # These are steps of longer work, and the small model takes only one.
 _LEFT_OUT = ("activate_skill", "delegate", "install_packages", "read_execute_skill_file")
 _EXAMPLES_SHOWN = 4
 _COMPARED_CHARS = 300
 _STEM = 7
-# On the tuning requests, no example this near and this far ahead was of the wrong tool.
-_CLEAR_LIKENESS = 2
-_CLEAR_LEAD = 2
-_FILE_NAME = re.compile(r"[\w/-]+\.[a-z]{2,4}\b")
+_ANOTHER_FACT = r",? and (?=i\b|my\b|an? \w+ (?:called|named)\b)"
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class SimpleTool:
     about: str
     tool: str
     examples: list[list[str]]
+    needs: list[str] = field(default_factory=list)
+    hint: str = "(?!)"
+    unless: str = "(?!)"
     takes: dict[str, str] = field(default_factory=dict)
     fixed: dict[str, str] = field(default_factory=dict)
-    quotes: str = ""
+    check: str = ""
     retold: bool = False
 
     @property
@@ -45,27 +49,19 @@ class SimpleTool:
         parameters = {"type": "object", "properties": fields, "required": list(fields)}
         return {"name": self.name, "description": self.about, "parameters": parameters}
 
-    def completed(self, given: dict[str, Any], text: str) -> dict[str, Any]:
-        return given | ({self.quotes: text} if self._misquotes(given, text) else {}) | self.fixed
+    def is_asked_for(self, text: str) -> bool:
+        return bool(self.needs) and all(has(cue, text) for cue in self.needs)
 
-    def _misquotes(self, given: dict[str, Any], text: str) -> bool:
-        return bool(self.quotes) and {*words(text)}.isdisjoint(words(str(given.get(self.quotes))))
-
-    def is_a_guess(self, given: dict[str, Any], text: str) -> bool:
-        """At a loss, the model invents a file, repeats an example, or takes any tool that reads.
-
-        Such a message has no subject in common with that example, or with any of the tool's.
-        """
-        if "path" in self.takes:
-            return not {*words(PurePath(str(given.get("path"))).stem)} <= {*words(text)}
-        is_question = text.rstrip().endswith("?")
-        if is_question and self._misquotes(given, text):
-            return True
-        values = [given.get(name) for name in self.takes]
-        repeated = [example for example in self.examples if values == example[1:]]
-        basis = repeated or (self.examples if is_question else [])
-        subjects = keywords(" ".join(_general(example[0]) for example in basis))
-        return bool(basis) and _features(text).isdisjoint(word[:_STEM] for word in subjects)
+    def real(self, call: ToolCall, said: Said) -> ToolCall | None:
+        """The call that this one stands for, if the message supports it."""
+        given = call.parsed_arguments() or {}
+        if not (self.tool and self.takes.keys() <= given.keys()):
+            return None
+        checked = CHECKS[self.check]({name: str(given[name]) for name in self.takes}, said)
+        if checked is None:
+            return None
+        arguments = json.dumps(checked | self.fixed, ensure_ascii=False)
+        return look_before(replace(call, name=self.tool, arguments=arguments), said.text)
 
 
 @cache
@@ -77,53 +73,60 @@ def simple_tools() -> list[SimpleTool]:
 class Menu:
     """What is shown for a message in place of the tools on offer.
 
-    A plugin's or an MCP server's stay the same. Of ours it holds either all, which the server has
-    cached, or the one whose examples are clearly the nearest.
+    A plugin's or an MCP server's stay the same. Of ours it holds those that the message has the
+    words for: given more, the model takes any.
     """
 
-    def __init__(self, offered: Sequence[dict[str, Any]], text: str) -> None:
+    def __init__(self, offered: Sequence[dict[str, Any]], said: Said) -> None:
         known = {*_LEFT_OUT, *(simple.tool for simple in simple_tools())}
-        others = {tool["name"]: tool for tool in offered if tool["name"] not in known}
+        self._others = {tool["name"]: tool for tool in offered if tool["name"] not in known}
         usable = {"", *(tool["name"] for tool in offered)}
-        ours = [one for one in simple_tools() if one.tool in usable and one.name not in others]
-        self._text, self._wanted = text, _features(text)
-        self._simple = {simple.name: simple for simple in self._narrowed(ours)}
-        self.schemas = [*others.values(), *(simple.schema for simple in self._simple.values())]
-        self.has_tools = bool(others) or any(simple.tool for simple in self._simple.values())
+        ours = [
+            one for one in simple_tools() if one.tool in usable and one.name not in self._others
+        ]
+        ours = [one for one in ours if not has(one.unless, said.text)]
+        if said.is_for_a_skill and not has("<keep>", said.text):
+            ours = [one for one in ours if one.check != "fact"]
+        asked_for = [one for one in ours if one.is_asked_for(said.text)]
+        shown = asked_for or [one for one in ours if has(one.hint, said.text)]
+        self._simple = {one.name: one for one in shown}
+        self._said = said
+        self.schemas = [*self._others.values(), *(one.schema for one in self._simple.values())]
 
-    def _narrowed(self, tools: list[SimpleTool]) -> list[SimpleTool]:
-        scores = [max(map(self._likeness, simple.examples)) for simple in tools]
-        best, second, *_ = sorted([*scores, 0], reverse=True)
-        is_clear = best >= max(_CLEAR_LIKENESS, _CLEAR_LEAD * second)
-        return [tools[scores.index(best)]] if is_clear else tools
+    def foregone(self) -> ToolCall | None:
+        """The call, if there is nothing to choose and nothing to fill in."""
+        if self._others or len(self._simple) != 1:
+            return None
+        call = ToolCall(short_id(self._said.text), next(iter(self._simple)), "{}")
+        return next(iter(self.real([call], self._said.text)), None)
 
-    def _likeness(self, example: list[str]) -> float:
-        own, weights = _features(example[0]), _weights()
-        shared, whole = (math.fsum(weights[f] for f in some) for some in (self._wanted & own, own))
-        return shared / math.sqrt(whole)
+    def parts(self) -> list[str]:
+        """The texts to choose for. Of two facts in one text, the model saves only one."""
+        checks = {simple.check for simple in self._simple.values() if simple.tool}
+        if checks == {"fact"}:
+            return pattern(_ANOTHER_FACT).split(self._said.text, maxsplit=3)
+        return [self._said.text] if checks or self._others else []
 
-    def messages(self) -> list[Message]:
-        """The examples that are most like the message, the nearest last, and then the message."""
+    def messages(self, part: str) -> list[Message]:
+        """The examples that are most like it, the nearest last, and then the part itself."""
         examples = [(simple, one) for simple in self._simple.values() for one in simple.examples]
-        examples.sort(key=lambda example: self._likeness(example[1]))
+        examples.sort(key=lambda example: _likeness(example[1][0], part))
         messages = []
         for simple, (said, *values) in examples[-_EXAMPLES_SHOWN:]:
             arguments = json.dumps(dict(zip(simple.takes, values, strict=True)))
             call = ToolCall("example", simple.name, arguments)
             messages += [Message("user", said), Message("assistant", "", (call,))]
-        return [*messages, Message("user", self._text)]
+        return [*messages, Message("user", part)]
 
-    def real(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
-        """The calls that these stand for."""
-        found = []
+    def real(self, calls: Iterable[ToolCall], part: str) -> list[ToolCall]:
+        """The first call that stands, if any. The model may name a tool that it was not shown."""
         for call in calls:
-            given = call.parsed_arguments()
-            if not (simple := self._simple.get(call.name)):
-                found.append(call)
-            elif simple.tool and given is not None and not simple.is_a_guess(given, self._text):
-                arguments = json.dumps(simple.completed(given, self._text), ensure_ascii=False)
-                found.append(replace(call, name=simple.tool, arguments=arguments))
-        return tuple(found)
+            if call.name in self._others:
+                return [call]
+            simple = self._simple.get(call.name)
+            if simple and (real := simple.real(call, replace(self._said, text=part))):
+                return [real]
+        return []
 
 
 def needs_retelling(call: ToolCall) -> bool:
@@ -135,9 +138,15 @@ def needs_retelling(call: ToolCall) -> bool:
     )
 
 
+def _likeness(example: str, text: str) -> float:
+    own, weights = _features(example), _weights()
+    shared, whole = (math.fsum(weights[f] for f in some) for some in (_features(text) & own, own))
+    return shared / math.sqrt(whole)
+
+
 def _general(text: str) -> str:
     """All file names are alike, and so are all numbers."""
-    return re.sub(r"\d+", "0", _FILE_NAME.sub(" xfile ", text))
+    return re.sub(r"\d+", "0", pattern("<file>").sub(" xfile ", text))
 
 
 @lru_cache(maxsize=512)
