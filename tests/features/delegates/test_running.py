@@ -6,6 +6,7 @@ import pytest
 
 from aidaemon.core.people import OWNER, Actor
 from aidaemon.core.turns import Address, Incoming
+from aidaemon.llm.embedded.checks import Said
 from aidaemon.llm.embedded.simple_tools import Menu
 from aidaemon.store import turns
 from tests.console.client import Client
@@ -235,7 +236,8 @@ async def test_they_go_with_the_trace(site, tree):
 
 
 async def test_the_small_model_is_not_shown_it(daemon):
-    shown = Menu(await daemon.app.tools.schemas(OWNER), "Start a subagent").schemas
+    said = Said("Start a subagent to list my files")
+    shown = Menu(await daemon.app.tools.schemas(OWNER), said).schemas
     assert shown and "delegate" not in [tool["name"] for tool in shown]
 
 
