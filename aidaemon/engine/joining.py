@@ -27,7 +27,7 @@ class Joining:
     async def take_in(self, turn: Turn) -> bool:
         """Whether its stored steps now have more messages."""
         taken = False
-        while self._is_chat(turn.message) and (later := await self._next(turn)):
+        while self.origins.of(turn.message).is_chat and (later := await self._next(turn)):
             await self._join(later, turn)
             taken = True
         return taken
@@ -39,14 +39,10 @@ class Joining:
             return None
         message = later.message
         same_place = message.assignment in (Assignment(), turn.message.assignment)
-        if not (self._is_chat(message) and same_place) or message.files:
+        if not (self.origins.of(message).is_chat and same_place) or message.files:
             return None
         catalog = await self.library.seen_by(message.actor)
         return None if named_skills(message.text, catalog) else later
-
-    def _is_chat(self, message: Incoming) -> bool:
-        origin = self.origins.of(message)
-        return origin.conversational and not origin.own_history
 
     async def _join(self, later: Turn, turn: Turn) -> None:
         """One transaction ends the one and adds it to the other, so it is answered once."""

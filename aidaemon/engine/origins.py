@@ -24,6 +24,11 @@ class OriginHandler:
     # That of its turns, unless they are commands.
     turn_kind: Kind = "chat"
 
+    @property
+    def is_chat(self) -> bool:
+        """A person said it, in a conversation that the daemon keeps."""
+        return self.conversational and not self.own_history
+
     def frame(self, origin: Origin, text: str) -> str:
         """What the model reads for the message, in this turn and in later ones."""
         return text

@@ -9,6 +9,8 @@ from aidaemon.core.turns import Address
 
 # Its parameters are the fields of an address.
 AT = "c.channel = :channel AND c.chat = :chat AND c.thread = :thread"
+# Its parameters are those fields in their order.
+ID_AT = "(SELECT id FROM conversations WHERE (channel, chat, thread) = (?, ?, ?))"
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,20 @@ from typing import Any
 
 from aidaemon.core.erasure import FORGOTTEN, Erasure
 from aidaemon.core.text import one_line, well_formed
-from aidaemon.store import notes, turns
+from aidaemon.store import notes, tables, turns
 
 # Rows looked at in one go, which a message may have to wait for.
 _BATCH = 200
 _AROUND_CHARS = 40
 _TRACES_LEFT = "erased-but-not-compacted"
 
-_OWN = "scope IN (SELECT value FROM json_each(:scopes))"
+# For the `where` of a holder.
+OWN = "scope IN (SELECT value FROM json_each(:scopes))"
 _ASKER = "(SELECT person FROM turns WHERE seq = turn_seq)"
 # For copies of what anyone said.
 _ANYONE = ":person"
-_OF_TURN = f"EXISTS (SELECT 1 FROM turns WHERE seq = turn_seq AND {_OWN})"
-_IN_CHAT = f"EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = {{}} AND {_OWN})"
+_OF_TURN = f"EXISTS (SELECT 1 FROM turns WHERE seq = turn_seq AND {OWN})"
+_IN_CHAT = f"EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = {{}} AND {OWN})"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Holder:
     records: Sequence[str] = ()
     # SQL for a row's time, and for whose it is.
     at: str = "NULL"
-    where: str = _OWN
+    where: str = OWN
     # SQL for the person who wrote it. In a group, only they and owners may erase from it.
     by: str = "NULL"
     # Its rows are still acted on, so a phrase that may mean something else leaves them alone.
@@ -92,7 +93,7 @@ def _after_approval(db: Connection, row: int) -> None:
     db.execute("UPDATE approvals SET call_id = '' WHERE rowid = ?", (row,))
 
 
-_UP_TO_NOW = f"{_OWN} AND (seq <= :last_seq OR finished_at OR parent IS NOT NULL)"
+_UP_TO_NOW = f"{OWN} AND (seq <= :last_seq OR finished_at OR parent IS NOT NULL)"
 HOLDERS = (
     Holder(
         "conversations",
@@ -137,7 +138,7 @@ HOLDERS = (
         records=("chunk",),
         at="created_at",
         where=_IN_CHAT.format("outbox.conversation_id")
-        + f" OR EXISTS (SELECT 1 FROM turns WHERE id = turn_id AND {_OWN})",
+        + f" OR EXISTS (SELECT 1 FROM turns WHERE id = turn_id AND {OWN})",
     ),
     Holder(
         "console_posts",
@@ -154,11 +155,7 @@ def find(
     db: Connection, holder: Holder, reach: Reach, erasure: Erasure, after: int
 ) -> tuple[list[Found], int]:
     """In the next batch of rows. Also gives the last that it looked at, or 0 at the end."""
-    (last,) = db.execute(
-        "SELECT coalesce(max(rowid), 0) FROM"
-        f" (SELECT rowid FROM {holder.table} WHERE rowid > ? ORDER BY rowid LIMIT {_BATCH})",
-        (after,),
-    ).fetchone()
+    last = tables.batch_end(db, holder.table, after, _BATCH)
     return list(_found(db, holder, reach, erasure, after + 1, last)), last
 
 

@@ -9,9 +9,10 @@ from aidaemon.core import codec
 from aidaemon.core.channels import Chunk, Outgoing
 from aidaemon.core.text import well_formed
 from aidaemon.core.turns import Address
+from aidaemon.store.conversations import ID_AT
 
 _POSITION = "coalesce(position, printf('%018d', outbox.id))"
-_AT = "conversation_id = (SELECT id FROM conversations WHERE (channel, chat, thread) = (?, ?, ?))"
+_AT = f"conversation_id = {ID_AT}"
 
 
 @dataclass(frozen=True)

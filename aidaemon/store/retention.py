@@ -88,16 +88,12 @@ def _unused_conversations(db: Connection) -> _Rule:
 
 def _apply(db: Connection, rule: _Rule, before: float, after: int) -> int:
     """Returns the last row that it looked at, or 0 when there are no more."""
-    (last,) = db.execute(
-        f"SELECT coalesce(max(rowid), 0) FROM"
-        f" (SELECT rowid FROM {rule.table} WHERE rowid > ? ORDER BY rowid LIMIT {BATCH})",
-        (after,),
-    ).fetchone()
+    last = tables.batch_end(db, rule.table, after, BATCH)
     db.execute(
         f"{rule.change} WHERE rowid > :after AND rowid <= :last AND {rule.where}",
         {"after": after, "last": last, "before": before},
     )
-    return int(last)
+    return last
 
 
 class SureClock:

@@ -12,6 +12,13 @@ def having(db: Connection, column: str) -> list[str]:
     return [row[0] for row in rows]
 
 
+def batch_end(db: Connection, table: str, after: int, size: int) -> int:
+    """The last rowid of the next `size` rows, or 0 when there are no more."""
+    batch = f"SELECT rowid FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
+    (last,) = db.execute(f"SELECT coalesce(max(rowid), 0) FROM ({batch})", (after, size)).fetchone()
+    return int(last)
+
+
 def reassign(db: Connection, column: str, old: object, new: object, but: str = "") -> None:
     """In all of them `but` one. A row that would clash with another stays as it is."""
     for table in having(db, column):

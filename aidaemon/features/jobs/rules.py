@@ -61,8 +61,7 @@ class Rules:
                     "Tell the user how things stand. Their next message can start more."
                 )
             return chain
-        origin = turn and self.origins.of(turn.message)
-        if not origin or not origin.conversational or origin.own_history:
+        if not (turn and self.origins.of(turn.message).is_chat):
             raise Forbidden(
                 "A background job needs a chat to come back to when it ends, such as `aidaemon "
                 f"chat` or `aidaemon ask --conversation NAME`, and this is none. {_INSTEAD}"

@@ -16,9 +16,8 @@ from aidaemon.features.schedules.watches.watcher import Watcher
 from aidaemon.features.scripts import Scripts
 from aidaemon.features.web import PageReader
 from aidaemon.net.guard import Fetcher
-from aidaemon.store.erasing import Holder
+from aidaemon.store.erasing import OWN, Holder
 
-_OWN = "scope IN (SELECT value FROM json_each(:scopes))"
 _HOLDERS = (
     Holder("schedules", "schedules", ("name", "text", "note", "watch"), at="set_at", in_use=True),
     Holder("schedules", "findings of schedules", ("finding",), at="found_at"),
@@ -26,7 +25,7 @@ _HOLDERS = (
         "baselines",
         "watched texts",
         ("seen", "untold"),
-        where=f"EXISTS (SELECT 1 FROM schedules WHERE id = schedule_id AND {_OWN})",
+        where=f"EXISTS (SELECT 1 FROM schedules WHERE id = schedule_id AND {OWN})",
     ),
 )
 

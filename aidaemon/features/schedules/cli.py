@@ -163,13 +163,13 @@ def _decision(approval: Approval) -> Decision:
     return next((one for word, one in choices.items() if answer and word.startswith(answer)), "no")
 
 
-def _announce(context: typer.Context, verb: str, schedule: feature.operations.ScheduleView) -> None:
+def _announce(context: typer.Context, verb: str, schedule: feature.view.ScheduleView) -> None:
     show(f"{verb} {schedule.name}. {schedule.outlook}")
     if not session(context).is_served:
         remark("No daemon is running, and nothing fires without one. Start it: aidaemon run")
 
 
-def _row(schedule: feature.operations.ScheduleView) -> list[str]:
+def _row(schedule: feature.view.ScheduleView) -> list[str]:
     return [
         str(schedule.id),
         schedule.name,

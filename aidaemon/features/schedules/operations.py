@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from fnmatch import fnmatchcase
 from sqlite3 import Connection
-from typing import Literal, get_args
+from typing import get_args
 
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
@@ -24,6 +24,7 @@ from aidaemon.features.schedules.timing import (
     require_clear,
     zone_of,
 )
+from aidaemon.features.schedules.view import ScheduleView
 from aidaemon.features.schedules.watches import store as baselines
 from aidaemon.features.schedules.watches.sources import Sources, is_url, or_else_a_url, shown
 from aidaemon.features.web import site_need
@@ -36,53 +37,6 @@ MAX_SCHEDULES = 50
 MAX_NAME_CHARS = 80
 MAX_TEXT_CHARS = 8000
 WATCH_PROMPT = "Tell me briefly what has changed."
-
-
-@dataclass(frozen=True)
-class ScheduleView:
-    id: int
-    name: str
-    # For a one-off, its date and time: "in 2 minutes" would not stay true.
-    when: str
-    repeats: bool
-    timezone: str
-    # One of these two is set.
-    prompt: str | None
-    text: str | None
-    catch_up: CatchUp
-    status: Literal["active", "paused"]
-    # ISO 8601, in the schedule's zone. None while it is paused.
-    next_run: str | None
-    scope: str
-    person: str
-    note: str
-    # A URL or a script. Empty if it is no watch.
-    watch: str = ""
-    # What the last run left for the next. It may be a stranger's text.
-    finding: str = ""
-    # What an owner has allowed it. Each completes "It may ...".
-    grants: tuple[str, ...] = ()
-
-    @property
-    def outlook(self) -> str:
-        return f"Next run: {self.next_run} ({self.timezone})." if self.next_run else "Paused."
-
-    @property
-    def allowed(self) -> str:
-        return f"It may {'; '.join(self.grants)}." if self.grants else ""
-
-    @property
-    def revoked(self) -> str:
-        return f"{self.name} will ask again before it may {'; '.join(self.grants)}."
-
-    @property
-    def line(self) -> str:
-        when = f"`{self.when}`" if self.repeats else "once"
-        content = one_line(self.text or self.prompt or "", 200)
-        what = f'{"sends" if self.text else "runs"} "{content}"'
-        what += f" if {one_line(self.watch, 200)} has changed" if self.watch else ""
-        rest = " ".join(filter(None, [self.outlook, self.allowed, self.note]))
-        return f"- #{self.id} {self.name}: {when}, {what}. {rest}"
 
 
 @dataclass(frozen=True)
@@ -101,8 +55,9 @@ class Schedules:
         return read_when(schedule.timing, self.zone(schedule), schedule.set_at)
 
     async def list(self, actor: Actor, everyone: bool = False) -> list[ScheduleView]:
-        found = await self.db.read(_visible, actor, everyone)
-        return await self.db.read(lambda db: [self._seen(db, actor, one) for one in found])
+        return await self.db.read(
+            lambda db: [self._seen(db, actor, one) for one in _visible(db, actor, everyone)]
+        )
 
     async def show(self, actor: Actor, reference: str, everyone: bool = False) -> ScheduleView:
         return await self.db.read(

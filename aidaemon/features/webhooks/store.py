@@ -5,14 +5,13 @@ from sqlite3 import Connection
 
 from aidaemon.core.turns import Address, Turn
 from aidaemon.store import turns
-
-_AT = "(SELECT id FROM conversations WHERE (channel, chat, thread) = (?, ?, ?))"
+from aidaemon.store.conversations import ID_AT
 
 
 def count_between(db: Connection, address: Address, start: float, end: float, most: int) -> int:
     """Among the latest `most`."""
     (count,) = db.execute(
-        f"SELECT count(*) FROM (SELECT received_at FROM turns WHERE conversation_id = {_AT}"
+        f"SELECT count(*) FROM (SELECT received_at FROM turns WHERE conversation_id = {ID_AT}"
         " ORDER BY seq DESC LIMIT ?) WHERE received_at BETWEEN ? AND ?",
         (*astuple(address), most, start, end),
     ).fetchone()
@@ -20,5 +19,5 @@ def count_between(db: Connection, address: Address, start: float, end: float, mo
 
 
 def latest(db: Connection, address: Address, limit: int) -> list[Turn]:
-    where = f"t.conversation_id = {_AT} ORDER BY t.seq DESC LIMIT ?"
+    where = f"t.conversation_id = {ID_AT} ORDER BY t.seq DESC LIMIT ?"
     return turns.select(db, where, (*astuple(address), limit))
