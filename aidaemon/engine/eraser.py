@@ -85,6 +85,8 @@ class Eraser:
                 await self._db.write(last)
         finally:
             self._under_way.remove(entry)
+        for hook in self._hooks.after_erase:
+            hook()
         for scope in reach.scopes:
             self._examples.changed(scope)
         await self._search.forget(examples - set(await self._examples.texts()))

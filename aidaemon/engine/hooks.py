@@ -49,6 +49,8 @@ class Hooks:
         self.after_answer: list[Callable[[Turn], Awaitable[None]]] = []
         # The tables from which a text is erased when it is forgotten.
         self.holders: list[Holder] = []
+        # Once it has been, for whatever keeps copies of people's words in memory.
+        self.after_erase: list[Callable[[], None]] = []
         # In the transaction that links an account to a person.
         self.after_link: list[Callable[[Connection, str, str], None]] = []
         # In the first transaction after a restore. Each gives lines to tell, and where.

@@ -74,6 +74,10 @@ class Clients(OriginHandler):
             self._asides.popitem(last=False)
         return replace(brief, past=past)
 
+    def drop_asides(self) -> None:
+        """They hold what was recalled. Doing without them costs only the cached prompt."""
+        self._asides.clear()
+
     def outcome(self, turn: Turn) -> Finished | None:
         if turn.message.origin.reference in self._histories:
             return None

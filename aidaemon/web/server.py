@@ -79,6 +79,7 @@ async def serve_http(
 def application(app: App, token: str, chat_token: str) -> web.Application:
     """Every route, behind the checks that they share."""
     app.origins.add("client", clients := Clients(app.redactor))
+    app.hooks.after_erase.append(clients.drop_asides)
     app.origins.add("ask", LoneQuestion())
     chores = Chores(app.models, app.redactor, app.config.settings.turns)
     assets, monitoring = Assets(app.artifacts), Monitoring(app.monitor, app.spending)

@@ -297,3 +297,16 @@ async def test_every_table_of_a_person_or_a_chat_is_erased_from(daemon):
     wordless |= {"unread"}
     listed = {holder.table for holder in (*erasing.HOLDERS, *daemon.app.hooks.holders)}
     assert owned - listed == wordless
+
+
+async def test_what_was_recalled_for_a_client_is_not_sent_again(told, model):
+    async def complete(*texts):
+        roles = ("user", "assistant", "user")
+        messages = [{"role": r, "content": text} for r, text in zip(roles, texts, strict=False)]
+        await told.call("POST", "/v1/chat/completions", {"model": "aidaemon", "messages": messages})
+
+    await complete("What colour is the lead?")
+    assert "QUILLON" in model.requests[-1].last
+    await told.say("/forget dog")
+    await complete("What colour is the lead?", "ok", "Thanks")
+    assert "quillon" not in model.requests[-1].text.lower()
