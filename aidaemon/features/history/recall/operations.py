@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
+from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
 from aidaemon.core.clock import Clock
@@ -108,25 +109,31 @@ class Recall:
 
     async def _hits(self, actor: Actor, text: str, sent: float, asked: bool) -> list[Hit]:
         """What ended after the message was `sent` is not waited for."""
-        waiting, shelves = await self.db.read(
-            lambda db: (store.waiting(db, 100, sent), store.shelves(db, actor))
-        )
-        if not (waiting or shelves):
+        if not (ranker := self._ranker or await self._first_ranker(actor, sent)):
             return []
-        await self.indexer.catch_up(waiting)
-        if self._ranker is None:
-            # It needs numpy, which a daemon with no history can do without.
-            ranking = await asyncio.to_thread(importlib.import_module, f"{__package__}.ranking")
-            self._ranker = self._ranker or ranking.Ranker()
         from aidaemon.features.history.recall.cues import cues_in
 
         cues = cues_in(text, datetime.fromtimestamp(self.clock(), self.timezone))
         if cues.is_small_talk and not asked:
             return []
-        meaning = await self._meaning(text)
-        while (hits := await self.db.read(self._ranker.rank, actor, cues, meaning)) is None:
-            pass
+        search = (actor, cues, await self._meaning(text), 0 if asked else choosing.MATCH)
+
+        def unless_behind(db: Connection) -> tuple[int, list[Hit] | None]:
+            waiting = store.waiting(db, 100, sent)
+            return waiting, None if waiting else ranker.rank(db, *search)
+
+        waiting, hits = await self.db.read(unless_behind)
+        await self.indexer.catch_up(waiting)
+        while hits is None:
+            hits = await self.db.read(ranker.rank, *search)
         return hits
+
+    async def _first_ranker(self, actor: Actor, sent: float) -> "Ranker | None":
+        """It needs numpy, which a daemon with no history can do without."""
+        if await self.db.read(lambda db: store.waiting(db, 1, sent) or store.shelves(db, actor)):
+            ranking = await asyncio.to_thread(importlib.import_module, f"{__package__}.ranking")
+            self._ranker = self._ranker or ranking.Ranker()
+        return self._ranker
 
     async def _meaning(self, text: str) -> "Meaning | None":
         from aidaemon.features.history.recall.ranking import meaning_of

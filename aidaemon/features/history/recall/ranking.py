@@ -12,6 +12,7 @@ from aidaemon.features.history.recall import store
 from aidaemon.features.history.recall.cues import Cues
 from aidaemon.features.history.recall.forms import forms
 from aidaemon.features.history.recall.layout import (
+    STEPS,
     Layout,
     Numbers,
     Scores,
@@ -26,9 +27,8 @@ from aidaemon.routing.search.vectors import Vector, cosines, unit
 _HITS = 80
 # A word counts for the passages around it too, by how far after it they come. An answer seldom
 # repeats the words of its question.
-_STEPS = np.array([[-2], [2], [-1], [1], [0]])
-_SHARES = np.array([[0.3], [0.4], [0.4], [0.5], [1]], np.float32)
-_GAP = 2
+_BY_STEP = {-2: 0.3, -1: 0.4, 0: 1, 1: 0.5, 2: 0.4}
+_SHARES = np.array([[_BY_STEP[step]] for step in (*STEPS, 0)], np.float32)
 _GENERAL_WEIGHT = 0.6
 _DATE_WEIGHT = 1.5
 _MEANING_WEIGHT = 0.7
@@ -50,7 +50,7 @@ _WHOLE_SUBJECT = 7
 _NEAR_ENOUGH, _NEAR_IMPERSONAL = 0.2, 0.08
 _UNRELATED_PERCENTILE = 5
 
-_KEPT_LAYOUTS, _KEPT_PASSAGES = 64, 200_000
+_KEPT_LAYOUTS, _KEPT_PASSAGES = 1000, 500_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ async def meaning_of(text: str, embedder: Embedder) -> Meaning | None:
     if vector is None or not embedder.holds(small_talk):
         return None
     near = cosines(embedder.vectors.matrix[small_talk.rows[small_talk.rows >= 0]], vector)
-    return Meaning(vector, embedder.model, float(np.percentile(near, _UNRELATED_PERCENTILE)))
+    return Meaning(vector, embedder.model, _percentile(near, _UNRELATED_PERCENTILE))
 
 
 class Ranker:
@@ -82,9 +82,12 @@ class Ranker:
         self._layouts: dict[tuple[int, ...], Layout] = {}
 
     def rank(
-        self, db: Connection, actor: Actor, cues: Cues, meaning: Meaning | None
+        self, db: Connection, actor: Actor, cues: Cues, meaning: Meaning | None, least: float
     ) -> list[Hit] | None:
-        """Best first. None while there is more of the layout to read: call it again."""
+        """Best first, and none unless one has the `least` match.
+
+        None while there is more of the layout to read: call it again.
+        """
         if not (shelves := store.shelves(db, actor)):
             return []
         if meaning and meaning.encoder != store.encoder(db):
@@ -92,79 +95,80 @@ class Ranker:
         layout = self._layout(shelves)
         if not layout.read_on(db, with_vectors=meaning is not None):
             return None
-        return _Search(db, layout).hits(cues, meaning) if len(layout) else []
+        return _Search(db, layout).hits(cues, meaning, least) if len(layout) else []
 
     def _layout(self, shelves: dict[int, int]) -> Layout:
         kept, key = self._layouts, tuple(sorted(shelves))
         layout = kept.pop(key, None)
         if layout is None or layout.shelves != shelves:
-            layout = Layout(shelves)
-        while len(kept) >= _KEPT_LAYOUTS or sum(map(len, kept.values())) > _KEPT_PASSAGES:
-            del kept[next(iter(kept))]
+            layout, passages = Layout(shelves), sum(map(len, kept.values()))
+            while len(kept) >= _KEPT_LAYOUTS or passages > _KEPT_PASSAGES:
+                passages -= len(kept.pop(next(iter(kept))))
         kept[key] = layout
         return layout
 
 
 class _Search:
-    """Scores are kept by slot: a row, with a gap after each sitting for what spills over."""
+    """Scores are kept by row. One more, at -1, takes what spills over the end of a sitting."""
 
     def __init__(self, db: Connection, layout: Layout) -> None:
         self._db, self._layout = db, layout
         self._count = max(len(layout), _LEAST_PASSAGES)
-        self._slots = np.arange(len(layout)) + _GAP * (layout.sitting + 1)
-        self._scores: Scores = np.zeros(self._slots[-1] + _GAP + 1, np.float32)
+        self._scores: Scores = np.zeros(len(layout) + 1, np.float32)
         # The part of a score that is for the subject's words, whatever a passage's length.
-        self._covered = np.zeros_like(self._scores)
+        self._covered: Scores = np.zeros(len(layout) + 1, np.float32)
         self._has_a_word = np.zeros(len(layout), np.bool_)
-        self._sittings: Scores = np.zeros(len(layout.starts), np.float32)
+        self._sittings: Scores = np.zeros(layout.sitting_count, np.float32)
 
-    def hits(self, cues: Cues, meaning: Meaning | None) -> list[Hit]:
-        layout = self._layout
-        subject = sum(self._add_term(term, is_subject=True) for term in cues.subjects)
-        for term in cues.general:
-            self._add_term(term, is_subject=False)
-        likeness = self._add_meaning(meaning, cues.is_personal) if meaning else {}
-        dated = self._add_dates(cues.spans)
-        if not cues.subjects:
-            self._scores[self._slots] += dated[layout.sitting]
+    def hits(self, cues: Cues, meaning: Meaning | None, least: float) -> list[Hit]:
+        layout, subjects = self._layout, len(cues.subjects)
+        terms = [forms(term) for term in (*cues.subjects, *cues.general)]
+        having = store.having(self._db, layout.shelves, terms)
+        subject = sum(self._add_term(ids, is_subject=True) for ids in having[:subjects])
+        for ids in having[subjects:]:
+            self._add_term(ids, is_subject=False)
+        likeness = self._add_meaning(meaning, cues.is_personal) if meaning else None
+        dated = self._add_dates(cues.spans) if cues.spans else None
+        if dated is not None and not subjects:
+            self._scores[:-1] += dated[layout.sitting[: len(layout)]]
         rows, scores = self._best()
-        in_time = dated[layout.sitting[rows]]
+        in_time = np.zeros(len(rows)) if dated is None else dated[layout.sitting[rows]]
         whole = min(subject, _WHOLE_SUBJECT * math.log(self._count))
-        shares = self._covered[self._slots[rows]] / (whole or 1)
+        shares = self._covered[rows] / (whole or 1)
         matches = (shares * (1 + in_time) if whole else in_time) / self._needed(cues)
-        ids = layout.ids[rows].tolist()
-        found = store.passages(self._db, layout.shelves, ids)
+        if likeness is not None:
+            matches = np.maximum(matches, likeness[rows])
+        if not len(rows) or matches.max() < least:
+            return []
+        chosen = layout.ids[rows].tolist()
+        found = store.passages(self._db, layout.shelves, chosen)
         columns = [column.tolist() for column in (scores, self._has_a_word[rows], shares, matches)]
-        return [
-            Hit(found[one], score, has_a_word, share, max(match, likeness.get(one, 0)))
-            for one, score, has_a_word, share, match in zip(ids, *columns, strict=True)
-        ]
+        return list(map(Hit, map(found.__getitem__, chosen), *columns))
 
     def _best(self) -> tuple[Numbers, NDArray[np.floating]]:
         """Rows, with their scores. Among equals, the latest comes first."""
-        layout, own = self._layout, self._scores[self._slots]
-        rows = np.flatnonzero(own > 0)
-        scores = (own[rows] + self._sittings[layout.sitting[rows]]) * layout.telling[rows]
+        layout = self._layout
+        rows = (self._scores[:-1] > 0).nonzero()[0]
+        scores = (self._scores[rows] + self._sittings[layout.sitting[rows]]) * layout.telling(rows)
         exact = scores + layout.at[rows] * 1e-16
         top = best(exact, _HITS)
-        top = top[np.argsort(-exact[top], kind="stable")]
+        top = top[np.lexsort((rows[top], layout.places[rows[top]], -exact[top]))]
         return rows[top], exact[top]
 
     def _needed(self, cues: Cues) -> float:
         growth = _NEEDED_GROWTH * math.log(len(self._layout) / _NEEDED_AT)
         return max(_NEEDED + growth + _IMPERSONAL * (not cues.is_personal), _LEAST_NEEDED)
 
-    def _add_term(self, term: str, is_subject: bool) -> float:
-        """Gives how much it tells."""
+    def _add_term(self, ids: str, is_subject: bool) -> float:
+        """Given the passages that have it. Gives how much it tells."""
+        if not ids:
+            return _rarity(1, self._count)
         layout = self._layout
-        ids = numbers(store.having(self._db, layout.shelves, forms(term)))
-        rarity = _rarity(max(len(ids), 1), self._count)
-        if not len(ids):
-            return rarity
-        rows, weight = layout.rows_of(ids), 1 if is_subject else _GENERAL_WEIGHT
-        # Where a slot comes twice, numpy assigns the last, which is the greater share.
-        near = self._slots[rows] + _STEPS
-        self._scores[near] += _SHARES * (layout.by_length[rows] * (rarity * weight))
+        rows, weight = layout.rows_of(numbers(ids)), 1 if is_subject else _GENERAL_WEIGHT
+        rarity = _rarity(len(rows), self._count)
+        # Where a row comes twice, numpy assigns the last, which is the greater share.
+        near: Numbers = np.concatenate((layout.around.take(rows, 1), rows[None]))
+        self._scores[near] += _SHARES * (layout.by_length(rows) * (rarity * weight))
         if is_subject:
             self._has_a_word[rows] = True
             self._covered[near] += _SHARES * rarity
@@ -173,34 +177,36 @@ class _Search:
         self._sittings += counts / (counts + 1) * (among_sittings * weight)
         return rarity
 
-    def _add_meaning(self, meaning: Meaning, is_personal: bool) -> dict[int, float]:
-        """Gives, by id, how the likeness of the nearest passages compares with what is needed."""
+    def _add_meaning(self, meaning: Meaning, is_personal: bool) -> Scores | None:
+        """Gives, by row, how the likeness of the nearest passages compares with what is needed."""
         layout = self._layout
         ids, vectors = read_vectors(self._db, layout.nearest(meaning.vector, _NEAREST))
         if not len(ids):
-            return {}
+            return None
         near = cosines(unit(vectors.astype(np.float32)), meaning.vector)
         floor = min(near.min(), near.max() - _LEAST_SPREAD * (1 - meaning.unrelated))
         floor = max(floor, meaning.unrelated)
         gains = (near - floor).clip(0) / max(near.max() - floor, 1e-6)
         weight = _MEANING_WEIGHT * math.log(self._count)
-        self._scores[self._slots[layout.rows_of(ids)]] += gains * weight
+        rows, likeness = layout.rows_of(ids), np.zeros(len(layout), np.float32)
+        self._scores[rows] += gains * weight
         needed = _NEAR_ENOUGH * math.sqrt(math.log(len(layout) + 4))
         needed += _NEAR_IMPERSONAL * (not is_personal)
         way = (near - meaning.unrelated) / max(1 - meaning.unrelated, 1e-6)
-        return dict(zip(ids.tolist(), (way / needed).tolist(), strict=True))
+        likeness[rows] = way / needed
+        return likeness
 
     def _add_dates(self, spans: list[tuple[float, float]]) -> NDArray[np.bool_]:
         """Gives which sittings fall within them."""
-        layout = self._layout
-        ends = np.append(layout.starts[1:], len(layout))
-        first, last = layout.at[layout.starts], layout.at[ends - 1]
-        dated = np.zeros(len(first), np.bool_)
-        for start, end in spans:
-            dated |= (last >= start) & (first < end)
-        rarity = _rarity(int((ends - layout.starts)[dated].sum()), self._count)
-        self._sittings += dated * np.float32(_DATE_WEIGHT * rarity)
+        dated, passages = self._layout.within(spans)
+        self._sittings += dated * np.float32(_DATE_WEIGHT * _rarity(passages, self._count))
         return dated
+
+
+def _percentile(values: Scores, percent: int) -> float:
+    """As numpy's own, which is slow to set up."""
+    (low, rest), ordered = divmod((len(values) - 1) * percent, 100), np.sort(values)
+    return float(ordered[low] + (ordered[low + (rest > 0)] - ordered[low]) * rest / 100)
 
 
 def _rarity(having: int | np.integer, among: int) -> float:

@@ -54,13 +54,12 @@ def outlines(db: Connection, shelves: Collection[int], after: int, limit: int) -
     return numbers or ""
 
 
-def having(db: Connection, shelves: Collection[int], terms: Sequence[str]) -> str:
-    """The ids of the passages with any of them, between commas."""
-    query = " OR ".join(f'"{shelf}_{term}"' for shelf in shelves for term in terms)
-    (ids,) = db.execute(
-        "SELECT group_concat(rowid) FROM passage_search WHERE passage_search MATCH ?", (query,)
-    ).fetchone()
-    return ids or ""
+def having(db: Connection, shelves: Collection[int], terms: Sequence[Sequence[str]]) -> list[str]:
+    """For each group of terms, the ids of the passages with any of them, between commas."""
+    queries = [" OR ".join(f'"{s}_{term}"' for s in shelves for term in group) for group in terms]
+    ids = "(SELECT group_concat(rowid) FROM passage_search WHERE passage_search MATCH ?)"
+    found = db.execute(f"SELECT {', '.join([ids] * len(terms))}", queries) if terms else []
+    return [one or "" for row in found for one in row]
 
 
 def passages(db: Connection, shelves: Collection[int], ids: Sequence[int]) -> dict[int, Passage]:
