@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -87,6 +87,10 @@ class Library:
     async def content(self, skill: Skill) -> bytes:
         """The file at the version that the catalog describes, whatever has happened to it since."""
         return skill.draft or await self._db.read(store.content_of, skill.key, skill.header.hash)
+
+    async def contents(self, skills: Sequence[Skill]) -> list[bytes]:
+        stored = await self._db.read(store.contents_of, [(s.key, s.header.hash) for s in skills])
+        return [skill.draft or content for skill, content in zip(skills, stored, strict=True)]
 
     async def on_disk(self, skill: Skill) -> bytes:
         """Also of a broken or shadowed file, which has no version. Empty if it can't be read."""

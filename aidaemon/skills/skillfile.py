@@ -137,9 +137,11 @@ def _text_of(data: bytes) -> str:
             "Move reference material to files beside it."
         )
     try:
-        text = _COLOUR_CODE.sub("", decode_text(data))
+        text = decode_text(data)
     except InvalidInput as error:
         raise BrokenSkill(f"line 1: {error}") from None
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
     if not text.strip():
         raise BrokenSkill("line 1: the file is empty. Write the skill, or delete the file.")
     if text.startswith("{\\rtf"):

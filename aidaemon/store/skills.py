@@ -94,6 +94,10 @@ def content_of(db: Connection, skill_id: str, digest: str) -> bytes:
     return zlib.decompress(row[0]) if row else content_by_hash(db, digest)
 
 
+def contents_of(db: Connection, versions: list[tuple[str, str]]) -> list[bytes]:
+    return [content_of(db, skill_id, digest) for skill_id, digest in versions]
+
+
 def content_by_hash(db: Connection, digest: str) -> bytes:
     """Empty if no version has it."""
     row = db.execute("SELECT compressed FROM skill_versions WHERE hash = ?", (digest,)).fetchone()

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aidaemon.routing.search.postings import Field, Postings, pack
-from aidaemon.routing.search.terms import count_pairs, count_terms, spoken
+from aidaemon.routing.search.terms import count_pairs, spoken
+from aidaemon.routing.search.vocabulary import Vocabulary
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
 from aidaemon.skills.skillfile import body_of
@@ -18,7 +19,7 @@ from aidaemon.store.search_cache import SearchCache, key_of
 # Raise this when the same skill would now give other terms.
 _VERSION = "2"
 _BODY_CHARS = 30_000
-_BATCH = 100
+_BATCH = 200
 # A cached entry is the size of each field's postings, and then the postings.
 _SIZES = struct.Struct("<4I")
 
@@ -54,13 +55,18 @@ class LexicalIndex:
     async def _entries(self, skills: dict[bytes, Skill]) -> dict[bytes, bytes]:
         entries = await asyncio.to_thread(self._cache.get, list(skills))
         missing = [skill for key, skill in skills.items() if key not in entries]
+        words = Vocabulary()
         for start in range(0, len(missing), _BATCH):
-            files = [(s, await self._library.content(s)) for s in missing[start : start + _BATCH]]
-            entries |= await asyncio.to_thread(self._analyse, files)
+            batch = missing[start : start + _BATCH]
+            contents = await self._library.contents(batch)
+            entries |= await asyncio.to_thread(self._analyse, batch, contents, words)
         return entries
 
-    def _analyse(self, files: list[tuple[Skill, bytes]]) -> dict[bytes, bytes]:
-        entries = {_key(skill): _entry(skill, content) for skill, content in files}
+    def _analyse(
+        self, skills: list[Skill], contents: list[bytes], words: Vocabulary
+    ) -> dict[bytes, bytes]:
+        files = zip(skills, contents, strict=True)
+        entries = {_key(skill): _entry(skill, content, words) for skill, content in files}
         self._cache.put(entries)
         return entries
 
@@ -74,12 +80,12 @@ def _key(skill: Skill) -> bytes:
     return key_of("terms", _VERSION, skill.header.hash, skill.name)
 
 
-def _entry(skill: Skill, content: bytes) -> bytes:
+def _entry(skill: Skill, content: bytes, words: Vocabulary) -> bytes:
     header, name = skill.header, spoken(skill.name)
     head = "\n".join((name, header.description, header.when_to_use, *header.triggers))
     body = body_of(content)[:_BODY_CHARS]
-    counts = (count_terms(name), count_terms(head), count_pairs(head), count_terms(body))
-    parts = [pack(terms) for terms in counts]
+    pairs = pack(count_pairs(head))
+    parts = (words.postings(name), words.postings(head), pairs, words.postings(body))
     return b"".join([_SIZES.pack(*map(len, parts)), *parts])
 
 

@@ -1,7 +1,8 @@
-"""An inverted index in one sorted array, and BM25 over it."""
+"""An inverted index in a few sorted arrays, and BM25 over it."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,38 +15,57 @@ Rows = NDArray[np.intp]
 # A posting is 64 bits: 32 of a term's hash, 24 of the document's row, and 8 of the count.
 _TERM_SHIFT, _ROW_SHIFT = 32, 8
 _MAX_ROW, _MAX_COUNT = 2**24 - 1, 2**8 - 1
+_PART_RATIO = 8
 _K1, _B = 0.8, 0.5
 
 
 def pack(counts: Mapping[str, int]) -> bytes:
     """A document's postings, not yet with a row."""
-    postings = [_hashed(term) | min(count, _MAX_COUNT) for term, count in counts.items()]
-    return np.array(postings, np.uint64).tobytes()
+    hashes = np.frombuffer(hashes_of(counts), np.uint32)
+    return _postings(hashes, np.fromiter(counts.values(), np.intp))
 
 
-def _hashed(term: str) -> int:
-    return zlib.crc32(term.encode()) << _TERM_SHIFT
+def hashes_of(terms: Iterable[str]) -> bytes:
+    return array("I", map(zlib.crc32, map(str.encode, terms))).tobytes()
+
+
+def packed(hashes: bytes) -> bytes:
+    """Like `pack`, from a term's hash for each time that it occurs."""
+    ordered = np.sort(np.frombuffer(hashes, np.uint32))
+    # Not `np.unique`, which takes twice as long on so few.
+    changes = np.ones(len(ordered) + 1, bool)
+    changes[1:-1] = ordered[1:] != ordered[:-1]
+    (edges,) = changes.nonzero()
+    return _postings(ordered[edges[:-1]], edges[1:] - edges[:-1])
+
+
+def _postings(hashes: NDArray[np.uint32], counts: Rows) -> bytes:
+    postings: Rows = hashes.astype(np.int64) << _TERM_SHIFT | np.minimum(counts, _MAX_COUNT)
+    return postings.tobytes()
 
 
 @dataclass(frozen=True)
 class Postings:
     """Never changes, so threads can search it while a longer one is made."""
 
-    entries: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
+    # Each is sorted, and far shorter than the one before, so a new document moves few others.
+    parts: tuple[NDArray[np.uint64], ...] = ()
     lengths: Scores = field(default_factory=lambda: np.empty(0))
 
     def extended(self, documents: Sequence[bytes | memoryview]) -> Self:
         """The new documents take the next rows."""
-        sizes = np.array([len(document) // 8 for document in documents], np.intp)
-        entries = np.frombuffer(bytearray().join([self.entries.data, *documents]), np.uint64)
-        added = entries[len(self.entries) :]
+        sizes = np.fromiter(map(len, documents), np.intp) // 8
+        added = np.frombuffer(bytearray().join(documents), np.uint64)
         lengths = np.zeros(len(documents))
         starts = (np.cumsum(sizes) - sizes)[sizes > 0]
         lengths[sizes > 0] = np.add.reduceat(added.astype(np.uint8), starts, dtype=np.uint32)
         rows = np.arange(len(documents), dtype=np.uint32) + len(self.lengths)
         added |= np.repeat(rows << _ROW_SHIFT, sizes)
-        entries.sort()
-        return type(self)(entries, np.concatenate([self.lengths, lengths]))
+        parts = list(self.parts)
+        while parts and len(parts[-1]) <= _PART_RATIO * len(added):
+            added = np.concatenate([parts.pop(), added])
+        added.sort()
+        return type(self)((*parts, added), np.concatenate([self.lengths, lengths]))
 
 
 @dataclass(frozen=True)
@@ -88,7 +108,7 @@ class Field:
     """Some rows of an index, each at its place in `rows`, scored as if there were no others."""
 
     def __init__(self, postings: Postings, rows: Rows) -> None:
-        self._entries = postings.entries
+        self._parts = postings.parts
         self._places = np.full(len(postings.lengths), -1, np.intp)
         self._places[rows] = np.arange(len(rows))
         lengths = postings.lengths[rows]
@@ -101,12 +121,16 @@ class Field:
         return cls(Postings().extended(documents), np.arange(len(documents)))
 
     def search(self, terms: Sequence[str]) -> Matches:
-        hashes = np.array([_hashed(term) for term in terms], np.uint64)
-        starts = self._entries.searchsorted(hashes)
-        ends = self._entries.searchsorted(hashes | np.uint64(2**_TERM_SHIFT - 1))
-        runs = [self._entries[start:end] for start, end in zip(starts, ends, strict=True)]
-        found = np.concatenate([self._entries[:0], *runs]).view(np.int64)
-        which = np.repeat(np.arange(len(terms)), ends - starts)
+        lowest = np.frombuffer(hashes_of(terms), np.uint32).astype(np.uint64) << _TERM_SHIFT
+        bounds = np.stack([lowest, lowest | (2**_TERM_SHIFT - 1)], 1)
+        runs = [
+            part[start:end]
+            for part in self._parts
+            for start, end in part.searchsorted(bounds).tolist()
+        ]
+        found = np.concatenate([lowest[:0], *runs]).view(np.int64)
+        numbers = np.tile(np.arange(len(terms)), len(self._parts))
+        which = np.repeat(numbers, np.fromiter(map(len, runs), np.intp))
         places = self._places[found >> _ROW_SHIFT & _MAX_ROW]
         present = places >= 0
         places, counts = places[present], found[present] & _MAX_COUNT

@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 
 import regex
@@ -44,6 +45,7 @@ def count_pairs(text: str) -> Counter[str]:
     return Counter(map(" ".join, pairwise(map(stem, meaningful_words(text)))))
 
 
+@lru_cache(maxsize=4096)
 def stem(word: str) -> str:
     if word.isascii():
         return _stemmed(word, "english")
