@@ -10,16 +10,25 @@ import sys
 import threading
 from contextlib import suppress
 from importlib.util import find_spec, module_from_spec
+from queue import SimpleQueue
+from typing import Any, BinaryIO
 
 from aidaemon.core.errors import AidaemonError
 
 # Where `main` moves the real stdout, so that whatever libraries print goes to the log.
 _TO_DAEMON = 3
+_sending = threading.Lock()
+_received: SimpleQueue[Any] = SimpleQueue()
 
 
 def send(value: object) -> None:
     """Tell the daemon something before returning: JSON's types, and dataclasses of them."""
     _write({"value": value})
+
+
+def receive() -> Any:
+    """The next value that the daemon sends."""
+    return _received.get()
 
 
 def limit(memory_bytes: int, cpu_secs: int) -> None:
@@ -41,8 +50,10 @@ def main() -> None:
     feature = re.match(r"aidaemon\.features\.\w+", sys.argv[1])
     if feature and (spec := find_spec(feature[0])):
         sys.modules[spec.name] = module_from_spec(spec)
-    arguments = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_daemon, daemon=True).start()
+    # Not sys.stdin: a thread that holds its lock aborts the interpreter's shutdown.
+    pipe = os.fdopen(0, "rb", closefd=False)
+    arguments = pickle.load(pipe)
+    threading.Thread(target=_listen, args=[pipe], daemon=True).start()
     try:
         send(pkgutil.resolve_name(sys.argv[1])(*arguments))
     except AidaemonError as error:
@@ -50,15 +61,19 @@ def main() -> None:
 
 
 def _write(message: dict[str, object]) -> None:
-    with open(_TO_DAEMON, "w", closefd=False) as pipe:
+    with _sending, open(_TO_DAEMON, "w", closefd=False) as pipe:
         pipe.write(json.dumps(message, default=vars) + "\n")
 
 
-def _exit_with_daemon() -> None:
-    # Not through sys.stdin: a thread that holds its lock aborts the interpreter's shutdown.
-    os.read(0, 1)
-    os._exit(0)
+def _listen(pipe: BinaryIO) -> None:
+    try:
+        while True:
+            _received.put(pickle.load(pipe))
+    finally:
+        os._exit(0)  # The pipe has closed: the daemon has gone.
 
 
 if __name__ == "__main__":
+    # Or the function would import a second copy, with a queue that nothing fills.
+    sys.modules["aidaemon.core.child_main"] = sys.modules[__name__]
     main()

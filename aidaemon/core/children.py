@@ -10,10 +10,11 @@ import os
 import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Self, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MAX_MESSAGE_BYTES = 2**27
+# A shorter message is decoded in less time than a thread would take.
+_QUICK_BYTES = 2**16
 _LOG_TAIL_BYTES = 8192
 _LOG_TAIL_LINES = 8
 # An allowlist, because provider keys and bot tokens can have any name.
@@ -32,6 +35,7 @@ _VARIABLES = (
     *("HOME", "PATH", "TMPDIR", "TZ", "LANG", "LC_*", "PYTHONHOME", "PYTHONUTF8"),
     *("LD_LIBRARY_PATH", "DYLD_*"),
 )
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class ChildEnded(Exception):
@@ -82,12 +86,16 @@ class Child:
             ) from cause
         child = cls(process, error)
         # The pipe then stays open: the child exits when it closes.
-        child._stdin.write(pickle.dumps(arguments))
+        child.send(arguments)
         return child
 
     @property
     def running(self) -> bool:
         return self._process.returncode is None
+
+    def send(self, value: object) -> None:
+        """For the function to `receive`."""
+        self._stdin.write(pickle.dumps(value))
 
     async def receive(self, kind: "TypeForm[T]") -> T:
         """The next value that the function sends, or else the one that it returns."""
@@ -95,13 +103,16 @@ class Child:
         if not line.endswith(b"\n"):
             status, log = await self._process.wait(), await asyncio.shield(self._log_tail)
             raise ChildEnded(status, log.decode(errors="replace"))
+        if len(line) < _QUICK_BYTES:
+            return self._decode(kind, line)
         return await asyncio.to_thread(self._decode, kind, line)
 
     def _decode(self, kind: "TypeForm[T]", line: bytes) -> T:
         message = json.loads(line)
         if "error" in message:
             raise self._error(message["error"])
-        return TypeAdapter(kind).validate_python(message["value"])
+        adapter: TypeAdapter[T] = _adapter(kind)
+        return adapter.validate_python(message["value"])
 
     async def stop(self) -> None:
         # A child holds nothing worth saving, so there is no gentler stop to wait for.

@@ -12,7 +12,7 @@ from aidaemon.core.messages import Message, total_size
 from aidaemon.core.shares import Places
 from aidaemon.core.text import clip, well_formed
 from aidaemon.llm.budget import Attempt, Budget
-from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embedded.chat import EmbeddedModel
 from aidaemon.llm.failures import Adapted, BadCall, Mistaken, OverAnswerLimit
 from aidaemon.llm.providers import Provider, provider_for
 from aidaemon.llm.reading import Reading

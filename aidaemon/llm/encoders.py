@@ -6,13 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from aidaemon.config.load import Config
-from aidaemon.config.presets import EMBEDDED
 from aidaemon.config.providers import Server
-from aidaemon.config.schema import ServerSettings
 from aidaemon.core.text import normalized, well_formed
 from aidaemon.llm.budget import Attempt, Budget
-from aidaemon.llm.embedded import EmbeddedModel, installed
-from aidaemon.llm.embedded.protocol import ENCODER_NAME, Launch
+from aidaemon.llm.embedded.encoder import NAME
+from aidaemon.llm.embedded.encoder.process import EncoderProcess, installed
 from aidaemon.llm.models import Models
 from aidaemon.llm.openai_client import OpenAIClient
 from aidaemon.llm.wire import Usage
@@ -21,9 +19,11 @@ from aidaemon.llm.wire import Usage
 FEW_SKILLS = 20
 
 # A token is at least a character, so this fits the smallest window that encoders have.
-_TEXT_CHARS, _TEXT_TOKENS = 500, 512
-_MEMORY_NEEDED = 2**30
-_EMBEDDED = Server(EMBEDDED, "embedded", "", "", "", "", _TEXT_TOKENS, ServerSettings())
+_TEXT_CHARS = 500
+# For the daemon, and the conversion at the first use.
+_MEMORY_NEEDED = 500 * 10**6
+# Of the background's threads, by default. Each takes a few megabytes.
+_MOST_THREADS = 4
 
 
 class ProviderEncoder:
@@ -44,7 +44,7 @@ class ProviderEncoder:
     async def start(self) -> None:
         await self._client.prepare(self._server)
 
-    async def encode(self, texts: Sequence[str]) -> list[bytes]:
+    async def encode(self, texts: Sequence[str], background: bool = False) -> list[bytes]:
         """One attempt and no fallback, since two models' vectors can't be compared."""
         self._budget.check(self._server)
         texts = [_fitted(text) for text in texts]
@@ -59,32 +59,25 @@ class ProviderEncoder:
 
 
 class EmbeddedEncoder:
-    name = f"{ENCODER_NAME} (embedded)"
-    identity = ENCODER_NAME
-    # It does one text at a time, so a message would wait for all of a batch.
-    batch_size = 1
+    name = f"{NAME} (embedded)"
+    identity = NAME
     may_change = False
 
     def __init__(self, cache_dir: Path, threads: int | None) -> None:
+        threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
+        # A message that arrives shares the cores with what is left of a batch.
+        self.batch_size = 8 * threads
         # A folder and so a lock of its own: its download must not hold up the chat model's.
-        folder = cache_dir.absolute() / "models" / "encoder"
-        # It works in the background, and leaves the other cores to the answers.
-        self._model = EmbeddedModel(Launch(folder, None, threads or 1, _TEXT_TOKENS, encoder=True))
-        self._client = OpenAIClient()
+        self._process = EncoderProcess(cache_dir.absolute() / "models" / "encoder", threads)
 
     async def start(self) -> None:
-        await self._client.prepare(await self._model.located(_EMBEDDED))
+        await self._process.start()
 
-    async def encode(self, texts: Sequence[str]) -> list[bytes]:
-        # Each token costs it 1 MB for good, and bytes follow tokens better than characters do.
-        short = [_fitted(text).encode()[:_TEXT_CHARS].decode(errors="ignore") for text in texts]
-        server = await self._model.located(_EMBEDDED)
-        vectors, _ = await self._client.embed(server, ENCODER_NAME, short)
-        return vectors
+    async def encode(self, texts: Sequence[str], background: bool = False) -> list[bytes]:
+        return await self._process.encode([_fitted(text) for text in texts], background)
 
     async def close(self) -> None:
-        await self._client.close()
-        await self._model.close()
+        await self._process.close()
 
 
 Encoder = ProviderEncoder | EmbeddedEncoder
@@ -104,7 +97,7 @@ def choose_encoder(config: Config, models: Models) -> Encoder | str:
         missing = "the `local` extra is not installed"
         return missing if wanted == "local" else f"{missing} and no embedding model is set"
     if wanted == "auto" and _free_memory() < _MEMORY_NEEDED:
-        return 'under 1 GB of memory is free (skills.embeddings = "local" would try anyway)'
+        return 'under 500 MB of memory is free (skills.embeddings = "local" would try anyway)'
     return EmbeddedEncoder(config.cache_dir, config.settings.embedded.threads)
 
 

@@ -14,7 +14,7 @@ from aidaemon.core.errors import ContextOverflow, ModelError
 from aidaemon.core.events import ModelEvent, ModelReplied, Retrying
 from aidaemon.llm.budget import Budget, Meter
 from aidaemon.llm.connection import Connection
-from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embedded.chat import EmbeddedModel
 from aidaemon.llm.embedded.protocol import Launch
 from aidaemon.llm.embedded.speech import Whisper
 from aidaemon.llm.failures import OverAllowance, Transient

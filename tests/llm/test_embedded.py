@@ -21,7 +21,7 @@ from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
 from aidaemon.core.errors import ModelError
-from aidaemon.llm.embedded import EmbeddedModel, installed
+from aidaemon.llm.embedded.chat import EmbeddedModel, installed
 from aidaemon.llm.embedded.protocol import Launch, Served
 from tests.harness import eventually
 from tests.llm.tiny import write_tiny_model
@@ -155,7 +155,7 @@ def large_files(folder: Path) -> list[str]:
 
 
 def test_the_daemon_imports_nothing_heavy() -> None:
-    script = "import sys, aidaemon.llm.embedded as e; e.installed(); print(*sys.modules)"
+    script = "import sys, aidaemon.llm.embedded.chat as e; e.installed(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert installed()
     assert not {"numpy", "gguf", "huggingface_hub", "xllamacpp"} & set(modules)
@@ -244,7 +244,7 @@ async def test_a_killed_child_is_restarted(tiny: Path, build: Build) -> None:
 async def test_the_child_dies_with_its_parent(tiny: Path) -> None:
     script = """
 import asyncio, pathlib, sys
-from aidaemon.llm.embedded import EmbeddedModel
+from aidaemon.llm.embedded.chat import EmbeddedModel
 from aidaemon.llm.embedded.protocol import Launch
 
 async def main():

@@ -1,22 +1,16 @@
-"""The models that are fetched when the user names none."""
+"""The chat models that are fetched when the user names none."""
 
 from pathlib import Path
 
 from aidaemon.llm.embedded import convert
 from aidaemon.llm.embedded.cache import fetched
 from aidaemon.llm.embedded.hub import HubRefused, Repository
-from aidaemon.llm.embedded.protocol import ENCODER_NAME, Report
+from aidaemon.llm.embedded.protocol import Report
 
 _DEFAULT = Repository("ggml-org/Qwen3-1.7B-GGUF", "daeb8e2d528a760970442092f6bf1e55c3b659eb")
 _DEFAULT_FILE = "Qwen3-1.7B-Q4_K_M.gguf"
 _SMALL = Repository("ibm-granite/granite-4.0-350m", "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2")
 SMALL_FILE = "granite-4.0-350m-Q8_0.gguf"
-_ENCODER = Repository(
-    f"sentence-transformers/{ENCODER_NAME}",
-    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-    fixes="Check the network (HTTPS_PROXY and HF_ENDPOINT are honoured), set "
-    'provider.models.embedding, or set skills.embeddings to "off".',
-)
 
 
 def chat_model_file(cache_dir: Path, report: Report) -> Path:
@@ -32,25 +26,8 @@ def chat_model_file(cache_dir: Path, report: Report) -> Path:
 
 
 def build_small(scratch: Path, report: Report) -> Path:
-    _download_to_convert(_SMALL, convert.GRANITE_SOURCE_FILES, scratch, report)
+    for filename in convert.GRANITE_SOURCE_FILES:
+        _SMALL.download(filename, scratch, report)
+    report(f"Converting {_SMALL.name} to GGUF. This happens only once.")
     convert.granite(scratch, scratch / SMALL_FILE)
     return scratch / SMALL_FILE
-
-
-def encoder_file(cache_dir: Path, report: Report) -> Path:
-    name = f"{ENCODER_NAME}-Q8_0.gguf"
-
-    def fetch(scratch: Path) -> Path:
-        _download_to_convert(_ENCODER, convert.BERT_SOURCE_FILES, scratch, report)
-        convert.bert(scratch, scratch / name)
-        return scratch / name
-
-    return fetched([cache_dir / name], fetch, report, "encoder", "700 MB")
-
-
-def _download_to_convert(
-    source: Repository, files: tuple[str, ...], scratch: Path, report: Report
-) -> None:
-    for filename in files:
-        source.download(filename, scratch, report)
-    report(f"Converting {source.name} to GGUF. This happens only once.")

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import xllamacpp
 
 from aidaemon.core.child_main import send
-from aidaemon.llm.embedded.catalog import SMALL_FILE, chat_model_file, encoder_file
+from aidaemon.llm.embedded.catalog import SMALL_FILE, chat_model_file
 from aidaemon.llm.embedded.header import trained_context
 from aidaemon.llm.embedded.protocol import Launch, Served
 
@@ -21,13 +21,9 @@ _LOG_ERRORS_ONLY = 1
 
 
 def serve(launch: Launch) -> None:
-    if launch.encoder:
-        path, small = encoder_file(launch.cache_dir, send), False
-        params = _encoder_params(path, launch)
-    else:
-        path = launch.model_path or chat_model_file(launch.cache_dir, send)
-        small = path.name == SMALL_FILE
-        params = _chat_params(path, launch, small)
+    path = launch.model_path or chat_model_file(launch.cache_dir, send)
+    small = path.name == SMALL_FILE
+    params = _chat_params(path, launch, small)
     # Read first, since llama.cpp may adjust what it is given.
     key, context_tokens = params.api_keys[0], params.n_ctx
     try:
@@ -37,18 +33,9 @@ def serve(launch: Launch) -> None:
         # llama.cpp has logged the reason, and a traceback would push it out of the log's tail.
         sys.exit(str(error))
     url = f"{server.listening_address}/v1"
-    calls_tools = not launch.encoder and _template_has_tools(url, key)
+    calls_tools = _template_has_tools(url, key)
     send(Served(url, key, path.stem, context_tokens, calls_tools, small))
     threading.Event().wait()
-
-
-def _encoder_params(path: Path, launch: Launch) -> xllamacpp.CommonParams:
-    params = _server_params(path, launch)
-    params.embedding = True
-    # An encoder reads a text in one pass, so the text must fit one batch.
-    params.n_batch = params.n_ubatch = launch.context_tokens
-    params.cache_ram_mib = 0
-    return params
 
 
 def _chat_params(path: Path, launch: Launch, small: bool) -> xllamacpp.CommonParams:

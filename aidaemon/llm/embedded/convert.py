@@ -1,6 +1,5 @@
-"""Turns a Granite or a BERT from safetensors into Q8_0 GGUF."""
+"""Turns a Granite from safetensors into Q8_0 GGUF."""
 
-import base64
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,6 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-BERT_SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 GRANITE_SOURCE_FILES = ("config.json", "chat_template.jinja", "tokenizer.json", "model.safetensors")
 
 Tensor = NDArray[np.float32]
@@ -37,27 +35,6 @@ def granite(source: Path, target: Path) -> None:
                 tensor = _interleave_halves(tensor, head_size)
             # llama.cpp needs the norm vectors at full precision.
             _add_tensor(writer, name, tensor, quantized=tensor.ndim > 1)
-
-
-def bert(source: Path, target: Path) -> None:
-    """A mean-pooled one, with XLM-RoBERTa's tokenizer."""
-    config = _read_json(source / "config.json")
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
-    with _writing(target, "bert", config) as writer:
-        writer.add_layer_norm_eps(config["layer_norm_eps"])
-        writer.add_causal_attention(False)
-        writer.add_pooling_type(gguf.PoolingType.MEAN)
-        writer.add_token_type_count(config["type_vocab_size"])
-        vocabulary_size = _add_unigram_tokenizer(writer, _read_json(source / "tokenizer.json"))
-        for source_name, tensor in read_safetensors(source / "model.safetensors"):
-            if source_name.startswith("pooler."):
-                continue
-            part, _, kind = source_name.rpartition(".")
-            name = names[part]
-            if name == "token_embd":
-                tensor = tensor[:vocabulary_size]
-            quantized = tensor.ndim > 1 and name not in ("position_embd", "token_types")
-            _add_tensor(writer, f"{name}.{kind}", tensor, quantized=quantized)
 
 
 @contextmanager
@@ -110,31 +87,6 @@ def _add_bpe_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, 
     writer.add_chat_template((source / "chat_template.jinja").read_text("utf-8"))
 
 
-def _add_unigram_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> int:
-    tokens, scores = zip(*tokenizer["model"]["vocab"], strict=True)
-    kinds = [gguf.TokenType.NORMAL] * len(tokens)
-    for token in tokenizer["added_tokens"]:
-        kinds[token["id"]] = gguf.TokenType.CONTROL
-    kinds[tokenizer["model"]["unk_id"]] = gguf.TokenType.UNKNOWN
-    normalizers = tokenizer["normalizer"].get("normalizers", [tokenizer["normalizer"]])
-    writer.add_tokenizer_model("t5")  # llama.cpp's name for a unigram model.
-    writer.add_tokenizer_pre("default")
-    writer.add_token_list(tokens)
-    writer.add_token_scores(scores)
-    writer.add_token_types(kinds)
-    writer.add_precompiled_charsmap(base64.b64decode(normalizers[0]["precompiled_charsmap"]))
-    writer.add_add_space_prefix(True)
-    writer.add_remove_extra_whitespaces(True)
-    writer.add_bos_token_id(tokens.index("<s>"))
-    writer.add_eos_token_id(tokens.index("</s>"))
-    writer.add_sep_token_id(tokens.index("</s>"))
-    writer.add_pad_token_id(tokens.index("<pad>"))
-    writer.add_unk_token_id(tokens.index("<unk>"))
-    writer.add_add_bos_token(True)
-    writer.add_add_eos_token(True)
-    return len(tokens)
-
-
 def _add_tensor(writer: gguf.GGUFWriter, name: str, tensor: Tensor, *, quantized: bool) -> None:
     kind = gguf.GGMLQuantizationType.Q8_0 if quantized else gguf.GGMLQuantizationType.F32
     writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
@@ -157,14 +109,14 @@ def read_safetensors(path: Path) -> Iterator[tuple[str, Tensor]]:
         data_start = file.tell()
         for name, entry in header.items():
             begin, end = entry["data_offsets"]
-            file.seek(data_start + begin)
-            data = file.read(end - begin)
+            # Mapped, so that a large tensor need not fit in memory.
+            data = np.asarray(np.memmap(file, np.uint8, "r", data_start + begin, end - begin))
             if entry["dtype"] == "BF16":
                 # numpy has no bfloat16, which is the upper half of a float32.
-                bits = np.frombuffer(data, "<u2").astype(np.uint32)
+                bits = data.view("<u2").astype(np.uint32)
                 bits <<= 16
                 yield name, bits.view(np.float32).reshape(entry["shape"])
             elif entry["dtype"] == "F32":
-                yield name, np.frombuffer(data, np.float32).reshape(entry["shape"])
+                yield name, data.view(np.float32).reshape(entry["shape"])
             elif not name.endswith("position_ids"):
                 raise ValueError(f"{name} is stored as {entry['dtype']}, not BF16 or F32")

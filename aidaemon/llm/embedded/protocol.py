@@ -4,9 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# Cached vectors are filed under this name, so it changes whenever they would.
-ENCODER_NAME = "paraphrase-multilingual-MiniLM-L12-v2"
-
 
 @dataclass(frozen=True)
 class Launch:
@@ -16,8 +13,6 @@ class Launch:
     model_path: Path | None
     threads: int | None
     context_tokens: int
-    # It turns text into vectors instead of answering it.
-    encoder: bool = False
 
 
 @dataclass(frozen=True)

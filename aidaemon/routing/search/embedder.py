@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import sys
 import time
 from collections.abc import Sequence
@@ -24,6 +25,10 @@ SHARE_NEEDED = 0.9
 _UNKNOWN = bytes(4)
 # The encoder's time grows with the text.
 _MESSAGE_CHARS = 300
+# Messages whose vectors are kept, at 2 kB each: all that are on their way to a model at once.
+_RECENT = 1024
+# Passages wait for a pause of this length, since one message is often soon followed by another.
+_LULL_SECS = 0.1
 _PATIENCE_SECS = 2
 # A single command has no later message that could use what it started.
 _COMMAND_PATIENCE_SECS = 8
@@ -51,8 +56,9 @@ class Embedder:
         self._small_talk: VectorSet | None = None
         self._waiting: dict[bytes, Item] = {}
         self._work: asyncio.Task[None] | None = None
-        # A message is searched again when its turn resumes.
-        self._latest: tuple[str, Vector] | None = None
+        # Routing and recall both ask for a message's vector, and again when its turn resumes.
+        self._recent: dict[str, asyncio.Task[Vector | None]] = {}
+        self._last_message = -math.inf
         self._messages = 0
         self._no_messages = asyncio.Event()
         self._no_messages.set()
@@ -130,28 +136,17 @@ class Embedder:
         if self._resting or (self._background and not self._started):
             return None
         message = ends(message, _MESSAGE_CHARS)
-        if self._latest and self._latest[0] == message:
-            return self._latest[1]
-        patience = _PATIENCE_SECS if self._background else _COMMAND_PATIENCE_SECS
-        self._messages += 1
-        self._no_messages.clear()
-        try:
-            async with asyncio.timeout(patience):
-                (data,) = await self._encoded([message])
-                vector = self.vectors.parse(data)
-        except TimeoutError:
-            self._failed(ModelError(f"It took over {patience} s."))
-        except ModelError as error:
-            self._failed(error)
-        else:
-            self._succeeded()
-            self._latest = (message, vector)
-            return vector
-        finally:
-            self._messages -= 1
-            if not self._messages:
-                self._no_messages.set()
-        return None
+        if message not in self._recent:
+            if len(self._recent) >= _RECENT:
+                del self._recent[next(iter(self._recent))]
+            self._recent[message] = asyncio.create_task(self._encode(message), name="vector")
+        # Another caller may be waiting for it too.
+        return await asyncio.shield(self._recent[message])
+
+    async def lull(self) -> None:
+        """Returns once no message has needed the encoder for a moment."""
+        while self._messages or time.monotonic() < self._last_message + _LULL_SECS:  # noqa: ASYNC110
+            await asyncio.sleep(_LULL_SECS)
 
     async def encode_all(self, texts: Sequence[str]) -> list[bytes] | None:
         """Vectors for the caller to keep, made while no message waits. None if the encoder fails.
@@ -172,9 +167,10 @@ class Embedder:
         return made
 
     async def close(self) -> None:
-        if self._work:
-            self._work.cancel()
-            await asyncio.wait([self._work])
+        if tasks := [task for task in (self._work, *self._recent.values()) if task]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
         await self._encoder.close()
 
     @property
@@ -185,6 +181,29 @@ class Embedder:
         if self._work is None or self._work.done():
             self._work = asyncio.create_task(self._make_waiting(), name="skill-vectors")
         return self._work
+
+    async def _encode(self, message: str) -> Vector | None:
+        patience = _PATIENCE_SECS if self._background else _COMMAND_PATIENCE_SECS
+        self._messages += 1
+        self._no_messages.clear()
+        try:
+            async with asyncio.timeout(patience):
+                (data,) = await self._encoded([message])
+                vector = self.vectors.parse(data)
+        except TimeoutError:
+            self._failed(ModelError(f"It took over {patience} s."))
+        except ModelError as error:
+            self._failed(error)
+        else:
+            self._succeeded()
+            return vector
+        finally:
+            self._messages -= 1
+            self._last_message = time.monotonic()
+            if not self._messages:
+                self._no_messages.set()
+        self._recent.pop(message, None)
+        return None
 
     async def _make_waiting(self) -> None:
         try:
@@ -215,12 +234,12 @@ class Embedder:
 
     async def _patiently(self, texts: list[str]) -> list[bytes]:
         """A large library can meet a provider's rate limit."""
-        return await _RETRY.retrying(self._encoded, Transient, tries=5)(texts)
+        return await _RETRY.retrying(self._encoded, Transient, tries=5)(texts, background=True)
 
-    async def _encoded(self, texts: list[str]) -> list[bytes]:
+    async def _encoded(self, texts: list[str], background: bool = False) -> list[bytes]:
         if not self._encoder.may_change:
-            return await self._encoder.encode(texts)
-        *made, sample = await self._encoder.encode([*texts, SAMPLE_TEXT])
+            return await self._encoder.encode(texts, background)
+        *made, sample = await self._encoder.encode([*texts, SAMPLE_TEXT], background)
         if not self.vectors.is_of(sample):
             if self.vectors.sample == _UNKNOWN:
                 self.vectors.sample = sample
@@ -229,7 +248,7 @@ class Embedder:
                     "%s is another model now, so the vectors are made anew.", self._encoder.name
                 )
                 self.vectors = Vectors(self._cache, self._encoder.identity, sample)
-                self._latest = None
+                self._recent.clear()
             await asyncio.to_thread(self._cache.put, {self._sample_key: sample})
         return made
 

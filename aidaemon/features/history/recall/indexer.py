@@ -30,9 +30,7 @@ class Indexer:
         self._with_provider = settings.provider_embeddings
         self._encoding = asyncio.Lock()
         self._words: Workers[str] = jobs.workers("Indexing history by", self._work)
-        self._vectors: Workers[str] = jobs.workers(
-            "Indexing history by", lambda _: self._make_vectors()
-        )
+        self._vectors: Workers[str] = jobs.workers("Indexing history by", self._in_a_lull)
 
     def wake(self) -> None:
         self._words.wake("words")
@@ -98,6 +96,11 @@ class Indexer:
         # Half of the time, the writer and the interpreter are free for messages.
         await asyncio.sleep(time.monotonic() - started)
         return True
+
+    async def _in_a_lull(self, _: str) -> bool:
+        if embedder := self.embedder():
+            await embedder.lull()
+        return await self._make_vectors()
 
     async def _make_vectors(self) -> bool:
         """Gives whether there may be more to do. After a failure, the next message tries again."""

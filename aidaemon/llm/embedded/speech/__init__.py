@@ -4,7 +4,6 @@ The daemon imports only this module. The others need the `local` extra, and run 
 """
 
 import asyncio
-from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,9 +13,7 @@ from aidaemon.config.load import Config
 from aidaemon.core.children import Child, ChildEnded, variables
 from aidaemon.core.errors import ModelError
 from aidaemon.core.shares import Places, give_way
-from aidaemon.llm.embedded import hub_variables, mark_error_seen
-from aidaemon.llm.embedded.progress import ProgressDisplay
-from aidaemon.llm.embedded.protocol import Downloading
+from aidaemon.llm.embedded.fetching import fetch_in_child, mark_error_seen
 
 MAX_MINUTES = 15
 
@@ -107,12 +104,5 @@ class Whisper:
         raise ModelError(problem)
 
     async def _fetch(self) -> None:
-        function, env = f"{__name__}.weights:fetch", hub_variables()
-        async with await Child.start(function, self.setup, error=ModelError, env=env) as child:
-            try:
-                with closing(ProgressDisplay()) as display:
-                    while message := await child.receive(Downloading | str | None):
-                        display.show(message)
-            except ChildEnded as end:
-                advice = "The speech model could not be fetched. Check the free memory."
-                raise ModelError("\n  ".join([f"{advice} {end}", *end.log])) from None
+        advice = "The speech model could not be fetched. Check the free memory."
+        await fetch_in_child(f"{__name__}.weights:fetch", self.setup, advice)
