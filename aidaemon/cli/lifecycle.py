@@ -11,7 +11,7 @@ from aidaemon.cli.notifier import Notifier
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.shares import share_threads
+from aidaemon.core.shares import allow_open_files, share_threads
 from aidaemon.daemon import Serving, serve
 from aidaemon.engine.app import App, Options
 from aidaemon.store import lock
@@ -38,6 +38,7 @@ class Lifecycle:
     async def run(self, stop_asked: Future[None], on_start: Callable[[Serving], None]) -> None:
         """The lock is held throughout, so no command can take the daemon's place in a reload."""
         share_threads()
+        allow_open_files()
         stop, config = asyncio.wrap_future(stop_asked), self._config
         with lock.hold(config.state_dir, transient=self._transient) as announce:
             while True:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import sys
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -14,9 +15,12 @@ from aidaemon.core.people import OWNER, Actor
 
 T = TypeVar("T")
 _Line = deque[tuple[asyncio.Future[None], int]]
+_Parties = dict[Actor, dict[Actor, _Line]]
 
 _MEMBER_THREADS = 3
 _MEMBER_NICENESS = 10
+# Children inherit the limit, and some programs are slow to start under a huge one.
+_OPEN_FILES = 65_536
 
 _asker: ContextVar[Actor] = ContextVar("asker", default=OWNER)
 
@@ -50,7 +54,8 @@ class Places:
         self._taken = self._by_owners = 0
         self._held: Counter[str] = Counter()
         # By the first of their shares, so that thousands of names on one token cost one look.
-        self._waiting: dict[Actor, dict[Actor, _Line]] = {}
+        self._owners: _Parties = {}
+        self._members: _Parties = {}
 
     @asynccontextmanager
     async def taken(self, count: int = 1) -> AsyncIterator[Callable[[int], None]]:
@@ -67,7 +72,7 @@ class Places:
             self._admit()
 
         admitted = asyncio.get_running_loop().create_future()
-        lines = self._waiting.setdefault(
+        lines = self._waiting(actor).setdefault(
             Actor(actor.shares[0], actor.role, account=actor.account), {}
         )
         lines.setdefault(actor, deque()).append((admitted, count))
@@ -79,9 +84,26 @@ class Places:
             if not admitted.cancelled():
                 keep(0)
 
+    def _waiting(self, actor: Actor) -> _Parties:
+        return self._owners if actor.is_owner else self._members
+
+    def _in_order(self) -> Iterator[Actor]:
+        """Of thousands who wait, few hold a place. The rest are seen only while there is room."""
+        holding = []
+        for parties in (self._owners, self._members):
+            for party in parties:
+                if self._held[party.person]:
+                    holding.append(party)
+                elif self.has_room(party):
+                    yield party
+                else:
+                    break
+        yield from sorted(holding, key=lambda party: self._held[party.person])
+
     def _admit(self) -> None:
-        for party in sorted(self._waiting, key=lambda p: (self._held[p.person], not p.is_owner)):
-            lines = self._waiting[party]
+        served = []
+        for party in self._in_order():
+            lines = self._waiting(party)[party]
             while self.has_room(party) and (actor := next(filter(self.has_room, lines), None)):
                 # Whoever is served goes to the back.
                 line = lines.pop(actor)
@@ -92,7 +114,9 @@ class Places:
                     admitted.set_result(None)
                     self._count(actor, count)
             if not lines:
-                del self._waiting[party]
+                served.append(party)
+        for party in served:
+            del self._waiting(party)[party]
 
     def has_room(self, actor: Actor) -> bool:
         return has_room(actor, self._size, self._taken, self._held, self._by_owners)
@@ -100,7 +124,10 @@ class Places:
     def _count(self, actor: Actor, change: int) -> None:
         self._taken += change
         self._by_owners += change * actor.is_owner
-        self._held += Counter(dict.fromkeys(actor.shares, change))
+        for name in actor.shares:
+            self._held[name] += change
+            if not self._held[name]:
+                del self._held[name]
 
 
 class _Threads(ThreadPoolExecutor):
@@ -133,6 +160,15 @@ def share_threads() -> None:
     asyncio.get_running_loop().set_default_executor(_Threads())
     # The loop waits this long for a busy thread after each of its system calls. Python's is 5 ms.
     sys.setswitchinterval(0.0002)
+
+
+def allow_open_files() -> None:
+    """A message over HTTP holds a socket, and so does its model call. The usual limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        with suppress(OSError, ValueError):  # The call is filtered, or the system allows fewer.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def give_way(pid: int) -> None:

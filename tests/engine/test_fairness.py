@@ -63,6 +63,37 @@ async def test_places_are_shared_and_all_are_served_in_the_end(asking, admitted)
     assert len(inside) == len(asking)
 
 
+async def test_a_free_place_is_given_without_a_look_at_all_who_wait():
+    class Counting(Places):
+        looks = 0
+
+        def has_room(self, actor):
+            self.looks += 1
+            return super().has_room(actor)
+
+    async def take(actor):
+        with on_behalf_of(actor):
+            async with places.taken():
+                served.append(actor)
+                await asyncio.sleep(0)
+
+    places, served = Counting(8), []
+    crowd = [Actor(f"telegram:{number}", "member") for number in range(500)]
+    await asyncio.gather(*map(take, crowd))
+    assert served == crowd
+    assert places.looks < 10 * len(crowd)
+
+
+async def test_the_daemon_takes_more_connections_than_a_shell_allows(site):
+    site.program = ["sh", "-c", 'ulimit -Sn 64 && exec "$@"', "sh", *site.program]
+    await site.spawn()
+    site.model.will(*[gate := Gate()] * 50)
+    asking = asyncio.gather(*(site.reply("Hello", str(number)) for number in range(50)))
+    await eventually(lambda: len(site.model.requests) == 50)
+    gate.open()
+    assert await asking == ["ok"] * 50
+
+
 async def test_a_member_cannot_take_all_the_threads():
     interval, over = sys.getswitchinterval(), threading.Event()
     share_threads()
