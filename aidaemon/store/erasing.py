@@ -222,12 +222,8 @@ def _written(holder: Holder, column: str, value: Any) -> str:
 
 
 def scopes(db: Connection) -> list[str]:
-    # Each half has an index.
-    rows = db.execute(
-        "SELECT scope FROM turns WHERE kind = 'chat'"
-        " UNION SELECT scope FROM turns WHERE kind != 'chat'"
-    )
-    return [row[0] for row in rows]
+    others = db.execute("SELECT DISTINCT scope FROM turns WHERE kind != 'chat'")
+    return list({*turns.chat_scopes(db), *(row[0] for row in others)})
 
 
 def note_traces(db: Connection) -> None:

@@ -15,6 +15,8 @@ from aidaemon.store.database import Database
 BATCH = 200
 
 _SURE_CLOCK = "sure-clock"
+# All turns up to this one are old, and have been pruned.
+_PRUNED_TURNS = "pruned-turns"
 _TRIAL_SECS = 7 * DAY
 
 
@@ -70,11 +72,30 @@ _RULES = (
 
 
 async def prune(db: Database, settings: RetentionSettings, clock: Clock) -> None:
+    # Turns are kept for good, so going through all of them each time would take ever longer.
+    now, pruned = clock(), int(await db.read(notes.get, _PRUNED_TURNS) or 0)
+    old = pruned
+    while settings.trace_days and (
+        more := await db.read(_old, now - settings.trace_days * DAY, old)
+    ):
+        old = more
     for rule in (*_RULES, await db.read(_unused_conversations)):
         if days := getattr(settings, rule.setting):
-            before, after = clock() - days * DAY, 0
+            before, after = now - days * DAY, pruned if rule.table == "turns" else 0
             while after := await db.write(_apply, rule, before, after):
                 pass
+    if old != pruned:
+        await db.write(notes.put, _PRUNED_TURNS, str(old))
+
+
+def _old(db: Connection, before: float, after: int) -> int:
+    """The last of the next batch of turns, if all of them ended before that time. Otherwise 0."""
+    (last,) = db.execute(
+        "SELECT iif(min(coalesce(finished_at < ?, 0)), max(seq), 0)"
+        " FROM (SELECT seq, finished_at FROM turns WHERE seq > ? ORDER BY seq LIMIT ?)",
+        (before, after, BATCH),
+    ).fetchone()
+    return int(last)
 
 
 def _unused_conversations(db: Connection) -> _Rule:

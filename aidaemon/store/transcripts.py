@@ -1,5 +1,6 @@
 """Past conversations and turns, for reading. A query sees one scope's, and those of groups."""
 
+import json
 from dataclasses import astuple, dataclass
 from sqlite3 import Connection
 
@@ -8,9 +9,23 @@ from aidaemon.core.channels import Outgoing
 from aidaemon.core.turns import SILENT, Address, Turn
 from aidaemon.store import approvals, conversations, turns
 from aidaemon.store.conversations import AT, ID_AT
+from aidaemon.store.erasing import OWN
 
 # By `Actor.may_read`, for an owner in private.
-_SEEN = "(t.scope = :scope OR t.scope LIKE 'group:%') AND t.kind != 'scratch'"
+_READABLE = "(t.scope = :scope OR t.scope LIKE 'group:%')"
+_SEEN = f"{_READABLE} AND t.kind != 'scratch'"
+# Those that may be among the latest. An index gives their order, and their first and last turn
+# whose they are, so that nobody's long chat is read through.
+_LATEST = f"""
+    SELECT id FROM (
+        SELECT id FROM (
+            SELECT id, (SELECT max(seq) FROM turns WHERE conversation_id = c.id) last
+            FROM conversations c WHERE :channel IN ('', channel) ORDER BY last DESC LIMIT -1) c
+        WHERE EXISTS (SELECT 1 FROM turns t WHERE {_READABLE} AND seq IN
+                (last, (SELECT min(seq) FROM turns WHERE conversation_id = c.id)))
+            AND EXISTS (SELECT 1 FROM turns t WHERE conversation_id = c.id AND {_SEEN})
+        LIMIT :limit)
+    UNION SELECT conversation_id FROM console_posts"""
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,8 @@ def threads(db: Connection, scope: str, channel: str, limit: int) -> list[Thread
                 (SELECT iif(unattended, json_extract(details, '$.origin.title'), text) {own}
                     ORDER BY seq LIMIT 1),
                 (SELECT json_extract(outgoing, '$.text') {posted} ORDER BY id LIMIT 1), '') title,
-            EXISTS (SELECT 1 {own} AND status = 'waiting') waiting,
+            id IN (SELECT conversation_id FROM turns t
+                WHERE status != 'done' AND status = 'waiting' AND {_SEEN}) waiting,
             iif(channel != 'console', 0, max(
                 coalesce((SELECT finished_at {own} AND finished_at AND reply NOT IN ('', :silent)
                     AND kind = 'chat' ORDER BY seq DESC LIMIT 1), 0),
@@ -59,7 +75,7 @@ def threads(db: Connection, scope: str, channel: str, limit: int) -> list[Thread
             SELECT c.*, max(
                 coalesce((SELECT received_at {own} ORDER BY seq DESC LIMIT 1), 0),
                 coalesce((SELECT max(at) {posted}), 0)) at
-            FROM conversations c WHERE :channel IN ('', channel)
+            FROM conversations c WHERE id IN ({_LATEST}) AND :channel IN ('', channel)
             ORDER BY at DESC, id DESC LIMIT :limit
         ) c WHERE at ORDER BY at DESC, id DESC
         """,
@@ -85,18 +101,27 @@ def mark_read(db: Connection, address: Address, up_to: float) -> None:
 
 
 def latest_in(db: Connection, scope: str, address: Address, limit: int) -> list[Turn]:
-    return _turns(db, AT, {"scope": scope, **vars(address)}, limit)[::-1]
+    latest = f"{_SEEN} AND {AT} ORDER BY t.seq DESC LIMIT :limit"
+    return turns.select(db, latest, {"scope": scope, "limit": limit, **vars(address)})[::-1]
 
 
 def matching(db: Connection, scope: str, wanted: Filter, limit: int, offset: int) -> list[Turn]:
+    """Each condition is worded so that an index leads to the few turns that meet it."""
     conditions = {
-        "channel": "c.channel = :channel",
-        "status": "t.status = :status",
-        "skill_key": "t.seq IN (SELECT turn_seq FROM activations WHERE skill_id = :skill_key)",
+        "channel": "(SELECT channel FROM conversations WHERE id = conversation_id) = :channel",
+        "status": "status = :status" + " AND status != 'done'" * (wanted.status != "done"),
+        "skill_key": "seq IN (SELECT turn_seq FROM activations WHERE skill_id = :skill_key)",
     }
     given = [condition for field, condition in conditions.items() if getattr(wanted, field)]
-    where = " AND ".join(["t.kind = 'chat'", *given])
-    return _turns(db, where, {"scope": scope, **vars(wanted)}, limit, offset)
+    scopes = [one for one in turns.chat_scopes(db) if one == scope or one.startswith("group:")]
+    # With a plus, SQLite leaves the index of scopes aside.
+    plus = "+" * bool(wanted.skill_key or wanted.status not in ("", "done"))
+    where = " AND ".join(["kind = 'chat'", f"{plus}{OWN}", *given])
+    found = (
+        f"SELECT seq FROM turns WHERE {where} ORDER BY {plus}seq DESC LIMIT :limit OFFSET :offset"
+    )
+    values = {"scopes": json.dumps(scopes), "limit": limit, "offset": offset, **vars(wanted)}
+    return turns.select(db, f"t.seq IN ({found}) ORDER BY t.seq DESC", values)
 
 
 def channels(db: Connection) -> list[str]:
@@ -121,10 +146,3 @@ def posts(db: Connection, address: Address, since: float, limit: int) -> list[Po
         {"since": since, "limit": limit, **vars(address)},
     )
     return [Post(row[0], codec.load(Outgoing, row[1]), row[2]) for row in rows][::-1]
-
-
-def _turns(
-    db: Connection, where: str, parameters: dict[str, object], limit: int, offset: int = 0
-) -> list[Turn]:
-    latest = f"{_SEEN} AND {where} ORDER BY t.seq DESC LIMIT :limit OFFSET :offset"
-    return turns.select(db, latest, parameters | {"limit": limit, "offset": offset})

@@ -1,5 +1,6 @@
 """The inbox, and each turn's progress through it."""
 
+import json
 import uuid
 from collections import Counter
 from dataclasses import replace
@@ -102,7 +103,20 @@ def last_chat(db: Connection, conversation_id: int) -> Turn | None:
 
 
 def last_chat_on(db: Connection, channel: str) -> Turn | None:
-    return _one(db, "c.channel = ? AND t.kind = 'chat' ORDER BY t.seq DESC", channel)
+    last = "SELECT seq FROM turns WHERE conversation_id = o.id AND kind = 'chat' ORDER BY seq DESC"
+    latest = f"SELECT max(({last} LIMIT 1)) FROM conversations o WHERE channel = ?"
+    return _one(db, f"t.seq = ({latest})", channel)
+
+
+def chat_scopes(db: Connection) -> list[str]:
+    """It skips from each to the next in the index, which DISTINCT would read whole."""
+    next_one = "SELECT min(scope) FROM turns WHERE kind = 'chat' AND scope >"
+    rows = db.execute(
+        f"WITH RECURSIVE found (one) AS ({next_one} ''"
+        f" UNION ALL SELECT ({next_one} one) FROM found WHERE one IS NOT NULL)"
+        " SELECT json_group_array(one) FROM found WHERE one IS NOT NULL"
+    )
+    return list(json.loads(rows.fetchone()[0]))
 
 
 def count_open(db: Connection) -> int:
@@ -112,11 +126,10 @@ def count_open(db: Connection) -> int:
 def require_room(db: Connection, actor: Actor, size: int) -> None:
     held: Counter[str] = Counter()
     for name in () if actor.is_owner else actor.shares:
-        (held[name],) = db.execute(
-            "SELECT count(*) FROM turns WHERE status = 'open'"
-            " AND (person = ? OR ? AND (person GLOB ? OR person GLOB ?))",
-            (name, name == CHAT, f"{CHAT}:*", f"{GUEST}*"),
-        ).fetchone()
+        counted = "SELECT count(*) FROM turns WHERE status != 'done' AND status = 'open' AND "
+        (held[name],) = db.execute(f"{counted} person = ?", (name,)).fetchone()
+        for start in (f"{CHAT}:", GUEST) if name == CHAT else ():
+            held[name] += db.execute(f"{counted} person GLOB '{start}*'").fetchone()[0]
     if not has_room(actor, size, count_open(db), held):
         raise Busy(
             f"Too many messages{' of yours' * any(held.values())} are waiting already "

@@ -128,3 +128,16 @@ async def test_the_daemon_prunes_by_itself_past_one_batch_unless_told_not_to(sho
     await shop.stop()
     await shop.start(SETTINGS)
     await eventually(pruned)
+
+
+async def test_a_turn_that_ends_late_is_pruned_though_later_ones_were(shop, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH", 1)
+    await shop.say("first", "other")
+    waiting = await ask_to_pay(shop)
+    await shop.say("third", "other")
+    dropped = "turns WHERE json_extract(trace, '$.dropped')"
+    await prune_after(shop, 91)
+    assert await counts(shop, dropped) == [2]
+    await shop.approve(waiting)
+    await prune_after(shop, 182)
+    assert await counts(shop, dropped) == [3]
