@@ -15,7 +15,7 @@ from aidaemon.store import approvals, conversations, grants, history, turns
 from aidaemon.store.conversations import Conversation
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TurnState:
     conversation: Conversation
     # The message, as its origin frames it.

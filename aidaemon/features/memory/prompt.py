@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import groupby
 from sqlite3 import Connection
+from weakref import WeakKeyDictionary
 
 from aidaemon.core.turns import Turn
 from aidaemon.engine.turn_state import TurnState
@@ -18,6 +19,7 @@ MOST_FACTS = 200
 _CORE_CHARS = FACTS_CHARS // 4
 # Room for the longest fact.
 _FURTHER_CHARS = 2_300
+_DATE_CHARS = len(" (2000-01-01)")
 
 
 async def standing_instructions(db: Database, turn: Turn, state: TurnState) -> tuple[str, str]:
@@ -43,26 +45,28 @@ def _rules(found: Iterable[Fact]) -> str:
     return "\n".join(f"- {fact.key}: {fact.line}" for fact in found)
 
 
-async def known_facts(db: Database, turn: Turn, state: TurnState) -> tuple[str, str]:
-    """Chosen by the conversation's first message, so that they don't change with each later one."""
-    chosen, partial = await db.read(_chosen, turn.message.actor.scope, state.opening)
-    turn.trace.facts = len(chosen)
-    more = "\nThere are more facts; search_history finds them." if partial else ""
-    return "Known Facts", _listed(chosen, dated=partial) + more
+class KnownFacts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        # What the section holds, where it has left some out.
+        self._shown: WeakKeyDictionary[TurnState, set[int]] = WeakKeyDictionary()
 
+    async def section(self, turn: Turn, state: TurnState) -> tuple[str, str]:
+        """Chosen by the conversation's first message, so that later ones don't change them."""
+        chosen, partial = await self._db.read(_chosen, turn.message.actor.scope, state.opening)
+        turn.trace.facts = len(chosen)
+        if partial:
+            self._shown[state] = {fact.id for fact in chosen}
+        more = "\nThere are more facts; search_history finds them." if partial else ""
+        return "Known Facts", _listed(chosen, dated=partial) + more
 
-async def further_facts(db: Database, turn: Turn, state: TurnState) -> str:
-    """Those that a later message calls for, and that the section lacks."""
-    if turn.trace.facts == 0 or not state.past:
-        return ""
-    found = await db.read(_further, turn.message.actor.scope, state.opening, turn.message.text)
-    return f"More Known Facts:\n{_listed(found, dated=True)}" if found else ""
-
-
-def _further(db: Connection, scope: str, opening: str, text: str) -> list[Fact]:
-    chosen, partial = _chosen(db, scope, opening)
-    found = _search(db, scope, text, 10) if partial else []
-    return _within((fact for fact in found if fact not in chosen), _FURTHER_CHARS, dated=True)
+    async def further(self, turn: Turn, state: TurnState) -> str:
+        """Those that a later message calls for, and that the section lacks."""
+        if not (state.past and (shown := self._shown.get(state))):
+            return ""
+        found = await self._db.read(_search, turn.message.actor.scope, turn.message.text, 10)
+        kept = _within((one for one in found if one.id not in shown), _FURTHER_CHARS, dated=True)
+        return f"More Known Facts:\n{_listed(kept, dated=True)}" if kept else ""
 
 
 def _listed(chosen: list[Fact], dated: bool) -> str:
@@ -76,30 +80,35 @@ def _listed(chosen: list[Fact], dated: bool) -> str:
 def _chosen(db: Connection, scope: str, text: str) -> tuple[list[Fact], bool]:
     """Also gives whether any are left out."""
     newest = store.newest_plain(db, scope, MOST_FACTS + 1)
-    if len(_within(newest, FACTS_CHARS)) == len(newest) <= MOST_FACTS:
+    if len(newest) <= MOST_FACTS and len(_within(newest, FACTS_CHARS)) == len(newest):
         return newest, False
     core = _within(store.oldest_in(db, scope, "user", 20), _CORE_CHARS)
     # What was only noticed must not crowd out what somebody asked to have kept.
-    asked_for = store.newest_plain(db, scope, MOST_FACTS, noticed=False)
-    ranked = dict.fromkeys((*core, *_search(db, scope, text, 40), *asked_for, *newest))
-    return _within(ranked, FACTS_CHARS - 100, dated=True), True
+    asked_for = [fact for fact in newest if fact.source != "noticed"][:MOST_FACTS]
+    if len(asked_for) < MOST_FACTS < len(newest):
+        asked_for = store.newest_plain(db, scope, MOST_FACTS, noticed=False)
+    ranked = {one.id: one for one in (*core, *_search(db, scope, text, 40), *asked_for, *newest)}
+    return _within(ranked.values(), FACTS_CHARS - 100, dated=True), True
 
 
 def _search(db: Connection, scope: str, text: str, limit: int) -> list[Fact]:
     return [fact for fact in store.search(db, scope, text, limit) if not fact.holds_for]
 
 
+def _is_dated(fact: Fact, dated: bool) -> bool:
+    """A noticed one always is, since it is often about how things stood on that day."""
+    return dated or fact.source == "noticed"
+
+
 def _date(fact: Fact, dated: bool) -> str:
-    """A noticed one always has it, since it is often about how things stood on that day."""
-    if dated or fact.source == "noticed":
-        return f" ({datetime.fromtimestamp(fact.updated_at, UTC):%Y-%m-%d})"
-    return ""
+    day = datetime.fromtimestamp(fact.updated_at, UTC).date()
+    return f" ({day})" if _is_dated(fact, dated) else ""
 
 
 def _within(facts: Iterable[Fact], room: int, *, dated: bool = False) -> list[Fact]:
     kept, categories = [], set()
     for fact in facts:
-        size = len(f"- {fact.key}: {fact.line}{_date(fact, dated)}\n")
+        size = len(f"- {fact.key}: {fact.line}\n") + _DATE_CHARS * _is_dated(fact, dated)
         if fact.category not in categories:
             size += len(f"### {fact.category}\n")
         if size <= room:
