@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import sys
 
 from aiohttp import web
@@ -31,6 +32,17 @@ async def complete(request: web.Request) -> web.Response:
     return web.Response(text=f"data: {chunk}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
 
 
+async def embeddings(request: web.Request) -> web.Response:
+    """Made up, and the same for the same text."""
+    body = await request.json()
+    data = [
+        {"index": index, "embedding": [n - 128 for n in random.Random(text).randbytes(384)]}
+        for index, text in enumerate(body["input"])
+    ]
+    usage = {"prompt_tokens": len(data), "total_tokens": len(data)}
+    return web.json_response({"data": data, "model": body["model"], "usage": usage})
+
+
 async def models(request: web.Request) -> web.Response:
     return web.json_response({"object": "list", "data": [{"id": "mock", "object": "model"}]})
 
@@ -45,6 +57,7 @@ async def take_sizes(request: web.Request) -> web.Response:
 if __name__ == "__main__":
     app = web.Application(client_max_size=2**26)
     app.router.add_post("/v1/chat/completions", complete)
+    app.router.add_post("/v1/embeddings", embeddings)
     app.router.add_get("/v1/models", models)
     app.router.add_get("/sizes", take_sizes)
     web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), backlog=4096, print=None)

@@ -56,6 +56,15 @@ def memory_mb(pid: int) -> float:
     return own / 2**20 + sum(map(memory_mb, children))
 
 
+def peak_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def cpu_secs(pid: int) -> float:
+    """Of all its threads."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 async def until(attempt: Callable[[], Awaitable[object]], seconds: float = 300) -> None:
     async with asyncio.timeout(seconds):
         while True:
@@ -113,10 +122,11 @@ def write_skills(folder: Path, count: int) -> None:
 
 
 def write_config(home: Path, mock: Mock, port: int, extra: str = "", model: str = "mock") -> None:
+    """`extra` starts within [provider]."""
     (home / "config.toml").write_text(
         f'[daemon]\nstate_dir = "state"\n[http]\nport = {port}\ntoken = "{TOKEN}"\n'
         # Messages are queued for noticing as usual, but no run lasts until they are read.
-        "[memory]\nquiet_minutes = 1440\n"
+        "[memory]\nquiet_minutes = 1440\nprovider_embeddings = true\n"
         f'[provider]\nbase_url = "{mock.url}"\nmodels.primary = "{model}"\n{extra}\n'
     )
 

@@ -1,180 +1,283 @@
-"""How aidaemon holds up with many skills, messages, facts and conversations."""
+"""How aidaemon holds up with a long past, many facts and many conversations at once.
+
+WORK keeps the filled databases between runs. With a million turns they take 8 GB.
+"""
 
 import argparse
 import asyncio
-import os
-import sqlite3
+import shutil
+import signal
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from sqlite3 import connect
 
-from rig import (
-    TOKEN,
-    Mock,
-    free_port,
-    memory_mb,
-    mock_model,
-    process,
-    question,
-    timed_ms,
-    until,
-    write_config,
-    write_skills,
-)
+import past
+from rig import Mock, cpu_secs, memory_mb, mock_model, peak_mb, print_table, question, timed_ms
+from scale_rig import VECTORS, WORDS, Daemon, FakeTelegram, command, running, team_on, with_skills
 
-from aidaemon.core.people import OWNER
-from aidaemon.core.turns import Address, Incoming
-from aidaemon.features.memory import store as facts
-from aidaemon.store import turns
-from aidaemon.store.migrate import migrate
+from aidaemon.core.shares import allow_open_files
 
-PROGRAM = (Path(sys.executable).with_name("aidaemon"), "--config", "config.toml")
-LEXICAL = '[skills]\nembeddings = "off"\n'
+_DATABASE = "state/aidaemon.db"
+_TEAM = 200
+_TIMED = 60
+_SAID = past.sentences(time.time_ns())
 
 
 @dataclass
-class Daemon:
+class Bench:
     mock: Mock
-    port: int
-    pid: int
-    start_ms: float = 0
+    work: Path
+    scratch: Path
+    turns: int
+    crowds: list[int]
 
-    async def status(self, text: str, conversation: str) -> int:
-        async with self.mock.http.post(
-            f"http://127.0.0.1:{self.port}/api/messages",
-            json={"conversation": conversation, "text": text},
-            headers={"Authorization": f"Bearer {TOKEN}"},
-        ) as response:
-            answered = (await response.json()).get("reply") == "ok"
-            return response.status if answered or response.status != 200 else 0
+    def empty(self) -> Path:
+        return with_skills(Path(tempfile.mkdtemp(dir=self.scratch)))
 
-    async def say(self, text: str, conversation: str = "main") -> bool:
-        return await self.status(text, conversation) == 200
+    def filled(self, name: str, turns: int, people: int = 1, facts: int = 0) -> Path:
+        home = with_skills(self.work / name)
+        return _made(home, lambda file: past.fill(file, turns, people, facts))
 
-
-@asynccontextmanager
-async def running(
-    home: Path, mock: Mock, extra: str = "", model: str = "mock"
-) -> AsyncIterator[Daemon]:
-    port, started = free_port(), time.perf_counter()
-    write_config(home, mock, port, LEXICAL + extra, model)
-    with process([*PROGRAM, "run"], home) as pid:
-        daemon = Daemon(mock, port, pid)
-        await until(lambda: daemon.say(question(0), "first"))
-        daemon.start_ms = (time.perf_counter() - started) * 1000
-        yield daemon
+    def with_past(self, people: int, vectors_like: Path | None = None) -> Path:
+        home = self.filled(f"{'team' if people > 1 else 'one'}-{self.turns}", self.turns, people)
+        if not vectors_like:
+            return home
+        copy = with_skills(home.with_name(f"{home.name}-vectors"))
+        _made(copy, lambda file: shutil.copy(home / _DATABASE, file))
+        past.add_vectors(copy / _DATABASE, vectors_like / _DATABASE)
+        return copy
 
 
-def fill(home: Path, turn_count: int = 0, fact_count: int = 0) -> None:
-    """Through the store's own functions. All the turns are in the conversation that is timed."""
-    with closing(sqlite3.connect(home / "state/aidaemon.db", isolation_level=None)) as db:
-        db.row_factory = sqlite3.Row
-        migrate(db)
-        db.execute("BEGIN")
-        for number in range(turn_count):
-            message = Incoming(Address("http", "main"), OWNER, question(number))
-            turn = turns.add(db, message, "chat", time.time())
-            turns.settle(db, replace(turn, status="done", reply="ok"), time.time())
-        for number in range(fact_count):
-            value = (
-                f"Route {number} is {number % 97} kilometres" if number % 10 == 0 else "Unrelated"
+def _made(home: Path, make: Callable[[Path], object]) -> Path:
+    if not (home / _DATABASE).exists():
+        (filling := home / "state/filling.db").unlink(missing_ok=True)
+        make(filling)
+        filling.rename(home / _DATABASE)
+    return home
+
+
+def _stored_mb(home: Path) -> float:
+    with closing(connect(home / _DATABASE)) as db:
+        size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return float(db.execute(size).fetchone()[0] / 2**20)
+
+
+async def _medians(daemon: Daemon, works: Iterable[Awaitable[object]]) -> list[float]:
+    """Of the time, and of the daemon's CPU time, in ms."""
+    times = []
+    for work in works:
+        used = cpu_secs(daemon.pid)
+        times.append((await timed_ms(work), (cpu_secs(daemon.pid) - used) * 1000))
+    return list(map(statistics.median, zip(*times, strict=True)))
+
+
+async def _settled(daemon: Daemon) -> None:
+    """Waits out the jobs that run at a start."""
+    used = 0.0
+    while -used + (used := cpu_secs(daemon.pid)) > 0.02:  # noqa: ASYNC110
+        await asyncio.sleep(0.4)
+
+
+async def _from_member(telegram: FakeTelegram, number: int) -> bool:
+    before = len(telegram.sent)
+    telegram.say(next(_SAID), sender=past.FIRST_MEMBER + number)
+    while len(telegram.sent) == before:  # noqa: ASYNC110
+        await asyncio.sleep(0.001)
+    return bool(telegram.sent[-1]["text"] == "ok")
+
+
+async def _overhead(bench: Bench, home: Path, search: str, people: int) -> list[list[object]]:
+    """For a team, each member's first message and then their next."""
+    async with (
+        FakeTelegram() as telegram,
+        running(home, bench.mock, search + team_on(telegram, people) * (people > 1)) as daemon,
+    ):
+        await _settled(daemon)
+        rounds = [(daemon.say(next(_SAID)) for _ in range(_TIMED))]
+        if people > 1:
+            rounds = [(_from_member(telegram, n) for n in range(_TIMED // 2)) for _ in range(2)]
+        times = [await _medians(daemon, works) for works in rounds]
+        await _settled(daemon)
+        sizes = round(memory_mb(daemon.pid)), f"{_stored_mb(home):,.0f}"
+        return [[*one, daemon.start_secs, *sizes] for one in times]
+
+
+async def overhead(bench: Bench) -> None:
+    rows: list[list[object]] = []
+
+    async def measure(title: str, home: Path, search: str, people: int = 1) -> None:
+        found = await _overhead(bench, home, search, people)
+        rows.append([title + ", vectors" * (search == VECTORS), *found[-1]])
+        if len(found) > 1 and home.parent == bench.work:
+            rows.append(["Each member's first message", *found[0][:2], "", "", ""])
+
+    for search in (WORDS, VECTORS):
+        await measure("No past", empty := bench.empty(), search)
+        like = empty if search == VECTORS else None
+        await measure(f"One person, {bench.turns:,} turns", bench.with_past(1, like), search)
+        await measure("No past, on Telegram", bench.empty(), search, _TEAM)
+        title = f"{_TEAM} people, {bench.turns:,} turns"
+        await measure(title, bench.with_past(_TEAM, like), search, _TEAM)
+    await measure("10,000 facts", bench.filled("facts", 0, facts=10_000), WORDS)
+    print_table(["With", "A message, ms", "CPU, ms", "Start, s", "MB", "Database, MB"], rows)
+
+
+async def _beside_chat(daemon: Daemon, work: Awaitable[object]) -> list[float]:
+    """How long it takes, and the longest waits meanwhile: for the event loop, and for a reply."""
+    began, task = time.perf_counter(), asyncio.ensure_future(work)
+
+    async def longest(ask: Callable[[], Awaitable[object]], pause: float) -> float:
+        times = [await timed_ms(ask())]
+        while not (await asyncio.wait([task], timeout=pause))[0]:
+            times.append(await timed_ms(ask()))
+        return max(times) / 1000
+
+    waits = asyncio.gather(
+        longest(lambda: daemon.get("/health"), 0.05), longest(lambda: daemon.say("Thanks!"), 0.5)
+    )
+    await task
+    return [time.perf_counter() - began, *await waits]
+
+
+async def pages(bench: Bench) -> None:
+    columns = []
+    for home in (bench.empty(), bench.with_past(1), bench.with_past(_TEAM)):
+        async with running(home, bench.mock) as daemon:
+            await _settled(daemon)
+            console, cookie = await daemon.sign_in()
+            asked: dict[str, Callable[[], Awaitable[object]]] = {
+                "search_history": lambda: daemon.call("recall.search", query=next(_SAID)),
+                **{path: partial(daemon.get, path) for path in ("/api/status", "/metrics")},
+            }
+            for page in ("", "chat", "turns", "turns?status=failed", "skills", "facts", "learning"):
+                asked[f"console/{page}"] = partial(daemon.get, console + page, cookie)
+            columns.append(
+                {
+                    name: await _medians(daemon, (ask() for _ in range(5)))
+                    for name, ask in asked.items()
+                }
             )
-            facts.put(db, OWNER, f"topic {number % 20}", f"note {number}", value, time.time())
-        db.execute("COMMIT")
+    rows = [[name, *(column[name][0] for column in columns)] for name in columns[0]]
+    print_table(["Median, ms", "No past", "One person", f"{_TEAM} people"], rows)
 
 
-async def overhead(mock: Mock, scratch: Path) -> None:
-    base = 0.0
-    for title, skills, turn_count, fact_count in [
-        ("50 skills", 50, 0, 0),
-        ("10,000 skills", 10_000, 0, 0),
-        ("100,000 stored messages", 50, 100_000, 0),
-        ("10,000 facts", 50, 0, 10_000),
-    ]:
-        home = scratch / title
-        write_skills(home / "state/skills", skills)
-        fill(home, turn_count, fact_count)
-        async with running(home, mock) as daemon:
-            cold_ms = daemon.start_ms
-        async with running(home, mock) as daemon:
-            await asyncio.sleep(2)
-            times = [await timed_ms(daemon.say(question(number))) for number in range(100)]
-            median, base = statistics.median(times), base or statistics.median(times)
-            print(
-                f"{title}: {median:.1f} ms a message ({median / base:.2f} times), "
-                f"{memory_mb(daemon.pid):.0f} MB, first reply {cold_ms:.0f} ms after the first "
-                f"start and {daemon.start_ms:.0f} ms after a later one"
+async def upkeep(bench: Bench) -> None:
+    async with running(home := bench.with_past(1), bench.mock) as daemon:
+        await daemon.say(secret := f"My code is {time.time_ns()}")
+        works: dict[str, Callable[[], Awaitable[object]]] = {
+            "The jobs at a start": lambda: _settled(daemon),
+            "skills promote": lambda: command(home, "skills", "promote"),
+            "history forget": lambda: daemon.call("erasing.erase", text=secret),
+            "backup": lambda: command(home, "backup", str(bench.scratch)),
+        }
+        rows = [[name, *await _beside_chat(daemon, work())] for name, work in works.items()]
+    print_table(["Seconds", "In all", "Longest /health", "Longest reply"], rows)
+
+
+async def _crowd_over_http(daemon: Daemon, size: int) -> Counter[int]:
+    return Counter(await asyncio.gather(*(daemon.status(question(n), str(n)) for n in range(size))))
+
+
+async def _crowd_on(telegram: FakeTelegram, size: int) -> Counter[int]:
+    for number in range(size):
+        telegram.say(question(number), sender=past.FIRST_MEMBER + number)
+    while len(telegram.sent) < size:  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
+    texts = (sent["text"] for sent in telegram.sent)
+    return Counter(200 if text == "ok" else 503 * ("Too many" in text) for text in texts)
+
+
+async def _crowd(bench: Bench, size: int, on_telegram: bool, extra: str = "") -> list[object]:
+    async with FakeTelegram() as telegram:
+        extra += team_on(telegram, size) * on_telegram
+        async with running(bench.empty(), bench.mock, WORDS + extra, "slow") as daemon:
+            began, used = time.perf_counter(), cpu_secs(daemon.pid)
+            ended = await (
+                _crowd_on(telegram, size) if on_telegram else _crowd_over_http(daemon, size)
             )
+            times = time.perf_counter() - began, (cpu_secs(daemon.pid) - used) * 1000 / size
+            counts = size, ended[200], ended[503], size - ended[200] - ended[503]
+            return [*(f"{count:,}" for count in counts), *times, round(peak_mb(daemon.pid))]
 
 
-async def crowd(mock: Mock, scratch: Path) -> None:
-    for extra in ("", "[turns]\nmax_queued = 500"):
-        home = Path(tempfile.mkdtemp(dir=scratch))
-        write_skills(home / "state/skills", 50)
-        async with running(home, mock, extra, "slow") as daemon:
-            asking = asyncio.gather(*(daemon.status(question(n), str(n)) for n in range(1000)))
-            started, statuses = time.perf_counter(), Counter(await asking)
-            print(
-                f"1,000 conversations at once, a 2 s model{extra and ', a queue of 500'}: "
-                f"{statuses[200]} answered and {statuses[503]} refused in "
-                f"{time.perf_counter() - started:.1f} s, {memory_mb(daemon.pid):.0f} MB"
-            )
+_CROWD = ["", "At once", "Answered", "Refused", "Other", "Seconds", "CPU each, ms", "Peak MB"]
 
 
-async def commands(mock: Mock, scratch: Path) -> None:
-    home = scratch / "commands"
-    write_skills(home / "state/skills", 50)
-
-    def median_ms(*arguments: str) -> float:
-        times = []
-        for _ in range(11):
-            started, env = time.perf_counter(), {"HOME": str(home), "PATH": os.environ["PATH"]}
-            subprocess.run(
-                [*PROGRAM, *arguments], cwd=home, env=env, check=True, capture_output=True
-            )
-            times.append((time.perf_counter() - started) * 1000)
-        return statistics.median(times)
-
-    async with running(home, mock):
-        print(f"skills list, through the daemon: {median_ms('skills', 'list'):.0f} ms")
-    print(f"skills list, alone: {median_ms('skills', 'list'):.0f} ms")
-    print(f"--help: {median_ms('--help'):.0f} ms")
+async def crowd(bench: Bench) -> None:
+    rows = [["An owner, over HTTP", *await _crowd(bench, size, False)] for size in bench.crowds]
+    print_table(_CROWD, rows)
 
 
-async def endurance(mock: Mock, scratch: Path) -> None:
-    home = scratch / "endurance"
-    write_skills(home / "state/skills", 50)
-    async with running(home, mock) as daemon:
+async def members(bench: Bench) -> None:
+    rows = [
+        [
+            "Members, max_running = 1000",
+            *await _crowd(bench, n, True, "[turns]\nmax_running = 1000\n"),
+        ]
+        for n in bench.crowds
+    ]
+    print_table(_CROWD, rows)
+
+
+async def members_by_default(bench: Bench) -> None:
+    print_table(_CROWD, [["Members", *await _crowd(bench, size, True)] for size in bench.crowds])
+
+
+async def commands(bench: Bench) -> None:
+    async def median_ms(*arguments: str) -> float:
+        return statistics.median([await timed_ms(command(home, *arguments)) for _ in range(11)])
+
+    async with running(home := bench.empty(), bench.mock):
+        rows = [["skills list, through the daemon", await median_ms("skills", "list")]]
+    rows.append(["skills list, alone", await median_ms("skills", "list")])
+    print_table(["Command", "Median, ms"], [*rows, ["--help", await median_ms("--help")]])
+
+
+async def endurance(bench: Bench) -> None:
+    async with running(home := bench.empty(), bench.mock) as daemon:
 
         async def converse(name: int) -> None:
-            for number in range(250):
-                await timed_ms(daemon.say(question(number), str(name)))
+            for _ in range(250):
+                await timed_ms(daemon.say(next(_SAID), str(name)))
 
-        for thousands in range(5, 55, 5):
+        for thousands in range(5, 35, 5):
             await asyncio.gather(*map(converse, range(20)))
-            await mock.sizes()
-            stored = (home / "state/aidaemon.db").stat().st_size / 2**20
-            print(
-                f"{thousands},000 turns: {memory_mb(daemon.pid):.0f} MB, database {stored:.0f} MB"
-            )
+            await bench.mock.sizes()
+            sizes = f"{memory_mb(daemon.pid):.1f} MB, database {_stored_mb(home):.0f} MB"
+            print(f"{thousands},000 turns: {sizes}", flush=True)
 
 
 async def main() -> None:
-    parts = {part.__name__: part for part in (overhead, crowd, commands, endurance)}
+    quick, slow = (
+        (overhead, pages, crowd, members),
+        (members_by_default, upkeep, commands, endurance),
+    )
+    parts = {part.__name__: part for part in (*quick, *slow)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default all")
-    chosen = parser.parse_args().parts or list(parts)
-    with tempfile.TemporaryDirectory() as scratch:
+    parser.add_argument("work", type=lambda name: Path(name).resolve(), metavar="WORK")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default the first four")
+    parser.add_argument("--turns", type=int, default=1_000_000, help="each a message and its reply")
+    parser.add_argument("--crowds", type=int, nargs="+", default=[1000, 5000])
+    given = parser.parse_args()
+    # So that the daemon and the mock end too.
+    if task := asyncio.current_task():
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    allow_open_files()
+    given.work.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=given.work) as scratch:
         async with mock_model(Path(scratch)) as mock:
-            for name in chosen:
-                await parts[name](mock, Path(scratch))
+            bench = Bench(mock, given.work, Path(scratch), given.turns, given.crowds)
+            for part in [parts[name] for name in given.parts] or quick:
+                await part(bench)
+                print()
 
 
 if __name__ == "__main__":
