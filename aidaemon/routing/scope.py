@@ -13,11 +13,7 @@ from aidaemon.skills.skill import Skill, Source
 
 def scoped_by_agent(catalog: Catalog) -> dict[str, list[tuple[Skill, AppliesTo]]]:
     """The most specific first, which doesn't depend on the task."""
-    scoped = [
-        (skill, scope)
-        for skill in catalog.enabled
-        if (scope := skill.header.applies_to) and not skill.header.manual
-    ]
+    scoped = [(skill, scope) for skill in catalog.automatic if (scope := skill.header.applies_to)]
     by_agent = defaultdict(list)
     for skill, scope in sorted(scoped, key=lambda pair: _rank(*pair)):
         for agent in scope.agents:

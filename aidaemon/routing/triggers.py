@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from operator import attrgetter
 
 from aidaemon.core.words import STOPWORDS, WORD, fold, words
 from aidaemon.skills.catalog import Catalog
@@ -34,13 +35,10 @@ class TriggerMatch:
 class TriggerIndex:
     def __init__(self, catalog: Catalog) -> None:
         self._by_start: dict[tuple[str, ...], list[_Phrase]] = defaultdict(list)
-        self._skills_using: Counter[tuple[str, ...]] = Counter()
-        self._phrase_count: Counter[str] = Counter()
-        for skill in catalog.enabled:
-            for phrase in () if skill.header.manual else _phrases(skill):
-                self._by_start[phrase.words[:2]].append(phrase)
-                self._skills_using[phrase.words] += 1
-                self._phrase_count[skill.id] += 1
+        phrases = [phrase for skill in catalog.automatic for phrase in skill.derived(_phrases)]
+        for phrase in phrases:
+            self._by_start[phrase.words[:2]].append(phrase)
+        self._skills_using = Counter(map(attrgetter("words"), phrases))
         self._first_words = {start[0] for start in self._by_start}
 
     def match(self, message: str) -> list[TriggerMatch]:
@@ -71,11 +69,11 @@ class TriggerIndex:
     def _weighed(self, phrases: list[_Phrase]) -> TriggerMatch:
         skill = phrases[0].skill
         evidence = sum(len(p.words) / self._skills_using[p.words] for p in phrases)
-        weight = evidence / self._phrase_count[skill.id] ** 0.25
+        weight = evidence / len(skill.derived(_phrases)) ** 0.25
         return TriggerMatch(skill, tuple(sorted(p.text for p in phrases)), weight)
 
 
-def _phrases(skill: Skill) -> list[_Phrase]:
+def _phrases(skill: Skill) -> tuple[_Phrase, ...]:
     """The declared triggers, and the phrases that the description quotes."""
     header = skill.header
     quoted = (a or b for a, b in _QUOTED.findall(f"{header.description}\n{header.when_to_use}"))
@@ -85,7 +83,7 @@ def _phrases(skill: Skill) -> list[_Phrase]:
         sigil = match[0] if (match := _SIGIL.match(text)) else ""
         if tokens := tuple(words(text)):
             phrases.setdefault((sigil, tokens), _Phrase(skill, text, sigil, tokens))
-    return list(phrases.values())
+    return tuple(phrases.values())
 
 
 def _has_sigil(text: str, start: int, sigil: str) -> bool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from operator import attrgetter
+from typing import Any, Self, TypeVar, cast
 
 from aidaemon.core.errors import Conflict, NotFound
 from aidaemon.core.people import Actor
@@ -24,19 +25,33 @@ class Catalog:
 
     @cached_property
     def enabled(self) -> tuple[Skill, ...]:
-        usable = (skill for skill in self.skills if skill.status == "enabled")
-        return tuple(sorted(usable, key=lambda skill: skill.header.slug))
+        usable = [skill for skill in self.skills if skill.status == "enabled"]
+        return tuple(sorted(usable, key=attrgetter("header.slug")))
+
+    @cached_property
+    def automatic(self) -> list[Skill]:
+        """The enabled ones that needn't be named."""
+        return [skill for skill in self.enabled if not skill.header.manual]
+
+    def prepared(self) -> Self:
+        """With what every message needs worked out, which in a large one is work for a thread."""
+        _ = self.automatic, self._index, self._audiences
+        return self
 
     def seen_by(self, actor: Actor) -> "Catalog":
         """Without personal skills, unless they are the actor's, and without others' own."""
-        key = (actor.is_owner_in_private, actor.scope if actor.scope in self._scopes else None)
+        scopes, has_personal = self._audiences
+        in_private = actor.is_owner_in_private or not has_personal
+        key = (in_private, actor.scope if actor.scope in scopes else None)
+        if in_private and scopes <= {key[1]}:
+            return self.narrowed(actor.attached)
         if key not in self._views:
             seen = [
                 skill
                 for skill in self.skills
                 if skill.scope in (None, key[1]) and (key[0] or skill.source != "personal")
             ]
-            self._views[key] = self if len(seen) == len(self.skills) else Catalog(seen)
+            self._views[key] = Catalog(seen)
         return self._views[key].narrowed(actor.attached)
 
     def narrowed(self, names: tuple[str, ...] | None) -> "Catalog":
@@ -101,19 +116,23 @@ class Catalog:
         return build in self._derived
 
     @cached_property
-    def _scopes(self) -> set[str | None]:
-        return {skill.scope for skill in self.skills}
+    def _audiences(self) -> tuple[set[str], bool]:
+        """Those who have skills of their own, and whether any skill is personal."""
+        scopes = {skill.scope for skill in self.skills if skill.scope is not None}
+        return scopes, "personal" in map(attrgetter("source"), self.skills)
 
     @cached_property
     def _by_file(self) -> dict[str, Skill]:
-        return {well_formed(skill.file): skill for skill in reversed(self.skills)}
+        return {s.file if s.file.isascii() else well_formed(s.file): s for s in self.skills[::-1]}
 
     @cached_property
     def _index(self) -> dict[str, Skill]:
         index: dict[str, Skill] = {}
         working = [skill for skill in self.skills if skill.status not in ("shadowed", "broken")]
         for skill in working:
-            index[skill.id] = index[skill.header.slug] = skill
+            index[skill.header.id] = index[skill.header.slug] = skill
         for skill in (*working, *self.skills):
-            index.setdefault(slugify(skill.alias), skill)
+            # Most are named as their folder is.
+            if skill.alias not in index:
+                index.setdefault(slugify(skill.alias), skill)
         return index

@@ -17,6 +17,7 @@ from aidaemon.skills.arguments import filled
 from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
+from aidaemon.skills.current import Current
 from aidaemon.skills.folders import Files, hash_of
 from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.installed import InstalledFolders
@@ -62,12 +63,12 @@ class Library:
             for name in config.settings.projects
         }
         self._scanner = Scanner(roots, db, clock, self._changes.watch, self.machine)
-        self._catalog = Catalog(())
+        self._current = Current(self._changes, self._scanner)
         self._lock = asyncio.Lock()
         self._bodies: OrderedDict[str, str] = OrderedDict()
 
     def close(self) -> None:
-        self._changes.close()
+        self._current.close()
         for team in self.teams.values():
             team.changes.close()
 
@@ -259,7 +260,10 @@ class Library:
         """Change any of the fields of `store.Settings`."""
         async with self._lock:
             await self._db.write(store.change_settings, skill.key, changes)
-            (self.teams[skill.project].changes if skill.project else self._changes).assume_changed()
+            if skill.project:
+                self.teams[skill.project].changes.assume_changed()
+            else:
+                self._scanner.is_behind = True
         return (await self.catalog(skill.project)).find(skill.id) or skill
 
     async def _forget_if_gone(self, slug: str, files: Files | None = None) -> None:
@@ -289,7 +293,7 @@ class Library:
     ) -> Skill:
         if onto and onto.source == "personal":
             raise Forbidden(f"{onto.name} is a personal skill. Change it at {onto.file}.")
-        folder, catalog, files = self.folder, self._catalog, None
+        folder, catalog, files = self.folder, self._current.catalog, None
         target = (
             target_of(folder, onto, catalog) if onto else self.target_for(version.name, catalog)
         )
@@ -301,12 +305,12 @@ class Library:
         return (await self._written(target, content, author, files)).get(str(target))
 
     async def _keep_broken(self, target: Path) -> None:
-        skill = self._catalog.at(str(target))
+        skill = self._current.catalog.at(str(target))
         if (
             skill
             and skill.header.broken
             and skill.header.hash
-            and not self._catalog.is_spare(skill)
+            and not self._current.catalog.is_spare(skill)
         ):
             revision = await self._scanner.keep_broken(skill)
             await self.installed.keep(replace(skill, revision=revision))
@@ -326,7 +330,6 @@ class Library:
         """The catalog, once that skill's folder is stored as a revision if it was installed."""
         if await self.installed.keep((await self._refreshed(author)).find(name), author):
             await self._scanner.reload_revisions()
-            self._changes.assume_changed()
         return await self._refreshed()
 
     async def _written(
@@ -347,22 +350,14 @@ class Library:
                 "this user can write to skills.dir."
             ) from error
         finally:
-            self._changes.assume_changed()
+            self._changes.assume_changed(path)
 
     async def _refreshed(self, author: str | None = None) -> Catalog:
         if self.machine.has_changed():
             self._changes.assume_changed()
             for team in self.teams.values():
                 team.changes.assume_changed()
-        if self._changes.take():
-            try:
-                skills = tuple(await self._scanner.scan(author))
-            except BaseException:
-                self._changes.assume_changed()
-                raise
-            if skills != self._catalog.skills:
-                self._catalog = Catalog(skills)
-        return self._catalog
+        return await self._current.refreshed(author)
 
     def _replace(self, target: Path, content: bytes, files: Path | Files | None) -> None:
         if len(content) > MAX_SKILL_BYTES:
@@ -370,7 +365,7 @@ class Library:
         if files and not target.parent.exists():
             write_copy(files, target, content)
         # Not every broken or shadowed file can be a version, so this may be its only copy.
-        if (old := self._catalog.at(str(target))) and not old.revision:
+        if (old := self._current.catalog.at(str(target))) and not old.revision:
             # A copy where it can be read, since the write may yet be refused.
             self.removed.set_aside(target, copy=bool(old.header.hash))
         write_skill_file(target, content)

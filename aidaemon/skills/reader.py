@@ -52,7 +52,7 @@ class HeaderCache:
         return header
 
     def keep_only(self, files: set[str]) -> list[str]:
-        gone = [file for file in self._headers if file not in files]
+        gone = list(self._headers.keys() - files)
         for file in gone:
             del self._headers[file]
         return gone

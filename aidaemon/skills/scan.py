@@ -1,7 +1,7 @@
 """From the files on disk to a list of skills, each with its status and a stored version."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -12,11 +12,14 @@ from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.reader import HeaderCache, content_hash, read_bytes
 from aidaemon.skills.skill import Header, Skill, Status
-from aidaemon.skills.sources import Found, Root, discover
+from aidaemon.skills.sources import Found, Root
+from aidaemon.skills.walk import Listings, Walk
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
 
 _VERSIONS_A_COMMIT = 500
+
+_Headers = list[tuple[Found, Header]]
 
 
 @dataclass
@@ -27,40 +30,55 @@ class Scanner:
     watch: Callable[[str], None]
     machine: Machine
     project: str = ""
+    # Whether what is stored about a skill has changed since the last scan.
+    is_behind: bool = False
     _cache: HeaderCache | None = None
+    _listings: Listings = field(default_factory=dict)
+    _skills: dict[Found, Skill] = field(default_factory=dict)
     _revisions: dict[str, store.Revision] = field(default_factory=dict)
+    _settings: dict[str, store.Settings] = field(default_factory=dict)
+    # The keys whose revisions have changed outside a scan.
+    _revised: set[str] = field(default_factory=set)
 
-    async def scan(self, author: str | None = None, roots: Sequence[Root] = ()) -> list[Skill]:
-        self.roots = roots or self.roots
+    @property
+    def files(self) -> list[Found]:
+        return list(self._skills)
+
+    async def scan(
+        self,
+        author: str | None = None,
+        roots: Sequence[Root] = (),
+        changed: Collection[str] | None = None,
+    ) -> tuple[Skill, ...]:
+        """Reads only the `changed` paths, if given. A skill that is as it was stays one object."""
+        self.roots, self.is_behind = roots or self.roots, False
         if not self.roots:
-            return []
+            return ()
         if self._cache is None:
             self._revisions = await self.db.read(store.latest_revisions)
             # A project has few skills, so the stored cache is left to the common ones.
             stored = {} if self.project else await self.db.read(store.cached_files)
             self._cache = await asyncio.to_thread(HeaderCache, stored)
-        files = await asyncio.to_thread(self._read, self._cache)
+        settings = await self.db.read(store.settings)
+        revised, self._revised = self._revised, set()
+        revised |= _differing(settings, self._settings)
+        walk = Walk(self.watch, {} if changed is None else self._listings, changed or ())
+        found, files, gone = await asyncio.to_thread(self._read, walk, self._cache, revised)
         unsaved, self._cache.unsaved = self._cache.unsaved, []
-        gone = self._cache.keep_only({found.file for found, _ in files})
         if (unsaved or gone) and not self.project:
             self.db.write_soon(store.update_cache, unsaved, gone)
 
-        winners: dict[str, tuple[Found, Header]] = {}
-        for found, header in files:
-            if not header.broken:
-                winners.setdefault(header.id, (found, header))
+        winners = await asyncio.to_thread(_winners, files)
         await self._store_versions(list(winners.values()), author)
-        settings = await self.db.read(store.settings)
-        return await asyncio.to_thread(
-            lambda: [
-                _with_settings(self._skill(found, header, winners), settings.get(self._key(header)))
-                for found, header in files
-            ]
-        )
+        self._skills = await asyncio.to_thread(self._updated, found, files, winners, settings)
+        self._listings, self._settings = walk.listings, settings
+        return tuple(self._skills.values())
 
     async def reload_revisions(self) -> None:
         """After one was added for a change outside the skill's text."""
-        self._revisions = await self.db.read(store.latest_revisions)
+        before, self._revisions = self._revisions, await self.db.read(store.latest_revisions)
+        self._revised |= await asyncio.to_thread(_differing, before, self._revisions)
+        self.is_behind = True
 
     async def keep_broken(self, skill: Skill) -> int:
         """No scan stores a broken file, so it becomes a version before it is overwritten.
@@ -71,12 +89,42 @@ class Scanner:
         new = await asyncio.to_thread(_new_versions, [(found, skill.header)], None, self.project)
         added = await self.db.write(store.add_versions, new, self.clock())
         self._revisions |= added
+        self._revised.update(added)
         return added[skill.key].number if added else 0
 
-    def _read(self, cache: HeaderCache) -> list[tuple[Found, Header]]:
-        order = list(dict.fromkeys(root.source for root in self.roots))
-        found = sorted(discover(self.roots, self.watch), key=lambda f: order.index(f.source))
-        return [(file, cache.header(file)) for file in found]
+    def _read(
+        self, walk: Walk, cache: HeaderCache, revised: set[str]
+    ) -> tuple[list[Found], _Headers, list[str]]:
+        """All the files, those whose skills may have changed, and the paths that are gone."""
+        order = dict.fromkeys(root.source for root in self.roots)
+        rank = {source: place for place, source in enumerate(order)}
+        found, known = sorted(walk.files(self.roots), key=lambda f: rank[f.source]), self._skills
+        # Reading may have failed for a passing reason.
+        unread = {file for file, skill in known.items() if skill.status == "broken"}
+        new = {file: cache.header(file) for file in found if file not in known or file in unread}
+        # Only namesakes bear on each other.
+        ids = revised | {header.id for header in new.values()}
+        ids.update(known[file].header.id for file in unread | (known.keys() - found))
+        touched = (file for file in found if file in new or known[file].header.id in ids)
+        files = [(file, new.get(file) or cache.header(file)) for file in touched]
+        return found, files, cache.keep_only({file.file for file in found})
+
+    def _updated(
+        self,
+        found: list[Found],
+        files: _Headers,
+        winners: dict[str, tuple[Found, Header]],
+        settings: dict[str, store.Settings],
+    ) -> dict[Found, Skill]:
+        skills = self._skills.copy()
+        replaced = {skill.file: skill for skill in map(skills.get, skills.keys() - found) if skill}
+        for file, header in files:
+            new = _with_settings(
+                self._skill(file, header, winners), settings.get(self._key(header))
+            )
+            old = skills.get(file) or replaced.get(file.file)
+            skills[file] = old if old and old == new else new
+        return {file: skills[file] for file in found}
 
     async def _store_versions(self, files: list[tuple[Found, Header]], author: str | None) -> None:
         changed = [(found, header) for found, header in files if not self._is_stored(header)]
@@ -117,6 +165,18 @@ class Scanner:
         return Skill(
             header, *where, status, revision, problems, project=self.project, plugin=plugin
         )
+
+
+def _winners(files: _Headers) -> dict[str, tuple[Found, Header]]:
+    winners: dict[str, tuple[Found, Header]] = {}
+    for found, header in files:
+        if not header.broken:
+            winners.setdefault(header.id, (found, header))
+    return winners
+
+
+def _differing(one: Mapping[str, object], other: Mapping[str, object]) -> set[str]:
+    return {key for key in one.keys() | other.keys() if one.get(key) != other.get(key)}
 
 
 def shadowed_by(file: str) -> str:

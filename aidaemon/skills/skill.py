@@ -2,10 +2,11 @@
 
 import re
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import regex
 
@@ -14,6 +15,7 @@ from aidaemon.core.text import normalized
 from aidaemon.core.trace import Cause, Outcome, SkillChoice, stored_key
 from aidaemon.skills.scope import AppliesTo
 
+T = TypeVar("T")
 Source = Literal["project", "docs", "project-common", "library", "builtin", "personal"]
 Status = Literal["enabled", "disabled", "unavailable", "shadowed", "broken"]
 Format = Literal["markdown", "SKILL.md", "skill.yaml", "document"]
@@ -93,6 +95,14 @@ class Skill:
     project: str = ""
     # The folder of the plugin that it belongs to, if its text refers to that.
     plugin: str = ""
+    _derived: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def derived(self, build: Callable[["Skill"], T]) -> T:
+        """Worked out once, however many catalogs the skill lasts through."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        value: T = self._derived[build]
+        return value
 
     @property
     def key(self) -> str:

@@ -17,7 +17,7 @@ class Listing:
     """Derived once from a catalog, so that the start of the prompt stays byte for byte the same."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._skills = [skill for skill in catalog.enabled if not skill.header.manual]
+        self._skills = catalog.automatic
         self._whole = _lines_within(map(entry, self._skills), FULL_CHARS)
         self._uses: Mapping[str, int] | None = None
         self._by_use: list[Skill] = []
@@ -28,8 +28,17 @@ class Listing:
             return whole
         if uses is not self._uses:
             self._uses = uses
+            ahead = [
+                skill
+                for skill in self._skills
+                if skill.always
+                or skill.project
+                or skill.source == "builtin"
+                or skill.header.id in uses
+            ]
             self._by_use = sorted(
-                self._skills,
+                # No line is shorter than five characters, so no more of the rest could be shown.
+                {s.header.id: s for s in (*ahead, *self._skills[: SHORT_CHARS // 5])}.values(),
                 key=lambda skill: (
                     not skill.always,
                     not skill.project,

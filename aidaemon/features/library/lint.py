@@ -15,7 +15,8 @@ from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.skills.reader import HeaderCache, parse_header, read_bytes
 from aidaemon.skills.skill import Skill, slugify
-from aidaemon.skills.sources import Found, Root, discover
+from aidaemon.skills.sources import Found, Root
+from aidaemon.skills.walk import discover
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _meant(catalog: Catalog, target: str) -> list[Skill]:
         return [catalog.get(target)]
     file = path / "SKILL.md" if (path / "SKILL.md").exists() else path
     if file.is_dir():
-        found = discover([Root("library", file)], lambda _: None)
+        found = discover([Root("library", file)])
     elif file.name.upper() == "SKILL.MD":
         found = [Found(str(file), file.parent.name, "library", "SKILL.md")]
     else:

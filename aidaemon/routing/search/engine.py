@@ -107,10 +107,11 @@ class Search:
         return self._finders[catalog]
 
     async def _indexed(self, catalog: Catalog) -> "Finder":
-        await asyncio.to_thread(importlib.import_module, f"{__package__}.finder")
+        if self._index is None:
+            await asyncio.to_thread(importlib.import_module, f"{__package__}.finder")
         from aidaemon.routing.search import embedder, finder, lexical
 
-        skills = [skill for skill in catalog.enabled if not skill.header.manual]
+        skills = catalog.automatic
         self._index = self._index or lexical.LexicalIndex(self._library, self._cache)
         fields = await self._index.fields(skills)
         if isinstance(encoder := self._encoder, str) or len(skills) <= self._few:

@@ -28,7 +28,7 @@ class Finder:
     def __init__(self, skills: Sequence[Skill], fields: Fields, embedder: Embedder | None) -> None:
         # Those that may be ranked.
         self.skills = skills
-        self._places = {skill.id: place for place, skill in enumerate(skills)}
+        self._places = {skill.header.id: place for place, skill in enumerate(skills)}
         self._fields = fields
         self._embedder = embedder
         self._vectors: VectorSet | None = None
@@ -74,7 +74,7 @@ class Finder:
 
     async def _vector_sets(self, embedder: Embedder, lessons: Lessons) -> tuple[VectorSet, ...]:
         if not embedder.holds(self._vectors):
-            items = await asyncio.to_thread(lambda: [_item(skill) for skill in self.skills])
+            items = await asyncio.to_thread(lambda: [s.derived(_item) for s in self.skills])
             self._vectors = await embedder.vectors_of(items)
         small_talk = await embedder.small_talk()
         if not embedder.holds(lessons.vectors):

@@ -3,7 +3,7 @@
 import asyncio
 import struct
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -43,13 +43,20 @@ class LexicalIndex:
 
     async def fields(self, skills: Sequence[Skill]) -> Fields:
         """One call at a time."""
-        keys = await asyncio.to_thread(lambda: [_key(skill) for skill in skills])
-        new = {key: s for key, s in zip(keys, skills, strict=True) if key not in self._rows}
+        keys, new = await asyncio.to_thread(self._keys, skills)
         if new:
             entries = await self._entries(new)
             self._postings = await asyncio.to_thread(self._extended, list(entries.values()))
-            self._rows |= {key: row for row, key in enumerate(entries, len(self._rows))}
-        rows = np.array([self._rows[key] for key in keys], np.intp)
+            self._rows.update(zip(entries, count(len(self._rows))))
+        return await asyncio.to_thread(self._fields, keys)
+
+    def _keys(self, skills: Sequence[Skill]) -> tuple[list[bytes], dict[bytes, Skill]]:
+        """Those of all, and the skills that have no row yet."""
+        keys = [skill.derived(_key) for skill in skills]
+        return keys, {key: s for key, s in zip(keys, skills, strict=True) if key not in self._rows}
+
+    def _fields(self, keys: list[bytes]) -> Fields:
+        rows = np.fromiter(map(self._rows.__getitem__, keys), np.intp)
         return Fields(*(Field(postings, rows) for postings in self._postings))
 
     async def _entries(self, skills: dict[bytes, Skill]) -> dict[bytes, bytes]:

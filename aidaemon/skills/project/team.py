@@ -83,7 +83,8 @@ class Team:
         return repository(root, project, hidden, self._private(root), uses_standards)
 
     async def _refreshed(self, common: Catalog, author: str | None = None) -> Project:
-        if self.changes.take() or common is not self._common or self._project is None:
+        changed = self.changes.take(), self.changes.take_doubt()
+        if any(changed) or common is not self._common or self._project is None:
             try:
                 self._project = await self._scan(common, author)
             except BaseException:
