@@ -8,7 +8,7 @@ from aidaemon.core.errors import InvalidInput
 
 PROGRAM = """
 import os, sys, types
-from aidaemon.core.child_main import limit, send
+from aidaemon.core.child_main import limit, receive, send
 from aidaemon.core.errors import NotFound
 
 def count(word, data):
@@ -22,6 +22,10 @@ def refuse():
 def grow():
     limit(2**28, 60)
     return len(bytearray(2**29))
+
+def echo():
+    while True:
+        send(receive())
 
 def look():
     return dict(os.environ)
@@ -46,6 +50,13 @@ async def test_what_is_sent_and_what_is_returned_arrive_typed(start):
     async with await start("count", "thé\n\ud800", bytes(2**21)) as child:
         assert await child.receive(str) == "thé\n\ud800"
         assert await child.receive(Counted) == Counted((5, 2**21))
+
+
+async def test_a_child_receives_in_order_what_is_sent_later(start):
+    async with await start("echo") as child:
+        for text in (texts := ["a", "b" * 2**20, "c"]):
+            child.send(text)
+        assert [await child.receive(str) for _ in texts] == texts
 
 
 async def test_an_error_keeps_its_message(start):

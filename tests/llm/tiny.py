@@ -1,4 +1,4 @@
-"""A Granite with random weights, for tests that need a model to run but not to make sense."""
+"""Models with random weights, for tests that need one to run but not to make sense."""
 
 import json
 import tempfile
@@ -25,6 +25,7 @@ _SHAPES = {
     "model.layers.0.shared_mlp.input_linear": (2 * _WIDTH, _WIDTH),
     **{f"model.layers.0.{name}": (_WIDTH, _WIDTH) for name in _SQUARES},
 }
+_GRANITE = {f"{name}.weight": shape for name, shape in _SHAPES.items()}
 _CONFIG = {
     "max_position_embeddings": 8192,
     "num_hidden_layers": 1,
@@ -44,6 +45,28 @@ _TOKENIZER = {
     "added_tokens": [{"content": token, "special": True} for token in _SPECIAL],
 }
 
+PIECES = {"▁": -3, "▁a": -4, "▁ab": -5, "a": -6, "b": -6, "bc": -4, "c": -9, "▁é": -5, "s": -6}
+_BERT_WIDTH = 48
+_BERT_LAYER = {
+    **dict.fromkeys(
+        [f"attention.self.{part}" for part in ("query", "key", "value")], (_BERT_WIDTH, _BERT_WIDTH)
+    ),
+    "attention.output.dense": (_BERT_WIDTH, _BERT_WIDTH),
+    "attention.output.LayerNorm": (_BERT_WIDTH,),
+    "intermediate.dense": (2 * _BERT_WIDTH, _BERT_WIDTH),
+    "output.dense": (_BERT_WIDTH, 2 * _BERT_WIDTH),
+    "output.LayerNorm": (_BERT_WIDTH,),
+}
+_BERT = {
+    **{
+        f"embeddings.{kind}_embeddings.weight": (128, _BERT_WIDTH)
+        for kind in ("word", "position", "token_type")
+    },
+    **{f"embeddings.LayerNorm.{kind}": (_BERT_WIDTH,) for kind in ("weight", "bias")},
+    **{f"encoder.layer.0.{name}.weight": shape for name, shape in _BERT_LAYER.items()},
+    **{f"encoder.layer.0.{name}.bias": shape[:1] for name, shape in _BERT_LAYER.items()},
+}
+
 
 def write_tiny_model(target: Path, template: str = CHAT) -> Path:
     with tempfile.TemporaryDirectory() as folder:
@@ -51,17 +74,27 @@ def write_tiny_model(target: Path, template: str = CHAT) -> Path:
         (source / "config.json").write_text(json.dumps(_CONFIG))
         (source / "tokenizer.json").write_text(json.dumps(_TOKENIZER))
         (source / "chat_template.jinja").write_text(template)
-        (source / "model.safetensors").write_bytes(_safetensors())
+        (source / "model.safetensors").write_bytes(_safetensors(_GRANITE))
         convert.granite(source, target)
     return target
 
 
-def _safetensors() -> bytes:
+def tiny_encoder_source() -> dict[str, bytes]:
+    """The files that the hub has of it."""
+    marks = [[mark, 0] for mark in ("<s>", "<pad>", "</s>", "<unk>")]
+    tokenizer = {"model": {"vocab": [*marks, *PIECES.items()]}}
+    return {
+        "tokenizer.json": json.dumps(tokenizer).encode(),
+        "model.safetensors": _safetensors(_BERT),
+    }
+
+
+def _safetensors(shapes: dict[str, tuple[int, ...]]) -> bytes:
     rng, entries, data = np.random.default_rng(0), {}, b""
-    for name, shape in _SHAPES.items():
+    for name, shape in shapes.items():
         tensor = rng.normal(0, 0.1, shape).astype("<f4").tobytes()
         span = [len(data), len(data) + len(tensor)]
-        entries[f"{name}.weight"] = {"dtype": "F32", "shape": shape, "data_offsets": span}
+        entries[name] = {"dtype": "F32", "shape": shape, "data_offsets": span}
         data += tensor
     header = json.dumps(entries).encode()
     return len(header).to_bytes(8, "little") + header + data

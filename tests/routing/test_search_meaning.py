@@ -190,6 +190,17 @@ async def test_a_provider_that_refuses_everything_is_not_sent_every_text(site, m
         assert names((await search.find("abeilles ruche")).candidates)[0] == "apiary"
 
 
+async def test_each_of_many_messages_at_once_is_encoded_once(site, model):
+    texts = [f"bees {number} " + "and so on " * 20 * number for number in range(20)]
+    async with searching(site, "provider") as search:
+        await search.engine.complete()
+        model.embedded.clear()
+        # As routing and recall ask: together, and one after the other.
+        await asyncio.gather(*map(search.find, texts), *map(search.engine.embedder.encode, texts))
+        assert all([await search.engine.embedder.encode(text) is not None for text in texts])
+        assert len(sent(model)) == len(texts)
+
+
 async def test_the_daily_limit_stops_the_vectors(site, model):
     async with searching(site, "provider", provider="daily_token_limit = 10") as search:
         await search.engine.complete()

@@ -449,6 +449,17 @@ async def test_the_encoder_finds_other_words_with_routings_vector(encoding, mode
     await asking
 
 
+async def test_passages_are_not_encoded_until_messages_pause(encoding, model, monkeypatch):
+    monkeypatch.setattr("aidaemon.routing.search.embedder._LULL_SECS", 60)
+    await encoding.say("Where did I leave the bicycle?")
+    model.embedded.clear()
+    for text in (texts := ["What of the roof?", "What of the garden?", "What of the cellar?"]):
+        await encoding.say(text)
+        await indexed(encoding)
+    assert [text for text, _sample in model.embedded] == texts
+    assert await encoding.app.db.read(store.count_without_vectors)
+
+
 async def test_history_goes_to_a_provider_only_by_leave(site, model):
     model.embedding_model = "vectors"
     await site.start('[skills]\nembeddings = "provider"')

@@ -8,7 +8,7 @@ and `process` is the daemon's side.
 # Cached vectors are filed under this name, so it changes whenever they would.
 NAME = "paraphrase-multilingual-MiniLM-L12-v2"
 TOKENS_FILE = f"{NAME}-tokens.db"
-LAYERS_FILE = f"{NAME}-layers.onnx"
+LAYERS_FILE = f"{NAME}-int8.onnx"
 
 # The length that it was trained on.
 MAX_TOKENS = 128

@@ -1,7 +1,7 @@
 """Fetches the encoder and converts it, in a child process that ends afterwards."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,8 @@ _SOURCE = Repository(
 )
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits: 2 * 255 * 64 just fits.
 _STEPS = 64
+# GELU gives nothing further below zero than this.
+_GELU_DIP = 0.2
 # The operators that ONNX Runtime adds to the standard's.
 _FUSED = "com.microsoft"
 
@@ -42,10 +44,10 @@ def fetch(folder: Path) -> None:
             _SOURCE.download(filename, scratch, send)
         send(f"Converting {_SOURCE.name}. This happens only once.")
         convert(scratch, scratch)
+        for superseded in folder.glob(f"{NAME}-*"):
+            superseded.unlink()
         # The layers come last, and so tell that both are there.
         publish(scratch / TOKENS_FILE, folder)
-        for superseded in folder.glob(f"{NAME}-*.gguf"):
-            superseded.unlink()
         return scratch / LAYERS_FILE
 
     fetched([folder / LAYERS_FILE], make, send, "encoder", "700 MB")
@@ -70,7 +72,7 @@ class _Graph:
     def model(self) -> onnx.ModelProto:
         positions = self._tensors["embeddings.position_embeddings.weight"][:MAX_TOKENS]
         positions = positions + self._tensors["embeddings.token_type_embeddings.weight"][0]
-        x = self._node("Gather", self._weight("positions", positions), "places", domain="")
+        x = self._node("Gather", self._weight("positions", positions), "places")
         x = self._normed("rows", x, "first", "embeddings")
         for layer in range(sum(name.endswith("query.bias") for name in self._tensors)):
             x = self._layer(x, layer)
@@ -89,38 +91,51 @@ class _Graph:
         parts = [f"{source}.attention.self.{part}" for part in ("query", "key", "value")]
         qkv = self._dense(x, f"{layer}.qkv", *parts)
         self._nodes.append(helper.make_node("Split", [qkv], parts, axis=2))
-        attended = self._node("MultiHeadAttention", *parts, num_heads=HEADS)
+        attended = self._node("MultiHeadAttention", *parts, domain=_FUSED, num_heads=HEADS)
         mixed = self._dense(attended, f"{layer}.mix", f"{source}.attention.output.dense")
         x = self._normed(mixed, x, f"{layer}.mix", f"{source}.attention.output")
-        wide = self._node("Gelu", self._dense(x, f"{layer}.up", f"{source}.intermediate.dense"))
-        narrow = self._dense(wide, f"{layer}.down", f"{source}.output.dense")
+        wide = self._dense(x, f"{layer}.up", f"{source}.intermediate.dense")
+        wide = self._node("Gelu", wide, domain=_FUSED)
+        narrow = self._dense_by_token(wide, f"{layer}.down", f"{source}.output.dense")
         return self._normed(narrow, x, f"{layer}.down", f"{source}.output")
 
     def _dense(self, x: str, name: str, *sources: str) -> str:
+        steps, scale, bias = self._quantized(name, sources)
+        return self._node("DynamicQuantizeMatMul", x, steps, scale, "", bias, domain=_FUSED)
+
+    def _dense_by_token(self, x: str, name: str, *sources: str) -> str:
+        """The input is rounded to one scale, and here one token's can dwarf all the others'."""
+        steps, scale, bias = self._quantized(name, sources)
+        least = self._weight(f"{name}.least", np.array(_GELU_DIP, np.float32))
+        sizes = self._node("Max", self._node("ReduceMax", x, axes=[2]), least)
+        x = self._node("Div", x, sizes)
+        x = self._node("DynamicQuantizeMatMul", x, steps, scale, domain=_FUSED)
+        return self._node("Add", self._node("Mul", x, sizes), bias)
+
+    def _quantized(self, name: str, sources: Sequence[str]) -> tuple[str, str, str]:
         weight, bias = (
             np.concatenate([self._tensors[f"{source}.{kind}"] for source in sources])
             for kind in ("weight", "bias")
         )
         scale = abs(weight).max(axis=1) / _STEPS
-        return self._node(
-            "DynamicQuantizeMatMul",
-            x,
+        return (
             self._weight(f"{name}.steps", np.rint(weight.T / scale).astype(np.int8)),
             self._weight(f"{name}.scale", scale),
-            "",  # No zero point.
             self._weight(f"{name}.bias", bias),
         )
 
     def _normed(self, x: str, added: str, name: str, source: str) -> str:
         gain = self._weight(f"{name}.gain", self._tensors[f"{source}.LayerNorm.weight"])
         shift = self._weight(f"{name}.shift", self._tensors[f"{source}.LayerNorm.bias"])
-        return self._node("SkipLayerNormalization", x, added, gain, shift, epsilon=EPSILON)
+        # The fused SkipLayerNormalization is several times slower.
+        x = self._node("Add", x, added)
+        return self._node("LayerNormalization", x, gain, shift, epsilon=EPSILON)
 
     def _weight(self, name: str, values: NDArray[Any]) -> str:
         self._weights.append(onnx.numpy_helper.from_array(values, name))
         return name
 
-    def _node(self, kind: str, *inputs: str, domain: str = _FUSED, **attributes: Any) -> str:
+    def _node(self, kind: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
         output = f"{kind}{len(self._nodes)}"
         self._nodes.append(helper.make_node(kind, inputs, [output], domain=domain, **attributes))
         return output
