@@ -42,7 +42,7 @@ bench: $(VENV)/.dev $(BENCH)/.peers
 $(BENCH)/.peers:
 	for name in aidaemon hermes nanobot; do $(PYTHON) -m venv $(BENCH)/$$name; done
 	$(BENCH)/hermes/bin/pip install --quiet hermes-agent==0.19.0 aiohttp
-	$(BENCH)/nanobot/bin/pip install --quiet 'nanobot-ai[api]==0.5.0'
+	$(BENCH)/nanobot/bin/pip install --quiet nanobot-ai==0.5.0
 	$(BENCH)/nanobot/bin/pip download --quiet --no-deps --dest $(BENCH)/tiktoken litellm
 	@touch $@
 

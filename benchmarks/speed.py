@@ -1,159 +1,32 @@
 """aidaemon beside Hermes Agent and nanobot, in one run, against one instant mock model.
 
 `make bench` installs each in its own environment and runs this in a network namespace that has
-only loopback. Each gets 50 skills and is asked through its own /v1/chat/completions.
+only loopback. Each gets 50 skills.
 """
 
 import argparse
 import asyncio
 import fcntl
-import json
 import socket
 import statistics
 import struct
 import tempfile
 import time
-import zipfile
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from rig import (
-    TOKEN,
-    Mock,
-    free_port,
-    memory_mb,
-    mock_model,
-    print_table,
-    process,
-    question,
-    timed_ms,
-    until,
-    write_config,
-    write_skills,
-)
+from rig import Mock, free_port, memory_mb, mock_model, print_table, process, timed_ms, until
+from speed_contenders import Client, Contender, SocketClient, contenders
 
-SKILLS, MESSAGES, CONVERSATIONS, THROUGHPUT_SECS = 50, 30, 20, 10
-# Each measure, whether more is better, and the target against the best peer.
-MEASURES = [
-    ("Overhead per message, median, ms", False, 1 / 15),
-    ("Replies per second, 20 conversations", True, 15),
-    ("Process start to first reply, ms", False, 1 / 2),
-    ("Memory after 30 messages, MB", False, 0.65),
-    ('Request for "hello", characters', False, 0.6),
-]
-
-
-@dataclass
-class Contender:
-    name: str
-    argv: list[object]
-    set_up: Callable[[Path, Mock, int], None]
-    model: str = "mock"
-    env: dict[str, str] = field(default_factory=dict)
-    # The peers keep a conversation by its id. aidaemon's route takes it from the client.
-    sends_history: bool = False
-    confirming: bool = False
-    # Run before the start, as a user's earlier use would have.
-    warm_up: list[object] = field(default_factory=list)
-
-
-def set_up_aidaemon(home: Path, mock: Mock, port: int) -> None:
-    write_skills(home / "state/skills", SKILLS)
-    write_config(home, mock, port)
-
-
-def set_up_hermes(home: Path, mock: Mock, port: int) -> None:
-    write_skills(home / ".hermes/skills", SKILLS)
-    model = {"provider": "custom", "default": "mock", "base_url": mock.url, "api_key": "x"}
-    config = {
-        "model": model | {"context_length": 200_000},
-        "model_catalog": {"enabled": False},
-        "security": {"tirith_enabled": False, "allow_lazy_installs": False},
-        "gateway": {"api_server": {"max_concurrent_runs": 0}},
-    }
-    (home / ".hermes/config.yaml").write_text(json.dumps(config))
-    variables = f"API_SERVER_ENABLED=true\nAPI_SERVER_KEY={TOKEN}\nAPI_SERVER_PORT={port}\n"
-    (home / ".hermes/.env").write_text(variables)
-    (home / ".hermes/models_dev_cache.json").write_text('{"none": {"models": {}}}')
-
-
-def set_up_nanobot(home: Path, mock: Mock, port: int) -> None:
-    write_skills(home / ".nanobot/workspace/skills", SKILLS)
-    config = {
-        "agents": {"defaults": {"model": "mock", "provider": "custom"}},
-        "providers": {"custom": {"apiKey": "x", "apiBase": mock.url}},
-        "api": {"port": port},
-    }
-    (home / ".nanobot/config.json").write_text(json.dumps(config))
-
-
-def tiktoken_cache(folder: Path) -> str:
-    """nanobot needs a tokenizer file that it would download. The litellm wheel has it."""
-    with zipfile.ZipFile(next(folder.glob("litellm*.whl"))) as wheel:
-        for name in wheel.namelist():
-            if "/tokenizers/" in name and len(Path(name).name) == 40:
-                (folder / Path(name).name).write_bytes(wheel.read(name))
-    return str(folder)
-
-
-def contenders(installs: Path, local: Path) -> list[Contender]:
-    base = [installs / "aidaemon/bin/aidaemon", "--config", "config.toml", "run"]
-    ours: dict[str, Any] = {"set_up": set_up_aidaemon, "sends_history": True}
-    return [
-        Contender("aidaemon", base, **ours),
-        Contender("aidaemon, confirming", base, confirming=True, **ours),
-        Contender(
-            "aidaemon, encoder",
-            [local, *base[1:]],
-            env={"CACHE_DIRECTORY": str(installs / "cache")},
-            warm_up=[local, "--config", "config.toml", "skills", "route", "hello"],
-            **ours,
-        ),
-        Contender(
-            "Hermes Agent",
-            [installs / "hermes/bin/hermes", "gateway", "run"],
-            set_up_hermes,
-            "hermes-agent",
-        ),
-        Contender(
-            "nanobot",
-            [installs / "nanobot/bin/nanobot", "serve"],
-            set_up_nanobot,
-            env={"TIKTOKEN_CACHE_DIR": tiktoken_cache(installs / "tiktoken")},
-        ),
-    ]
-
-
-class Client:
-    def __init__(self, contender: Contender, mock: Mock, port: int) -> None:
-        self._contender = contender
-        self._http = mock.http
-        self._url = f"http://127.0.0.1:{port}/v1/chat/completions"
-        self._said: dict[str, list[dict[str, str]]] = defaultdict(list)
-
-    async def say(self, text: str, conversation: str) -> bool:
-        said = self._said[conversation] if self._contender.sends_history else []
-        asked = {"role": "user", "content": text}
-        body = {"model": self._contender.model, "messages": [*said, asked]}
-        headers = {"Authorization": f"Bearer {TOKEN}", "X-Hermes-Session-Id": conversation}
-        sending = self._http.post(
-            self._url, json=body | {"session_id": conversation}, headers=headers
-        )
-        async with sending as response:
-            if response.status != 200:
-                return False
-            reply = (await response.json())["choices"][0]["message"]["content"]
-        said += [asked, {"role": "assistant", "content": reply}]
-        return bool(reply.strip() == "ok")
-
-    async def ask(self, number: int, conversation: str) -> bool:
-        if self._contender.confirming:
-            # A follow-up would need no confirmation, so each message starts afresh.
-            return await self.say(f"Please review PR {number}", f"{conversation}-{number}")
-        return await self.say(question(number), conversation)
+MESSAGES, CONVERSATIONS, THROUGHPUT_SECS = 30, 20, 10
+# Each measure, and how to tell the best.
+MEASURES = {
+    "Overhead per message, median, ms": min,
+    "Replies per second, 20 conversations": max,
+    "Process start to first reply, ms": min,
+    "Memory after 30 messages, MB": min,
+    'Request for "hello", characters': min,
+}
 
 
 async def throughput(client: Client) -> tuple[float, int]:
@@ -180,7 +53,8 @@ async def measure(contender: Contender, mock: Mock, home: Path) -> list[float]:
             *map(str, contender.warm_up), cwd=home, env=env, stdout=asyncio.subprocess.DEVNULL
         )
         await warming.wait()
-    client, started = Client(contender, mock, port), time.perf_counter()
+    client = (SocketClient if contender.by_socket else Client)(contender, mock, port)
+    started = time.perf_counter()
     await mock.sizes()
     with process(contender.argv, home, contender.env) as pid:
         await until(lambda: client.say("hello", "first"), 60)
@@ -223,17 +97,16 @@ async def main() -> None:
 
 
 def report(results: dict[str, list[float]]) -> None:
-    titles = [title for title, _, _ in MEASURES] + ["Refused", "Model calls a message"]
-    rows: list[list[object]] = [
-        [title, *(figures[n] for figures in results.values()), ""] for n, title in enumerate(titles)
-    ]
+    """Each of our figures is followed by its ratio to the best peer's."""
     peers = [figures for name, figures in results.items() if not name.startswith("aidaemon")]
-    for n, (_, more_is_better, target) in enumerate(MEASURES if peers else ()):
-        best = (max if more_is_better else min)(figures[n] for figures in peers)
-        ratio = results["aidaemon"][n] / best
-        met = ratio >= target if more_is_better else ratio <= target
-        rows[n][-1] = f"{ratio:.3g} (target {target:.3g}: {'met' if met else 'MISSED'})"
-    print_table(["", *results, "aidaemon / best peer"], rows)
+    rows = []
+    for n, title in enumerate([*MEASURES, "Refused", "Model calls a message"]):
+        best = MEASURES[title](one[n] for one in peers) if peers and title in MEASURES else 0
+        rows.append(row := [title])
+        for figures in results.values():
+            ratio = f" ({figures[n] / best:.3g})" if best and figures not in peers else ""
+            row.append(f"{figures[n]:,.1f}{ratio}")
+    print_table(["", *results], rows)
 
 
 if __name__ == "__main__":
