@@ -49,8 +49,10 @@ class Message:
 
     @property
     def size(self) -> int:
-        calls = sum(len(call.name) + len(call.arguments) for call in self.tool_calls)
-        return len(self.content) + calls
+        size = len(self.content)
+        for call in self.tool_calls:
+            size += len(call.name) + len(call.arguments)
+        return size
 
 
 def total_size(messages: Iterable[Message]) -> int:

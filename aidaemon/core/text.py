@@ -25,8 +25,9 @@ def normalized(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates and drop NULs, which SQLite and providers reject."""
-    mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return mended.replace("\0", "")
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", "")
 
 
 def printable(text: str) -> str:

@@ -71,6 +71,8 @@ class Approvals:
 
     async def cancel_for(self, later: Turn) -> bool:
         """The requester has moved on. A message sent before the question is no such sign."""
+        if not await self._db.read_kept(["approvals"], approvals.any_pending):
+            return False
         pending = await self._db.read(
             approvals.raised_by,
             later.conversation_id,

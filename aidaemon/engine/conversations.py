@@ -1,6 +1,7 @@
 """What commands and routes may read of a conversation, and change in it."""
 
-from dataclasses import dataclass
+from collections import OrderedDict
+from dataclasses import dataclass, field
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.turns import Address, Branch, Turn
@@ -10,11 +11,14 @@ from aidaemon.store.conversations import Conversation
 from aidaemon.store.database import Database
 
 _MAX_MODEL_NAME_CHARS = 200
+_FINGERPRINTS_AT_HAND = 1000
 
 
 @dataclass(frozen=True)
 class Conversations:
     db: Database
+    # The latest, with each one's conversation. To take one from the store costs a commit.
+    _left: OrderedDict[str, tuple[int, Address]] = field(default_factory=OrderedDict)
 
     async def of(self, turn: Turn) -> Conversation:
         return await self.db.read(conversations.get, turn.conversation_id)
@@ -51,6 +55,13 @@ class Conversations:
     def leave_fingerprint(self, turn: Turn, fingerprint: str) -> None:
         """By which a client that keeps the history itself finds this conversation again."""
         self.db.write_soon(conversations.set_fingerprint, turn.conversation_id, fingerprint)
+        self._left[fingerprint] = (turn.conversation_id, turn.message.address)
+        if len(self._left) > _FINGERPRINTS_AT_HAND:
+            self._left.popitem(last=False)
 
     async def take_by_fingerprint(self, fingerprint: str) -> Address | None:
-        return await self.db.write(conversations.take_by_fingerprint, fingerprint)
+        if fingerprint not in self._left:
+            return await self.db.write(conversations.take_by_fingerprint, fingerprint)
+        conversation_id, address = self._left.pop(fingerprint)
+        self.db.write_soon(conversations.set_fingerprint, conversation_id, None)
+        return address

@@ -97,7 +97,9 @@ class Delivery:
 
     async def found_private_chat(self, channel: str, user: str, chat: str) -> None:
         address = Address(channel, chat)
-        if address != await self._db.read(private_chats.address_of, f"{channel}:{user}"):
+        account = f"{channel}:{user}"
+        known = await self._db.read_kept(["private_chats"], private_chats.address_of, account)
+        if address != known:
             await self._db.write(private_chats.put, user, address, self._clock())
             self.wake(address)
 

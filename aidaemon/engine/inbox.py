@@ -199,21 +199,28 @@ class Inbox:
         await self._workers.close(grace_secs)
 
     async def _answer_next(self, conversation_id: int) -> bool:
+        commits = self._db.commits
         waiting = await self._db.read(turns.next_open, conversation_id)
         if waiting is None:
             return False
         await self.gathering.wait(waiting)
-        actor, size, seq = waiting.message.actor, len(waiting.message.text), waiting.seq
-        # Many may wait for a place, and each would hold its whole text.
-        del waiting
+        actor, seq = waiting.message.actor, waiting.seq
+        places = 1 + len(waiting.message.text) // _CHARS_A_PLACE
+        if places > 1:
+            # Many may wait for a place, and each would hold its whole text.
+            waiting = None
         with on_behalf_of(actor):
-            async with self._answering.taken(1 + size // _CHARS_A_PLACE):
-                await self._answer(conversation_id, seq)
+            async with self._answering.taken(places):
+                await self._answer(conversation_id, seq, waiting, commits)
         return True
 
-    async def _answer(self, conversation_id: int, seq: int) -> None:
+    async def _answer(
+        self, conversation_id: int, seq: int, turn: Turn | None, commits: int
+    ) -> None:
+        """`turn` is as it stood after so many commits."""
         async with self._lock(conversation_id):
-            turn = await self._db.read(turns.next_open, conversation_id)
+            if turn is None or commits != self._db.commits:
+                turn = await self._db.read(turns.next_open, conversation_id)
             # The one that waited for this place may have been stopped meanwhile.
             turn = await self.gathering.whole(turn) if turn and turn.seq == seq else None
         if turn is None:

@@ -63,6 +63,10 @@ def pending(db: Connection, conversation_id: int) -> list[StoredApproval]:
     return _select(db, where, conversation_id)
 
 
+def any_pending(db: Connection) -> bool:
+    return bool(db.execute(f"SELECT 1 FROM approvals a WHERE {_PENDING} LIMIT 1").fetchone())
+
+
 def raised_by(db: Connection, conversation_id: int, person: str, by: float) -> list[StoredApproval]:
     """Pending ones from turns that the person was waiting for."""
     theirs = "t.conversation_id = ? AND t.person = ? AND a.created_at <= ? AND NOT t.unattended"

@@ -152,7 +152,7 @@ def set_model(db: Connection, conversation_id: int, model: str | None) -> None:
     db.execute("UPDATE conversations SET model = ? WHERE id = ?", (model, conversation_id))
 
 
-def set_fingerprint(db: Connection, conversation_id: int, fingerprint: str) -> None:
+def set_fingerprint(db: Connection, conversation_id: int, fingerprint: str | None) -> None:
     db.execute(
         "UPDATE conversations SET fingerprint = ? WHERE id = ?", (fingerprint, conversation_id)
     )

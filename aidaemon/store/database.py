@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ import aiosqlite
 
 from aidaemon.core.errors import StorageError
 from aidaemon.store import swap
+from aidaemon.store.kept import Kept
 from aidaemon.store.migrate import migrate
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class Database:
         self._waiting: list[_Write] = []
         self._committing: asyncio.Task[None] | None = None
         self._writing: _Write | None = None
+        self._kept = Kept()
 
     async def read(self, work: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """All of its queries see the database as it was at one moment."""
@@ -83,6 +85,18 @@ class Database:
             return await _run(self._reader, at_one_moment)
         except sqlite3.Error as error:
             raise _explained(error, self.path) from error
+
+    async def read_kept(self, tables: Sequence[str], work: Callable[..., T], *args: Hashable) -> T:
+        """As `read`, for a small result that comes from these tables alone. Don't alter it.
+
+        It is kept until one of them changes, which spares a hop between threads.
+        """
+        if not self._kept.watches(tables):
+            try:
+                await _run(self._writer, lambda connection: self._kept.watch(connection, tables))
+            except sqlite3.Error as error:
+                raise _explained(error, self.path) from error
+        return await self._kept.get(tables, (work, *args), lambda: self.read(work, *args))
 
     async def write(self, work: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `work` atomically, and return once it is on disk."""
@@ -153,6 +167,7 @@ class Database:
                 write.error = error
         finally:
             self._committing = None
+            self._kept.committed()
         for write in group:
             self._report(write)
         if any(write.done for write in self._waiting):

@@ -47,14 +47,15 @@ class Clients(OriginHandler):
                 f"The earlier messages have over {_MAX_HISTORY_CHARS:,} characters. "
                 "Start a new conversation."
             )
-        self._histories[key := uuid.uuid4().hex] = [
-            replace(said, content=self._redactor.known(well_formed(said.content)))
-            for said in history
-        ]
+        self._histories[key := uuid.uuid4().hex] = [*map(self._cleaned, history)]
         try:
             yield Origin("client", key)
         finally:
             del self._histories[key]
+
+    def _cleaned(self, said: Message) -> Message:
+        content = self._redactor.known(well_formed(said.content))
+        return said if content == said.content else replace(said, content=content)
 
     def history(self, db: Connection, turn: Turn) -> Sequence[Message]:
         return self._histories.get(turn.message.origin.reference, ())

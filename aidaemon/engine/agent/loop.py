@@ -196,6 +196,8 @@ def _history(brief: Brief, steps: list[Message], window: int, room: int) -> list
 
 
 async def _retold(reply: Message, brief: Brief) -> str:
+    if not any(message.untrusted for turn in brief.past for message in turn):
+        return ""
     marked = [m for m in fit(brief.past, (), MAX_CHARS) if m.untrusted]
     return await asyncio.to_thread(repeated, reply.content, marked) if marked else ""
 

@@ -39,7 +39,7 @@ class BackgroundJobs:
         return await self.output(actor, job_id, conversation_id)
 
     async def any_in(self, conversation_id: int) -> bool:
-        return await self.db.read(store.any_in, conversation_id)
+        return conversation_id in await self.db.read_kept(["jobs"], store.conversations)
 
 
 def id_in(text: str) -> int:

@@ -38,9 +38,8 @@ def running(db: Connection) -> list[BackgroundJob]:
     return [BackgroundJob(**row) for row in rows]
 
 
-def any_in(db: Connection, conversation_id: int) -> bool:
-    query = "SELECT 1 FROM jobs WHERE conversation_id = ? LIMIT 1"
-    return bool(db.execute(query, (conversation_id,)).fetchone())
+def conversations(db: Connection) -> frozenset[int]:
+    return frozenset(row[0] for row in db.execute("SELECT conversation_id FROM jobs"))
 
 
 def length_of(db: Connection, chain: str) -> int:

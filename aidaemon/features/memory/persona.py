@@ -94,7 +94,9 @@ class Persona:
 
     async def _current(self) -> PersonaFile:
         """Read each time, since a file's times can stay the same through a change."""
-        file = await asyncio.to_thread(self._read)
+        # To find that there is none takes less than a thread would.
+        there = os.path.lexists(self._path)  # noqa: ASYNC240
+        file = await asyncio.to_thread(self._read) if there else self._read()
         if file.problem and file.problem != self._last.problem:
             log.warning("%s", file.problem)
         self._last = file

@@ -23,7 +23,7 @@ _DATE_CHARS = len(" (2000-01-01)")
 
 
 async def standing_instructions(db: Database, turn: Turn, state: TurnState) -> tuple[str, str]:
-    found = await db.read(store.instructions, turn.message.actor.scope)
+    found = await db.read_kept(["facts"], store.instructions, turn.message.actor.scope)
     who = (
         "An owner gave these for this group" if turn.message.actor.group else "The user gave these"
     )
@@ -36,7 +36,7 @@ async def own_instructions(db: Database, turn: Turn, state: TurnState) -> str:
     actor = turn.message.actor
     if actor.is_owner or not actor.group:
         return ""
-    found = await db.read(store.instructions, actor.scope, actor.person)
+    found = await db.read_kept(["facts"], store.instructions, actor.scope, actor.person)
     text = "Standing instructions from the writer, for answers to them alone:"
     return f"{text}\n{_rules(found)}" if found else ""
 
