@@ -53,16 +53,29 @@ class Access:
     def __init__(
         self, config: Config, db: Database, clock: Clock, vitals: Mapping[str, Vitals], hooks: Hooks
     ) -> None:
-        self._platforms = config.settings.platforms
+        # By channel, the role of each account in the config.
+        self._platforms = {
+            channel: {f"{channel}:{user}": role for user, role in settings.roles.items()}
+            for channel, settings in config.settings.platforms.items()
+        }
+        self._listed_owners = [
+            account
+            for listed in self._platforms.values()
+            for account, role in listed.items()
+            if role == "owner"
+        ]
         self._vitals = vitals
         self._hooks = hooks
         self._db = db
         self._clock = clock
 
-    def accounts(self, db: Connection) -> dict[str, Account]:
-        paired, links, found = accounts.paired(db), accounts.links(db), {}
-        for channel, settings in self._platforms.items():
-            listed = {f"{channel}:{user}": role for user, role in settings.roles.items()}
+    def accounts(self, db: Connection, owners_and: str | None = None) -> dict[str, Account]:
+        """With `owners_and`, other members may be left out: a message mustn't pay for them all."""
+        paired, links, found = accounts.paired(db, owners_and), accounts.links(db), {}
+        for channel, listed in self._platforms.items():
+            if owners_and is not None:
+                wanted = (*self._listed_owners, *paired, owners_and)
+                listed = {account: listed[account] for account in wanted if account in listed}
             here = {key: value for key, value in paired.items() if key.startswith(f"{channel}:")}
             roles = {account: role for account, (role, _) in here.items()} | listed
             owners = [account for account, role in roles.items() if role == "owner"]
@@ -102,7 +115,7 @@ class Access:
 
     def actor(self, db: Connection, account: str, group: str | None) -> Actor | None:
         """None for a stranger."""
-        known = self.accounts(db).get(account)
+        known = self.accounts(db, account).get(account)
         return Actor(known.person, known.role, group, account) if known else None
 
     async def require_still(self, actor: Actor) -> None:

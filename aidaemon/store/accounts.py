@@ -14,11 +14,14 @@ class Knock:
     at: float
 
 
-def paired(db: Connection) -> dict[str, tuple[Role, str]]:
-    """Role and name, by account."""
-    return {
-        row[0]: (row[1], row[2]) for row in db.execute("SELECT account, role, name FROM paired")
-    }
+def paired(db: Connection, owners_and: str | None = None) -> dict[str, tuple[Role, str]]:
+    """Role and name, by account. All of them, or the owners and one more."""
+    rows = db.execute(
+        "SELECT account, role, name FROM paired"
+        " WHERE role = 'owner' OR account = coalesce(?, account)",
+        (owners_and,),
+    )
+    return {row[0]: (row[1], row[2]) for row in rows}
 
 
 def pair(db: Connection, knock: Knock, role: Role) -> None:
