@@ -32,6 +32,9 @@ from aidaemon.store import conversations, turns
 
 log = logging.getLogger(__name__)
 
+# More would only slow each other, until their calls to the model timed out.
+OWNERS_AT_ONCE = 500
+
 _STORED_AT_ONCE = 3
 # A long message takes more work, and so more places.
 _CHARS_A_PLACE = 10_000
@@ -57,7 +60,8 @@ class Inbox:
         self._admission = Admission(replies, runner, commands, settings.max_queued, self.wake)
         self.submit, self.require_room = self._admission.submit, self._admission.require_room
         self._workers = jobs.workers("Conversation", self._answer_next)
-        self._answering = Places(settings.max_running, owners_wait=False)
+        self._for_members = Places(settings.max_running)
+        self._for_owners = Places(max(settings.max_running, OWNERS_AT_ONCE))
         self._storing = Places(_STORED_AT_ONCE, owners_wait=False)
         # By conversation: the turn that has begun, and a lock that keeps `stop` from racing that.
         self._begun: dict[int, int] = {}
@@ -210,7 +214,7 @@ class Inbox:
             # Many may wait for a place, and each would hold its whole text.
             waiting = None
         with on_behalf_of(actor):
-            async with self._answering.taken(places):
+            async with (self._for_owners if actor.is_owner else self._for_members).taken(places):
                 await self._answer(conversation_id, seq, waiting, commits)
         return True
 

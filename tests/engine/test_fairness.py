@@ -94,6 +94,20 @@ async def test_the_daemon_takes_more_connections_than_a_shell_allows(site):
     assert await asking == ["ok"] * 50
 
 
+async def test_an_owners_flood_is_answered_in_order_a_part_at_a_time(site, monkeypatch):
+    monkeypatch.setattr("aidaemon.engine.inbox.OWNERS_AT_ONCE", 2)
+    await site.start("[turns]\nmax_running = 2")
+    site.model.will(*[gate := Gate()] * 2)
+    for number in range(2):
+        await accept(site, OWNER, str(number))
+    await eventually(lambda: len(site.model.requests) == 2)
+    last = await accept(site, OWNER, "last", "The owner's last")
+    await site.app.inbox.ask(Incoming(Address("http", "ann"), caller("ann"), "From Ann"))
+    assert len(site.model.requests) == 3
+    gate.open()
+    await eventually(lambda: last.message.text in site.model.requests[-1].text)
+
+
 async def test_a_member_cannot_take_all_the_threads():
     interval, over = sys.getswitchinterval(), threading.Event()
     share_threads()
