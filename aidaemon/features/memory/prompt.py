@@ -53,10 +53,13 @@ class KnownFacts:
 
     async def section(self, turn: Turn, state: TurnState) -> tuple[str, str]:
         """Chosen by the conversation's first message, so that later ones don't change them."""
-        chosen, partial = await self._db.read(_chosen, turn.message.actor.scope, state.opening)
-        turn.trace.facts = len(chosen)
-        if partial:
+        scope = turn.message.actor.scope
+        chosen = await self._db.read_kept(["facts"], _all_if_they_fit, scope)
+        partial = chosen is None
+        if chosen is None:
+            chosen = await self._db.read(_chosen, scope, state.opening)
             self._shown[state] = {fact.id for fact in chosen}
+        turn.trace.facts = len(chosen)
         more = "\nThere are more facts; search_history finds them." if partial else ""
         return "Known Facts", _listed(chosen, dated=partial) + more
 
@@ -77,18 +80,20 @@ def _listed(chosen: list[Fact], dated: bool) -> str:
     return "\n".join(lines)
 
 
-def _chosen(db: Connection, scope: str, text: str) -> tuple[list[Fact], bool]:
-    """Also gives whether any are left out."""
+def _all_if_they_fit(db: Connection, scope: str) -> list[Fact] | None:
     newest = store.newest_plain(db, scope, MOST_FACTS + 1)
-    if len(newest) <= MOST_FACTS and len(_within(newest, FACTS_CHARS)) == len(newest):
-        return newest, False
+    return newest if len(_within(newest, FACTS_CHARS)) == len(newest) <= MOST_FACTS else None
+
+
+def _chosen(db: Connection, scope: str, text: str) -> list[Fact]:
+    newest = store.newest_plain(db, scope, MOST_FACTS + 1)
     core = _within(store.oldest_in(db, scope, "user", 20), _CORE_CHARS)
     # What was only noticed must not crowd out what somebody asked to have kept.
     asked_for = [fact for fact in newest if fact.source != "noticed"][:MOST_FACTS]
     if len(asked_for) < MOST_FACTS < len(newest):
         asked_for = store.newest_plain(db, scope, MOST_FACTS, noticed=False)
     ranked = {one.id: one for one in (*core, *_search(db, scope, text, 40), *asked_for, *newest)}
-    return _within(ranked.values(), FACTS_CHARS - 100, dated=True), True
+    return _within(ranked.values(), FACTS_CHARS - 100, dated=True)
 
 
 def _search(db: Connection, scope: str, text: str, limit: int) -> list[Fact]:
