@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from operator import attrgetter
 
 from aidaemon.core.words import STOPWORDS, WORD, fold, words
 from aidaemon.skills.catalog import Catalog
@@ -34,28 +33,30 @@ class TriggerMatch:
 
 class TriggerIndex:
     def __init__(self, catalog: Catalog) -> None:
-        self._by_start: dict[tuple[str, ...], list[_Phrase]] = defaultdict(list)
-        phrases = [phrase for skill in catalog.automatic for phrase in skill.derived(_phrases)]
-        for phrase in phrases:
-            self._by_start[phrase.words[:2]].append(phrase)
-        self._skills_using = Counter(map(attrgetter("words"), phrases))
-        self._first_words = {start[0] for start in self._by_start}
+        self._by_first: dict[str, list[_Phrase]] = defaultdict(list)
+        for skill in catalog.automatic:
+            for phrase in skill.derived(_phrases):
+                self._by_first[phrase.words[0]].append(phrase)
+        # Filled as messages use the words, so that a new catalog costs little.
+        self._by_start: dict[str, dict[tuple[str, ...], list[_Phrase]]] = {}
+        self._skills_using: dict[tuple[str, ...], int] = {}
 
     def match(self, message: str) -> list[TriggerMatch]:
         """Strongest first: long, rare phrases of skills that claim few."""
         text = fold(message)
         said = tuple(WORD.findall(text))
-        if self._first_words.isdisjoint(said):
+        if self._by_first.keys().isdisjoint(said):
             return []
         hits: dict[str, dict[str, _Phrase]] = defaultdict(dict)
         # The starts whose phrases have all matched, so that a repeated word costs nothing more.
         settled: set[tuple[str, ...]] = set()
         for position, token in enumerate(WORD.finditer(text)):
-            if said[position] not in self._first_words:
+            if said[position] not in self._by_first:
                 continue
+            by_start = self._starting(said[position])
             for start in {said[position : position + 1], said[position : position + 2]} - settled:
                 missed = False
-                for phrase in self._by_start.get(start, ()):
+                for phrase in by_start.get(start, ()):
                     follows = said[position : position + len(phrase.words)] == phrase.words
                     if follows and _has_sigil(text, token.start(), phrase.sigil):
                         hits[phrase.skill.id][phrase.text] = phrase
@@ -65,6 +66,16 @@ class TriggerIndex:
                     settled.add(start)
         matches = [self._weighed(list(phrases.values())) for phrases in hits.values()]
         return sorted(matches, key=lambda match: (-match.weight, match.skill.header.slug))
+
+    def _starting(self, word: str) -> dict[tuple[str, ...], list[_Phrase]]:
+        """Its phrases, by their first two words."""
+        if word not in self._by_start:
+            by_start = defaultdict(list)
+            for phrase in self._by_first[word]:
+                by_start[phrase.words[:2]].append(phrase)
+            self._skills_using.update(Counter(phrase.words for phrase in self._by_first[word]))
+            self._by_start[word] = by_start
+        return self._by_start[word]
 
     def _weighed(self, phrases: list[_Phrase]) -> TriggerMatch:
         skill = phrases[0].skill

@@ -1,6 +1,7 @@
 """Reads the headers of the files that were found, skipping those that haven't changed."""
 
 import hashlib
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from aidaemon.skills.values import table
 # Raise this when the same file would now give another Header.
 _READER_VERSION = 6
 _SKILL_PREFIX = re.compile(r"\Askill[-_. ]+(?=\w)", re.IGNORECASE)
+_USUAL_BYTES = 2**16
 _MAX_POLICY_BYTES = 64_000
 
 
@@ -60,10 +62,13 @@ class HeaderCache:
 
 def read_bytes(file: str) -> bytes:
     """One byte past the limit is enough to refuse a file."""
-    if Path(file).name in manifest.MANIFESTS:
+    if os.path.basename(file) in manifest.MANIFESTS:  # noqa: PTH119 (Path is slow)
         return manifest.joined(Path(file))
-    with Path(file).open("rb") as stream:
-        return stream.read(MAX_SKILL_BYTES + 1)
+    with open(file, "rb") as stream:  # noqa: PTH123
+        # Room for the limit takes longer to set aside than a usual file takes to read.
+        start = stream.read(_USUAL_BYTES)
+        rest = stream.read(MAX_SKILL_BYTES + 1 - len(start)) if len(start) == _USUAL_BYTES else b""
+    return start + rest
 
 
 def content_hash(content: bytes) -> str:

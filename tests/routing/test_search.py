@@ -1,11 +1,14 @@
 """Search by words, with no encoder."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+from aidaemon.routing.search import lexical
 from aidaemon.skills.catalog import Catalog
+from aidaemon.skills.library import Library
 from aidaemon.store.search_cache import FILE_NAME
 from tests.routing.searching import names, searching
 
@@ -108,6 +111,33 @@ async def test_an_edit_counts_at_once_and_is_indexed_alone(site):
     async with searching(site) as search:
         assert names((await search.find("origami")).ranking) == ["hobby"]
     assert len(entries() - before) == 1
+
+
+async def test_many_new_skills_are_found_by_description_until_their_bodies_are_indexed(
+    site, monkeypatch
+):
+    async def held_back(library, skills):
+        await go_on.wait()
+        return await contents(library, skills)
+
+    go_on, contents = asyncio.Event(), Library.contents
+    monkeypatch.setattr(Library, "contents", held_back)
+    monkeypatch.setattr(lexical, "_FEW", 0)
+    site.write_skill("hobby", description="Keeps bees", body="Fold origami.")
+    async with searching(site) as search:
+        assert names((await search.find("bees")).ranking) == ["hobby"]
+        assert not (await search.find("origami")).ranking
+        assert "instructions are indexed" in search.engine.describe()
+        site.write_skill("later", body="Tune the harpsichord.")
+        assert names((await search.find("later")).ranking)[0] == "later"
+        go_on.set()
+        await search.engine.complete()
+        late = (await search.find("origami bees harpsichord")).ranking
+        assert sorted(names(late)) == ["hobby", "later"]
+        assert search.engine.describe().startswith("by words")
+    (site.state / FILE_NAME).unlink()
+    async with searching(site, background=False) as search:
+        assert (await search.find("origami bees harpsichord")).ranking == late
 
 
 async def test_a_damaged_cache_is_made_again(site):

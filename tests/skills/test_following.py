@@ -6,14 +6,13 @@ import os
 import random
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from inotify_simple import Event, INotify, flags
 
 from aidaemon.core.errors import AidaemonError
 from aidaemon.routing.search.engine import Search
-from aidaemon.skills import changes, current, walk
+from aidaemon.skills import changes, current, reader, walk
 from aidaemon.skills.library import Library
 from aidaemon.skills.project import files
 from tests.harness import opened
@@ -199,7 +198,7 @@ async def test_a_file_with_two_names_is_followed_under_either(app, home):
 async def test_a_file_that_could_not_be_read_is_tried_again(app, home, monkeypatch):
     save(home / "skills/bees/SKILL.md", text_of("bees"))
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "open", lambda *_: os.close(-1))
+        patch.setattr(reader, "read_bytes", lambda _: os.close(-1))
         assert (await app.library.catalog()).get("bees").status == "broken"
     save(home / "skills/kiln.md", text_of("kiln"))
     assert (await app.library.catalog()).get("bees").status == "enabled"

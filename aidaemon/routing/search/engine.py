@@ -19,14 +19,14 @@ from aidaemon.store.search_cache import SearchCache, key_of
 if TYPE_CHECKING:
     from aidaemon.routing.search.embedder import Embedder
     from aidaemon.routing.search.finder import Finder
-    from aidaemon.routing.search.lexical import LexicalIndex
+    from aidaemon.routing.search.lexical import Keyed, LexicalIndex
 
 
 class Search:
     def __init__(
         self, config: Config, library: Library, examples: Examples, models: Models, background: bool
     ) -> None:
-        """Without `background`, only `complete` makes vectors."""
+        """Without `background`, only `complete` makes vectors, and no body is indexed late."""
         self._config = config
         self._library = library
         self._examples = examples
@@ -36,6 +36,7 @@ class Search:
         self._cache = SearchCache(config.state_dir)
         self._finders: WeakKeyDictionary[Catalog, Finder] = WeakKeyDictionary()
         self._indexing = asyncio.Lock()
+        self._late: asyncio.Task[None] | None = None
         # All catalogs share these, once one has needed them.
         self._index: LexicalIndex | None = None
         self._embedder: Embedder | None = None
@@ -62,8 +63,11 @@ class Search:
             await asyncio.to_thread(self._cache.drop_unused)
 
     async def complete(self) -> None:
-        """Returns once every vector is made, or the encoder has failed."""
+        """Returns once every body is indexed, and every vector made or the encoder has failed."""
         await self.prepare()
+        while self._late:
+            await asyncio.shield(self._late)
+            await self.prepare()
         if self._embedder:
             await self._embedder.check_model()
             await self.prepare()
@@ -77,6 +81,8 @@ class Search:
             await asyncio.to_thread(self._cache.erase, keys)
 
     def describe(self) -> str:
+        if self._late:
+            return "by names and descriptions while the new skills' instructions are indexed"
         if isinstance(self._encoder, str):
             return f"by words, because {self._encoder}"
         name, embedder = self._encoder.name, self._embedder
@@ -91,6 +97,9 @@ class Search:
         return f"by words and by meaning, with {name}"
 
     async def close(self) -> None:
+        if self._late:
+            self._late.cancel()
+            await asyncio.wait([self._late])
         if self._embedder:
             await self._embedder.close()
         await asyncio.to_thread(self._cache.close)
@@ -113,10 +122,22 @@ class Search:
 
         skills = catalog.automatic
         self._index = self._index or lexical.LexicalIndex(self._library, self._cache)
-        fields = await self._index.fields(skills)
+        fields, later = await self._index.fields(skills, hurried=self.in_background)
+        if later and not self._late:
+            self._late = asyncio.create_task(self._index_late(self._index, later), name="bodies")
         if isinstance(encoder := self._encoder, str) or len(skills) <= self._few:
             return finder.Finder(skills, fields, None)
         self._embedder = self._embedder or embedder.Embedder(
             encoder, self._cache, self.in_background
         )
         return finder.Finder(skills, fields, self._embedder)
+
+    async def _index_late(self, index: "LexicalIndex", skills: "Keyed") -> None:
+        try:
+            entries = await index.entries(skills)
+            async with self._indexing:
+                await index.add(entries)
+        finally:
+            # After a failure too, so that the next message tries again.
+            self._finders.clear()
+            self._late = None

@@ -32,6 +32,7 @@ class Finder:
         self._fields = fields
         self._embedder = embedder
         self._vectors: VectorSet | None = None
+        self._loading = asyncio.Lock()
         self._lessons: dict[str, Lessons] = {}
 
     async def find(
@@ -73,9 +74,10 @@ class Finder:
         return lessons
 
     async def _vector_sets(self, embedder: Embedder, lessons: Lessons) -> tuple[VectorSet, ...]:
-        if not embedder.holds(self._vectors):
-            items = await asyncio.to_thread(lambda: [s.derived(_item) for s in self.skills])
-            self._vectors = await embedder.vectors_of(items)
+        async with self._loading:
+            if not embedder.holds(self._vectors):
+                items = await asyncio.to_thread(lambda: [s.derived(_item) for s in self.skills])
+                self._vectors = await embedder.vectors_of(items)
         small_talk = await embedder.small_talk()
         if not embedder.holds(lessons.vectors):
             lessons.vectors = await embedder.vectors_of([(text,) for text in lessons.texts])

@@ -20,8 +20,13 @@ from aidaemon.store.search_cache import SearchCache, key_of
 _VERSION = "2"
 _BODY_CHARS = 30_000
 _BATCH = 200
+# A message waits for the bodies of so many new skills, which is about half a second.
+_FEW = 1000
+_NO_BODY = b"head of "
 # A cached entry is the size of each field's postings, and then the postings.
 _SIZES = struct.Struct("<4I")
+
+Keyed = dict[bytes, Skill]
 
 
 class Fields(NamedTuple):
@@ -41,16 +46,40 @@ class LexicalIndex:
         self._rows: dict[bytes, int] = {}
         self._postings = [Postings()] * len(Fields._fields)
 
-    async def fields(self, skills: Sequence[Skill]) -> Fields:
-        """One call at a time."""
+    async def fields(self, skills: Sequence[Skill], hurried: bool) -> tuple[Fields, Keyed]:
+        """If `hurried` and many are new, those go without their bodies, and are returned too.
+
+        One call of this or `add` at a time.
+        """
         keys, new = await asyncio.to_thread(self._keys, skills)
         if new:
-            entries = await self._entries(new)
-            self._postings = await asyncio.to_thread(self._extended, list(entries.values()))
-            self._rows.update(zip(entries, count(len(self._rows))))
-        return await asyncio.to_thread(self._fields, keys)
+            await self.add(await asyncio.to_thread(self._cache.get, list(new)))
+        new = {key: skill for key, skill in new.items() if key not in self._rows}
+        # Nothing would tell a caller to wait for a project's own.
+        later = {key: skill for key, skill in new.items() if not skill.project}
+        if not hurried or len(later) <= _FEW:
+            later = {}
+        await self.add(await self.entries({k: s for k, s in new.items() if k not in later}))
+        if later:
+            await self.add(await asyncio.to_thread(self._without_bodies, later))
+            keys = [_NO_BODY + key if key in later else key for key in keys]
+        return await asyncio.to_thread(self._fields, keys), later
 
-    def _keys(self, skills: Sequence[Skill]) -> tuple[list[bytes], dict[bytes, Skill]]:
+    async def entries(self, skills: Keyed) -> dict[bytes, bytes]:
+        entries: dict[bytes, bytes] = {}
+        words, listed = Vocabulary(), list(skills.values())
+        for start in range(0, len(listed), _BATCH):
+            batch = listed[start : start + _BATCH]
+            contents = await self._library.contents(batch)
+            entries |= await asyncio.to_thread(self._analyse, batch, contents, words)
+        return entries
+
+    async def add(self, entries: dict[bytes, bytes]) -> None:
+        if new := {key: entry for key, entry in entries.items() if key not in self._rows}:
+            self._postings = await asyncio.to_thread(self._extended, list(new.values()))
+            self._rows.update(zip(new, count(len(self._rows))))
+
+    def _keys(self, skills: Sequence[Skill]) -> tuple[list[bytes], Keyed]:
         """Those of all, and the skills that have no row yet."""
         keys = [skill.derived(_key) for skill in skills]
         return keys, {key: s for key, s in zip(keys, skills, strict=True) if key not in self._rows}
@@ -59,23 +88,17 @@ class LexicalIndex:
         rows = np.fromiter(map(self._rows.__getitem__, keys), np.intp)
         return Fields(*(Field(postings, rows) for postings in self._postings))
 
-    async def _entries(self, skills: dict[bytes, Skill]) -> dict[bytes, bytes]:
-        entries = await asyncio.to_thread(self._cache.get, list(skills))
-        missing = [skill for key, skill in skills.items() if key not in entries]
-        words = Vocabulary()
-        for start in range(0, len(missing), _BATCH):
-            batch = missing[start : start + _BATCH]
-            contents = await self._library.contents(batch)
-            entries |= await asyncio.to_thread(self._analyse, batch, contents, words)
-        return entries
-
     def _analyse(
         self, skills: list[Skill], contents: list[bytes], words: Vocabulary
     ) -> dict[bytes, bytes]:
-        files = zip(skills, contents, strict=True)
-        entries = {_key(skill): _entry(skill, content, words) for skill, content in files}
+        files = zip(skills, map(body_of, contents), strict=True)
+        entries = {_key(skill): _entry(skill, body, words) for skill, body in files}
         self._cache.put(entries)
         return entries
+
+    def _without_bodies(self, skills: Keyed) -> dict[bytes, bytes]:
+        words, keyed = Vocabulary(), ((_NO_BODY + key, skill) for key, skill in skills.items())
+        return {key: _entry(skill, "", words) for key, skill in keyed if key not in self._rows}
 
     def _extended(self, entries: list[bytes]) -> list[Postings]:
         by_field = zip(*map(_parts, entries), strict=True)
@@ -87,12 +110,11 @@ def _key(skill: Skill) -> bytes:
     return key_of("terms", _VERSION, skill.header.hash, skill.name)
 
 
-def _entry(skill: Skill, content: bytes, words: Vocabulary) -> bytes:
+def _entry(skill: Skill, body: str, words: Vocabulary) -> bytes:
     header, name = skill.header, spoken(skill.name)
     head = "\n".join((name, header.description, header.when_to_use, *header.triggers))
-    body = body_of(content)[:_BODY_CHARS]
     pairs = pack(count_pairs(head))
-    parts = (words.postings(name), words.postings(head), pairs, words.postings(body))
+    parts = (words.postings(name), words.postings(head), pairs, words.postings(body[:_BODY_CHARS]))
     return b"".join([_SIZES.pack(*map(len, parts)), *parts])
 
 

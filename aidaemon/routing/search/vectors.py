@@ -1,7 +1,9 @@
 """The vectors of one encoder, in one matrix, filled from the cache or as they are made."""
 
 import asyncio
+import functools
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,9 +45,10 @@ class Vectors:
         """`sample` is the model's vector for a fixed text, which tells it from a namesake."""
         self.sample = sample
         self._cache = cache
-        self._identity = identity
         self._rows: dict[bytes, int] = {}
         self._room: Vector = np.empty((0, 0), np.float32)
+        # Each new catalog asks again for nearly the same items.
+        self._key_of = functools.cache(lambda item: key_of(identity, *item))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -56,18 +59,19 @@ class Vectors:
 
     def rows(self, keys: Sequence[bytes]) -> Rows:
         """-1 where there is no vector yet."""
-        return np.array([self._rows.get(key, -1) for key in keys], np.intp)
+        return np.fromiter(map(self._rows.get, keys, repeat(-1)), np.intp)
 
     async def load(self, items: Sequence[Item]) -> tuple[list[bytes], dict[bytes, Item]]:
         """The key of each item, and the items whose vectors have yet to be made."""
-        keys = await asyncio.to_thread(lambda: [key_of(self._identity, *item) for item in items])
+        keys = await asyncio.to_thread(lambda: list(map(self._key_of, items)))
         absent = [key for key in keys if key not in self._rows]
         for start in range(0, len(absent), _LOADED_AT_ONCE):
             some = absent[start : start + _LOADED_AT_ONCE]
             model = self._model()
             found = await asyncio.to_thread(self._cache.get, [model + key for key in some])
             self._keep({key.removeprefix(model): data for key, data in found.items()})
-        return keys, {k: item for k, item in zip(keys, items, strict=True) if k not in self._rows}
+        pairs = zip(keys, items, strict=True) if absent else ()
+        return keys, {key: item for key, item in pairs if key not in self._rows}
 
     async def add(self, made: Mapping[bytes, bytes]) -> None:
         self._keep(made)

@@ -13,6 +13,8 @@ class Vocabulary(dict[bytes, bytes]):
 
     def postings(self, text: str) -> bytes:
         """The same as `pack(count_terms(text))`."""
+        if not text:
+            return b""
         if len(self) > _MOST_PIECES:
             self.clear()
         pieces = text.encode(errors="replace").translate(_CUT).split()
