@@ -4,9 +4,10 @@ An operation is a public async method that takes the actor first. Its type hints
 arguments and its result cross over. One that has a `report` parameter can tell how it is doing.
 """
 
+import asyncio
 import inspect
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,6 +17,7 @@ from aidaemon.core.errors import Forbidden, InvalidInput, NotFound
 from aidaemon.core.people import Actor
 
 T = TypeVar("T")
+_ROWS_AT_ONCE = 1000
 
 
 class Calls:
@@ -59,9 +61,13 @@ class Calls:
                 raise InvalidInput(f"{key}: {explain(error)}") from None
         if "report" in _hints(function):
             arguments["report"] = report
-        return adapter(function, "return").dump_python(
-            await method(actor, **arguments), mode="json"
-        )
+        dump = partial(adapter(function, "return").dump_python, mode="json")
+        result = await method(actor, **arguments)
+        if type(result) not in (list, tuple) or len(result) <= _ROWS_AT_ONCE:
+            return dump(result)
+        # pydantic holds the interpreter's lock for all of one call, even in a thread.
+        slices = (result[n : n + _ROWS_AT_ONCE] for n in range(0, len(result), _ROWS_AT_ONCE))
+        return await asyncio.to_thread(lambda: [row for some in slices for row in dump(some)])
 
 
 def name_of(operation: Callable[..., Any]) -> str:

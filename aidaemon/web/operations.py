@@ -60,8 +60,7 @@ async def streamed(
     try:
         while line := await lines.get():
             await send(line)
-        # It may be a list of thousands of skills.
-        await send(await asyncio.to_thread(json.dumps, {"result": task.result()}))
+        await send(await asyncio.to_thread(_result_line, task.result()))
     except Exception as error:
         if not response.prepared or isinstance(error, ConnectionError):
             raise
@@ -71,3 +70,10 @@ async def streamed(
     finally:
         task.cancel()
     return response
+
+
+def _result_line(result: object) -> str:
+    if isinstance(result, list):
+        # Row by row: for thousands of skills, one call would keep the event loop waiting.
+        return f'{{"result": [{", ".join(map(json.dumps, result))}]}}'
+    return json.dumps({"result": result})

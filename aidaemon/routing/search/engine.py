@@ -134,9 +134,9 @@ class Search:
 
     async def _index_late(self, index: "LexicalIndex", skills: "Keyed") -> None:
         try:
-            entries = await index.entries(skills)
-            async with self._indexing:
-                await index.add(entries)
+            async for entries in index.entries(skills):
+                async with self._indexing:
+                    await index.add(entries)
         finally:
             # After a failure too, so that the next message tries again.
             self._finders.clear()

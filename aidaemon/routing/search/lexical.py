@@ -2,8 +2,8 @@
 
 import asyncio
 import struct
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, count, pairwise
+from collections.abc import AsyncIterator, Iterator, Sequence
+from itertools import accumulate, count, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +19,8 @@ from aidaemon.store.search_cache import SearchCache, key_of
 # Raise this when the same skill would now give other terms.
 _VERSION = "2"
 _BODY_CHARS = 30_000
-_BATCH = 200
-# A message waits for the bodies of so many new skills, which is about half a second.
+_READ_AT_ONCE, _LOADED_AT_ONCE = 200, 2500
+# A message waits for the bodies of up to so many new skills.
 _FEW = 1000
 _NO_BODY = b"head of "
 # A cached entry is the size of each field's postings, and then the postings.
@@ -52,27 +52,25 @@ class LexicalIndex:
         One call of this or `add` at a time.
         """
         keys, new = await asyncio.to_thread(self._keys, skills)
-        if new:
-            await self.add(await asyncio.to_thread(self._cache.get, list(new)))
+        for some in _batches(new, _LOADED_AT_ONCE):
+            await self.add(await asyncio.to_thread(self._cache.get, list(some)))
         new = {key: skill for key, skill in new.items() if key not in self._rows}
         # Nothing would tell a caller to wait for a project's own.
         later = {key: skill for key, skill in new.items() if not skill.project}
         if not hurried or len(later) <= _FEW:
             later = {}
-        await self.add(await self.entries({k: s for k, s in new.items() if k not in later}))
+        async for entries in self.entries({k: s for k, s in new.items() if k not in later}):
+            await self.add(entries)
         if later:
             await self.add(await asyncio.to_thread(self._without_bodies, later))
             keys = [_NO_BODY + key if key in later else key for key in keys]
         return await asyncio.to_thread(self._fields, keys), later
 
-    async def entries(self, skills: Keyed) -> dict[bytes, bytes]:
-        entries: dict[bytes, bytes] = {}
-        words, listed = Vocabulary(), list(skills.values())
-        for start in range(0, len(listed), _BATCH):
-            batch = listed[start : start + _BATCH]
-            contents = await self._library.contents(batch)
-            entries |= await asyncio.to_thread(self._analyse, batch, contents, words)
-        return entries
+    async def entries(self, skills: Keyed) -> AsyncIterator[dict[bytes, bytes]]:
+        words = Vocabulary()
+        for some in _batches(skills, _READ_AT_ONCE):
+            contents = await self._library.contents(batch := list(some.values()))
+            yield await asyncio.to_thread(self._analyse, batch, contents, words)
 
     async def add(self, entries: dict[bytes, bytes]) -> None:
         if new := {key: entry for key, entry in entries.items() if key not in self._rows}:
@@ -103,6 +101,12 @@ class LexicalIndex:
     def _extended(self, entries: list[bytes]) -> list[Postings]:
         by_field = zip(*map(_parts, entries), strict=True)
         return [old.extended(new) for old, new in zip(self._postings, by_field, strict=True)]
+
+
+def _batches(skills: Keyed, size: int) -> Iterator[Keyed]:
+    rest = iter(skills.items())
+    while batch := dict(islice(rest, size)):
+        yield batch
 
 
 def _key(skill: Skill) -> bytes:

@@ -15,7 +15,8 @@ Rows = NDArray[np.intp]
 # A posting is 64 bits: 32 of a term's hash, 24 of the document's row, and 8 of the count.
 _TERM_SHIFT, _ROW_SHIFT = 32, 8
 _MAX_ROW, _MAX_COUNT = 2**24 - 1, 2**8 - 1
-_PART_RATIO = 8
+# A part is merged with a new one unless it is full, or this many times longer.
+_PART_RATIO, _FULL_PART = 8, 2**20
 _K1, _B = 0.8, 0.5
 
 
@@ -48,7 +49,7 @@ def _postings(hashes: NDArray[np.uint32], counts: Rows) -> bytes:
 class Postings:
     """Never changes, so threads can search it while a longer one is made."""
 
-    # Each is sorted, and far shorter than the one before, so a new document moves few others.
+    # Each is sorted. In one array, a new document would move all the others.
     parts: tuple[NDArray[np.uint64], ...] = ()
     lengths: Scores = field(default_factory=lambda: np.empty(0))
 
@@ -62,7 +63,7 @@ class Postings:
         rows = np.arange(len(documents), dtype=np.uint32) + len(self.lengths)
         added |= np.repeat(rows << _ROW_SHIFT, sizes)
         parts = list(self.parts)
-        while parts and len(parts[-1]) <= _PART_RATIO * len(added):
+        while parts and len(parts[-1]) <= min(_PART_RATIO * len(added), _FULL_PART):
             added = np.concatenate([parts.pop(), added])
         added.sort()
         return type(self)((*parts, added), np.concatenate([self.lengths, lengths]))
