@@ -88,11 +88,12 @@ def _phrases(skill: Skill) -> tuple[_Phrase, ...]:
     """The declared triggers, and the phrases that the description quotes."""
     header = skill.header
     quoted = (a or b for a, b in _QUOTED.findall(f"{header.description}\n{header.when_to_use}"))
-    meaningful = (text for text in quoted if not STOPWORDS.issuperset(words(text)))
+    declared = [(text, words(text)) for text in header.triggers]
+    meaningful = [(text, said) for text in quoted if not STOPWORDS.issuperset(said := words(text))]
     phrases: dict[tuple[str, tuple[str, ...]], _Phrase] = {}
-    for text in (*header.triggers, *meaningful):
+    for text, said in declared + meaningful:
         sigil = match[0] if (match := _SIGIL.match(text)) else ""
-        if tokens := tuple(words(text)):
+        if tokens := tuple(said):
             phrases.setdefault((sigil, tokens), _Phrase(skill, text, sigil, tokens))
     return tuple(phrases.values())
 

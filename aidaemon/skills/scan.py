@@ -128,10 +128,17 @@ class Scanner:
 
     async def _store_versions(self, files: list[tuple[Found, Header]], author: str | None) -> None:
         changed = [(found, header) for found, header in files if not self._is_stored(header)]
-        for start in range(0, len(changed), _VERSIONS_A_COMMIT):
-            batch = changed[start : start + _VERSIONS_A_COMMIT]
-            versions = await asyncio.to_thread(_new_versions, batch, author, self.project)
-            self._revisions |= await self.db.write(store.add_versions, versions, self.clock())
+        starts = iter(range(0, len(changed), _VERSIONS_A_COMMIT))
+
+        async def store_batches() -> None:
+            for start in starts:
+                batch = changed[start : start + _VERSIONS_A_COMMIT]
+                versions = await asyncio.to_thread(_new_versions, batch, author, self.project)
+                added = await self.db.write(store.add_versions, versions, self.clock())
+                self._revisions |= added
+
+        # Compressing and committing leave the interpreter free, so two go side by side.
+        await asyncio.gather(store_batches(), store_batches())
 
     def _key(self, header: Header) -> str:
         return stored_key(header.id, self.project)

@@ -8,7 +8,7 @@ from aidaemon.config.load import Config, user_config_path
 from aidaemon.config.variables import credential_folders, environment_file
 from aidaemon.skills.skill import Format, Source
 
-MAX_SKILLS = 50_000
+MAX_SKILLS = 100_000
 MAX_DEPTH = 8
 # The file beside a skill in which Codex is told how the skill may be started.
 POLICY = "agents/openai.yaml"
