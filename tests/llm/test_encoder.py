@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -25,6 +26,7 @@ from aidaemon.llm.embedded.encoder.tokens import Tokens
 from aidaemon.llm.encoders import EmbeddedEncoder
 from tests.llm.tiny import PIECES, tiny_encoder_source
 
+CACHE_DIR = platformdirs.user_cache_path("aidaemon") / "models" / "tests"
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="looks at processes in /proc")
 
 
@@ -174,3 +176,27 @@ async def test_the_child_loads_little_and_keeps_no_telemetry(
     assert not [name for name in ("pydantic", "_asyncio", "llama") if name in loaded]
     # With telemetry, ONNX Runtime would keep a device's id and a queue of events there.
     assert not list(home.rglob("*onnxruntime*"))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)  # Allows for the first download.
+async def test_the_real_model_agrees_with_its_own_tokenizer_and_weights():
+    encoder = EmbeddedEncoder(CACHE_DIR, threads=1)
+    texts = ["Please review PR 12", "выключи свет в спальне", "明天北京的天气怎么样", "hi"]
+    try:
+        made = await encoder.encode(["What is the weather like in Paris tomorrow morning?", *texts])
+    except ModelError as error:
+        if "Could not reach the model hub" in str(error):
+            pytest.skip(str(error))
+        raise
+    finally:
+        await encoder.close()
+    first, *others = (np.frombuffer(vector, np.float32) for vector in made)
+    # The cosines of the unrounded weights.
+    assert np.array(others) @ first == pytest.approx([0.07, 0.116, 0.616, 0.21], abs=0.02)
+    # As the tokenizers library reads the model's tokenizer.json.
+    tokens = Tokens(CACHE_DIR / "models" / "encoder" / TOKENS_FILE)
+    assert tokens.ids("Va-t-il neiger à Lyon ? 明天会下雨吗？ Будет дождь? 🌧") == [
+        *(0, 3453, 9, 18, 9, 379, 108, 21358, 253, 99839, 705, 6, 72938, 1147, 186442, 9131, 32),
+        *(36674, 1730, 82305, 1041, 32, 6, 3, 2),
+    ]

@@ -57,9 +57,9 @@ class Embedder:
         self._waiting: dict[bytes, Item] = {}
         self._work: asyncio.Task[None] | None = None
         # Routing and recall both ask for a message's vector, and again when its turn resumes.
-        self._recent: dict[str, asyncio.Task[Vector | None]] = {}
+        self._recent: dict[str, Vector] = {}
+        self._asked: dict[str, asyncio.Task[Vector | None]] = {}
         self._last_message = -math.inf
-        self._messages = 0
         self._no_messages = asyncio.Event()
         self._no_messages.set()
         self._rests, self._rest_until = 0, 0.0
@@ -136,16 +136,17 @@ class Embedder:
         if self._resting or (self._background and not self._started):
             return None
         message = ends(message, _MESSAGE_CHARS)
-        if message not in self._recent:
-            if len(self._recent) >= _RECENT:
-                del self._recent[next(iter(self._recent))]
-            self._recent[message] = asyncio.create_task(self._encode(message), name="vector")
+        if message in self._recent:
+            return self._recent[message]
+        if message not in self._asked:
+            self._asked[message] = asyncio.create_task(self._encode(message), name="vector")
+            self._no_messages.clear()
         # Another caller may be waiting for it too.
-        return await asyncio.shield(self._recent[message])
+        return await asyncio.shield(self._asked[message])
 
     async def lull(self) -> None:
         """Returns once no message has needed the encoder for a moment."""
-        while self._messages or time.monotonic() < self._last_message + _LULL_SECS:  # noqa: ASYNC110
+        while self._asked or time.monotonic() < self._last_message + _LULL_SECS:  # noqa: ASYNC110
             await asyncio.sleep(_LULL_SECS)
 
     async def encode_all(self, texts: Sequence[str]) -> list[bytes] | None:
@@ -167,7 +168,7 @@ class Embedder:
         return made
 
     async def close(self) -> None:
-        if tasks := [task for task in (self._work, *self._recent.values()) if task]:
+        if tasks := [task for task in (self._work, *self._asked.values()) if task]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -184,8 +185,6 @@ class Embedder:
 
     async def _encode(self, message: str) -> Vector | None:
         patience = _PATIENCE_SECS if self._background else _COMMAND_PATIENCE_SECS
-        self._messages += 1
-        self._no_messages.clear()
         try:
             async with asyncio.timeout(patience):
                 (data,) = await self._encoded([message])
@@ -196,13 +195,15 @@ class Embedder:
             self._failed(error)
         else:
             self._succeeded()
+            self._recent[message] = vector
+            if len(self._recent) > _RECENT:
+                del self._recent[next(iter(self._recent))]
             return vector
         finally:
-            self._messages -= 1
+            del self._asked[message]
             self._last_message = time.monotonic()
-            if not self._messages:
+            if not self._asked:
                 self._no_messages.set()
-        self._recent.pop(message, None)
         return None
 
     async def _make_waiting(self) -> None:

@@ -2,8 +2,10 @@
 
 import base64
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,9 @@ import numpy as np
 from aidaemon.core.child_main import receive, send
 from aidaemon.llm.embedded.encoder import LAYERS_FILE, TOKENS_FILE, layers
 from aidaemon.llm.embedded.encoder.tokens import Tokens
+
+# No more, since a message does wait for the vector of a skill that was just added.
+_BACKGROUND_NICENESS = 5
 
 
 class Model:
@@ -38,10 +43,16 @@ def serve(folder: str, threads: int) -> None:
 
     # The daemon learns of a failure in any thread by the end of the process.
     threading.excepthook = lambda _: os._exit(1)
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, initializer=_give_way)
     while True:
         number, texts, background = receive()
         if background:
             threading.Thread(target=answer_later, args=(number, texts), daemon=True).start()
         else:
             send((number, [encoded(text) for text in texts]))
+
+
+def _give_way() -> None:
+    if sys.platform == "linux":  # Elsewhere, a priority is the whole process's.
+        with suppress(OSError):  # A service may have the call filtered.
+            os.nice(_BACKGROUND_NICENESS)
