@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from aidaemon.routing.search import lexical
+from aidaemon.routing.search import engine, lexical
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.library import Library
 from aidaemon.store.search_cache import FILE_NAME
@@ -123,6 +123,7 @@ async def test_many_new_skills_are_found_by_description_until_their_bodies_are_i
     go_on, contents = asyncio.Event(), Library.contents
     monkeypatch.setattr(Library, "contents", held_back)
     monkeypatch.setattr(lexical, "_FEW", 0)
+    monkeypatch.setattr(engine, "_HEAD_START_SECS", 0)
     site.write_skill("hobby", description="Keeps bees", body="Fold origami.")
     async with searching(site) as search:
         assert names((await search.find("bees")).ranking) == ["hobby"]

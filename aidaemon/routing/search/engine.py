@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from aidaemon.routing.search.finder import Finder
     from aidaemon.routing.search.lexical import Keyed, LexicalIndex
 
+# For the message that is waiting, which would otherwise share the interpreter with the indexing.
+_HEAD_START_SECS = 1
+
 
 class Search:
     def __init__(
@@ -134,6 +137,7 @@ class Search:
 
     async def _index_late(self, index: "LexicalIndex", skills: "Keyed") -> None:
         try:
+            await asyncio.sleep(_HEAD_START_SECS)
             async for entries in index.entries(skills):
                 async with self._indexing:
                     await index.add(entries)

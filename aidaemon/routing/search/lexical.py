@@ -61,8 +61,10 @@ class LexicalIndex:
             later = {}
         async for entries in self.entries({k: s for k, s in new.items() if k not in later}):
             await self.add(entries)
+        words = Vocabulary()
+        for some in _batches(later, _LOADED_AT_ONCE):
+            await self.add(await asyncio.to_thread(self._without_bodies, some, words))
         if later:
-            await self.add(await asyncio.to_thread(self._without_bodies, later))
             keys = [_NO_BODY + key if key in later else key for key in keys]
         return await asyncio.to_thread(self._fields, keys), later
 
@@ -94,8 +96,8 @@ class LexicalIndex:
         self._cache.put(entries)
         return entries
 
-    def _without_bodies(self, skills: Keyed) -> dict[bytes, bytes]:
-        words, keyed = Vocabulary(), ((_NO_BODY + key, skill) for key, skill in skills.items())
+    def _without_bodies(self, skills: Keyed, words: Vocabulary) -> dict[bytes, bytes]:
+        keyed = ((_NO_BODY + key, skill) for key, skill in skills.items())
         return {key: _entry(skill, "", words) for key, skill in keyed if key not in self._rows}
 
     def _extended(self, entries: list[bytes]) -> list[Postings]:
@@ -122,6 +124,6 @@ def _entry(skill: Skill, body: str, words: Vocabulary) -> bytes:
     return b"".join([_SIZES.pack(*map(len, parts)), *parts])
 
 
-def _parts(entry: bytes) -> Iterator[memoryview]:
+def _parts(entry: bytes) -> Iterator[bytes]:
     for start, end in pairwise(accumulate(_SIZES.unpack_from(entry), initial=_SIZES.size)):
-        yield memoryview(entry)[start:end]
+        yield entry[start:end]

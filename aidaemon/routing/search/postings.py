@@ -53,7 +53,7 @@ class Postings:
     parts: tuple[NDArray[np.uint64], ...] = ()
     lengths: Scores = field(default_factory=lambda: np.empty(0))
 
-    def extended(self, documents: Sequence[bytes | memoryview]) -> Self:
+    def extended(self, documents: Sequence[bytes]) -> Self:
         """The new documents take the next rows."""
         sizes = np.fromiter(map(len, documents), np.intp) // 8
         added = np.frombuffer(bytearray().join(documents), np.uint64)
