@@ -37,6 +37,8 @@ _LEAST_PASSAGES = 200
 # So many are compared by their whole vectors.
 _NEAREST = 300
 _LEAST_SPREAD = 0.2
+# A term in more passages than this is not read whole, or a search would grow with the past.
+COMMON = 20_000
 
 # The share of a message's subject that a passage must cover. The more passages, the more of it
 # one covers by chance, so it grows with the logarithm of their number.
@@ -122,11 +124,10 @@ class _Search:
 
     def hits(self, cues: Cues, meaning: Meaning | None, least: float) -> list[Hit]:
         layout, subjects = self._layout, len(cues.subjects)
-        terms = [forms(term) for term in (*cues.subjects, *cues.general)]
-        having = store.having(self._db, layout.shelves, terms)
-        subject = sum(self._add_term(ids, is_subject=True) for ids in having[:subjects])
-        for ids in having[subjects:]:
-            self._add_term(ids, is_subject=False)
+        having = self._having([*cues.subjects, *cues.general])
+        subject = sum(self._add_term(*found, is_subject=True) for found in having[:subjects])
+        for found in having[subjects:]:
+            self._add_term(*found, is_subject=False)
         likeness = self._add_meaning(meaning, cues.is_personal) if meaning else None
         dated = self._add_dates(cues.spans) if cues.spans else None
         if dated is not None and not subjects:
@@ -159,22 +160,43 @@ class _Search:
         growth = _NEEDED_GROWTH * math.log(len(self._layout) / _NEEDED_AT)
         return max(_NEEDED + growth + _IMPERSONAL * (not cues.is_personal), _LEAST_NEEDED)
 
-    def _add_term(self, ids: str, is_subject: bool) -> float:
-        """Given the passages that have it. Gives how much it tells."""
-        if not ids:
-            return _rarity(1, self._count)
+    def _having(self, terms: list[str]) -> list[tuple[Numbers, int]]:
+        """For each, the rows that it counts for, and about how many have it.
+
+        A common one counts for those that were indexed last, and those that have a rare one too.
+        """
         layout = self._layout
-        rows, weight = layout.rows_of(numbers(ids)), 1 if is_subject else _GENERAL_WEIGHT
-        rarity = _rarity(len(rows), self._count)
+        queries = [store.any_of(layout.shelves, forms(term)) for term in terms]
+        latest = [layout.rows_of(numbers(ids)) for ids in store.having(self._db, queries, COMMON)]
+        found = [(rows, len(rows)) for rows in latest]
+        rare = " OR ".join(queries[at] for at, rows in enumerate(latest) if 0 < len(rows) < COMMON)
+        for at, rows in enumerate(latest):
+            if len(rows) == COMMON:
+                first = int(rows.min())
+                if rare:
+                    (ids,) = store.having(self._db, [f"({queries[at]}) AND ({rare})"], COMMON)
+                    both = layout.rows_of(numbers(ids))
+                    rows = np.append(rows, both[both < first])
+                found[at] = rows, COMMON * len(layout) // (len(layout) - first)
+        return found
+
+    def _add_term(self, rows: Numbers, having: int, is_subject: bool) -> float:
+        """Gives how much it tells."""
+        layout, rarity = self._layout, _rarity(max(having, 1), self._count)
+        if not having:
+            return rarity
+        weight = 1 if is_subject else _GENERAL_WEIGHT
         # Where a row comes twice, numpy assigns the last, which is the greater share.
         near: Numbers = np.concatenate((layout.around.take(rows, 1), rows[None]))
         self._scores[near] += _SHARES * (layout.by_length(rows) * (rarity * weight))
         if is_subject:
             self._has_a_word[rows] = True
             self._covered[near] += _SHARES * rarity
-        counts = np.bincount(layout.sitting[rows], minlength=len(self._sittings))
-        among_sittings = _rarity(np.count_nonzero(counts), len(counts))
-        self._sittings += counts / (counts + 1) * (among_sittings * weight)
+        counts = np.bincount(layout.sitting[rows])
+        sittings = (counts > 0).nonzero()[0]
+        counts, among = counts[sittings], len(self._sittings)
+        among_sittings = _rarity(min(len(sittings) * having // len(rows), among), among)
+        self._sittings[sittings] += counts / (counts + 1) * (among_sittings * weight)
         return rarity
 
     def _add_meaning(self, meaning: Meaning, is_personal: bool) -> Scores | None:

@@ -54,11 +54,18 @@ def outlines(db: Connection, shelves: Collection[int], after: int, limit: int) -
     return numbers or ""
 
 
-def having(db: Connection, shelves: Collection[int], terms: Sequence[Sequence[str]]) -> list[str]:
-    """For each group of terms, the ids of the passages with any of them, between commas."""
-    queries = [" OR ".join(f'"{s}_{term}"' for s in shelves for term in group) for group in terms]
-    ids = "(SELECT group_concat(rowid) FROM passage_search WHERE passage_search MATCH ?)"
-    found = db.execute(f"SELECT {', '.join([ids] * len(terms))}", queries) if terms else []
+def any_of(shelves: Collection[int], terms: Sequence[str]) -> str:
+    """A query for `having`."""
+    return " OR ".join(f'"{shelf}_{term}"' for shelf in shelves for term in terms)
+
+
+def having(db: Connection, queries: Sequence[str], most: int) -> list[str]:
+    """For each query, the highest ids of the passages that it finds, between commas."""
+    ids = (
+        "(SELECT group_concat(rowid) FROM (SELECT rowid FROM passage_search"
+        f" WHERE passage_search MATCH ? ORDER BY rowid DESC LIMIT {most:d}))"
+    )
+    found = db.execute(f"SELECT {', '.join([ids] * len(queries))}", queries) if queries else []
     return [one or "" for row in found for one in row]
 
 
