@@ -94,7 +94,7 @@ class Mock:
 
 @asynccontextmanager
 async def mock_model(home: Path) -> AsyncIterator[Mock]:
-    connector, patience = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(total=300)
+    connector, patience = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(total=900)
     async with aiohttp.ClientSession(connector=connector, timeout=patience) as http:
         mock = Mock(http)
         with process([sys.executable, Path(__file__).with_name("mock_model.py"), mock.port], home):
@@ -136,7 +136,11 @@ def question(number: int) -> str:
     return f"How many kilometres are there in {number + 2} nautical miles?"
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]] = ()) -> None:
     for row in (headings, ["---"] * len(headings), *rows):
-        cells = (f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print_row(*row)
+
+
+def print_row(*row: object) -> None:
+    cells = (f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+    print(f"| {' | '.join(cells)} |", flush=True)

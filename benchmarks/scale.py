@@ -19,7 +19,17 @@ from pathlib import Path
 from sqlite3 import connect
 
 import past
-from rig import Mock, cpu_secs, memory_mb, mock_model, peak_mb, print_table, question, timed_ms
+from rig import (
+    Mock,
+    cpu_secs,
+    memory_mb,
+    mock_model,
+    peak_mb,
+    print_row,
+    print_table,
+    question,
+    timed_ms,
+)
 from scale_rig import VECTORS, WORDS, Daemon, FakeTelegram, command, running, team_on, with_skills
 
 from aidaemon.core.shares import allow_open_files
@@ -80,8 +90,9 @@ async def _medians(daemon: Daemon, works: Iterable[Awaitable[object]]) -> list[f
 
 async def _settled(daemon: Daemon) -> None:
     """Waits out the jobs that run at a start."""
-    used = 0.0
-    while -used + (used := cpu_secs(daemon.pid)) > 0.02:  # noqa: ASYNC110
+    before = 0.0
+    while (now := cpu_secs(daemon.pid)) > before + 0.02:
+        before = now
         await asyncio.sleep(0.4)
 
 
@@ -110,23 +121,22 @@ async def _overhead(bench: Bench, home: Path, search: str, people: int) -> list[
 
 
 async def overhead(bench: Bench) -> None:
-    rows: list[list[object]] = []
-
     async def measure(title: str, home: Path, search: str, people: int = 1) -> None:
-        found = await _overhead(bench, home, search, people)
-        rows.append([title + ", vectors" * (search == VECTORS), *found[-1]])
-        if len(found) > 1 and home.parent == bench.work:
-            rows.append(["Each member's first message", *found[0][:2], "", "", ""])
+        *first, later = await _overhead(bench, home, search, people)
+        print_row(title + ", with vectors" * (search == VECTORS), *later)
+        if first and home.parent == bench.work:
+            print_row("A member's first message", *first[0][:2], "", "", "")
 
+    print_table(["With", "A message, ms", "CPU, ms", "First reply, s", "MB", "Database, MB"])
     for search in (WORDS, VECTORS):
         await measure("No past", empty := bench.empty(), search)
         like = empty if search == VECTORS else None
-        await measure(f"One person, {bench.turns:,} turns", bench.with_past(1, like), search)
+        if not like:
+            await measure("10,000 facts", bench.filled("facts", 0, facts=10_000), search)
+        await measure(f"{bench.turns:,} turns of one person", bench.with_past(1, like), search)
         await measure("No past, on Telegram", bench.empty(), search, _TEAM)
-        title = f"{_TEAM} people, {bench.turns:,} turns"
+        title = f"{bench.turns:,} turns of {_TEAM} people"
         await measure(title, bench.with_past(_TEAM, like), search, _TEAM)
-    await measure("10,000 facts", bench.filled("facts", 0, facts=10_000), WORDS)
-    print_table(["With", "A message, ms", "CPU, ms", "Start, s", "MB", "Database, MB"], rows)
 
 
 async def _beside_chat(daemon: Daemon, work: Awaitable[object]) -> list[float]:
@@ -156,7 +166,7 @@ async def pages(bench: Bench) -> None:
                 "search_history": lambda: daemon.call("recall.search", query=next(_SAID)),
                 **{path: partial(daemon.get, path) for path in ("/api/status", "/metrics")},
             }
-            for page in ("", "chat", "turns", "turns?status=failed", "skills", "facts", "learning"):
+            for page in ("", "chat", "turns", "turns?status=failed", "skills", "facts"):
                 asked[f"console/{page}"] = partial(daemon.get, console + page, cookie)
             columns.append(
                 {
@@ -164,8 +174,8 @@ async def pages(bench: Bench) -> None:
                     for name, ask in asked.items()
                 }
             )
-    rows = [[name, *(column[name][0] for column in columns)] for name in columns[0]]
-    print_table(["Median, ms", "No past", "One person", f"{_TEAM} people"], rows)
+    rows = [[name, *(column[name][1] for column in columns)] for name in columns[0]]
+    print_table(["CPU, ms", "No past", "One person", f"{_TEAM} people"], rows)
 
 
 async def upkeep(bench: Bench) -> None:
@@ -177,8 +187,10 @@ async def upkeep(bench: Bench) -> None:
             "history forget": lambda: daemon.call("erasing.erase", text=secret),
             "backup": lambda: command(home, "backup", str(bench.scratch)),
         }
-        rows = [[name, *await _beside_chat(daemon, work())] for name, work in works.items()]
-    print_table(["Seconds", "In all", "Longest /health", "Longest reply"], rows)
+        print_table(["Seconds", "In all", "Longest /health", "Longest reply", "The daemon's CPU"])
+        for name, work in works.items():
+            used = cpu_secs(daemon.pid)
+            print_row(name, *await _beside_chat(daemon, work()), cpu_secs(daemon.pid) - used)
 
 
 async def _crowd_over_http(daemon: Daemon, size: int) -> Counter[int]:
@@ -194,40 +206,33 @@ async def _crowd_on(telegram: FakeTelegram, size: int) -> Counter[int]:
     return Counter(200 if text == "ok" else 503 * ("Too many" in text) for text in texts)
 
 
-async def _crowd(bench: Bench, size: int, on_telegram: bool, extra: str = "") -> list[object]:
-    async with FakeTelegram() as telegram:
-        extra += team_on(telegram, size) * on_telegram
-        async with running(bench.empty(), bench.mock, WORDS + extra, "slow") as daemon:
-            began, used = time.perf_counter(), cpu_secs(daemon.pid)
-            ended = await (
-                _crowd_on(telegram, size) if on_telegram else _crowd_over_http(daemon, size)
-            )
-            times = time.perf_counter() - began, (cpu_secs(daemon.pid) - used) * 1000 / size
-            counts = size, ended[200], ended[503], size - ended[200] - ended[503]
-            return [*(f"{count:,}" for count in counts), *times, round(peak_mb(daemon.pid))]
-
-
-_CROWD = ["", "At once", "Answered", "Refused", "Other", "Seconds", "CPU each, ms", "Peak MB"]
+async def _crowds(bench: Bench, on_telegram: bool, settings: str = "") -> None:
+    print_table(["At once", "Answered", "Refused", "Other", "Seconds", "CPU each, ms", "Peak MB"])
+    for size in bench.crowds:
+        async with FakeTelegram() as telegram:
+            extra = WORDS + settings + team_on(telegram, size) * on_telegram
+            async with running(bench.empty(), bench.mock, extra, "slow") as daemon:
+                began, used = time.perf_counter(), cpu_secs(daemon.pid)
+                asking = (
+                    _crowd_on(telegram, size) if on_telegram else _crowd_over_http(daemon, size)
+                )
+                ended = await asking
+                times = time.perf_counter() - began, (cpu_secs(daemon.pid) - used) * 1000 / size
+                counts = size, ended[200], ended[503], size - ended[200] - ended[503]
+                print_row(*(f"{count:,}" for count in counts), *times, round(peak_mb(daemon.pid)))
 
 
 async def crowd(bench: Bench) -> None:
-    rows = [["An owner, over HTTP", *await _crowd(bench, size, False)] for size in bench.crowds]
-    print_table(_CROWD, rows)
+    """With the owner's token."""
+    await _crowds(bench, on_telegram=False)
 
 
 async def members(bench: Bench) -> None:
-    rows = [
-        [
-            "Members, max_running = 1000",
-            *await _crowd(bench, n, True, "[turns]\nmax_running = 1000\n"),
-        ]
-        for n in bench.crowds
-    ]
-    print_table(_CROWD, rows)
+    await _crowds(bench, on_telegram=True)
 
 
-async def members_by_default(bench: Bench) -> None:
-    print_table(_CROWD, [["Members", *await _crowd(bench, size, True)] for size in bench.crowds])
+async def more_places(bench: Bench) -> None:
+    await _crowds(bench, on_telegram=True, settings="[turns]\nmax_running = 256\n")
 
 
 async def commands(bench: Bench) -> None:
@@ -255,14 +260,11 @@ async def endurance(bench: Bench) -> None:
 
 
 async def main() -> None:
-    quick, slow = (
-        (overhead, pages, crowd, members),
-        (members_by_default, upkeep, commands, endurance),
-    )
+    quick, slow = (overhead, pages, crowd), (members, more_places, upkeep, commands, endurance)
     parts = {part.__name__: part for part in (*quick, *slow)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=lambda name: Path(name).resolve(), metavar="WORK")
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default the first four")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default the first three")
     parser.add_argument("--turns", type=int, default=1_000_000, help="each a message and its reply")
     parser.add_argument("--crowds", type=int, nargs="+", default=[1000, 5000])
     given = parser.parse_args()
@@ -276,8 +278,8 @@ async def main() -> None:
         async with mock_model(Path(scratch)) as mock:
             bench = Bench(mock, given.work, Path(scratch), given.turns, given.crowds)
             for part in [parts[name] for name in given.parts] or quick:
+                print(f"\n{part.__name__}\n")
                 await part(bench)
-                print()
 
 
 if __name__ == "__main__":

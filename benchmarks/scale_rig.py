@@ -88,6 +88,8 @@ def with_skills(home: Path, count: int = 50) -> Path:
 
 
 def team_on(telegram: FakeTelegram, people: int) -> str:
+    # Another bot each time, or a kept database would take the messages for repeats.
+    telegram.become(time.time_ns() // 1000)
     return telegram.toml(members=range(FIRST_MEMBER, FIRST_MEMBER + people))
 
 
