@@ -27,7 +27,6 @@ from rig import (
     peak_mb,
     print_row,
     print_table,
-    question,
     timed_ms,
 )
 from scale_rig import VECTORS, WORDS, Daemon, FakeTelegram, command, running, team_on, with_skills
@@ -194,12 +193,12 @@ async def upkeep(bench: Bench) -> None:
 
 
 async def _crowd_over_http(daemon: Daemon, size: int) -> Counter[int]:
-    return Counter(await asyncio.gather(*(daemon.status(question(n), str(n)) for n in range(size))))
+    return Counter(await asyncio.gather(*(daemon.status(next(_SAID), str(n)) for n in range(size))))
 
 
 async def _crowd_on(telegram: FakeTelegram, size: int) -> Counter[int]:
     for number in range(size):
-        telegram.say(question(number), sender=past.FIRST_MEMBER + number)
+        telegram.say(next(_SAID), sender=past.FIRST_MEMBER + number)
     while len(telegram.sent) < size:  # noqa: ASYNC110
         await asyncio.sleep(0.05)
     texts = (sent["text"] for sent in telegram.sent)

@@ -125,9 +125,9 @@ class _Search:
     def hits(self, cues: Cues, meaning: Meaning | None, least: float) -> list[Hit]:
         layout, subjects = self._layout, len(cues.subjects)
         having = self._having([*cues.subjects, *cues.general])
-        subject = sum(self._add_term(*found, is_subject=True) for found in having[:subjects])
-        for found in having[subjects:]:
-            self._add_term(*found, is_subject=False)
+        subject = sum(self._add_term(*term, is_subject=True) for term in having[:subjects])
+        for term in having[subjects:]:
+            self._add_term(*term, is_subject=False)
         likeness = self._add_meaning(meaning, cues.is_personal) if meaning else None
         dated = self._add_dates(cues.spans) if cues.spans else None
         if dated is not None and not subjects:
