@@ -7,6 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 COMPILE := $(BIN)/python -m compileall -q aidaemon
 # Whoever runs this file trusts its folder already.
 CONFIG := $(if $(AIDAEMON_CONFIG),,$(addprefix --config ,$(wildcard config.toml)))
+LOCAL := $(if $(wildcard /etc/alpine-release),local-musl,local)
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: run test test-all lint installed bench
@@ -52,10 +53,10 @@ $(BIN)/pip:
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing aidaemon into $(VENV) ..." >&2
-	@$(INSTALL) -e '.[local]'
+	@$(INSTALL) -e '.[$(LOCAL)]'
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing aidaemon and its test tools into $(VENV) ..." >&2
-	@$(INSTALL) -e '.[local,dev]'
+	@$(INSTALL) -e '.[$(LOCAL),dev]'
 	@touch $@ $(VENV)/.run

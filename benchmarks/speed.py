@@ -13,6 +13,7 @@ import struct
 import tempfile
 import time
 from collections import defaultdict
+from itertools import count
 from pathlib import Path
 
 from rig import Mock, free_port, memory_mb, mock_model, print_table, process, timed_ms, until
@@ -31,13 +32,14 @@ MEASURES = {
 
 async def throughput(client: Client) -> tuple[float, int]:
     """Replies a second, and how many were refused."""
-    started, results = time.perf_counter(), []
+    # No question comes twice, so that no cache of answers or vectors helps.
+    started, results, numbers = time.perf_counter(), [], count(MESSAGES)
 
     async def converse(name: int) -> None:
-        number = 0
+        said = 0
         while time.perf_counter() - started < THROUGHPUT_SECS:
-            results.append(await client.ask(number, f"busy-{name}-{number // MESSAGES}"))
-            number += 1
+            results.append(await client.ask(next(numbers), f"busy-{name}-{said // MESSAGES}"))
+            said += 1
 
     await asyncio.gather(*map(converse, range(CONVERSATIONS)))
     return sum(results) / (time.perf_counter() - started), results.count(False)
