@@ -17,10 +17,8 @@ async def complete(request: web.Request) -> web.Response:
     if body["model"] == "slow":
         await asyncio.sleep(2)
     confirming = "You decide which skills" in text[:400]
-    message = {
-        "role": "assistant",
-        "content": '{"skills": ["Code Review"]}' if confirming else "ok",
-    }
+    fitting = {"skills": ["Code Review"] if "Please review" in text else []}
+    message = {"role": "assistant", "content": json.dumps(fitting) if confirming else "ok"}
     usage = {"prompt_tokens": len(text) // 4, "completion_tokens": 1}
     usage["total_tokens"] = sum(usage.values())
     common = {"id": "1", "created": 0, "model": body["model"], "usage": usage}
