@@ -8,7 +8,7 @@ DATA holds routing/SET/*.jsonl. WORK keeps the libraries and their vectors betwe
 import argparse
 import asyncio
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +79,14 @@ def recall(answers: Answers, cut: int) -> float:
     )
 
 
-def report(label: str, answers: Answers) -> None:
-    print(f"  {label:34}", " / ".join(f"{recall(answers, cut):4.1f}" for cut in CUTS))
+def report(label: str, answers: Answers, without: Set[str] = frozenset()) -> None:
+    """Weights are tuned on the even queries alone, so the odd ones show what to expect."""
+
+    def figures(some: Answers) -> str:
+        kept = [(row, preview) for row, preview in some if without.isdisjoint(row["expect"])]
+        return " / ".join(f"{recall(kept, cut):4.1f}" for cut in CUTS)
+
+    print(f"  {label:28} {figures(answers)}    untuned half {figures(answers[1::2])}")
 
 
 def report_candidates(answers: Answers) -> None:
@@ -121,11 +127,9 @@ async def measure(arguments: argparse.Namespace, name: str) -> dict[int, float]:
     plain = answers["0 examples"]
     for scope in ways:
         report(scope, answers[scope])
-    report("0 examples, held-out half", plain[1::2])
     if half := ways.get("half taught"):
         for label, scope in (("before", "0 examples"), ("after", "half taught")):
-            others = [(row, p) for row, p in answers[scope] if not half.keys() & row["expect"]]
-            report(f"the untaught half, {label}", others)
+            report(f"untaught skills, {label}", answers[scope], without=half.keys())
     report_candidates(plain)
     report_small_talk(chat["0 examples"])
     return {n: recall(answers[f"{n} examples"], 5) for n in COUNTS if f"{n} examples" in ways}

@@ -75,7 +75,7 @@ async def test_vectors_are_kept_and_an_edit_is_encoded_alone(site, model):
         await search.engine.complete()
         site.write_skill("apiary", description="puffins")
         assert names((await search.find("macareux")).candidates)[0] == "apiary"
-    assert sent(model) == ["apiary: puffins", "apiary", "macareux"]
+    assert sent(model) == ["puffins apiary", "apiary", "macareux"]
     model.embedding_model = "other-vectors"
     async with searching(site, "provider") as search:
         await search.engine.complete()

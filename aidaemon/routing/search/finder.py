@@ -105,4 +105,5 @@ class Finder:
 
 def _item(skill: Skill) -> Item:
     name = spoken(skill.name)
-    return one_line(f"{name}: {skill.description} {skill.header.when_to_use}"), name
+    # In front, a made-up name would colour how the encoder reads the rest.
+    return one_line(f"{skill.description} {skill.header.when_to_use} {name}"), name

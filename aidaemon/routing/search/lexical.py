@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aidaemon.routing.search.postings import Field, Postings, pack
-from aidaemon.routing.search.terms import count_pairs, spoken
+from aidaemon.routing.search.phrases import Phrases, in_order
+from aidaemon.routing.search.postings import Field, Postings, hashes_of, packed
+from aidaemon.routing.search.terms import all_words, spoken, stem
 from aidaemon.routing.search.vocabulary import Vocabulary
 from aidaemon.skills.library import Library
 from aidaemon.skills.skill import Skill
@@ -17,24 +18,26 @@ from aidaemon.skills.skillfile import body_of
 from aidaemon.store.search_cache import SearchCache, key_of
 
 # Raise this when the same skill would now give other terms.
-_VERSION = "2"
+_VERSION = "3"
 _BODY_CHARS = 30_000
 _READ_AT_ONCE, _LOADED_AT_ONCE = 200, 2500
 # A message waits for the bodies of up to so many new skills.
 _FEW = 1000
 _NO_BODY = b"head of "
-# A cached entry is the size of each field's postings, and then the postings.
-_SIZES = struct.Struct("<4I")
+# A cached entry is the size of each field's part, and then the parts.
+_SIZES = struct.Struct("<5I")
 
 Keyed = dict[bytes, Skill]
 
 
 class Fields(NamedTuple):
     name: Field
-    # The name, description, when_to_use and triggers: word by word, and by pairs of words.
+    # The name, description, when_to_use and triggers.
     head: Field
-    pairs: Field
     body: Field
+    # Every word of the head, and the meaningful ones of the body.
+    head_phrases: Phrases
+    body_phrases: Phrases
 
 
 class LexicalIndex:
@@ -44,7 +47,9 @@ class LexicalIndex:
         self._library = library
         self._cache = cache
         self._rows: dict[bytes, int] = {}
-        self._postings = [Postings()] * len(Fields._fields)
+        self._postings = [Postings()] * 3
+        self._heads: list[bytes] = []
+        self._bodies: list[bytes] = []
 
     async def fields(self, skills: Sequence[Skill], hurried: bool) -> tuple[Fields, Keyed]:
         """If `hurried` and many are new, those go without their bodies, and are returned too.
@@ -76,7 +81,10 @@ class LexicalIndex:
 
     async def add(self, entries: dict[bytes, bytes]) -> None:
         if new := {key: entry for key, entry in entries.items() if key not in self._rows}:
-            self._postings = await asyncio.to_thread(self._extended, list(new.values()))
+            extended = await asyncio.to_thread(self._extended, list(new.values()))
+            self._postings, heads, bodies = extended
+            self._heads += heads
+            self._bodies += bodies
             self._rows.update(zip(new, count(len(self._rows))))
 
     def _keys(self, skills: Sequence[Skill]) -> tuple[list[bytes], Keyed]:
@@ -86,7 +94,8 @@ class LexicalIndex:
 
     def _fields(self, keys: list[bytes]) -> Fields:
         rows = np.fromiter(map(self._rows.__getitem__, keys), np.intp)
-        return Fields(*(Field(postings, rows) for postings in self._postings))
+        name, head, body = (Field(postings, rows) for postings in self._postings)
+        return Fields(name, head, body, Phrases(self._heads, rows), Phrases(self._bodies, rows))
 
     def _analyse(
         self, skills: list[Skill], contents: list[bytes], words: Vocabulary
@@ -100,9 +109,11 @@ class LexicalIndex:
         keyed = ((_NO_BODY + key, skill) for key, skill in skills.items())
         return {key: _entry(skill, "", words) for key, skill in keyed if key not in self._rows}
 
-    def _extended(self, entries: list[bytes]) -> list[Postings]:
-        by_field = zip(*map(_parts, entries), strict=True)
-        return [old.extended(new) for old, new in zip(self._postings, by_field, strict=True)]
+    def _extended(self, entries: list[bytes]) -> tuple[list[Postings], list[bytes], list[bytes]]:
+        """The postings with these added, and their own heads and bodies in order."""
+        *by_field, heads, bodies = zip(*map(_parts, entries), strict=True)
+        postings = [old.extended(new) for old, new in zip(self._postings, by_field, strict=True)]
+        return postings, list(map(bytes, heads)), list(map(bytes, bodies))
 
 
 def _batches(skills: Keyed, size: int) -> Iterator[Keyed]:
@@ -119,8 +130,9 @@ def _key(skill: Skill) -> bytes:
 def _entry(skill: Skill, body: str, words: Vocabulary) -> bytes:
     header, name = skill.header, spoken(skill.name)
     head = "\n".join((name, header.description, header.when_to_use, *header.triggers))
-    pairs = pack(count_pairs(head))
-    parts = (words.postings(name), words.postings(head), pairs, words.postings(body[:_BODY_CHARS]))
+    terms = words.hashes(body[:_BODY_CHARS])
+    phrases = in_order(hashes_of(map(stem, all_words(head)))), in_order(terms)
+    parts = (words.postings(name), words.postings(head), terms and packed(terms), *phrases)
     return b"".join([_SIZES.pack(*map(len, parts)), *parts])
 
 

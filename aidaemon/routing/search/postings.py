@@ -4,6 +4,7 @@ import zlib
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -77,23 +78,27 @@ class Matches:
     size: int
     # How many of the documents aren't empty. Only they can show that a term is common.
     filled: int
-    # For each pair: its index in `terms`, the document's place, and from 0 to 1 how strong it is.
+    # For each pair: its index in `terms`, the document's place, how often the document has the
+    # term, and from 0 to 1 how strong that is.
     which: Rows
     places: Rows
+    counts: Rows
     strengths: Scores
 
-    @property
+    @cached_property
     def frequencies(self) -> Rows:
         return np.bincount(self.which, minlength=len(self.terms))
 
-    def scores(self, frequencies: Rows | None = None) -> Scores:
-        """`frequencies`, if given, are among all the documents."""
+    def scores(self, weights: Scores | float = 1, frequencies: Rows | None = None) -> Scores:
+        """`weights` are the terms'. `frequencies`, if given, are among all the documents."""
+        if not len(self.which):
+            return np.zeros(self.size)
         if frequencies is None:
             rarity = np.log((self.filled + 1) / (self.frequencies + 0.5))
         else:
             rarity = np.log((self.size + 1) / (frequencies + 0.5))
-        weights = rarity[self.which] * self.strengths
-        return np.bincount(self.places, weights, self.size).astype(np.float64)
+        parts = (weights * rarity)[self.which] * self.strengths
+        return np.bincount(self.places, parts, self.size).astype(np.float64)
 
     def shared(self, places: Sequence[int]) -> dict[int, set[str]]:
         wanted = np.zeros(self.size, bool)
@@ -136,4 +141,5 @@ class Field:
         present = places >= 0
         places, counts = places[present], found[present] & _MAX_COUNT
         strengths = counts / (counts + self._damping[places])
-        return Matches(terms, len(self._damping), self._filled, which[present], places, strengths)
+        size = len(self._damping)
+        return Matches(terms, size, self._filled, which[present], places, counts, strengths)

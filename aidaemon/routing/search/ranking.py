@@ -19,6 +19,8 @@ from aidaemon.skills.skill import Skill
 
 MAX_CANDIDATES = 10
 
+# The first so many are told apart by the phrases that they share with the message.
+_RIVALS = 20
 # Examples may not push the first so many by description out of the candidates.
 _KEPT_PLACES = 8
 # Two requests are alike with this share of their terms in common, or when the distance between
@@ -96,6 +98,9 @@ class Ranker:
         wording, meaning = self.wording, self.meaning
         scores = combined(wording.taught, meaning.taught if meaning else None)
         places = self._best(scores, excluded, count)
+        if len(rivals := places[:_RIVALS]) > 1:
+            scores[rivals] += wording.phrases(rivals)
+            places.sort(key=lambda place: -scores[place])
         if self.lessons.taught:
             described = combined(wording.described, meaning.described if meaning else None)
             first = self._best(described, excluded, _KEPT_PLACES)

@@ -17,12 +17,14 @@ _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:\+\+|#)?")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:\+\+|#)?")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NAME_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[-_]+")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!])\s|(?<=[?؟。！？])|\n")
+_QUESTION_MARKS = ("?", "؟", "？")
 # A few words don't tell their language, but a word's script narrows it down.
 _LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 _this_thread = threading.local()
 
 
-def meaningful_words(text: str) -> list[str]:
+def all_words(text: str) -> list[str]:
     """In their order. Scripts without spaces give pairs of characters, after the rest."""
     if text.isascii():
         found = _ASCII_WORD.findall(text.lower())
@@ -31,7 +33,11 @@ def meaningful_words(text: str) -> list[str]:
         found = _WORD.findall(UNSPACED_RUN.sub(" ", text))
         for run in UNSPACED_RUN.findall(text):
             found += [a + b for a, b in pairwise(run)] or [run]
-    return [word for word in found if word not in STOPWORDS]
+    return found
+
+
+def meaningful_words(text: str) -> list[str]:
+    return [word for word in all_words(text) if word not in STOPWORDS]
 
 
 def count_terms(text: str) -> Counter[str]:
@@ -41,8 +47,9 @@ def count_terms(text: str) -> Counter[str]:
     return terms
 
 
-def count_pairs(text: str) -> Counter[str]:
-    return Counter(map(" ".join, pairwise(map(stem, meaningful_words(text)))))
+def questions(text: str) -> str:
+    """Its sentences that ask something."""
+    return " ".join(part for part in _SENTENCE_BREAK.split(text) if part.endswith(_QUESTION_MARKS))
 
 
 @lru_cache(maxsize=4096)

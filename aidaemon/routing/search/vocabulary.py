@@ -13,12 +13,13 @@ class Vocabulary(dict[bytes, bytes]):
 
     def postings(self, text: str) -> bytes:
         """The same as `pack(count_terms(text))`."""
-        if not text:
-            return b""
+        return packed(self.hashes(text)) if text else b""
+
+    def hashes(self, text: str) -> bytes:
         if len(self) > _MOST_PIECES:
             self.clear()
         pieces = text.encode(errors="replace").translate(_CUT).split()
-        return packed(b"".join(map(self.__getitem__, pieces)))
+        return b"".join(map(self.__getitem__, pieces))
 
     def __missing__(self, piece: bytes) -> bytes:
         hashes = self[piece] = hashes_of(map(stem, meaningful_words(piece.decode())))
