@@ -1,8 +1,10 @@
 """How often routing ranks the right skill first, in the first 5 and in the first 10.
 
 Usage: python benchmarks/routing.py DATA WORK [SET ...] [--embeddings off] [--plot FILE.svg]
+       [--samples FILE.toml]
 
 DATA holds routing/SET/*.jsonl. WORK keeps the libraries and their vectors between runs.
+FILE.toml holds a [provider] section, whose fast model writes sample requests for every skill.
 """
 
 import argparse
@@ -116,7 +118,9 @@ async def measure(arguments: argparse.Namespace, name: str) -> dict[int, float]:
     data, folder = arguments.data, arguments.work / name
     install(folder, skill_files(data, name))
     ways = teachings(examples(data, name))
-    async with running(folder, arguments.embeddings) as app:
+    sampler = arguments.samples.read_text() if arguments.samples else ""
+    async with running(folder, arguments.embeddings, sampler) as app:
+        await app.search.write_samples()
         for scope, taught in ways.items():
             await teach(app, scope, taught)
         await app.search.complete()
@@ -141,6 +145,7 @@ async def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--embeddings", default="auto", choices=("auto", "local", "off"))
+    parser.add_argument("--samples", type=Path)
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     curves = {name: await measure(arguments, name) for name in arguments.sets}

@@ -47,11 +47,14 @@ def install(folder: Path, files: Iterator[tuple[str, bytes]]) -> None:
 
 
 @asynccontextmanager
-async def running(folder: Path, embeddings: str) -> AsyncIterator[App]:
+async def running(folder: Path, embeddings: str, sampler: str = "") -> AsyncIterator[App]:
+    """`sampler` is the `[provider]` section whose fast model may write sample requests."""
+    provider = sampler or '[provider]\npreset = "embedded"'
     config = folder / "config.toml"
     config.write_text(
-        '[daemon]\nstate_dir = "state"\n[provider]\npreset = "embedded"\n'
+        f'[daemon]\nstate_dir = "state"\n{provider}\n'
         f'[skills]\npersonal = false\nembeddings = "{embeddings}"\n'
+        f"samples_a_day = {100_000 if sampler else 0}\n"
     )
     opened = open_app(load_config(config), Options(), Redactor())
     async with opened as app:

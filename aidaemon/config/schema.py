@@ -96,6 +96,7 @@ class SkillSettings(Section):
     personal: bool = True
     max_active: int = Field(2, ge=0)
     embeddings: Literal["auto", "local", "provider", "off"] = "auto"
+    samples_a_day: int = Field(0, ge=0)
     confirm: bool = True
     confirm_timeout_secs: float = Field(5, gt=0)
     scripts: Literal["ask", "allow", "off"] = "ask"

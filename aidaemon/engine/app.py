@@ -104,7 +104,7 @@ class App:
         self.examples = examples = Examples(db, clock)
         library.after_move.append(examples.all_changed)
         background = options.mode == "daemon"
-        self.search = search = Search(config, library, examples, models, background)
+        self.search = search = Search(config, library, examples, models, clock, background)
         stack.push_async_callback(search.close)
         self.router = Router(library, search, models, settings.skills)
         self.file_marks = StoredFileMarks(db, config.state_dir)

@@ -24,7 +24,7 @@ class Searching:
 
 
 @asynccontextmanager
-async def searching(site, embeddings="off", background=True, provider="retries = 0"):
-    site.configure(f'[skills]\nembeddings = "{embeddings}"', provider)
+async def searching(site, embeddings="off", background=True, provider="retries = 0", more=""):
+    site.configure(f'[skills]\nembeddings = "{embeddings}"\n{more}', provider)
     async with opened(site.config_file, "daemon" if background else "transient", site.clock) as app:
         yield Searching(app)

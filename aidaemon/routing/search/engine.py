@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from aidaemon.config.load import Config
+from aidaemon.core.clock import Clock
 from aidaemon.llm.encoders import FEW_SKILLS, Encoder, choose_encoder
 from aidaemon.llm.models import Models
 from aidaemon.routing.examples import Examples
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from aidaemon.routing.search.embedder import Embedder
     from aidaemon.routing.search.finder import Finder
     from aidaemon.routing.search.lexical import Keyed, LexicalIndex
+    from aidaemon.routing.search.samples import Samples
 
 # For the message that is waiting, which would otherwise share the interpreter with the indexing.
 _HEAD_START_SECS = 1
@@ -27,13 +29,20 @@ _HEAD_START_SECS = 1
 
 class Search:
     def __init__(
-        self, config: Config, library: Library, examples: Examples, models: Models, background: bool
+        self,
+        config: Config,
+        library: Library,
+        examples: Examples,
+        models: Models,
+        clock: Clock,
+        background: bool,
     ) -> None:
         """Without `background`, only `complete` makes vectors, and no body is indexed late."""
         self._config = config
         self._library = library
         self._examples = examples
         self._models = models
+        self._clock = clock
         self.in_background = background
         self._few = FEW_SKILLS if config.settings.skills.embeddings == "auto" else 0
         self._cache = SearchCache(config.state_dir)
@@ -43,6 +52,7 @@ class Search:
         # All catalogs share these, once one has needed them.
         self._index: LexicalIndex | None = None
         self._embedder: Embedder | None = None
+        self._samples: Samples | None = None
 
     @property
     def embedder(self) -> "Embedder | None":
@@ -76,6 +86,14 @@ class Search:
             await self.prepare()
             await self._embedder.vectors_of([(text,) for text in await self._examples.texts()])
             await self._embedder.finish()
+
+    async def write_samples(self) -> None:
+        """Has the fast model write those that are lacking, if the settings allow it."""
+        skills = (await self._finder(await self._library.catalog())).skills
+        if self._samples and await self._samples.write(skills):
+            async with self._indexing:
+                self._finders.clear()
+            await self.prepare()
 
     async def forget(self, examples: Collection[str]) -> None:
         """Erases the stored vectors of these."""
@@ -121,19 +139,25 @@ class Search:
     async def _indexed(self, catalog: Catalog) -> "Finder":
         if self._index is None:
             await asyncio.to_thread(importlib.import_module, f"{__package__}.finder")
-        from aidaemon.routing.search import embedder, finder, lexical
+        from aidaemon.routing.search import embedder, finder, lexical, samples
 
         skills = catalog.automatic
         self._index = self._index or lexical.LexicalIndex(self._library, self._cache)
         fields, later = await self._index.fields(skills, hurried=self.in_background)
         if later and not self._late:
             self._late = asyncio.create_task(self._index_late(self._index, later), name="bodies")
+        sampled = None
+        if a_day := self._config.settings.skills.samples_a_day:
+            self._samples = self._samples or samples.Samples(
+                self._models, self._cache, self._clock, a_day
+            )
+            sampled = await asyncio.to_thread(self._samples.of, skills)
         if isinstance(encoder := self._encoder, str) or len(skills) <= self._few:
-            return finder.Finder(skills, fields, None)
+            return finder.Finder(skills, fields, sampled, None)
         self._embedder = self._embedder or embedder.Embedder(
             encoder, self._cache, self.in_background
         )
-        return finder.Finder(skills, fields, self._embedder)
+        return finder.Finder(skills, fields, sampled, self._embedder)
 
     async def _index_late(self, index: "LexicalIndex", skills: "Keyed") -> None:
         try:

@@ -10,6 +10,7 @@ from aidaemon.routing.search.lessons import Lessons
 from aidaemon.routing.search.lexical import Fields
 from aidaemon.routing.search.ranking import Ranker
 from aidaemon.routing.search.results import Results
+from aidaemon.routing.search.samples import Sampled
 from aidaemon.routing.search.scoring import Meaning, Wording
 from aidaemon.routing.search.terms import ends, spoken
 from aidaemon.routing.search.vectors import Item, VectorSet
@@ -25,11 +26,18 @@ _SCOPES_KEPT = 16
 
 
 class Finder:
-    def __init__(self, skills: Sequence[Skill], fields: Fields, embedder: Embedder | None) -> None:
+    def __init__(
+        self,
+        skills: Sequence[Skill],
+        fields: Fields,
+        sampled: Sampled | None,
+        embedder: Embedder | None,
+    ) -> None:
         # Those that may be ranked.
         self.skills = skills
         self._places = {skill.header.id: place for place, skill in enumerate(skills)}
         self._fields = fields
+        self._sampled = sampled
         self._embedder = embedder
         self._vectors: VectorSet | None = None
         self._loading = asyncio.Lock()
@@ -48,7 +56,8 @@ class Finder:
                 for match in catalog.derived(TriggerIndex).match(read)
                 if match.skill.id in self._places
             }
-            wording = Wording(read, self._fields, lessons, triggered)
+            samples = self._sampled.field if self._sampled else None
+            wording = Wording(read, self._fields, samples, lessons, triggered)
             ranker = Ranker(self.skills, lessons, wording, measure() if measure else None)
             return ranker.results(excluded, limit)
 
@@ -76,13 +85,18 @@ class Finder:
     async def _vector_sets(self, embedder: Embedder, lessons: Lessons) -> tuple[VectorSet, ...]:
         async with self._loading:
             if not embedder.holds(self._vectors):
-                items = await asyncio.to_thread(lambda: [s.derived(_item) for s in self.skills])
-                self._vectors = await embedder.vectors_of(items)
+                self._vectors = await embedder.vectors_of(await asyncio.to_thread(self._items))
         small_talk = await embedder.small_talk()
         if not embedder.holds(lessons.vectors):
             lessons.vectors = await embedder.vectors_of([(text,) for text in lessons.texts])
         assert self._vectors and lessons.vectors
         return self._vectors, lessons.vectors, small_talk
+
+    def _items(self) -> list[Item]:
+        items = [skill.derived(_item) for skill in self.skills]
+        if self._sampled:
+            return [item + more for item, more in zip(items, self._sampled.requests, strict=True)]
+        return items
 
     async def _measure(
         self, embedder: Embedder, text: str, lessons: Lessons

@@ -6,7 +6,7 @@ import numpy as np
 
 from aidaemon.routing.search.lessons import Lessons
 from aidaemon.routing.search.lexical import Fields
-from aidaemon.routing.search.postings import Matches, Rows, Scores
+from aidaemon.routing.search.postings import Field, Matches, Rows, Scores
 from aidaemon.routing.search.terms import all_words, count_terms, meaningful_words, questions, stem
 from aidaemon.routing.search.vectors import Vector, cosines
 
@@ -22,7 +22,12 @@ _OPENING_TERMS = 8
 
 class Wording:
     def __init__(
-        self, text: str, fields: Fields, lessons: Lessons, triggered: Mapping[int, float]
+        self,
+        text: str,
+        fields: Fields,
+        samples: Field | None,
+        lessons: Lessons,
+        triggered: Mapping[int, float],
     ) -> None:
         self._text, self._fields = text, fields
         # Each term, with a word of the message that gave it.
@@ -38,6 +43,8 @@ class Wording:
             + self.name.scores(_NAME * weights)
             + self.body.scores(_BODY * self._bodies * weights)
         )
+        if samples:
+            self.described += samples.search(terms).scores(_EXAMPLE * weights)
         for place, weight in triggered.items():
             self.described[place] += _TRIGGER * weight
         # Among a few examples every word is rare, so the skills' own text has a say.

@@ -13,10 +13,12 @@ from aidaemon.routing.search.postings import Rows
 from aidaemon.store.search_cache import SearchCache, key_of
 
 Vector = NDArray[np.float32]
-# A text, perhaps with a title. Encoded apart, a title isn't drowned by a long text.
-Item = tuple[str] | tuple[str, str]
+# A text, perhaps with a title, and then perhaps sample requests. Encoded apart, the short ones
+# aren't drowned by a long text.
+Item = tuple[str, ...]
 
-_TITLE_WEIGHT = 0.6
+# Against 1 for the text. The samples share theirs.
+_TITLE_WEIGHT, _SAMPLES_WEIGHT = 0.6, 2
 _LOADED_AT_ONCE = 1000
 _SAME_MODEL = 0.98
 
@@ -34,8 +36,12 @@ def cosines(matrix: Vector, vector: Vector) -> Vector:
 
 def blended(parts: Sequence[bytes]) -> bytes:
     """An item's vector, from those of its texts."""
-    text, *title = (np.frombuffer(part, np.float32) for part in parts)
-    return unit(text + _TITLE_WEIGHT * title[0] if title else text).tobytes()
+    total, *others = (np.frombuffer(part, np.float32) for part in parts)
+    for title in others[:1]:
+        total = total + _TITLE_WEIGHT * title
+    if samples := others[1:]:
+        total = total + _SAMPLES_WEIGHT * np.mean(samples, axis=0)
+    return unit(total).tobytes()
 
 
 class Vectors:
