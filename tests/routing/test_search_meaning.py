@@ -79,7 +79,7 @@ async def test_vectors_are_kept_and_an_edit_is_encoded_alone(site, model):
     model.embedding_model = "other-vectors"
     async with searching(site, "provider") as search:
         await search.engine.complete()
-    assert sent(model).count("apiary: puffins") == 2
+    assert sent(model).count("puffins apiary") == 2
 
 
 @pytest.mark.parametrize("swapped", [lambda v: v[::-1], lambda v: v[:100]])

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from aidaemon.core.words import STOPWORDS
 from aidaemon.routing.search.lessons import Lessons
 from aidaemon.routing.search.lexical import Fields
 from aidaemon.routing.search.postings import Field, Matches, Rows, Scores
-from aidaemon.routing.search.terms import all_words, count_terms, meaningful_words, questions, stem
+from aidaemon.routing.search.terms import all_words, count_terms, questions, stem
 from aidaemon.routing.search.vectors import Vector, cosines
 
 # Against 1 for a word of the description.
@@ -29,9 +30,12 @@ class Wording:
         lessons: Lessons,
         triggered: Mapping[int, float],
     ) -> None:
-        self._text, self._fields = text, fields
+        self._fields = fields
+        said = [(stem(word), word) for word in all_words(text)]
+        meaningful = [(term, word) for term, word in said if word not in STOPWORDS]
+        self._every, self._meaningful = ([term for term, _ in some] for some in (said, meaningful))
         # Each term, with a word of the message that gave it.
-        self.words = {stem(word): word for word in meaningful_words(text)}
+        self.words = dict(meaningful)
         terms = list(self.words)
         self.name, self.head = fields.name.search(terms), fields.head.search(terms)
         self.body, self.examples = fields.body.search(terms), lessons.field.search(terms)
@@ -53,12 +57,9 @@ class Wording:
 
     def phrases(self, places: Sequence[int]) -> Scores:
         """What each of a few rivals gains, on the scale of `combined`."""
-        every, meaningful = (
-            list(map(stem, of(self._text))) for of in (all_words, meaningful_words)
-        )
         # Two words with the small ones counted, such as "can you", meet too often by chance.
-        head = self._fields.head_phrases.scores(every, 3, places)
-        body = self._fields.body_phrases.scores(meaningful, 2, places)
+        head = self._fields.head_phrases.scores(self._every, 3, places)
+        body = self._fields.body_phrases.scores(self._meaningful, 2, places)
         return _WORDS * (_HEAD_PHRASE * head + _BODY_PHRASE * self._bodies * body)
 
 
@@ -69,7 +70,7 @@ def _stress(text: str, terms: Sequence[str]) -> Scores:
         1 + (term in asked) + _OPENING_TERMS / (_OPENING_TERMS + before)
         for before, term in enumerate(terms)
     ]
-    return np.array(stress) * (len(stress) / (sum(stress) or 1))
+    return np.array(stress, np.float64) * (len(stress) / (sum(stress) or 1))
 
 
 def _topicality(bodies: Matches) -> Scores:
