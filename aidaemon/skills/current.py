@@ -27,13 +27,18 @@ class Current:
 
     async def refreshed(self, author: str | None = None) -> Catalog:
         """One call at a time."""
-        changed = self._changes.take()
-        if self._changes.take_doubt():
-            self._scanner.is_behind = True
+        changed, doubted = self._changes.take(), self._changes.take_doubt()
+        self._scanner.is_behind |= doubted
+        # First, or the look would take these changes for missed ones, and have everything read.
+        await self._follow(changed, author)
+        if doubted:
             self._looking = asyncio.create_task(self._look_over(), name="skill-folders")
             if len(self.catalog.skills) <= _FEW:
                 await asyncio.wait([self._looking])
-                changed |= self._changes.take()
+                await self._follow(self._changes.take(), author)
+        return self.catalog
+
+    async def _follow(self, changed: set[str], author: str | None) -> None:
         if changed or self._scanner.is_behind:
             try:
                 skills = await self._scanner.scan(author, changed=changed)
@@ -42,7 +47,6 @@ class Current:
             except BaseException:
                 self._changes.assume_changed()
                 raise
-        return self.catalog
 
     async def _look_over(self) -> None:
         known, roots = self._scanner.files, self._scanner.roots

@@ -186,6 +186,19 @@ async def test_a_change_that_was_never_told_is_found_later(app, home, monkeypatc
     assert description == "About puffin"
 
 
+async def test_a_change_that_was_told_is_no_reason_to_read_everything(app, home, monkeypatch):
+    """An edit is usually followed by the first message in minutes, and so by a look over all."""
+    monkeypatch.setattr(current, "_FEW", 0)
+    monkeypatch.setattr(changes, "_TRUST_SECS", 0)
+    save(file := home / "skills/bees/SKILL.md", text_of("bees"))
+    await app.library.catalog()
+    await app.library._current._looking
+    save(file, text_of("bees", "puffin"))
+    assert (await app.library.catalog()).get("bees").description == "About puffin"
+    await app.library._current._looking
+    assert not app.library._changes.take()
+
+
 async def test_a_file_with_two_names_is_followed_under_either(app, home):
     save(other := home / "other.md", text_of("bees"))
     os.link(other, home / "skills/a.md")
