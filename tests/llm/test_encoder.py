@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sqlite3
 import sys
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from aidaemon.llm.embedded.encoder import (
     weights,
 )
 from aidaemon.llm.embedded.encoder.tokens import Tokens
+from aidaemon.llm.embedded.hub import Repository
 from aidaemon.llm.encoders import EmbeddedEncoder
 from tests.llm.tiny import PIECES, tiny_encoder_source
 
@@ -105,6 +107,23 @@ async def test_the_first_use_fetches_it_and_removes_an_older_copy(
     assert vectors[0] == vectors[1]
     assert {file.name for file in folder.iterdir()} == {".lock", TOKENS_FILE, LAYERS_FILE}
     assert capsys.readouterr().err.count("Converting") == 1
+
+
+def test_a_disk_that_fills_in_the_conversion_is_named_and_nothing_is_lost(folder, monkeypatch):
+    def download(_, name, scratch, report):
+        (scratch / name).write_bytes(tiny_encoder_source()[name])
+
+    def cramped(path, connect=sqlite3.connect):
+        (db := connect(path)).execute("PRAGMA max_page_count = 1")
+        return db
+
+    monkeypatch.setattr(Repository, "download", download)
+    monkeypatch.setattr(weights, "send", print)
+    monkeypatch.setattr(sqlite3, "connect", cramped)
+    (older := folder / f"{NAME}-Q8_0.gguf").write_text("old")
+    with pytest.raises(ModelError, match=r"disk is full.*700 MB free"):
+        weights.fetch(folder)
+    assert {file.name for file in folder.iterdir()} == {".lock", older.name}
 
 
 async def test_each_text_gets_its_own_vector_whatever_it_is_sent_with(converted, encoder):

@@ -1,6 +1,7 @@
 """Fetches the encoder and converts it, in a child process that ends afterwards."""
 
 import json
+import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,10 @@ def fetch(folder: Path) -> None:
         for filename in ("tokenizer.json", "model.safetensors"):
             _SOURCE.download(filename, scratch, send)
         send(f"Converting {_SOURCE.name}. This happens only once.")
-        convert(scratch, scratch)
+        try:
+            convert(scratch, scratch)
+        except sqlite3.OperationalError as error:  # How SQLite reports a full disk.
+            raise OSError(error) from error
         for superseded in folder.glob(f"{NAME}-*"):
             superseded.unlink()
         # The layers come last, and so tell that both are there.
