@@ -108,6 +108,22 @@ async def test_an_owners_flood_is_answered_in_order_a_part_at_a_time(site, monke
     await eventually(lambda: last.message.text in site.model.requests[-1].text)
 
 
+async def test_an_owners_message_that_waits_for_a_place_can_be_stopped(site, monkeypatch):
+    monkeypatch.setattr("aidaemon.engine.inbox.OWNERS_AT_ONCE", 2)
+    await site.start("[turns]\nmax_running = 2")
+    site.model.will(*[gate := Gate()] * 2)
+    for number in range(2):
+        await accept(site, OWNER, str(number))
+    await eventually(lambda: len(site.model.requests) == 2)
+    address = (await accept(site, OWNER, "last", "Never mind this")).message.address
+    await eventually(lambda: site.app.inbox._for_owners._owners)
+    stop = await site.app.inbox.ask(Incoming(address, OWNER, "/stop"))
+    assert stop.reply == "OK. I dropped 1 waiting message."
+    gate.open()
+    await site.app.inbox.ask(Incoming(address, OWNER, "This instead"))
+    assert len(site.model.requests) == 3
+
+
 async def test_a_member_cannot_take_all_the_threads():
     interval, over = sys.getswitchinterval(), threading.Event()
     share_threads()
