@@ -3,6 +3,7 @@
 import pytest
 
 from aidaemon.core.clock import DAY
+from aidaemon.store import search_cache
 from tests.fakes.model import Failure
 from tests.harness import eventually
 from tests.routing.searching import names, searching
@@ -101,3 +102,39 @@ async def test_a_failure_ends_the_run_and_a_refusal_holds_up_no_other(site, mode
         for _ in range(2):
             await search.engine.write_samples()
             assert len(model.fast_requests) == 1 + await count(search)
+
+
+async def test_a_model_that_refuses_everything_does_not_use_up_the_day(site, model):
+    model.fast_script.extendleft([Failure(400, "No such option")] * 100)
+    async with searching(site, more=PLENTY) as search:
+        await search.engine.write_samples()
+        assert len(model.fast_requests) == 3 < await count(search)
+
+
+async def test_a_skill_on_which_the_model_always_fails_holds_up_no_other(site, model):
+    model.fast_script.extendleft([Failure(403, "Flagged")])
+    async with searching(site, more=PLENTY) as search:
+        for _ in range(2):
+            await search.engine.write_samples()
+    failed, *others, last = (seen.messages[-1]["content"] for seen in model.fast_requests)
+    assert failed == last and failed not in others
+
+
+async def test_the_days_number_holds_though_the_cache_is_unusable(site, model):
+    async with searching(site, more="samples_a_day = 2") as search:
+        (search.app.config.state_dir / search_cache.FILE_NAME).mkdir()
+        for _ in range(2):
+            await search.engine.write_samples()
+    assert len(model.fast_requests) == 2
+
+
+async def test_a_long_run_of_the_daemon_drops_none_that_are_in_use(site, model, monkeypatch):
+    async with searching(site, more=PLENTY) as search:
+        await search.engine.write_samples()
+        later = search_cache._week() + 20
+        monkeypatch.setattr(search_cache, "_week", lambda: later)
+        await search.engine.complete()
+    model.fast_requests.clear()
+    async with searching(site, more=PLENTY) as search:
+        await search.engine.write_samples()
+    assert not model.fast_requests

@@ -46,6 +46,7 @@ class Search:
         self.in_background = background
         self._few = FEW_SKILLS if config.settings.skills.embeddings == "auto" else 0
         self._cache = SearchCache(config.state_dir)
+        self._tidied = False
         self._finders: WeakKeyDictionary[Catalog, Finder] = WeakKeyDictionary()
         self._indexing = asyncio.Lock()
         self._late: asyncio.Task[None] | None = None
@@ -73,7 +74,10 @@ class Search:
         """Index the words and, in the background, start on the vectors."""
         if (catalog := await self._library.catalog()).enabled:
             await (await self._finder(catalog)).prepare()
-            await asyncio.to_thread(self._cache.drop_unused)
+            # Only once: an entry is marked as used when it is loaded, and then stays in memory.
+            if not self._tidied:
+                self._tidied = True
+                await asyncio.to_thread(self._cache.drop_unused)
 
     async def complete(self) -> None:
         """Returns once every body is indexed, and every vector made or the encoder has failed."""

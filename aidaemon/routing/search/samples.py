@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ _DESCRIPTION_CHARS, _REQUEST_CHARS = 1500, 200
 _LIST_MARK = re.compile(r"^(?:[-*•]|\d+[.)]) ")
 # Of the daily token limit. The rest is left for people.
 _SHARE_OF_LIMIT = 0.5
+# After so many skills in a row that got none, the fault is hardly theirs.
+_IN_VAIN = 3
 
 
 class Sampled(NamedTuple):
@@ -47,7 +50,13 @@ class Samples:
         self._a_day = a_day
         # The requests, and their postings.
         self._known: dict[bytes, tuple[tuple[str, ...], bytes]] = {}
+        # As in the cache, which may be unusable: how many were asked for, by the day's key.
+        self._asked: dict[bytes, int] = {}
+        # Those on which the model has failed. They go last, in case it always does.
+        self._failures: Counter[bytes] = Counter()
         self._failing = False
+        # Every answer asks again, and a large library takes a while to go through.
+        self._done: Sequence[Skill] = ()
 
     def of(self, skills: Sequence[Skill]) -> Sampled | None:
         """Blocks. None until nearly all have some, since those would crowd out the others."""
@@ -60,16 +69,24 @@ class Samples:
 
     async def write(self, skills: Sequence[Skill]) -> int:
         """For those not yet asked about, as far as the day's limits allow. Returns how many."""
+        if skills is self._done or not self._affordable():
+            return 0
         today = key_of("samples asked for", str(self._clock() // DAY))
-        asked = int((await asyncio.to_thread(self._cache.get, [today])).get(today, 0))
+        stored = await asyncio.to_thread(self._cache.get, [today])
+        asked = self._asked.get(today) or int(stored.get(today, 0))
         if asked >= self._a_day:
             return 0
-        missing = await asyncio.to_thread(self._load, skills)
-        written = 0
-        for key, skill in list(missing.items())[: self._a_day - asked]:
-            if not self._affordable() or (requests := await self._imagined(skill)) is None:
+        if not (missing := await asyncio.to_thread(self._load, skills)):
+            self._done = skills
+        written = in_vain = 0
+        for key in sorted(missing, key=lambda key: self._failures.get(key, 0)):
+            if asked + written >= self._a_day or in_vain == _IN_VAIN or not self._affordable():
                 break
-            written += 1
+            if (requests := await self._imagined(missing[key])) is None:
+                self._failures[key] += 1
+                break
+            written, in_vain = written + 1, 0 if requests else in_vain + 1
+            self._asked = {today: asked + written}
             self._keep(key, requests)
             # A skill that got none is asked about again after a restart.
             entries = {key: "\n".join(requests).encode()} if requests else {}
