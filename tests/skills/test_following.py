@@ -112,7 +112,7 @@ async def view(library, search, project):
 async def check_against_a_fresh_start(app, project=""):
     followed = await view(app.library, app.search, project)
     library = Library(app.config, app.db, app.clock, watching=False)
-    search = Search(app.config, library, app.examples, app.models, background=False)
+    search = Search(app.config, library, app.examples, app.models, app.clock, background=False)
     try:
         assert followed == await view(library, search, project)
     finally:
