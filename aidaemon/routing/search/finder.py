@@ -22,6 +22,7 @@ from aidaemon.store.examples import Example
 _SEARCHED_CHARS = 2000
 # With fewer skills and characters than this together, ranking takes less than a thread would.
 _QUICK = 1000
+_VECTORS_A_SKILL = 5
 _SCOPES_KEPT = 16
 
 
@@ -61,8 +62,10 @@ class Finder:
             ranker = Ranker(self.skills, lessons, wording, measure() if measure else None)
             return ranker.results(excluded, limit)
 
-        quick = len(self.skills) + len(text) < _QUICK and catalog.has_derived(TriggerIndex)
-        return rank() if quick and not measure else await asyncio.to_thread(rank)
+        vectors = len(self._embedder.vectors) if self._embedder else 0
+        size = len(self.skills) + len(text) + vectors // _VECTORS_A_SKILL
+        quick = size < _QUICK and catalog.has_derived(TriggerIndex)
+        return rank() if quick else await asyncio.to_thread(rank)
 
     async def prepare(self) -> None:
         lessons = await self.lessons("", ())

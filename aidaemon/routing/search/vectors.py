@@ -119,13 +119,23 @@ class VectorSet:
         self.vectors = vectors
         self._keys = keys
         self._rows, self._looked_at = vectors.rows(keys), len(vectors)
+        self._made: Vector | None = None
 
     @property
     def rows(self) -> Rows:
         """The very same array until more of them are made."""
         if self._looked_at != len(self.vectors) and (self._rows < 0).any():
             self._rows, self._looked_at = self.vectors.rows(self._keys), len(self.vectors)
+            self._made = None
         return self._rows
+
+    @property
+    def made(self) -> Vector:
+        """A copy of those that there are, so only for a short list."""
+        rows = self.rows
+        if self._made is None:
+            self._made = self.vectors.matrix[rows[rows >= 0]]
+        return self._made
 
     @property
     def share_made(self) -> float:

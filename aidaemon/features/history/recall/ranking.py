@@ -73,7 +73,7 @@ async def meaning_of(text: str, embedder: Embedder) -> Meaning | None:
     vector = await embedder.encode(text)
     if vector is None or not embedder.holds(small_talk):
         return None
-    near = cosines(embedder.vectors.matrix[small_talk.rows[small_talk.rows >= 0]], vector)
+    near = cosines(small_talk.made, vector)
     return Meaning(vector, embedder.model, _percentile(near, _UNRELATED_PERCENTILE))
 
 
