@@ -4,11 +4,11 @@ from aidaemon.core.clock import DAY
 from aidaemon.engine.app import App
 from aidaemon.features.history.erasing import Erasing
 from aidaemon.features.history.imports.operations import Imports
-from aidaemon.features.history.imports.store import IMPORTED
+from aidaemon.features.history.imports.store import IMPORTED, Said
 from aidaemon.features.history.recall.indexer import Indexer
 from aidaemon.features.history.recall.operations import Recall
 
-__all__ = ["Erasing", "Imports", "Recall", "setup"]
+__all__ = ["Erasing", "Imports", "Recall", "Said", "setup"]
 
 
 def setup(app: App) -> None:

@@ -1,0 +1,1 @@
+"""Moving in from another assistant's folder."""
