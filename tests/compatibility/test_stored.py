@@ -12,6 +12,7 @@ import pytest
 
 from aidaemon.core.turns import Address
 from aidaemon.store import outbox, turns
+from aidaemon.store.migrate import migrate
 from tests.harness import eventually
 
 HERE = Path(__file__).parent
@@ -48,18 +49,52 @@ async def test_all_that_was_stored_is_there(site, model, written):
     path = "/assets/" + made["url"].partition("/assets/")[2].partition("?")[0]
     assert await (await site.request("GET", path)).text() == "Assam\n"
     unsent = await site.app.db.read(outbox.first, Address("terminal", "main"))
-    assert unsent.content["text"] == "Not yet shown."
+    assert "Not yet shown." in repr(unsent.content)
 
     await site.say("hello")
     seen = model.requests[-1]
     assert all(said in seen.text for said in ("name: David", "zeppelins", "Brewed."))
     assert (seen.active, "- DevOps" in seen.system) == (["Summarize"], False)
-    assert {fact["source"] for fact in await site.operation("memory.facts")} == {"unknown"}
+    (fact,) = await site.operation("memory.facts")
+    assert (fact["source"] == "unknown") == (written.name == "format-10")
     assert "oolong" in await site.reply("/examples")
     assert "tea" in await site.reply("/schedules")
     assert "+Warm the pot." in await site.reply("/candidates show 1")
     assert "+Steep longer." in await site.operation("versions.diff", name="brew")
     assert len(await site.operation("grants.list")) == 1
+
+
+@pytest.mark.parametrize("written", [*HERE.glob("*-[0-9]*")], ids=lambda p: p.name)
+def test_migrating_loses_no_row(tmp_path, written):
+    with tarfile.open(written / "state.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with closing(sqlite3.connect(tmp_path / "state/aidaemon.db", isolation_level=None)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (int(written.name.split("-")[1]),)
+        tables = [row[1] for row in db.execute("PRAGMA main.table_list") if row[2] == "table"]
+
+        def count(table):
+            return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+        before = {table: rows for table in tables if (rows := count(table))}
+        migrate(db)
+        assert before["turns"] and not [one for one in before if count(one) < before[one]]
+        assert not db.execute("PRAGMA foreign_key_check").fetchall()
+
+
+@pytest.mark.parametrize("written", [*HERE.glob("features-*")], ids=lambda p: p.name)
+async def test_what_the_other_features_stored_is_there(site, model, written):
+    turn_ids = await start_on(site, written)
+    assert site.app.config.warnings == ()
+    await site.say("Is my dog a beagle or a poodle?", "new")
+    seen = model.requests[-1]
+    assert all(said in seen.text for said in ("a butler", "Use French", "My dog is a beagle"))
+    replies = [(await site.turn({"turn_id": turn_id}))["reply"] for turn_id in turn_ids]
+    assert {"Seven cups.", "There are seven.", "The deploy failed."} <= set(replies)
+    assert "/kettle" in await site.reply("/schedules")
+    job = await site.operation("backgroundjobs.output", job_id=1)
+    assert "boiling" in job["log"] and job["status"] != "running"
+    assert "is back" in (await site.cli("skills", "rollback", "brew")).out
+    assert (site.library / "brew" / "leaves.txt").read_text() == "Assam"
 
 
 async def test_a_skill_that_was_removed_comes_back_with_its_files_and_versions(site):

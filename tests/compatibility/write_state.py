@@ -2,9 +2,11 @@
 
 python -m tests.compatibility.write_state tests/compatibility/format-N
 python -m tests.compatibility.write_state tests/compatibility/unfinished-N
+python -m tests.compatibility.write_state tests/compatibility/features-N
 """
 
 import asyncio
+import json
 import os
 import shutil
 import sqlite3
@@ -14,10 +16,14 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming
+from aidaemon.store import turns
 from tests.fakes.model import FakeModel, Gate, call
-from tests.harness import Site
+from tests.harness import Site, eventually
 
 
 async def use(site, model):
@@ -71,6 +77,42 @@ async def interrupt(site, model):
     await asyncio.gather(asking, return_exceptions=True)
 
 
+async def explore(site, model):
+    """It uses the features that `use` leaves out, and stops while a background job runs."""
+    site.write_skill("brew", "Steep.", files={"leaves.txt": "Assam"})
+    (site.state / "persona.md").write_text("You are a butler.\n")
+    await site.start()
+    model.will(call("remember_fact", category="instructions", key="language", value="Use French"))
+    await site.say("From now on, use French")
+    said = {"conversation": "c", "at": 1746705600, "role": "user", "text": "My dog is a beagle"}
+    (past := site.folder / "past.jsonl").write_text(json.dumps(said))
+    await site.cli("history", "import", past)
+    await site.cli("skills", "remove", "brew", "--yes")
+
+    model.will(call("delegate", task="Count the cups."), "Seven cups.", "There are seven.")
+    await site.say("How many cups?", id="cups")
+    model.will("The deploy failed.")
+    await site.request("POST", "/hooks/ci", "hook-secret-0123456789", json={"job": "deploy"})
+    await eventually(lambda: site.app.db.read(lambda db: not turns.count_open(db)))
+
+    async def page(request):
+        return web.Response(text="Price: 49")
+
+    def has_seen_a_page(db):
+        return db.execute("SELECT 1 FROM baselines").fetchone()
+
+    async with RawTestServer(page) as shop:
+        url = str(shop.make_url("/kettle"))
+        await site.operation("schedules.create", name="kettle", when="every 1h", watch=url)
+        await eventually(lambda: site.app.db.read(has_seen_a_page))
+    model.will(call("terminal", command="echo boiling; sleep 600", background=True))
+    await site.say("Boil the water", "kitchen")
+    await site.close()
+
+
+SCENES = {"format": use, "unfinished": interrupt, "features": explore}
+
+
 def anonymous(entry):
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
@@ -80,8 +122,9 @@ async def main(target):
         async with FakeModel() as model:
             os.environ |= {"HOME": scratch, "MODEL_URL": model.url}
             site = Site(Path(scratch), model)
+            site.forks = False
             shutil.copy(target / "config.toml", site.config_file)
-            await (use if target.name.startswith("format") else interrupt)(site, model)
+            await SCENES[target.name.partition("-")[0]](site, model)
         # These caches hold only the paths of the machine that wrote them.
         with closing(sqlite3.connect(site.state / "aidaemon.db", isolation_level=None)) as db:
             db.executescript("DELETE FROM skill_files; VACUUM")
