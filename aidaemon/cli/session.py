@@ -29,6 +29,8 @@ _START_OR_STOP_SECS = 60
 
 
 class Session:
+    is_lasting = False
+
     def __init__(self, config_path: Path | None, stack: ExitStack) -> None:
         self.config_path = config_path
         self.project = ""
@@ -74,10 +76,16 @@ class Session:
         from aidaemon.engine.app import Options
 
         runner = self._stack.enter_context(asyncio.Runner())
-        opening = open_app(self.config, Options("command"), Redactor(self.config.secrets))
+        options = Options("command", lasting=self.is_lasting)
+        opening = open_app(self.config, options, Redactor(self.config.secrets))
         app = runner.run(opening.__aenter__())
         self._stack.callback(lambda: runner.run(opening.__aexit__(None, None, None)))
         return runner, app
+
+    def lasting(self) -> "Session":
+        from aidaemon.cli.lasting import Lasting
+
+        return Lasting(self.config_path, self._stack)
 
     def running_daemon(self) -> lock.Endpoint | None:
         deadline = time.monotonic() + _START_OR_STOP_SECS

@@ -166,7 +166,7 @@ class Tool(ABC, Generic[A]):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return _lean(_json_schema(self.arguments))
+        return parameters_of(self.arguments)
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -178,6 +178,10 @@ class ToolSource(Protocol):
 
     async def tools(self) -> Sequence[Tool[Any]]:
         """Called before every model call, so it is quick and never raises."""
+
+
+def parameters_of(arguments: type[BaseModel]) -> dict[str, Any]:
+    return _lean(_json_schema(arguments))
 
 
 def with_note(text: str, note: str) -> str:

@@ -71,6 +71,8 @@ class Options:
     # A transient daemon serves one command: on a private port, and it leaves others' messages for
     # a real start. A command that runs by itself calls operations, and nothing else happens.
     mode: Literal["daemon", "transient", "command"] = "daemon"
+    # A command that goes on for long watches the skills' folders, as a daemon does.
+    lasting: bool = field(default=False, kw_only=True)
     clock: Clock = time.time
     # For spans of time: it never jumps.
     steady_clock: Clock = time.monotonic
@@ -95,7 +97,7 @@ class App:
         self.steady_clock = options.steady_clock
         settings, serving = config.settings, options.mode != "command"
 
-        self.library = library = Library(config, db, clock, watching=serving)
+        self.library = library = Library(config, db, clock, watching=serving or options.lasting)
         stack.callback(library.close)
         library.machine.vault.teach(redactor)
         self.spending = Spending(db, clock, config.timezone)

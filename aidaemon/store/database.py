@@ -253,5 +253,10 @@ def _explained(error: sqlite3.Error | OSError, path: Path) -> StorageError:
     return StorageError(f"The database {path} can't be used: {error}. {advice}")
 
 
+def commits_by_others(connection: sqlite3.Connection) -> int:
+    """As a write, it gives a number that changes when another process has committed."""
+    return int(connection.execute("PRAGMA data_version").fetchone()[0])
+
+
 def integrity_problems(connection: sqlite3.Connection) -> list[str]:
     return [row[0] for row in connection.execute("PRAGMA quick_check(5)") if row[0] != "ok"]

@@ -47,6 +47,9 @@ class Session(Protocol):
     def call(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """As the owner, as in `call(Memory.facts, "dog")`."""
 
+    def lasting(self) -> "Session":
+        """For a command that only reads, runs for hours and can ask nobody."""
+
     def daemon(self) -> AbstractContextManager[object]:
         """For operations that run turns: if there is no daemon, one lasts as long as the block."""
 

@@ -1,12 +1,14 @@
-"""The tools of MCP servers."""
+"""The tools of MCP servers, and the library as such a server."""
 
 from aidaemon.engine.app import App
 from aidaemon.features.mcp.instructions import Instructions
 from aidaemon.features.mcp.results import Results
 from aidaemon.features.mcp.servers import McpServers
+from aidaemon.features.mcp.shelf import Shelf
 
 
 def setup(app: App) -> None:
+    app.operations.offer(Shelf(app.config, app.library, app.search, app.redactor))
     results = Results(app.artifacts, app.space)
     servers = McpServers(app.config, app.redactor, results, app.tools.by_name)
     app.stack.push_async_callback(servers.close)

@@ -19,7 +19,7 @@ from aidaemon.features.scripts.tools.skill_file import ReadExecuteSkillFile
 from aidaemon.features.scripts.tools.terminal import Terminal
 from aidaemon.features.scripts.trials import Trials
 
-__all__ = ["PACKAGES_FOLDER", "Scripts", "Secrets", "Setup", "Trials"]
+__all__ = ["PACKAGES_FOLDER", "Scripts", "Secrets", "Setup", "SkillFiles", "Trials"]
 
 
 def setup(app: App) -> None:
