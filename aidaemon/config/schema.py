@@ -21,6 +21,7 @@ from aidaemon.config.values import (
     OPTIONAL,
     ConfigPath,
     HeaderName,
+    Lowered,
     OnChannel,
     PresetName,
     Registry,
@@ -59,7 +60,7 @@ class ServerSettings(Section):
     api_key: Secret = NO_SECRET
     api: Literal["chat", "responses", "anthropic", "ollama"] | None = None
     # Not checked, since each server has its own levels.
-    reasoning_effort: str = ""
+    reasoning_effort: Lowered = ""
     headers: dict[HeaderName, Secret] = Field(default_factory=dict)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     models: ModelNames = OPTIONAL
@@ -80,7 +81,7 @@ class EmbeddedSettings(Section):
     context_tokens: int = Field(16_384, ge=2048)
     speech_model: Literal["tiny", "base", "small", "off"] = "base"
     speech_model_path: ConfigPath | None = None
-    speech_language: str = Field("auto", pattern=r"^(auto|[a-z]{2,3})$")
+    speech_language: Lowered = Field("auto", pattern=r"^(auto|[a-z]{2,3})$")
 
 
 class PromotionSettings(Section):

@@ -4,13 +4,14 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SecretStr,
@@ -31,10 +32,16 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     return folder / expand_home(path)
 
 
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
+        if known := {zone.lower(): zone for zone in available_timezones()}.get(name.lower()):
+            return known
         raise ValueError('use an IANA time zone, such as "Europe/Paris"') from None
     return name
 
@@ -88,6 +95,7 @@ Zone = Annotated[str, AfterValidator(_known_zone)]
 PresetName = Annotated[str, AfterValidator(_known_preset)]
 Registry = Annotated[str, AfterValidator(_without_password)]
 OnChannel = Annotated[str, AfterValidator(_on_a_channel)]
+Lowered = Annotated[str, BeforeValidator(_lowered)]
 NO_SECRET = SecretStr("")
 # A section that is left out reads as an empty one. Calling its class would build its checks again.
 OPTIONAL: Any = Field(default_factory=dict, validate_default=True)
@@ -106,3 +114,10 @@ class Section(BaseModel):
         if isinstance(value, bool) and kind in (int, float, int | None):
             raise ValueError("give a number")
         return value
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _a_choice_in_any_case(cls, value: object, info: ValidationInfo) -> object:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        is_choice = any(get_origin(one) is Literal for one in (kind, *get_args(kind)))
+        return _lowered(value) if is_choice else value

@@ -74,6 +74,22 @@ def test_an_empty_value_means_the_default(load, key):
     assert load(f'{key} = "${{EMPTY}}"', EMPTY=" ").settings == load("").settings
 
 
+def test_a_choice_may_be_written_in_any_case(load):
+    text = """
+    daemon = { log_level = "warning", timezone = "europe/paris" }
+    provider = { preset = "ollama", api = "chat", reasoning_effort = "low", models.primary = "1" }
+    embedded = { speech_model = "tiny", speech_language = "fr" }
+    skills = { embeddings = "off", scripts = "allow", promotion = { mode = "review" } }
+    sandbox = { backend = "landlock" }
+    search = { backend = "brave", api_key = "12345678" }
+    mcp.one = { command = "./1", approval = "writes" }
+    projects.one = { path = ".", scripts = "ask" }
+    """
+    loud = load(re.sub('".*?"', lambda value: value[0].upper(), text)).settings
+    assert loud == load(text).settings
+    assert (loud.daemon.log_level, loud.daemon.timezone) == ("warning", "Europe/Paris")
+
+
 def test_a_variable_can_hold_a_number(load):
     assert load('http.port = "${PORT}"', PORT="81").settings.http.port == 81
 
