@@ -138,9 +138,8 @@ class App:
         self.conversations = Conversations(db)
         self.feedback = Feedback(db, library, examples)
         since, channels = clock() if background else None, list(self.platforms)
-        self.monitor = offer(
-            Monitor(db, clock, redactor, library, models, search, channels, self.vitals, since)
-        )
+        watched = (library, models, search, channels, self.vitals)
+        self.monitor = offer(Monitor(db, clock, redactor, *watched, since, config.path))
 
         self.feed = Feed()
         letters = Letters(access, origins, redactor, clock)

@@ -1,10 +1,11 @@
 """The one report behind `aidaemon status`, /status and /metrics."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from importlib.metadata import version
+from pathlib import Path
 
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.people import Actor
@@ -16,6 +17,7 @@ from aidaemon.routing.search.engine import Search
 from aidaemon.skills.library import Library
 from aidaemon.store import outbox, turns
 from aidaemon.store.database import Database
+from aidaemon.ui.findings import Finding
 
 FAILURE_DAYS = 7
 
@@ -46,6 +48,8 @@ class Status:
     failed_deliveries: int
     last_failure: str = ""
     problems: list[str] = field(default_factory=list)
+    # The file that it was started with.
+    config: str = ""
 
     def lines(self) -> list[str]:
         skills = ", ".join(f"{count:,} {status}" for status, count in self.skills.items())
@@ -77,10 +81,17 @@ class Monitor:
     vitals: Mapping[str, Vitals]
     # None unless this is the daemon.
     started_at: float | None
+    config_file: Path | None
     # Why the config in use is not the one in the file.
     reload_problem: str = ""
     # A feature adds a function that gives its problems of the moment.
     watched: list[Callable[[], Iterable[str]]] = field(default_factory=list)
+    # Checks that only the daemon can make for itself, since a service manager may confine it.
+    own_checks: list[Callable[[], AsyncIterator[Finding]]] = field(default_factory=list)
+
+    async def complaints(self, actor: Actor) -> list[Finding]:
+        actor.require_owner("check the daemon")
+        return [one for check in self.own_checks async for one in check() if one.level != "ok"]
 
     def stalled(self) -> str | None:
         """Why the daemon is not doing its job, if it isn't."""
@@ -111,6 +122,7 @@ class Monitor:
             failed_deliveries=failed,
             last_failure=redact(last_failure),
             problems=[redact(p) for p in (db.failure, self.reload_problem, *problems) if p],
+            config=str(self.config_file or ""),
         )
         if actor.is_owner_in_private:
             return status
@@ -122,6 +134,7 @@ class Monitor:
             search="on",
             last_failure="",
             problems=[],
+            config="",
         )
 
 

@@ -1,6 +1,7 @@
 """Picks a back end and runs jobs in it."""
 
 import asyncio
+import logging
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.repository import Repository
 from aidaemon.core.shares import Places
-from aidaemon.sandbox import gate
+from aidaemon.sandbox import fallback, gate
 from aidaemon.sandbox.guard import Placeholders
 from aidaemon.sandbox.job import MB, Job, Outcome
 from aidaemon.sandbox.plan import LEFT_BEHIND
@@ -21,6 +22,8 @@ from aidaemon.sandbox.supervision import FLOOD_BYTES, run_warden
 
 if TYPE_CHECKING:
     from aidaemon.config.schema import SandboxSettings
+
+log = logging.getLogger(__name__)
 
 MAX_JOBS = 8
 PROBE_SECS = 20
@@ -36,6 +39,8 @@ class Sandbox:
         self._places = Places(MAX_JOBS)
         self._placeholders = Placeholders()
         self._held_a_link = False
+        # Why it is Landlock and not bubblewrap, if that was nobody's choice.
+        self.fallback = ""
 
     async def backend(self) -> str:
         """A failure is not remembered, so installing bubblewrap needs no restart."""
@@ -86,9 +91,12 @@ class Sandbox:
         if sys.platform != "linux":
             raise AidaemonError(f"The sandbox needs Linux. Run aidaemon there, or {TURN_OFF}.")
         wanted = self._settings.backend
-        causes = []
+        causes: list[str] = []
         for backend in ("bubblewrap", "landlock") if wanted == "auto" else (wanted,):
             if not (cause := await self._probe(backend)):
+                if causes:
+                    self.fallback = fallback.explain(causes[0].removeprefix("bubblewrap: "))
+                    log.warning("%s", self.fallback)
                 return backend
             causes.append(f"{backend}: {cause}")
         fix = (

@@ -16,8 +16,17 @@ def broken_bubblewrap(tmp_path, write, monkeypatch):
 
 
 @pytest.mark.parametrize("backend", ["landlock"], indirect=True)
-async def test_falls_back_to_landlock(backend, broken_bubblewrap):
-    assert await Sandbox(SandboxSettings(), []).backend() == "landlock"
+@pytest.mark.parametrize("restricted", ["0", "1"])
+async def test_falls_back_to_landlock_and_says_why(
+    backend, broken_bubblewrap, restricted, tmp_path, monkeypatch, caplog
+):
+    (switch := tmp_path / "apparmor").write_text(f"{restricted}\n")
+    monkeypatch.setattr("aidaemon.sandbox.fallback._APPARMOR_SWITCH", switch)
+    sandbox, chosen = Sandbox(SandboxSettings(), []), Sandbox(SandboxSettings(backend=backend), [])
+    assert await sandbox.backend() == await chosen.backend() == "landlock"
+    assert (caplog.messages, chosen.fallback) == ([sandbox.fallback], "")
+    assert "(no namespaces)" in sandbox.fallback
+    assert ("bwrap-userns-restrict" in sandbox.fallback) == (restricted == "1")
 
 
 async def test_refuses_when_neither_works(broken_bubblewrap, monkeypatch, home):

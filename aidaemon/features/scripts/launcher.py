@@ -35,6 +35,8 @@ class Launcher:
         if backend == "none":
             message = 'off, so scripts run unconfined. Set backend = "auto" under [sandbox].'
             yield Finding("sandbox", "warning", message)
+        elif self.sandbox.fallback:
+            yield Finding("sandbox", "warning", self.sandbox.fallback)
         else:
             yield Finding("sandbox", "ok", backend)
 
