@@ -77,6 +77,8 @@ class Job:
     background: bool = False
     # No confinement and the user's own HOME, but the same limits.
     on_host: bool = False
+    # No sandbox works, and an owner has agreed to this one run. It keeps its own HOME.
+    unconfined: bool = False
     # The project that it works in or reads. `Sandbox.weakness` says if its limits won't hold.
     repository: Repository | None = None
 

@@ -30,6 +30,16 @@ PROBE_SECS = 20
 TURN_OFF = 'set sandbox.backend = "none" to run programs with no protection'
 
 
+class _Absent(AidaemonError):
+    """No back end was named, and none works."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(
+            f"{message} As it is, an owner is asked before each script or command, which then "
+            "runs unconfined. Members, watches and tests can run none."
+        )
+
+
 class Sandbox:
     def __init__(self, settings: "SandboxSettings", private: Sequence[Path]) -> None:
         self._settings = settings
@@ -41,12 +51,28 @@ class Sandbox:
         self._held_a_link = False
         # Why it is Landlock and not bubblewrap, if that was nobody's choice.
         self.fallback = ""
+        self._absence = ""
 
     async def backend(self) -> str:
         """A failure is not remembered, so installing bubblewrap needs no restart."""
         async with self._probing:
             self._backend = self._backend or await self._choose()
         return self._backend
+
+    async def is_absent(self) -> bool:
+        """Not if a back end was named: then its failure refuses the job."""
+        if self._settings.backend != "auto":
+            return False
+        try:
+            await self.backend()
+        except _Absent as error:
+            self._absence = str(error)
+            return True
+        return False
+
+    def problems(self) -> list[str]:
+        """For `status`, which probes nothing: as the last job found it."""
+        return [self._absence] if self._absence and not self._backend else []
 
     async def weakness(self, repository: Repository) -> str:
         """Why a job in it could change what is read-only, and the fix. Empty if it could not."""
@@ -60,7 +86,7 @@ class Sandbox:
         return f"The sandbox is off. {fix}"
 
     async def run(self, job: Job) -> Outcome:
-        backend = "none" if job.on_host else await self.backend()
+        backend = "none" if job.on_host or job.unconfined else await self.backend()
         guarded = job.guarded if backend == "bubblewrap" else None
         if guarded and guarded.links and not await self._holds_links():
             job = replace(job, repository=replace(guarded, links=()))
@@ -88,9 +114,10 @@ class Sandbox:
         return self._held_a_link
 
     async def _choose(self) -> str:
-        if sys.platform != "linux":
-            raise AidaemonError(f"The sandbox needs Linux. Run aidaemon there, or {TURN_OFF}.")
         wanted = self._settings.backend
+        failure = _Absent if wanted == "auto" else AidaemonError
+        if sys.platform != "linux":
+            raise failure(f"The sandbox needs Linux. Run aidaemon there, or {TURN_OFF}.")
         causes: list[str] = []
         for backend in ("bubblewrap", "landlock") if wanted == "auto" else (wanted,):
             if not (cause := await self._probe(backend)):
@@ -105,7 +132,7 @@ class Sandbox:
             if wanted == "auto"
             else 'Set sandbox.backend = "auto"'
         )
-        raise AidaemonError(f"No sandbox works here ({'; '.join(causes)}). {fix}, or {TURN_OFF}.")
+        raise failure(f"No sandbox works here ({'; '.join(causes)}). {fix}, or {TURN_OFF}.")
 
     async def _probe(self, backend: str, link: bool = False) -> str:
         """Why a real job fails in it; empty if it doesn't."""

@@ -38,6 +38,7 @@ def setup(app: App) -> None:
     )
     app.pages.add(pages.SecretPages(app.operations.offer(Secrets(library))))
     app.hooks.checks.append(launcher.check)
+    app.monitor.watched.append(launcher.sandbox.problems)
     app.monitor.own_checks.append(launcher.check)
     app.hooks.skill_notes.append(SkillNotes(machine, places, installer).standing)
     # What a skill has gathered must not pass to another that takes its name.

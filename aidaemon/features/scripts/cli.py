@@ -61,11 +61,18 @@ def setup(
     for package in plan.packages:
         show(f"{package.manager}  {package.requirement}")
     what = f"{counted(len(plan.packages), 'package')} for {plan.skill}"
-    if not confirm(f"This installs {what}, with their dependencies.", yes):
+    if plan.unconfined and (yes or not sys.stdin.isatty()):
+        raise InvalidInput(
+            f"{plan.unconfined} To be asked about it, run this on a terminal, without --yes."
+        )
+    question = f"This installs {what}, with their dependencies. {plan.unconfined}"
+    if not confirm(question.strip(), yes):
         raise AidaemonError("Not confirmed, so nothing was changed.")
     shown = [package.requirement for package in plan.packages]
     with progress() as report:
-        current.call(feature.needs.Setup.install, name, shown, report, pip, npm)
+        current.call(
+            feature.needs.Setup.install, name, shown, report, pip, npm, bool(plan.unconfined)
+        )
     show(f"Installed {what}.")
 
 

@@ -12,7 +12,7 @@ from aidaemon.core.people import Grant
 from aidaemon.core.repository import UNGUARDED
 from aidaemon.core.text import fenced, one_line, span
 from aidaemon.core.tools import Question
-from aidaemon.features.scripts import store
+from aidaemon.features.scripts import store, unconfined
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.place import Place
 from aidaemon.features.scripts.standing import needs_of
@@ -53,7 +53,14 @@ class Consent:
     sandbox: Sandbox
     _writers: Writers = field(default_factory=Writers)
 
+    async def on_this_host(self, call: Call) -> Call:
+        """For a call that an owner can be asked about. Any other needs a sandbox."""
+        return unconfined.without_sandbox(call) if await self.sandbox.is_absent() else call
+
     async def question(self, call: Call) -> Question | None:
+        if call.no_sandbox:
+            added = await self.db.read(store.added, call.place.key, call.place.declared.packages)
+            return unconfined.question(call, added)
         files, packages = await _files(call), await self._new_packages(call)
         if files and not call.context.home:
             # An earlier call of this turn may have renewed its grant.
@@ -78,7 +85,7 @@ class Consent:
         with self._writers.among([job.workspace, call.home, *job.writable]) as alone:
             # In a project or in the background, file tools may write at the same time.
             renews = call.access != "host" and not (
-                job.repository or call.exposed or call.background
+                job.repository or call.exposed or call.background or call.no_sandbox
             )
             before = await _files(call) if renews else ""
             yield

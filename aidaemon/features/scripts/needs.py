@@ -9,6 +9,7 @@ from aidaemon.core.packages import Package, merged, named
 from aidaemon.core.people import Actor
 from aidaemon.engine.skills import SKILLS_ARE_OFF
 from aidaemon.features.scripts.packages.installer import Installer
+from aidaemon.features.scripts.unconfined import WARNING
 from aidaemon.skills.checklist import Need, checklist
 from aidaemon.skills.library import Library
 from aidaemon.skills.packages import Contents, declared
@@ -29,6 +30,8 @@ class SetupPlan:
     # Those that are not installed yet.
     packages: list[Package]
     problems: tuple[str, ...]
+    # What the owner must be told, if no sandbox works.
+    unconfined: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,8 @@ class Setup:
         own = await asyncio.to_thread(declared, skill)
         installed = await self.installer.installed(skill)
         new = [p for p in merged(own.packages, named(pip, npm)) if not p.is_among(installed)]
-        return SetupPlan(skill.name, new, own.problems)
+        absent = new and await self.installer.launcher.sandbox.is_absent()
+        return SetupPlan(skill.name, new, own.problems, WARNING if absent else "")
 
     async def install(
         self,
@@ -62,12 +66,14 @@ class Setup:
         report: Callable[[str], None],
         pip: Sequence[str] = (),
         npm: Sequence[str] = (),
+        warned: bool = False,
     ) -> None:
-        """What `plan` had `shown`."""
+        """What `plan` had `shown`. Without a sandbox only if the owner was `warned` of that."""
         plan, skill = await self.plan(actor, name, pip, npm), await self._skill(actor, name)
         if any(package.requirement not in shown for package in plan.packages):
             raise Conflict(f"{skill.name} now asks for other packages. Start again.")
-        await self.installer.install(skill, named(pip, npm), report)
+        no_sandbox = warned and bool(plan.unconfined)
+        await self.installer.install(skill, named(pip, npm), report, no_sandbox)
 
     async def _skill(self, actor: Actor, name: str) -> Skill:
         actor.require_owner("set up skills")

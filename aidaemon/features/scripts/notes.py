@@ -77,7 +77,7 @@ def after(
     call: Call, outcome: Outcome, tried: Traffic, installed: Sequence[Package]
 ) -> Iterator[str]:
     place, said = call.place, f"{outcome.stdout[-2000:]}\n{outcome.stderr}"
-    offline = not call.permit.hosts and _LACKS_THE_NETWORK.search(said)
+    offline = place.confined and not call.permit.hosts and _LACKS_THE_NETWORK.search(said)
     if tried.refused:
         hosts = json.dumps([*call.hosts, *tried.refused])
         yield (

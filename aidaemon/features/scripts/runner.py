@@ -58,6 +58,7 @@ class JobRunner:
         environment, problems = await self.install(call)
         confined = call.place.confined
         job = await asyncio.to_thread(_job, call, environment, argv, programs)
+        job = replace(job, unconfined=call.no_sandbox)
         own = {job.workspace: "workspace"} | ({job.home: "home"} if job.home else {})
         job = replace(job, share=await self.space.share(call.context.actor, own))
         job = replace(job, limits={"timeout_secs": call.seconds}) if call.seconds else job

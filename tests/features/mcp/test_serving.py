@@ -123,6 +123,7 @@ async def test_past_requests_help_the_ranking_and_are_neither_shown_nor_added_to
     assert await daemon.app.examples.texts() == ["a loaf for my sick aunt"]
 
 
+@pytest.mark.slow
 async def test_two_servers_follow_edits_and_a_daemon_that_comes_and_goes(site):
     site.write_skill("bread", "One.")
     async with served(site) as first, served(site) as second:
@@ -147,6 +148,25 @@ async def test_two_servers_follow_edits_and_a_daemon_that_comes_and_goes(site):
         assert "pickles" not in await first.found("pickles")
         site.configure("[skills]\nenabled = false")
         assert "Skills are off" in await first.call("search_skills", query="bread", fails=True)
+
+
+@pytest.mark.slow
+async def test_it_outlives_a_killed_daemon_and_a_restore_and_serves_a_project(site):
+    file = site.folder / "shop/.claude/skills/deploy/SKILL.md"
+    file.parent.mkdir(parents=True)
+    file.write_text("---\nname: deploy\ndescription: Deploy the shop\n---\nShip it.")
+    site.configure('[projects.shop]\npath = "shop"')
+    site.write_skill("bread", "Saved.")
+    await site.spawn()
+    async with served(site, "--project", "shop") as agent:
+        assert await agent.call("load_skill", name="deploy") == "Ship it."
+        await site.kill()
+        assert "deploy" in await agent.found("deploy the shop")
+        backup = (await site.cli("backup", site.folder)).out.strip()
+        await site.cli("skills", "disable", "bread")
+        await agent.call("load_skill", name="bread", fails=True)
+        assert (await site.cli("restore", backup, "--yes")).code == 0
+        assert await agent.call("load_skill", name="bread") == "Saved."
 
 
 async def test_without_a_daemon_it_starts_once_until_another_process_writes(site, monkeypatch):

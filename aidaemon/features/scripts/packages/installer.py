@@ -38,11 +38,13 @@ class Installer:
     async def installed(self, skill: Skill) -> tuple[Package, ...]:
         return (await asyncio.to_thread(self.environments.current, key_of(skill))).packages
 
-    async def install(self, skill: Skill, extra: Sequence[Package], report: Report) -> None:
+    async def install(
+        self, skill: Skill, extra: Sequence[Package], report: Report, no_sandbox: bool
+    ) -> None:
         """What it declares, what was added before, and `extra`."""
         key, own = key_of(skill), (await asyncio.to_thread(declared, skill)).packages
         added = await self.db.read(store.added, key, own)
-        await self._build(key, merged(merged(own, added), extra), report)
+        await self._build(key, merged(merged(own, added), extra), report, no_sandbox)
         await self.db.write(store.add, key, extra, own)
 
     async def prepare(self, call: Call) -> tuple[Environment, list[str]]:
@@ -57,10 +59,10 @@ class Installer:
             return environment, []
         # One that is asked for now replaces a namesake that may be the trouble.
         wanted = tuple(p for p in merged(wanted, call.packages) if p not in call.packages)
-        problems = await self._try_to_build(key, wanted, report)
+        problems = await self._try_to_build(key, wanted, report, call.no_sandbox)
         if call.packages:
             try:
-                await self._build(key, call.packages, report)
+                await self._build(key, call.packages, report, call.no_sandbox)
             except InstallFailed as error:
                 error.source = call.source
                 raise
@@ -71,19 +73,24 @@ class Installer:
         await self.db.write(store.forget, key)
         await asyncio.to_thread(self.environments.discard, key)
 
-    async def _try_to_build(self, key: str, wanted: Sequence[Package], report: Report) -> list[str]:
+    async def _try_to_build(
+        self, key: str, wanted: Sequence[Package], report: Report, no_sandbox: bool
+    ) -> list[str]:
         """The job goes on if this fails, since it may not need them."""
         tried, at, problem = self._failed.get(key, (None, 0, ""))
         if tried == wanted and time.monotonic() < at + _RETRY_SECS:
             return [problem]
         try:
-            await self._build(key, wanted, report)
+            await self._build(key, wanted, report, no_sandbox)
         except AidaemonError as error:
             self._failed[key] = (wanted, time.monotonic(), str(error))
             return [str(error)]
         return []
 
-    async def _build(self, key: str, wanted: Sequence[Package], report: Report) -> None:
+    async def _build(
+        self, key: str, wanted: Sequence[Package], report: Report, no_sandbox: bool
+    ) -> None:
+        """With `no_sandbox`, an owner has agreed to that for this install."""
         from aidaemon.features.scripts.packages.indexes import Indexes
 
         async def run(job: Job, missing: Sequence[Package]) -> Outcome:
@@ -99,10 +106,10 @@ class Installer:
                 lambda: indexes.read(managers, self.environments.pip())
             )
             readable, env = [*job.readable, *indexes.readable], {**indexes.env, **job.env}
-            job = replace(job, readable=readable, env=env, on_output=show)
+            job = replace(job, readable=readable, env=env, on_output=show, unconfined=no_sandbox)
             outcome, _ = await self.launcher.run(job, permit)
             clean = Redactor(password.value for password in permit.secrets).anything
             return replace(outcome, stderr=clean(outcome.stderr))
 
-        confined = await self.launcher.sandbox.backend() != "none"
+        confined = not no_sandbox and await self.launcher.sandbox.backend() != "none"
         await self.environments.install(key, wanted, run)

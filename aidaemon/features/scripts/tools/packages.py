@@ -36,4 +36,4 @@ class InstallPackages(JobTool[PackageArguments]):
         if not (packages := named(args.pip, args.npm)):
             raise InvalidInput('Name the packages, as in {"pip": ["openpyxl"]}.')
         place = await self.places.find(context, args.skill, lasting=True)
-        return Call(place, context, packages=packages)
+        return await self.consent.on_this_host(Call(place, context, packages=packages))

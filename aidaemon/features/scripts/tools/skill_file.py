@@ -115,7 +115,8 @@ class ReadExecuteSkillFile(JobTool[FileArguments]):
         place = await self.places.of(context.actor, skill)
         command = well_formed(shlex.join([script.path, *args.args]))
         hosts, reveal = tuple(args.hosts), tuple(args.reveal)
-        return Call(place, context, command, script, hosts=hosts, reveal=reveal)
+        call = Call(place, context, command, script, hosts=hosts, reveal=reveal)
+        return await self.consent.on_this_host(call)
 
     async def _execute(self, call: Call, args: FileArguments) -> ToolResult:
         skill = call.place.skill

@@ -121,7 +121,8 @@ class Terminal(JobTool[TerminalArguments]):
             log.mark = ran.untrusted
             return Ending(ran.outcome.exit_code, ran.outcome.stopped, ran.notes)
 
-        backend = "none" if call.leaves_sandbox else await self.runner.launcher.sandbox.backend()
+        outside = call.leaves_sandbox or call.no_sandbox
+        backend = "none" if outside else await self.runner.launcher.sandbox.backend()
         job, ending = await self.keeper.start(call.context, call.command, work)
         if ending:
             news = f"Job {job.id} is not running: it {job.state(job.started_at)}"
@@ -189,7 +190,7 @@ class Terminal(JobTool[TerminalArguments]):
     async def _call(self, args: TerminalArguments, context: ToolContext) -> Call:
         usual, most = (self._life_secs,) * 2 if args.background else (0, self._most_secs)
         seconds = min(args.timeout_secs or usual, most)
-        call = await self._placed(args, context)
+        call = await self.consent.on_this_host(await self._placed(args, context))
         return replace(call, seconds=seconds, background=args.background)
 
     async def _placed(self, args: TerminalArguments, context: ToolContext) -> Call:
