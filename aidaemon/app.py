@@ -29,6 +29,7 @@ FEATURES = [
     "web",
     "mcp",
     "webhooks",
+    "moving",
 ]
 
 

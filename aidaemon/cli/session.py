@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -130,7 +131,7 @@ def post(
     connection = http.client.HTTPConnection(endpoint.host, endpoint.port, timeout=secs)
     try:
         headers = {"Authorization": f"Bearer {endpoint.token}"}
-        connection.request("POST", path, json.dumps(body), headers)
+        connection.request("POST", path, json.dumps(body, default=asdict), headers)
         response = connection.getresponse()
         if response.status != 200:
             kind = Unreachable if response.status == 503 else AidaemonError

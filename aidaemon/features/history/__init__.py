@@ -3,12 +3,12 @@
 from aidaemon.core.clock import DAY
 from aidaemon.engine.app import App
 from aidaemon.features.history.erasing import Erasing
-from aidaemon.features.history.imports.operations import Imports
+from aidaemon.features.history.imports.operations import Imports, in_batches
 from aidaemon.features.history.imports.store import IMPORTED, Said
 from aidaemon.features.history.recall.indexer import Indexer
 from aidaemon.features.history.recall.operations import Recall
 
-__all__ = ["Erasing", "Imports", "Recall", "Said", "setup"]
+__all__ = ["Erasing", "Imports", "Recall", "Said", "in_batches", "setup"]
 
 
 def setup(app: App) -> None:

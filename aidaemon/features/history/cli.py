@@ -25,11 +25,11 @@ def import_file(
     file: Annotated[Path, typer.Argument(help="JSON lines, or an export of ChatGPT or Claude.")],
 ) -> None:
     """Add conversations from elsewhere to the owner's past."""
-    from aidaemon.features.history.imports.files import in_batches, read_export
+    from aidaemon.features.history.imports.files import read_export
 
     here, name = session(context), uuid.uuid4().hex
     messages = read_export(file, here.config.timezone)
-    for batch in in_batches(messages):
+    for batch in feature.in_batches(messages):
         here.call(feature.Imports.stage, name, batch)
     added = here.call(feature.Imports.finish, name, len(messages))
     known = f" {len(messages) - added:,} were there already." if added < len(messages) else ""

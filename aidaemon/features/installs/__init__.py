@@ -8,7 +8,7 @@ from aidaemon.features.installs.fetch.remote import Remote, Report
 from aidaemon.features.installs.operations import Installs
 from aidaemon.features.installs.pages import InstallPages
 from aidaemon.features.installs.pins import Pins
-from aidaemon.features.installs.review import diff_folders
+from aidaemon.features.installs.review import Review, diff_folders, render
 from aidaemon.features.installs.staging import Staging
 from aidaemon.features.installs.tools import InstallActions
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from aidaemon.features.installs.fetch.downloader import Downloader
     from aidaemon.features.installs.fetch.registries import Registries
 
-__all__ = ["InstallActions", "Installs", "diff_folders", "setup"]
+__all__ = ["InstallActions", "Installs", "Review", "diff_folders", "render", "setup"]
 
 
 def setup(app: App) -> None:

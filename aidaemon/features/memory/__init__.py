@@ -8,10 +8,12 @@ from aidaemon.features.memory import commands, pages, prompt
 from aidaemon.features.memory.forgetting import FACTS
 from aidaemon.features.memory.noticing import Noticer
 from aidaemon.features.memory.operations import Memory
+from aidaemon.features.memory.persona import MAX_CHARS as MAX_PERSONA_CHARS
 from aidaemon.features.memory.persona import Persona
+from aidaemon.features.memory.store import MAX_VALUE_CHARS
 from aidaemon.features.memory.tools import ForgetFact, RememberFact, SearchHistory
 
-__all__ = ["Memory", "setup"]
+__all__ = ["MAX_PERSONA_CHARS", "MAX_VALUE_CHARS", "Memory", "Persona", "setup"]
 
 # For the log and `status`. A message always gets the file as it is then.
 _PERSONA_CHECK_SECS = 60

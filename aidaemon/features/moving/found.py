@@ -37,6 +37,8 @@ class Schedule:
     timezone: str = ""
     # What will be different here.
     note: str = ""
+    # The account that made it in a chat, such as "telegram:123". Only an owner's can come.
+    maker: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Found:
     settings: dict[tuple[str, ...], Value] = field(default_factory=dict)
     # Only the owner's private chats. Each is read once, so a generator keeps memory flat.
     history: list[Iterable[Said]] = field(default_factory=list)
+    # Accounts, such as "telegram:123". The config here has the last word, before history is read.
+    owners: set[str] = field(default_factory=set)
     # Every secret seen, also of what can't come, so that it is hidden wherever it was pasted.
     secrets: list[str] = field(default_factory=list, repr=False)
     left: list[Left] = field(default_factory=list)
@@ -84,4 +88,5 @@ class Found:
         """The only user is the owner. Of several, only those in `owners` are."""
         ids = list(dict.fromkeys(users))
         chosen = ids if len(ids) == 1 else [user for user in dict.fromkeys(owners) if user in ids]
+        self.owners.update(f"{name}:{user}" for user in chosen)
         self.settings[name,] = {**keys, "allowed_user_ids": ids, "owner_ids": chosen}

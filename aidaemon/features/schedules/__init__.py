@@ -5,7 +5,8 @@ from functools import partial
 from aidaemon.engine.app import App
 from aidaemon.features.schedules import pages
 from aidaemon.features.schedules.commands import ScheduleCommands
-from aidaemon.features.schedules.operations import Schedules
+from aidaemon.features.schedules.lookup import MAX_SCHEDULES
+from aidaemon.features.schedules.operations import MAX_NAME_CHARS, Schedules
 from aidaemon.features.schedules.origin import Reminder, ScheduledRun
 from aidaemon.features.schedules.runs import ScheduleRuns
 from aidaemon.features.schedules.scheduler import TICK_SECS, Scheduler
@@ -17,6 +18,8 @@ from aidaemon.features.scripts import Scripts
 from aidaemon.features.web import PageReader
 from aidaemon.net.guard import Fetcher
 from aidaemon.store.erasing import OWN, Holder
+
+__all__ = ["MAX_NAME_CHARS", "MAX_SCHEDULES", "Schedules", "setup"]
 
 _HOLDERS = (
     Holder("schedules", "schedules", ("name", "text", "note", "watch"), at="set_at", in_use=True),

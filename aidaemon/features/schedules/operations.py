@@ -90,6 +90,7 @@ class Schedules:
         conversation_id: int | None = None,
         watch: str = "",
         in_console: bool = False,
+        paused: bool = False,
     ) -> ScheduleView:
         """Without a conversation it gets its own, and answers in its person's private chat.
 
@@ -114,6 +115,7 @@ class Schedules:
             timezone=_label(timezone) or _name_of(self.timezone),
             set_at=round(self.clock()),
             catch_up=catch_up,
+            paused=paused,
             watch=watch,
             # The baseline is of now, not of the first due time.
             checking=bool(watch),
@@ -121,6 +123,13 @@ class Schedules:
         own = console_chat() if in_console else Address("schedule", draft.name)
         planned = self._planned(draft)
         return await self.db.write(lambda db: self._seen(db, actor, self._add(db, planned, own)))
+
+    async def vet(self, actor: Actor, when: str, timezone: str, content: str) -> None:
+        """Raises what `create` would for these, and makes nothing."""
+        _content(content, "")
+        now = self.clock()
+        if read_when(_when(when), zone_of(timezone, self.timezone), now).after(now) is None:
+            raise InvalidInput(f'"{_label(when)}" names no time in the future.')
 
     async def update(
         self,

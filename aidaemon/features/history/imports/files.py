@@ -18,7 +18,6 @@ from aidaemon.features.history.imports.formats import messages_in
 from aidaemon.features.history.imports.store import Said
 
 MAX_BYTES = 1_000_000_000
-_BATCH_CHARS = 500_000
 # A big export from ChatGPT comes in numbered parts.
 _CONVERSATIONS = re.compile(r"(.*/)?conversations(-\d+)?\.json")
 # So one loop reads both lines and an array, and holds one record at a time.
@@ -38,16 +37,6 @@ def read_export(path: Path, zone: tzinfo) -> list[Said]:
             "the zip file, its folder, or its conversations.json."
         )
     return messages
-
-
-def in_batches(messages: list[Said]) -> Iterator[list[Said]]:
-    batch, size = [], 0
-    for said in messages:
-        batch.append(said)
-        if (size := size + len(said.text) + 100) > _BATCH_CHARS:
-            yield batch
-            batch, size = [], 0
-    yield batch
 
 
 def _files(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -1,7 +1,7 @@
 """Takes in an export in pieces, since it may be bigger than a request can be."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from sqlite3 import Connection
 
@@ -11,6 +11,8 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.features.history.imports import store
 from aidaemon.features.history.imports.store import Said
 from aidaemon.store.database import Database
+
+_BATCH_CHARS = 500_000
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,23 @@ class Imports:
         self.start_indexing()
         return added
 
+    async def count_new(self, actor: Actor, messages: list[Said]) -> int:
+        actor.require_owner("import a history")
+        return await self.db.read(store.count_new, messages, actor.scope)
+
     def _safe(self, messages: list[Said]) -> list[tuple[Said, bytes]]:
         """People paste keys into chats, and recall would hand those to another provider."""
         return [(m._replace(text=self.redactor.anything(m.text)), m.digest) for m in messages]
+
+
+def in_batches(messages: Iterable[Said]) -> Iterator[list[Said]]:
+    batch, size = [], 0
+    for said in messages:
+        batch.append(said)
+        if (size := size + len(said.text) + 100) > _BATCH_CHARS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _finish(db: Connection, name: str, total: int, scope: str) -> int:

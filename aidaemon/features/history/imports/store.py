@@ -39,6 +39,12 @@ def count_staged(db: Connection, name: str) -> int:
     return int(db.execute("SELECT count(*) FROM staged WHERE name = ?", (name,)).fetchone()[0])
 
 
+def count_new(db: Connection, messages: list[Said], scope: str) -> int:
+    known = "SELECT 1 FROM imported WHERE scope = ? AND digest = ?"
+    digests = {said.digest for said in messages}
+    return sum(not db.execute(known, (scope, digest)).fetchone() for digest in digests)
+
+
 def keep_staged(db: Connection, name: str, scope: str) -> int:
     """Gives how many were new."""
     added = db.execute(
