@@ -59,7 +59,10 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @grants.command()
-def revoke(context: typer.Context, grant: Annotated[int, typer.Argument(min=1)]) -> None:
+def revoke(
+    context: typer.Context,
+    grant: Annotated[int, typer.Argument(min=1, help="As `grants` lists it.")],
+) -> None:
     """Take one back, by its id."""
     from aidaemon.engine.approvals import Grants
 

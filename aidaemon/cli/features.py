@@ -25,6 +25,16 @@ class WithFeatures(TyperGroup):
         self._add_features()
         return super().list_commands(ctx)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        found = super().resolve_command(ctx, args)
+        _summarise(found[1])
+        return found
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        self._add_features()
+        _summarise(self)
+        super().format_commands(ctx, formatter)
+
     def _add_features(self) -> None:
         if self._complete:
             return
@@ -45,6 +55,13 @@ class WithFeatures(TyperGroup):
             own = typer.Typer(rich_markup_mode=None)
             own.add_typer(import_module(f"{package}.cli").app)
             _merge(self, typer.main.get_group(own))
+
+
+def _summarise(group: object) -> None:
+    """A list of commands then wraps each one's first sentence, which Typer would cut off."""
+    if isinstance(group, TyperGroup):
+        for command in group.commands.values():
+            command.short_help = command.get_short_help_str(limit=200)
 
 
 def _merge(group: TyperGroup, more: TyperGroup) -> None:

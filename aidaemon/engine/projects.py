@@ -47,10 +47,11 @@ class Projects:
                 f"{actor.account or 'your account'} to its members in the config."
             )
         if name and name not in self._projects:
-            known = ", ".join(self._projects) or "none"
+            known = ", ".join(self._projects)
+            others = f", or choose one of these: {known}" if known else ""
             raise NotFound(
                 f'There is no project "{one_line(name, 80)}". Add it to the config as '
-                f"[projects.NAME] with its path, or choose one of these: {known}."
+                f"[projects.NAME] with its path{others}."
             )
         return replace(actor, project=name) if name != actor.project else actor
 

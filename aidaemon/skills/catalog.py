@@ -91,7 +91,8 @@ class Catalog:
         if reference.startswith("/") and reference.count("/") > 1:
             raise NotFound(f"There is no skill at {one_line(reference, 300)}. It may have moved.")
         slug = slugify(reference[:_REFERENCE_CHARS])
-        alike = (s.header.slug for s in self.skills if s.header.slug[:1] == slug[:1])
+        slugs = (skill.header.slug for skill in self.skills)
+        alike = (other for other in slugs if other[:1] == slug[:1] or slug in other)
         hint = did_you_mean(slug, alike) or " List the skills to see their names."
         raise NotFound(f'There is no skill called "{one_line(reference, 80)}".{hint}')
 

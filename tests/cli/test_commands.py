@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from aidaemon.core.channels import Button, Outgoing
 from aidaemon.core.people import OWNER
 from aidaemon.core.turns import Address, Incoming
 from tests.fakes.model import Failure, Gate, call
@@ -62,6 +63,25 @@ async def test_a_reply_waits_for_its_terminal_and_is_shown_once(daemon, model):
     await daemon.restart()
     assert (await daemon.cli("chat", stdin="hi\n")).out == "While you were away.\nok\n"
     assert (await daemon.cli("chat", stdin="hi\n")).out == "ok\n"
+
+
+async def test_a_terminal_shows_only_the_buttons_that_a_notice_does_not_name(daemon):
+    buttons = Button("Keep", "/keep 1"), Button("Undo", "/undo 1")
+    notice, address = Outgoing("`/keep 1` keeps it.", buttons=buttons), Address("terminal", "main")
+    await daemon.app.db.write(lambda db: daemon.app.delivery.enqueue(db, address, notice))
+    said = await daemon.cli("chat", stdin="hi\n")
+    assert "Undo: /undo 1" in said.out + said.err and "Keep:" not in said.out + said.err
+
+
+@pytest.mark.parametrize("group", [(), ("skills",), ("service",)])
+async def test_help_cuts_no_summary_off(site, group):
+    listed = (await site.cli(*group, "--help")).out.partition("Commands:")[2]
+    assert listed and "..." not in listed
+
+
+async def test_a_wrong_name_gets_only_a_hint_that_helps(site):
+    assert "Did you mean unit-testing?" in (await site.cli("skills", "show", "testing")).err
+    assert (await site.cli("ask", "--project", "x", "hi")).err.endswith("with its path.\n")
 
 
 async def test_skills(either):

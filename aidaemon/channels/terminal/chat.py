@@ -93,10 +93,10 @@ class _Chat:
         if reply["approval"]:
             always = ", /approve always" if reply["approval"]["always"] else ""
             self._screen.remark(f"Answer with yes{always} or no.")
-        elif reply["buttons"] and not reply["turn_id"]:
-            self._screen.remark(
-                "  ".join(f"{b['label']}: {b['command']}" for b in reply["buttons"])
-            )
+        elif not reply["turn_id"]:
+            unsaid = [b for b in reply["buttons"] if f"`{b['command']}`" not in reply["text"]]
+            if unsaid:
+                self._screen.remark("  ".join(f"{b['label']}: {b['command']}" for b in unsaid))
 
     async def _talk(self) -> None:
         if self._keyboard.is_terminal:

@@ -37,7 +37,7 @@ def test(
 @app.command("save-case")
 def save_case(
     context: typer.Context,
-    turn_id: str,
+    turn_id: Annotated[str, typer.Argument(help="From `ask --json`, the log or the console.")],
     drop: Annotated[bool, typer.Option("--drop", help="Delete the saved case instead.")] = False,
 ) -> None:
     """Save a turn as a test case, and print it in the form of evals.json."""

@@ -29,7 +29,7 @@ def _list(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def clear(
     context: typer.Context,
-    stored_id: Annotated[str, typer.Argument(metavar="ID")],
+    stored_id: Annotated[str, typer.Argument(metavar="ID", help="As `disk` lists it.")],
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask first.")] = False,
 ) -> None:
     """Delete all the files under one id."""

@@ -32,7 +32,8 @@ def import_file(
     for batch in feature.in_batches(messages):
         here.call(feature.Imports.stage, name, batch)
     added = here.call(feature.Imports.finish, name, len(messages))
-    known = f" {len(messages) - added:,} were there already." if added < len(messages) else ""
+    old = len(messages) - added
+    known = f" {old:,} {'was' if old == 1 else 'were'} there already." if old else ""
     show(f"Imported {counted(added, 'message')}.{known}")
     if not here.is_served:
         here.call(feature.Recall.index_words)

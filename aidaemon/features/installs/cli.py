@@ -59,7 +59,7 @@ def add(
 def browse(
     context: typer.Context,
     words: Annotated[list[str] | None, typer.Argument(help="What to search for.")] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 20,
+    limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 20,
     refresh: Annotated[bool, typer.Option("--refresh", help="Skip the cache.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -153,7 +153,9 @@ def sync(
 
 @app.command()
 def verify(
-    context: typer.Context, name: Annotated[str, typer.Argument()] = "", as_json: AsJson = False
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="Default: every installed skill.")] = "",
+    as_json: AsJson = False,
 ) -> None:
     """Find files that changed after they were installed."""
     _show_pins(session(context).call(feature.pins.Pins.verify, name), as_json)

@@ -23,7 +23,7 @@ app = typer.Typer()
 app.add_typer(_candidates := typer.Typer(name="candidates"))
 app.add_typer(_skills := typer.Typer(name="skills"))
 
-Id = Annotated[int, typer.Argument(min=1, metavar="ID")]
+Id = Annotated[int, typer.Argument(min=1, metavar="ID", help="As `candidates list` shows it.")]
 
 
 @_candidates.callback(invoke_without_command=True)
@@ -93,8 +93,8 @@ def reject(context: typer.Context, candidate: Id, yes: Yes = False) -> None:
 @_candidates.command()
 def add(
     context: typer.Context,
-    kind: Annotated[str, typer.Argument(help="skill-improvement")],
-    title: str,
+    kind: Annotated[str, typer.Argument(help="Only skill-improvement.")],
+    title: Annotated[str, typer.Argument(help="A few words for the list of candidates.")],
     text: Annotated[str, typer.Argument(help="What to append to the skill.")],
     skill: Annotated[str, typer.Option(help="The skill to improve.")],
     project: ProjectOrHere = None,
@@ -131,7 +131,7 @@ def promote(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run promotion now."""
+    """Make skills now of the tasks that have gone well often enough."""
     done = session(context).call(feature.operations.Learning.promote, dry_run=dry_run)
     if_none = "Nothing is ready. `aidaemon skills procedures` shows what each task lacks."
     columns = ("result", "request", "note")

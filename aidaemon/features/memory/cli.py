@@ -36,7 +36,12 @@ def list_facts(
 
 
 @app.command()
-def add(context: typer.Context, category: str, key: str, value: str) -> None:
+def add(
+    context: typer.Context,
+    category: Annotated[str, typer.Argument(help="Such as user, people or instructions.")],
+    key: Annotated[str, typer.Argument(help="What it is about, such as home city.")],
+    value: Annotated[str, typer.Argument(help="What to remember, such as Lyon.")],
+) -> None:
     """Save a fact, replacing the one with that category and key."""
     fact = session(context).call(feature.operations.Memory.remember, category, key, value)
     show(f"Remembered {fact.category} / {fact.key}.")

@@ -21,7 +21,7 @@ Reference = Annotated[str, typer.Argument(help="Its name or its id.")]
 
 @app.callback(invoke_without_command=True)
 def _default(context: typer.Context, as_json: AsJson = False) -> None:
-    """List and change reminders and recurring jobs."""
+    """List and change reminders, recurring jobs and watches."""
     if context.invoked_subcommand is None:
         list_schedules(context, as_json)
 
@@ -48,9 +48,9 @@ def show_schedule(context: typer.Context, schedule: Reference, as_json: AsJson =
 @app.command()
 def add(
     context: typer.Context,
-    name: str,
+    name: Annotated[str, typer.Argument(help="What to call it.")],
     when: Annotated[
-        str, typer.Argument(help='"0 9 * * 1", "in 2 minutes", "every 15m" or "2030-01-31 09:00".')
+        str, typer.Argument(help='"in 2 minutes", "tomorrow 9am", "every 15m" or "0 9 * * 1".')
     ],
     prompt: Annotated[str, typer.Option(help="A task for the model.")] = "",
     text: Annotated[str, typer.Option(help="A message to send as it is.")] = "",

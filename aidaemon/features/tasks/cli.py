@@ -22,7 +22,10 @@ _LOOK_SECS = 0.1
 def task(
     context: typer.Context,
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="TEXT | list | show ID | resume ID | stop ID")
+        list[str] | None,
+        typer.Argument(
+            metavar="TEXT | list | show ID | resume ID | stop ID", help="What to do. Default: list."
+        ),
     ] = None,
     project: ProjectOrHere = None,
     workflow: Annotated[str, typer.Option(help="Default: by the kind of task.")] = "",

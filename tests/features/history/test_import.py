@@ -73,6 +73,7 @@ async def test_importing_again_adds_only_what_is_new(site, running):
     assert (await imported(site, "\n".join(lines[:300]))).out == "Imported 300 messages.\n"
     again = await imported(site, "\n".join(lines))
     assert again.out == "Imported 100 messages. 300 were there already.\n"
+    assert (await imported(site, lines[0])).out == "Imported 0 messages. 1 was there already.\n"
     assert stored(site, "scope, at") == [("person:owner", NOON + n) for n in range(400)]
 
 

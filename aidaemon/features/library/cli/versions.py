@@ -59,7 +59,7 @@ def rollback(
 @app.command()
 def stats(
     context: typer.Context,
-    name: Annotated[str, typer.Argument()] = "",
+    name: Annotated[str, typer.Argument(help="Default: every enabled skill.")] = "",
     as_json: AsJson = False,
     project: ProjectOrHere = None,
 ) -> None:
