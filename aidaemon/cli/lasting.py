@@ -62,7 +62,8 @@ class Lasting(Session):
         # A restore puts another file in the database's place.
         inode = app.db.path.stat().st_ino if app.db.path.exists() else None
         commits = runner.run(app.db.write(commits_by_others))
-        return inode, commits, _stamp(self.config.state_dir / SECRETS)
+        indexed = runner.run(app.search.cache_version())
+        return inode, commits, indexed, _stamp(self.config.state_dir / SECRETS)
 
     def _close_app(self) -> None:
         self._app_stamp = None

@@ -254,7 +254,7 @@ def _explained(error: sqlite3.Error | OSError, path: Path) -> StorageError:
 
 
 def commits_by_others(connection: sqlite3.Connection) -> int:
-    """As a write, it gives a number that changes when another process has committed."""
+    """A number that changes when another connection commits, so ask the one that writes."""
     return int(connection.execute("PRAGMA data_version").fetchone()[0])
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from aidaemon.core.clock import DAY
+from aidaemon.store.database import commits_by_others
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,12 @@ class SearchCache:
         rows = [(key, _week(), value) for key, value in entries.items()]
         with self._guarded(), self._connection() as db:
             db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
+
+    def version(self) -> int:
+        """It changes when another process writes."""
+        with self._guarded():
+            return commits_by_others(self._connection())
+        return 0
 
     def drop_unused(self) -> None:
         with self._guarded(), self._connection() as db:

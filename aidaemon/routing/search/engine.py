@@ -105,6 +105,10 @@ class Search:
             keys = [key_of(self._encoder.identity, text) for text in examples]
             await asyncio.to_thread(self._cache.erase, keys)
 
+    async def cache_version(self) -> int:
+        """It changes when another process has indexed something, or made vectors."""
+        return await asyncio.to_thread(self._cache.version)
+
     def describe(self) -> str:
         if self._late:
             return "by names and descriptions while the new skills' instructions are indexed"

@@ -188,6 +188,18 @@ async def test_without_a_daemon_it_starts_once_until_another_process_writes(site
     await asyncio.to_thread(work)
 
 
+@pytest.mark.slow
+async def test_it_takes_up_vectors_that_another_command_makes(site, model):
+    site.write_skill("bread")
+    model.embedding_model = "vectors"
+    site.configure('[skills]\nembeddings = "provider"')
+    model.synonyms["loaf"] = "bread"
+    async with served(site) as agent:
+        assert "bread" not in await agent.found("loaf")
+        assert (await site.cli("skills", "route", "hello")).code == 0
+        assert (await agent.found("loaf"))[0] == "bread"
+
+
 async def test_an_untrusted_config_is_ignored_and_stdout_holds_only_the_protocol(home, monkeypatch):
     (home / "config.toml").write_text('[skills]\nenabled = false\n[daemon]\nstate_dir = "theirs"')
     usual = home / ".config/aidaemon/config.toml"
