@@ -174,3 +174,19 @@ def test_history_is_read_only_as_it_is_asked_for(claw):
     assert next(messages).text == "First."
     in_file(claw, wrapped("1", "Late."), name="t.jsonl")
     assert next(messages).text == "Late."
+
+
+def test_the_config_here_has_the_last_word_on_who_the_owner_is(claw):
+    on = {"channel": "telegram"}
+    said = [user(f"From {n}.", senderId=n, senderIsOwner=n == "1", transport=on) for n in "12"]
+    in_database(claw, "s", MAIN, *said)
+    found = read(claw.path)
+    assert found.owners == {"telegram:1"}
+    found.owners = {"telegram:2"}
+    assert [said.text for said in found.history[-1]] == ["From 2."]
+
+
+def test_the_only_user_of_a_second_bot_is_not_taken_for_the_owner(claw):
+    claw.telegram(1, accounts={"second": {"botToken": "other", "allowFrom": [2]}})
+    in_file(claw, wrapped("1", "Mine."), wrapped("2", "Theirs."), event("user", "Whose?"))
+    assert claw.read().texts == ["Mine."]

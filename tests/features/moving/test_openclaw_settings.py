@@ -222,7 +222,7 @@ def test_slack_matrix_and_other_channels(claw):
     assert "discord-0001" in found.secrets
 
     claw.config(channels={"slack": slack | {"mode": "http"}, "matrix": matrix | {"encryption": 1}})
-    assert list(claw.read().why) == ["slack", "matrix"]
+    assert list(claw.read().why) == ["slack", "matrix", "SLACK_APP_TOKEN"]
 
 
 def test_mcp_servers(claw):

@@ -47,9 +47,9 @@ def test_facts_and_notes(claw):
     found = claw.read()
     assert [(fact.category, fact.text) for fact in found.facts] == [
         ("user", "Prefer mate."),
-        ("memory", "A boat."),
-        ("memory", "Shed: Green\n  - and damp"),
-        ("memory", "Shed: Old"),
+        ("notes", "A boat."),
+        ("notes", "Shed: Green\n  - and damp"),
+        ("notes", "Shed: Old"),
     ]
     assert [said[1:] for said in found.said] == [
         (1772452800, "assistant", "Ordered quinces.", "outside")
@@ -82,7 +82,7 @@ def test_skills_by_precedence_with_only_their_own_variables(claw):
     found = claw.read()
     assert [folder.name for folder in found.skills] == ["tides", "knots"]
     assert found.values == {"skills.env.tides": {"PORT": "Brest", "T_KEY": "secret:key-0001"}}
-    assert set(found.why) == {"link", "old-tides", "off", "empty", "github"}
+    assert set(found.why) == {"link", "old-tides", "off", "empty", "github", "OTHER_KEY"}
 
     claw.config(agents={"defaults": {"skills": ["off"]}})
     assert [folder.name for folder in claw.read().skills] == ["off"]
@@ -142,3 +142,9 @@ def test_a_heartbeat_with_a_checklist_becomes_a_schedule(claw, in_database):
     [schedule] = claw.read().schedules
     assert schedule.when == "every 2h"
     assert schedule.prompt.endswith("\n\n- Is the ferry late?")
+
+
+def test_a_job_from_a_private_chat_names_its_maker(claw):
+    store(claw, job("theirs", sessionKey="agent:main:slack:direct:u02b"))
+    store(claw, job("mine", sessionKey="agent:main:main"))
+    assert [schedule.maker for schedule in claw.read().schedules] == ["slack:U02B", ""]

@@ -9,11 +9,13 @@ from typing import Any
 from aidaemon.core.errors import InvalidInput
 from aidaemon.features.moving.found import Found, Schedule
 from aidaemon.features.moving.openclaw.config import dig, load
+from aidaemon.features.moving.openclaw.people import plain_id
 from aidaemon.features.moving.openclaw.source import Source
 from aidaemon.features.moving.openclaw.templates import own_entries
 from aidaemon.features.moving.reading import read_text
 
 _UPKEEP = re.compile(r"memory-core:|skill-collection-review:|\[managed-by=")
+_PRIVATE_CHAT = re.compile(r"agent:[^:]+:(\w+):(?:[^:]+:)?(?:direct|dm):(.+?)(?::thread:.*)?")
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -67,7 +69,10 @@ def _schedule(name: str, job: dict[str, Any], scratch: str) -> Schedule:
         "Its tools are not narrowed here.": payload.get("toolsAllow") not in (None, ["*"]),
     }
     note = " ".join(text for text, applies in differences.items() if applies)
-    return Schedule(name, _when(times), prompt=prompt, timezone=times.get("tz") or "", note=note)
+    chat = _PRIVATE_CHAT.fullmatch(dig(job, "owner", "sessionKey") or job.get("sessionKey") or "")
+    maker = f"{chat[1]}:{plain_id(chat[1], chat[2])}" if chat else ""
+    zone = times.get("tz") or ""
+    return Schedule(name, _when(times), prompt=prompt, timezone=zone, note=note, maker=maker)
 
 
 def _when(times: dict[str, Any]) -> str:

@@ -3,7 +3,9 @@
 from pydantic import SecretStr
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.secrets import secret_values
 from aidaemon.features.moving.found import Found
+from aidaemon.features.moving.hiding import secrets_in
 from aidaemon.features.moving.openclaw.config import dig
 from aidaemon.features.moving.openclaw.keys import from_variables, secret
 from aidaemon.features.moving.openclaw.source import Source
@@ -30,6 +32,11 @@ def read_extras(source: Source, found: Found) -> None:
         found.leave("setting", "webhooks", "Requests are signed differently here. See [hooks].")
     if any(source.get("tools", key) for key in ("allow", "deny", "exec", "elevated")):
         found.leave("setting", "tool policy", _POLICY)
+    used = "\n".join(secrets_in(list(found.settings.values())))
+    unused = {name: value for name, value in source.variables.items() if value not in used}
+    if names := [name for name, value in unused.items() if any(secret_values({name: value}))]:
+        why = "Nothing here asks for them. Give a skill its own with `aidaemon secrets set`."
+        found.leave("setting", ", ".join(names), why)
 
 
 def _search(source: Source, found: Found) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from aidaemon.core.errors import InvalidInput
 from aidaemon.features.moving.found import Found, Value
+from aidaemon.features.moving.hiding import secrets_in
 from aidaemon.features.moving.openclaw.keys import secret
 from aidaemon.features.moving.openclaw.source import Source
 from aidaemon.features.moving.reading import with_secrets
@@ -12,6 +13,7 @@ from aidaemon.features.moving.reading import with_secrets
 def read_servers(source: Source, found: Found) -> None:
     for name, entry in (source.get("mcp", "servers") or {}).items():
         with found.reading("mcp", name):
+            found.secrets += secrets_in([entry.get("args"), entry.get("url")])
             found.settings["mcp", name] = _server(source, entry)
     if (source.workspace / "config" / "mcporter.json").is_file():
         found.leave("mcp", "config/mcporter.json", "It belongs to mcporter. Add its servers anew.")

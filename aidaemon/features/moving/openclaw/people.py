@@ -19,10 +19,6 @@ class People:
     owners: list[str]
     is_open: bool
 
-    @property
-    def has_others(self) -> bool:
-        return self.is_open or any(user not in self.owners for user in self.users)
-
 
 def channels(source: Source) -> list[str]:
     named = [name for name in source.get("channels") or {} if name not in _SHARED]
@@ -49,15 +45,30 @@ def people(source: Source, channel: str, account: str) -> People:
     listed = [user for entry in entries for user in _members(source, channel, str(entry))]
     paired = _paired(source, channel, account) if policy == "pairing" else []
     elsewhere = {plain_id(channel, peer["id"]) for peer in _bound(source, channel, account) if peer}
-    everyone = dict.fromkeys(plain_id(channel, user) for user in listed + paired)
-    users = [user for user in everyone if user != "*" and user not in elsewhere]
-    is_open = "*" in everyone
+    ids = dict.fromkeys(plain_id(channel, user) for user in listed + paired)
+    users = [user for user in ids if user != "*" and user not in elsewhere]
+    is_open = "*" in ids
     if named := [str(o) for o in source.get("commands", "ownerAllowFrom") or [] if o != "*"]:
         owners = [plain_id(channel, owner) for owner in named]
         # An open door lets the owners in too.
         users += [o for o in owners if is_open and ":" not in o.lstrip("@") and o not in users]
         return People(users, [user for user in users if user in owners], is_open)
     return People(users, users if len(users) == 1 and not is_open else [], is_open)
+
+
+def everyone(source: Source) -> People:
+    """As accounts, such as "telegram:123", also on the channels that can't come."""
+    users, owners, is_open = [], [], source.is_damaged
+    for channel in channels(source):
+        own = [a for a in accounts(source, channel) if not serves_another_agent(source, channel, a)]
+        for account in own:
+            known = people(source, channel, account)
+            users += [f"{channel}:{user}" for user in known.users]
+            # The only user of a second bot may well be somebody else.
+            if account == own[0] or source.get("commands", "ownerAllowFrom"):
+                owners += [f"{channel}:{owner}" for owner in known.owners]
+            is_open = is_open or known.is_open
+    return People(users, owners, is_open)
 
 
 def serves_another_agent(source: Source, channel: str, account: str) -> bool:

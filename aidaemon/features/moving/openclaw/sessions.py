@@ -47,7 +47,7 @@ class _History:
             ):
                 yield from self._in_database(db)
         yield from self._in_files()
-        self._transcripts.report(self._found)
+        self._transcripts.report()
 
     def _in_database(self, db: Connection) -> Iterator[Said]:
         chats = table(db, "conversations")

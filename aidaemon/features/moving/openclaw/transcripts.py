@@ -15,7 +15,7 @@ from aidaemon.features.history import Said
 from aidaemon.features.moving.found import Found
 from aidaemon.features.moving.openclaw.config import dig
 from aidaemon.features.moving.openclaw.envelopes import Spoken, spoken
-from aidaemon.features.moving.openclaw.people import accounts, channels, people, plain_id
+from aidaemon.features.moving.openclaw.people import People, everyone, plain_id
 from aidaemon.features.moving.openclaw.source import Source
 
 # Parts of a session's key.
@@ -39,17 +39,11 @@ class Transcripts:
         self.groups: set[str] = set()
         self._agent = source.agent
         self._heartbeat = str(source.of_agent("heartbeat", "prompt") or "").strip()
-        self._owners: set[tuple[str, str]] = set()
-        self._skipped: Counter[tuple[str, str]] = Counter()
-        self._has_others = True
+        self._found, self._skipped = found, Counter[tuple[str, str]]()
+        self._people = People([], [], is_open=True)
         with found.reading("history", "who the owner is"):
-            known = [
-                (channel, people(source, channel, account))
-                for channel in channels(source)
-                for account in accounts(source, channel)
-            ]
-            self._owners = {(channel, owner) for channel, p in known for owner in p.owners}
-            self._has_others = source.is_damaged or any(p.has_others for _, p in known)
+            self._people = everyone(source)
+        found.owners.update(self._people.owners)
 
     def messages(
         self, session: str, key: str, kind: str | None, events: Iterable[str | bytes]
@@ -87,9 +81,9 @@ class Transcripts:
                 answering = False
                 self._skipped[_DAMAGED] += 1
 
-    def report(self, found: Found) -> None:
+    def report(self) -> None:
         for (what, why), count in self._skipped.items():
-            found.leave("history", f"{what} ({count:,})", why)
+            self._found.leave("history", f"{what} ({count:,})", why)
 
     def _is_own(self, said: Spoken, key: list[str]) -> bool:
         if self._heartbeat and said.text.startswith(self._heartbeat):
@@ -98,18 +92,19 @@ class Transcripts:
             (":".join(key[n + 1 :]) for n, k in enumerate(key) if k in ("direct", "dm")), ""
         )
         sender, why = said.sender or peer, _OTHERS
+        # Not looked at earlier, since the config here may have changed them.
+        owners = [account.split(":", 1) for account in self._found.owners]
+        owners = [owner for owner in owners if said.channel in ("", owner[0])]
         if said.in_group or said.chat in self.groups:
             own = False
-        elif said.by_owner:
-            own = True
         elif sender and not _LOCAL.fullmatch(sender):
-            own = any(
-                said.channel in ("", channel) and plain_id(channel, sender).lower() == owner.lower()
-                for channel, owner in self._owners
-            )
+            own = any(plain_id(on, sender).lower() == user.lower() for on, user in owners)
+            own = own or (bool(said.by_owner) and not (said.channel and owners))
+        elif said.by_owner is not None:
+            own, why = said.by_owner, _UNKNOWN
         else:
-            alone = any(key) and not self._has_others
-            own, why = said.by_owner is None and bool(sender or alone), _UNKNOWN
+            alone = not self._people.is_open and self._found.owners.issuperset(self._people.users)
+            own, why = bool(sender) or (any(key) and alone), _UNKNOWN
         self._skipped.update([] if own else [why])
         return own
 

@@ -15,7 +15,7 @@ from aidaemon.features.moving.openclaw.templates import Entry, entries, own_entr
 from aidaemon.features.moving.reading import read_text
 
 # Not `instructions` for AGENTS.md: that has room for 20, and the file also holds notes on tools.
-_CATEGORIES = {"USER.md": "user", "MEMORY.md": "memory", "AGENTS.md": "rules", "TOOLS.md": "tools"}
+_CATEGORIES = {"USER.md": "user", "MEMORY.md": "notes", "AGENTS.md": "rules", "TOOLS.md": "tools"}
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
