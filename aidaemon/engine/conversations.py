@@ -1,9 +1,9 @@
 """What commands and routes may read of a conversation, and change in it."""
 
-from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.recent import Recent
 from aidaemon.core.turns import Address, Branch, Turn
 from aidaemon.skills.skill import Skill
 from aidaemon.store import conversations, turns
@@ -18,7 +18,9 @@ _FINGERPRINTS_AT_HAND = 1000
 class Conversations:
     db: Database
     # The latest, with each one's conversation. To take one from the store costs a commit.
-    _left: OrderedDict[str, tuple[int, Address]] = field(default_factory=OrderedDict)
+    _left: Recent[str, tuple[int, Address]] = field(
+        default_factory=lambda: Recent(_FINGERPRINTS_AT_HAND)
+    )
 
     async def of(self, turn: Turn) -> Conversation:
         return await self.db.read(conversations.get, turn.conversation_id)
@@ -55,13 +57,11 @@ class Conversations:
     def leave_fingerprint(self, turn: Turn, fingerprint: str) -> None:
         """By which a client that keeps the history itself finds this conversation again."""
         self.db.write_soon(conversations.set_fingerprint, turn.conversation_id, fingerprint)
-        self._left[fingerprint] = (turn.conversation_id, turn.message.address)
-        if len(self._left) > _FINGERPRINTS_AT_HAND:
-            self._left.popitem(last=False)
+        self._left.put(fingerprint, (turn.conversation_id, turn.message.address))
 
     async def take_by_fingerprint(self, fingerprint: str) -> Address | None:
-        if fingerprint not in self._left:
+        if not (left := self._left.pop(fingerprint)):
             return await self.db.write(conversations.take_by_fingerprint, fingerprint)
-        conversation_id, address = self._left.pop(fingerprint)
+        conversation_id, address = left
         self.db.write_soon(conversations.set_fingerprint, conversation_id, None)
         return address

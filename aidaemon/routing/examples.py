@@ -1,8 +1,7 @@
 """What routing has learnt from each person or group."""
 
-from collections import OrderedDict
-
 from aidaemon.core.clock import Clock
+from aidaemon.core.recent import Recent
 from aidaemon.core.text import one_line
 from aidaemon.store import examples
 from aidaemon.store.database import Database
@@ -17,20 +16,17 @@ class Examples:
     def __init__(self, db: Database, clock: Clock) -> None:
         self._db = db
         self._clock = clock
-        self._cache: OrderedDict[str, tuple[Example, ...]] = OrderedDict()
+        self._cache: Recent[str, tuple[Example, ...]] = Recent(_SCOPES_KEPT)
         self._changes = 0
 
     async def of(self, scope: str) -> tuple[Example, ...]:
         """The very same tuple until they change, so that what is derived from it can be kept."""
-        if scope in self._cache:
-            self._cache.move_to_end(scope)
-            return self._cache[scope]
+        if (kept := self._cache.get(scope)) is not None:
+            return kept
         changes = self._changes
         found = await self._db.read(examples.of, scope)
         if changes == self._changes:
-            self._cache[scope] = found
-            if len(self._cache) > _SCOPES_KEPT:
-                self._cache.popitem(last=False)
+            self._cache.put(scope, found)
         return found
 
     async def texts(self) -> list[str]:
@@ -54,7 +50,7 @@ class Examples:
     def changed(self, scope: str) -> None:
         """Whoever writes to their table by another way calls this."""
         self._changes += 1
-        self._cache.pop(scope, None)
+        self._cache.pop(scope)
 
     def all_changed(self) -> None:
         self._changes += 1

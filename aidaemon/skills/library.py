@@ -1,7 +1,6 @@
 """The current catalog, and the one path by which skills are changed."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, NotFound, StorageError, TooLarge
 from aidaemon.core.people import Actor
+from aidaemon.core.recent import Recent
 from aidaemon.core.trace import stored_key
 from aidaemon.skills.arguments import filled
 from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
@@ -65,7 +65,7 @@ class Library:
         self._scanner = Scanner(roots, db, clock, self._changes.watch, self.machine)
         self._current = Current(self._changes, self._scanner)
         self._lock = asyncio.Lock()
-        self._bodies: OrderedDict[str, str] = OrderedDict()
+        self._bodies: Recent[str, str] = Recent(_BODIES_KEPT)
 
     def close(self) -> None:
         self._current.close()
@@ -102,13 +102,9 @@ class Library:
         return b""
 
     async def body(self, skill: Skill) -> str:
-        key = skill.header.hash
-        body = self._bodies.pop(key, None)
-        if body is None:
+        if (body := self._bodies.get(skill.header.hash)) is None:
             body = await asyncio.to_thread(body_of, await self.content(skill))
-        self._bodies[key] = body
-        if len(self._bodies) > _BODIES_KEPT:
-            self._bodies.popitem(last=False)
+            self._bodies.put(skill.header.hash, body)
         return body
 
     async def files(self, skill: Skill) -> list[str]:

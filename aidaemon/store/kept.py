@@ -1,10 +1,11 @@
 """The results of reads that every message makes, of tables that seldom change."""
 
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from itertools import product
 from sqlite3 import Connection
 from typing import Any, TypeVar, cast
+
+from aidaemon.core.recent import Recent
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ class Kept:
         self._versions: dict[str, int] = {}
         # By the commit under way.
         self._changed: set[str] = set()
-        self._results: OrderedDict[Hashable, tuple[list[int], Any]] = OrderedDict()
+        self._results: Recent[Hashable, tuple[list[int], Any]] = Recent(_MOST)
 
     def watches(self, tables: Sequence[str]) -> bool:
         return all(table in self._versions for table in tables)
@@ -45,10 +46,8 @@ class Kept:
     ) -> T:
         # Taken first, so that a result which a commit overtook is not used again.
         versions = [self._versions[table] for table in tables]
-        kept = self._results.pop(key, None)
+        kept = self._results.get(key)
         if kept is None or kept[0] != versions:
             kept = (versions, await read())
-        self._results[key] = kept
-        if len(self._results) > _MOST:
-            self._results.popitem(last=False)
+            self._results.put(key, kept)
         return cast(T, kept[1])

@@ -1,7 +1,6 @@
 """The origins of messages whose sender keeps no conversation with the daemon."""
 
 import uuid
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +9,7 @@ from sqlite3 import Connection
 from aidaemon.core.errors import TooLarge
 from aidaemon.core.events import ApprovalNeeded, Finished
 from aidaemon.core.messages import Message, total_size
+from aidaemon.core.recent import Recent
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import well_formed
 from aidaemon.core.trace import Asides
@@ -38,7 +38,7 @@ class Clients(OriginHandler):
         self._redactor = redactor
         self._histories: dict[str, Sequence[Message]] = {}
         # By conversation and place in it. They need last no longer than a provider's cache.
-        self._asides: OrderedDict[tuple[int, int], Asides] = OrderedDict()
+        self._asides: Recent[tuple[int, int], Asides] = Recent(_MAX_ASIDES)
 
     @contextmanager
     def request(self, history: Sequence[Message]) -> Iterator[Origin]:
@@ -64,15 +64,12 @@ class Clients(OriginHandler):
         """The client never saw what went beside its messages, so that is put back."""
         brief, past = await usual(turn), []
         for place, (said, *rest) in enumerate(brief.past):
-            if (key := (turn.conversation_id, place)) in self._asides:
-                self._asides.move_to_end(key)
-                said = self._asides[key].beside(said)
+            if asides := self._asides.get((turn.conversation_id, place)):
+                said = asides.beside(said)
             past.append([said, *rest])
         # It sends the images again itself.
         notes = turn.trace.asides.notes if turn.trace.asides else ()
-        self._asides[turn.conversation_id, len(past)] = Asides(notes)
-        if len(self._asides) > _MAX_ASIDES:
-            self._asides.popitem(last=False)
+        self._asides.put((turn.conversation_id, len(past)), Asides(notes))
         return replace(brief, past=past)
 
     def drop_asides(self) -> None:

@@ -5,6 +5,7 @@ import hashlib
 import re
 
 from aidaemon.core.images import is_image
+from aidaemon.core.recent import Recent
 from aidaemon.core.text import well_formed
 from aidaemon.llm.models import Models
 
@@ -33,13 +34,12 @@ class Recordings:
     def __init__(self, models: Models) -> None:
         self._models = models
         # By content, so that reading on isn't paid for again.
-        self._kept: dict[bytes, str] = {}
+        self._kept: Recent[bytes, str] = Recent(_KEPT)
 
     async def transcript(self, data: bytes) -> str:
         key = (await asyncio.to_thread(hashlib.sha256, data)).digest()
-        if key not in self._kept:
+        if (text := self._kept.get(key)) is None:
             heard = await self._models.transcribe(f"recording{sound_suffix(data)}", data)
-            if len(self._kept) >= _KEPT:
-                del self._kept[next(iter(self._kept))]
-            self._kept[key] = f"[Transcript]\n{well_formed(heard) or '(no speech)'}"
-        return self._kept[key]
+            text = f"[Transcript]\n{well_formed(heard) or '(no speech)'}"
+            self._kept.put(key, text)
+        return text

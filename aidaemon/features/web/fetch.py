@@ -7,6 +7,7 @@ from aidaemon.core.children import Child, ChildEnded
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.marks import PAGE
 from aidaemon.core.messages import Message
+from aidaemon.core.recent import Recent
 from aidaemon.core.shares import Places, give_way
 from aidaemon.core.text import fenced
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
@@ -67,7 +68,7 @@ class WebFetch(Tool[FetchArguments]):
         self._fetcher = fetcher
         self._reader = PageReader()
         # The latest long pages by conversation and URL. Reading on sends nothing, so needn't ask.
-        self._kept: dict[tuple[int, str], str] = {}
+        self._kept: Recent[tuple[int, str], str] = Recent(_KEPT_PAGES)
 
     async def approval(self, args: FetchArguments, context: ToolContext) -> Question | None:
         # Not Fetcher.check: looking up a composed host name would already carry data out.
@@ -89,11 +90,9 @@ class WebFetch(Tool[FetchArguments]):
     async def run(self, args: FetchArguments, context: ToolContext) -> ToolResult:
         text = self._kept_text(args, context) or await self._fetch(args.url)
         key = (context.conversation_id, args.url)
-        self._kept.pop(key, None)
+        self._kept.pop(key)
         if len(text) > PART_CHARS:
-            self._kept[key] = text
-            if len(self._kept) > _KEPT_PAGES:
-                del self._kept[next(iter(self._kept))]
+            self._kept.put(key, text)
         return ToolResult(_part(text, args.start), untrusted=PAGE)
 
     def _kept_text(self, args: FetchArguments, context: ToolContext) -> str | None:
