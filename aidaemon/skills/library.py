@@ -1,8 +1,8 @@
 """The current catalog, and the one path by which skills are changed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,47 +11,42 @@ from aidaemon.config.load import Config
 from aidaemon.core.clock import Clock
 from aidaemon.core.errors import Conflict, Forbidden, NotFound, StorageError, TooLarge
 from aidaemon.core.people import Actor
-from aidaemon.core.recent import Recent
 from aidaemon.core.trace import stored_key
-from aidaemon.skills.arguments import filled
-from aidaemon.skills.bundle import bundled_files, with_directories, write_copy
+from aidaemon.skills.bundle import write_copy
 from aidaemon.skills.catalog import Catalog
 from aidaemon.skills.changes import Changes
 from aidaemon.skills.current import Current
 from aidaemon.skills.folders import Files, hash_of
-from aidaemon.skills.header import BrokenSkill
 from aidaemon.skills.installed import InstalledFolders
 from aidaemon.skills.lockfile import Pin
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.manifest import write_skill_file
 from aidaemon.skills.project.project import Part, Project
 from aidaemon.skills.project.team import Team
-from aidaemon.skills.reader import read_bytes
+from aidaemon.skills.removed import FOLDER as REMOVED_FOLDER
 from aidaemon.skills.removed import RemovedSkills, entry_of
 from aidaemon.skills.scan import Scanner
 from aidaemon.skills.skill import Skill, skill_id, slugify
-from aidaemon.skills.skillfile import MAX_SKILL_BYTES, body_of
+from aidaemon.skills.skillfile import MAX_SKILL_BYTES
 from aidaemon.skills.sources import roots_for
 from aidaemon.skills.targets import refuse_if_locked, target_for, target_of
+from aidaemon.skills.texts import SkillTexts
 from aidaemon.skills.vault import box_for, key_of
 from aidaemon.store import removed_skills
 from aidaemon.store import skills as store
 from aidaemon.store.database import Database
 
-_BODIES_KEPT = 32
 
-
-class Library:
+class Library(SkillTexts):
     def __init__(self, config: Config, db: Database, clock: Clock, *, watching: bool) -> None:
+        super().__init__(db, config.settings)
         roots = roots_for(config)
         self.enabled = config.settings.skills.enabled
         self.folder = config.library_dir
-        self._db = db
-        self.removed = RemovedSkills(self.folder, config.state_dir / "removed-skills", db, clock)
+        self.removed = RemovedSkills(self.folder, config.state_dir / REMOVED_FOLDER, db, clock)
         self.installed = InstalledFolders(self.folder, config.state_dir, db, clock)
         self._changes = Changes([root.path for root in roots], watching=watching)
         self.machine = Machine(config)
-        self._settings = config.settings
         # A feature's `setup` appends to these.
         self.project_parts: list[Part[Any]] = []
         # Each is given the `key_of` a skill that is gone, before a namesake can take its place.
@@ -65,7 +60,6 @@ class Library:
         self._scanner = Scanner(roots, db, clock, self._changes.watch, self.machine)
         self._current = Current(self._changes, self._scanner)
         self._lock = asyncio.Lock()
-        self._bodies: Recent[str, str] = Recent(_BODIES_KEPT)
 
     def close(self) -> None:
         self._current.close()
@@ -84,47 +78,6 @@ class Library:
 
     async def project(self, name: str) -> Project:
         return await self.teams[name].current(await self.catalog())
-
-    async def content(self, skill: Skill) -> bytes:
-        """The file at the version that the catalog describes, whatever has happened to it since."""
-        return skill.draft or await self._db.read(store.content_of, skill.key, skill.header.hash)
-
-    async def contents(self, skills: Sequence[Skill]) -> list[bytes]:
-        stored = await self._db.read(store.contents_of, [(s.key, s.header.hash) for s in skills])
-        return [skill.draft or content for skill, content in zip(skills, stored, strict=True)]
-
-    async def on_disk(self, skill: Skill) -> bytes:
-        """Also of a broken or shadowed file, which has no version. Empty if it can't be read."""
-        if skill.revision:
-            return await self.content(skill)
-        with suppress(OSError, BrokenSkill):
-            return await asyncio.to_thread(read_bytes, skill.file) if skill.header.hash else b""
-        return b""
-
-    async def body(self, skill: Skill) -> str:
-        if (body := self._bodies.get(skill.header.hash)) is None:
-            body = await asyncio.to_thread(body_of, await self.content(skill))
-            self._bodies.put(skill.header.hash, body)
-        return body
-
-    async def files(self, skill: Skill) -> list[str]:
-        """Those that the model may know of."""
-        if skill.folder is None:
-            return []
-        with_code = self._settings.scripts_in(skill.project) != "off"
-        return await asyncio.to_thread(bundled_files, skill, with_code=with_code)
-
-    async def expanded(self, skill: Skill, given: str | None = None) -> str:
-        """Its body, with its folders and the arguments `given` in place of their tokens."""
-        body = await self.body(skill)
-        return await asyncio.to_thread(lambda: filled(skill, with_directories(skill, body), given))
-
-    async def instructions(self, skill: Skill, given: str | None = None) -> str:
-        """As they stand in a prompt."""
-        body, files = await self.expanded(skill, given), await self.files(skill)
-        if not files:
-            return body
-        return f"{body.rstrip()}\n\nIts files, for read_execute_skill_file: {', '.join(files)}"
 
     def target_for(self, name: str, catalog: Catalog) -> Path:
         return target_for(self.folder, name, catalog)

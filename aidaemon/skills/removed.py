@@ -16,6 +16,8 @@ from aidaemon.store import removed_skills as store
 from aidaemon.store.database import Database
 from aidaemon.store.removed_skills import Removed
 
+FOLDER = "removed-skills"
+
 
 @dataclass(frozen=True)
 class RemovedSkills:

@@ -31,6 +31,11 @@ def as_seen(actor: Actor, schedule: Schedule) -> Schedule:
     return replace(hidden, name=f"#{schedule.id}", text=PRIVATE, note=note)
 
 
+def require_idle(db: Connection, schedule: Schedule) -> None:
+    if store.is_running(db, schedule.id):
+        raise Conflict(f"{schedule.name} is running already, or waits for an approval.")
+
+
 def named(known: list[Schedule], name: str) -> list[Schedule]:
     return [schedule for schedule in known if schedule.name.casefold() == name.casefold()]
 

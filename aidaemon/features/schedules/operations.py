@@ -5,38 +5,33 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from fnmatch import fnmatchcase
 from sqlite3 import Connection
-from typing import get_args
 
 from aidaemon.core.clock import Clock
-from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
+from aidaemon.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from aidaemon.core.people import OWNER, Actor
-from aidaemon.core.text import one_line, well_formed
 from aidaemon.core.tools import Question, ToolContext
 from aidaemon.core.turns import Address
-from aidaemon.features.schedules import grants, store
-from aidaemon.features.schedules.lookup import MAX_SCHEDULES, as_seen, find, named, visible
+from aidaemon.features.schedules import fields, grants, store
+from aidaemon.features.schedules.lookup import MAX_SCHEDULES, as_seen, find, visible
 from aidaemon.features.schedules.starter import console_chat
 from aidaemon.features.schedules.store import CatchUp as CatchUp
 from aidaemon.features.schedules.store import Schedule
 from aidaemon.features.schedules.timing import (
     Once,
     Timing,
-    local,
+    iso,
     read_when,
-    require_clear,
     zone_of,
 )
-from aidaemon.features.schedules.view import ScheduleView
+from aidaemon.features.schedules.view import ScheduleView, view_of
 from aidaemon.features.schedules.watches import store as baselines
-from aidaemon.features.schedules.watches.sources import Sources, is_url, or_else_a_url, shown
-from aidaemon.features.web import site_need
+from aidaemon.features.schedules.watches.sources import Sources, is_url, or_else_a_url
+from aidaemon.features.web import FETCH_TOOL, site_need
 from aidaemon.net.addresses import parse_url
 from aidaemon.store import conversations
 from aidaemon.store import grants as all_grants
 from aidaemon.store.database import Database
 
-MAX_NAME_CHARS = 80
-MAX_TEXT_CHARS = 8000
 WATCH_PROMPT = "Tell me briefly what has changed."
 
 
@@ -67,8 +62,8 @@ class Schedules:
 
     async def question(self, watch: str, context: ToolContext) -> Question | None:
         """What an owner must approve before the model sets a watch on that."""
-        url = is_url(watch := _label(watch))
-        tool = "web_fetch" if url else "read_execute_skill_file"
+        url = is_url(watch := fields.label(watch))
+        tool = FETCH_TOOL if url else "read_execute_skill_file"
         own = context.agent_tools
         if own is not None and not any(fnmatchcase(tool, pattern) for pattern in own):
             raise Forbidden(f"This agent has no {tool}, so it can't watch that.")
@@ -100,19 +95,19 @@ class Schedules:
             raise Forbidden("Only the console's owner can have a schedule answer there.")
         if not actor.account and actor != OWNER:
             raise Forbidden("Nothing can be sent here later. Make the schedule in a chat.")
-        if watch := _label(watch):
+        if watch := fields.label(watch):
             await self.sources.require_usable(watch, actor)
             prompt = prompt if (prompt + text).strip() else WATCH_PROMPT
         draft = Schedule(
-            name=_label(name),
+            name=fields.label(name),
             scope=actor.scope,
             conversation_id=conversation_id or 0,
             person=actor.person,
             account=actor.account,
-            text=_content(prompt, text),
+            text=fields.content(prompt, text),
             verbatim=bool(text.strip()),
-            timing=_when(when),
-            timezone=_label(timezone) or _name_of(self.timezone),
+            timing=fields.clear_when(when),
+            timezone=fields.label(timezone) or fields.zone_name(self.timezone),
             set_at=round(self.clock()),
             catch_up=catch_up,
             paused=paused,
@@ -149,20 +144,22 @@ class Schedules:
         # A form sends back what it showed, which has no password.
         if (
             watch is not None
-            and _label(watch) == (await self.show(actor, reference, everyone)).watch
+            and fields.label(watch) == (await self.show(actor, reference, everyone)).watch
         ):
             watch = None
-        if watch := watch and _label(watch):
+        if watch := watch and fields.label(watch):
             await self.sources.require_usable(watch, actor)
 
         def edit(old: Schedule) -> Schedule:
             if old.person != actor.person:
                 # It runs with its maker's rights, and sees their facts.
                 raise Forbidden("Only its maker can edit a schedule. Make one of your own.")
-            new = replace(old, name=_label(name) or old.name, catch_up=catch_up or old.catch_up)
+            new = replace(
+                old, name=fields.label(name) or old.name, catch_up=catch_up or old.catch_up
+            )
             new = self._retimed(new, when, timezone)
             if prompt or text:
-                new = replace(new, text=_content(prompt, text), verbatim=bool(text.strip()))
+                new = replace(new, text=fields.content(prompt, text), verbatim=bool(text.strip()))
             if watch is not None:
                 new = replace(new, watch=watch, checking=bool(watch))
                 new = replace(new, failed_checks=0, check_problem="")
@@ -205,7 +202,7 @@ class Schedules:
             grants.remove(db, found.id)
             return found
 
-        return self._view(as_seen(actor, await self.db.write(work)))
+        return view_of(as_seen(actor, await self.db.write(work)), self.timezone)
 
     async def grant(
         self, actor: Actor, reference: str, hosts: Sequence[str] = (), scripts: Sequence[str] = ()
@@ -214,7 +211,7 @@ class Schedules:
         actor.require_owner("grant a schedule anything")
         if not (hosts or scripts):
             raise InvalidInput("Name a host or a script to grant.")
-        urls = [_url_of(host) for host in hosts]
+        urls = [fields.url_of(host) for host in hosts]
         needs, names = (
             [*map(site_need, urls)],
             [str(parse_url(url).host_port_subcomponent) for url in urls],
@@ -256,7 +253,7 @@ class Schedules:
     ) -> ScheduleView:
         def work(db: Connection) -> ScheduleView:
             old = find(db, actor, reference, everyone, stamp)
-            new = _save(db, change(old))
+            new = fields.save(db, change(old))
             if new.terms != old.terms:
                 grants.remove(db, old.id)
             if new.watch != old.watch:
@@ -270,19 +267,19 @@ class Schedules:
             raise Conflict(f"There are {MAX_SCHEDULES} schedules already, the limit. Delete one.")
         if not draft.conversation_id:
             draft = replace(draft, conversation_id=conversations.ensure(db, own, self.clock()))
-        return _save(db, draft)
+        return fields.save(db, draft)
 
     def _retimed(self, old: Schedule, when: str, timezone: str | None) -> Schedule:
-        new, was = old, self._view(old)
-        if timezone is not None and _label(timezone) != was.timezone:
-            new = replace(old, timezone=_label(timezone) or _name_of(self.timezone))
+        new, was = old, view_of(old, self.timezone)
+        if timezone is not None and fields.label(timezone) != was.timezone:
+            new = replace(old, timezone=fields.label(timezone) or fields.zone_name(self.timezone))
         # A form sends back what it showed, which must not restart an interval.
         if when in ("", was.when, was.when_to_edit):
             if was.repeats or new.timezone == old.timezone:
                 return new
             # A one-off keeps its time of day in another zone, as a cron line does.
             when = was.when_to_edit
-        return replace(new, timing=_when(when), set_at=round(self.clock()))
+        return replace(new, timing=fields.clear_when(when), set_at=round(self.clock()))
 
     def _planned(self, schedule: Schedule) -> Schedule:
         now = self.clock()
@@ -293,95 +290,14 @@ class Schedules:
         if next_at is None:
             raise InvalidInput(
                 f'"{schedule.timing}" names no time in the future. It is now '
-                f"{_iso(now, self.zone(schedule))}. Give a later one."
+                f"{iso(now, self.zone(schedule))}. Give a later one."
             )
         return replace(schedule, next_at=next_at, planned_at=now)
 
     def _seen(self, db: Connection, actor: Actor, schedule: Schedule) -> ScheduleView:
-        view = self._view(as_seen(actor, schedule))
+        view = view_of(as_seen(actor, schedule), self.timezone)
         view = replace(view, grants=tuple(grants.labels(db, schedule)))
         if not actor.may_read(schedule.scope):
             return view
         address = conversations.get(db, schedule.conversation_id).address
         return replace(view, stamp=schedule.stamp, conversation=address, running=schedule.turn_id)
-
-    def _view(self, schedule: Schedule) -> ScheduleView:
-        try:
-            zone, once = self.zone(schedule), isinstance(self.timing(schedule), Once)
-        except InvalidInput:
-            # The system no longer knows its zone. It must still be listed, and be deleted.
-            zone, once = self.timezone, False
-        next_run = _iso(schedule.next_at, zone)
-        problem = schedule.check_problem and f"Its last check failed: {schedule.check_problem}"
-        return ScheduleView(
-            id=schedule.id,
-            name=schedule.name,
-            when=next_run if once else schedule.timing,
-            repeats=not once,
-            timezone=schedule.timezone or str(zone),
-            prompt=None if schedule.verbatim else schedule.text,
-            text=schedule.text if schedule.verbatim else None,
-            catch_up=schedule.catch_up,
-            status="paused" if schedule.paused else "active",
-            next_run=None if schedule.paused else next_run,
-            scope=schedule.scope,
-            person=schedule.person,
-            note=" ".join(filter(None, [schedule.note, problem])),
-            watch=shown(schedule.watch),
-            finding=schedule.finding,
-        )
-
-
-def _iso(moment: float, zone: tzinfo) -> str:
-    return local(moment, zone).isoformat(timespec="seconds")
-
-
-def _name_of(zone: tzinfo) -> str:
-    """Kept with the job, so that the time it was promised for holds if the config changes."""
-    name = getattr(zone, "key", None)
-    # A system zone that is only a file has no name by which to find it again.
-    return "" if name in (None, "local") else str(name)
-
-
-def _label(text: str) -> str:
-    return one_line(well_formed(text))
-
-
-def _url_of(host: str) -> str:
-    url = host if is_url(host) else f"https://{host}"
-    try:
-        parse_url(url)
-    except InvalidInput:
-        raise InvalidInput(
-            f'"{one_line(host, 80)}" is not a host. Write each in full, like news.example.com.'
-        ) from None
-    return url
-
-
-def _when(given: str) -> str:
-    require_clear(given)
-    return _label(given)
-
-
-def _content(prompt: str, text: str) -> str:
-    given = [part for part in (well_formed(prompt).strip(), well_formed(text).strip()) if part]
-    if len(given) != 1:
-        raise InvalidInput("Give either a prompt for the model to run, or a text to send as it is.")
-    if len(given[0]) > MAX_TEXT_CHARS:
-        raise TooLarge(
-            f"A schedule takes up to {MAX_TEXT_CHARS:,} characters. Put the rest in a skill."
-        )
-    return given[0]
-
-
-def _save(db: Connection, schedule: Schedule) -> Schedule:
-    if not 0 < len(schedule.name) <= MAX_NAME_CHARS:
-        raise InvalidInput(f"Give the schedule a name, of up to {MAX_NAME_CHARS} characters.")
-    if schedule.catch_up not in get_args(CatchUp):
-        raise InvalidInput('catch_up is "once", to make up a missed run, or "skip".')
-    namesakes = named(store.in_scope(db, schedule.scope), schedule.name)
-    if namesakes and all(other.id != schedule.id for other in namesakes):
-        raise Conflict(
-            f'There is a schedule "{schedule.name}" already. Delete it, or choose another name.'
-        )
-    return replace(schedule, id=store.put(db, schedule))

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
-from aidaemon.core.errors import Conflict, Forbidden
+from aidaemon.core.errors import Forbidden
 from aidaemon.core.people import Actor
 from aidaemon.core.turns import SILENT, Approval, Decision, Turn
 from aidaemon.engine.feed import Feed
-from aidaemon.features.schedules import store
-from aidaemon.features.schedules.lookup import find
+from aidaemon.features.schedules.lookup import find, require_idle
 from aidaemon.features.schedules.origin import in_place_of_silence
 from aidaemon.features.schedules.starter import OUTSIDE_CHAT, Starter
 from aidaemon.features.schedules.store import Schedule
@@ -76,8 +75,7 @@ class ScheduleRuns:
 
     def _submit(self, db: Connection, schedule: Schedule, asked_in: int) -> Turn:
         """The schedule is not told, so a one-off is not used up, and a failure doesn't count."""
-        if store.is_running(db, schedule.id):
-            raise Conflict(f"{schedule.name} is running already, or waits for an approval.")
+        require_idle(db, schedule)
         maker, inbox = self.starter.require_maker(db, schedule), self.starter.inbox
         inbox.require_room(db, maker)
         return inbox.submit(db, self.starter.message(db, schedule, maker, asked_in))

@@ -104,6 +104,10 @@ def local(moment: float, zone: tzinfo) -> datetime:
     return datetime.fromtimestamp(moment, zone)
 
 
+def iso(moment: float, zone: tzinfo) -> str:
+    return local(moment, zone).isoformat(timespec="seconds")
+
+
 def zone_of(name: str, default: tzinfo) -> tzinfo:
     try:
         return ZoneInfo(name) if name else default

@@ -7,7 +7,8 @@ from pydantic import Field
 from aidaemon.core.errors import Forbidden
 from aidaemon.core.text import one_line
 from aidaemon.core.tools import Arguments, Question, Tool, ToolContext, ToolResult
-from aidaemon.features.schedules.operations import MAX_NAME_CHARS, CatchUp, Schedules
+from aidaemon.features.schedules.fields import MAX_NAME_CHARS
+from aidaemon.features.schedules.operations import CatchUp, Schedules
 from aidaemon.features.schedules.watches.sources import name_of
 
 

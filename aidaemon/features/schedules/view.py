@@ -1,11 +1,15 @@
 """A schedule as people are shown it."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Literal
 
+from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line
 from aidaemon.core.turns import Address
-from aidaemon.features.schedules.store import CatchUp
+from aidaemon.features.schedules.store import CatchUp, Schedule
+from aidaemon.features.schedules.timing import Once, iso, read_when, zone_of
+from aidaemon.features.schedules.watches.sources import shown
 
 
 @dataclass(frozen=True)
@@ -62,3 +66,31 @@ class ScheduleView:
         what += f" if {one_line(self.watch, 200)} has changed" if self.watch else ""
         rest = " ".join(filter(None, [self.outlook, self.allowed, self.note]))
         return f"- #{self.id} {self.name}: {when}, {what}. {rest}"
+
+
+def view_of(schedule: Schedule, default_zone: tzinfo) -> ScheduleView:
+    try:
+        zone = zone_of(schedule.timezone, default_zone)
+        once = isinstance(read_when(schedule.timing, zone, schedule.set_at), Once)
+    except InvalidInput:
+        # The system no longer knows its zone. It must still be listed, and be deleted.
+        zone, once = default_zone, False
+    next_run = iso(schedule.next_at, zone)
+    problem = schedule.check_problem and f"Its last check failed: {schedule.check_problem}"
+    return ScheduleView(
+        id=schedule.id,
+        name=schedule.name,
+        when=next_run if once else schedule.timing,
+        repeats=not once,
+        timezone=schedule.timezone or str(zone),
+        prompt=None if schedule.verbatim else schedule.text,
+        text=schedule.text if schedule.verbatim else None,
+        catch_up=schedule.catch_up,
+        status="paused" if schedule.paused else "active",
+        next_run=None if schedule.paused else next_run,
+        scope=schedule.scope,
+        person=schedule.person,
+        note=" ".join(filter(None, [schedule.note, problem])),
+        watch=shown(schedule.watch),
+        finding=schedule.finding,
+    )

@@ -1,12 +1,19 @@
 """Reading and searching the web."""
 
 from aidaemon.engine.app import App
-from aidaemon.features.web.fetch import PageReader, WebFetch
+from aidaemon.features.web.fetch import ACCEPT_PAGES, MAX_PAGE_BYTES, PageReader, WebFetch
 from aidaemon.features.web.search import WebSearch
-from aidaemon.features.web.sites import site_need, sites_chosen
+from aidaemon.features.web.sites import FETCH_TOOL, site_need, sites_chosen
 from aidaemon.net.guard import Fetcher
 
-__all__ = ["PageReader", "site_need", "sites_chosen"]
+__all__ = [
+    "ACCEPT_PAGES",
+    "FETCH_TOOL",
+    "MAX_PAGE_BYTES",
+    "PageReader",
+    "site_need",
+    "sites_chosen",
+]
 
 
 def setup(app: App) -> None:

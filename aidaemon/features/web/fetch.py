@@ -19,9 +19,9 @@ from aidaemon.net.provenance import was_given
 T = TypeVar("T")
 
 PART_CHARS = 20_000
-_MAX_BYTES = 20_000_000
+MAX_PAGE_BYTES = 20_000_000
 _KEPT_PAGES = 8
-_ACCEPT = {"Accept": "text/html, */*;q=0.8"}
+ACCEPT_PAGES = {"Accept": "text/html, */*;q=0.8"}
 _MAX_PARSERS = 3
 # Not in this package, through which the child would import the whole engine.
 _PARSER = "aidaemon.net.extract:read"
@@ -99,7 +99,7 @@ class WebFetch(Tool[FetchArguments]):
         return self._kept.get((context.conversation_id, args.url)) if args.start else None
 
     async def _fetch(self, url: str) -> str:
-        response = await self._fetcher.get(url, max_bytes=_MAX_BYTES, headers=_ACCEPT)
+        response = await self._fetcher.get(url, max_bytes=MAX_PAGE_BYTES, headers=ACCEPT_PAGES)
         if not response.ok:
             lasting = "Check the URL, or use another source."
             fix = "Try again later." if response.is_worth_retrying else lasting

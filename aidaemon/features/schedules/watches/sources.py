@@ -13,13 +13,12 @@ from aidaemon.core.text import one_line
 from aidaemon.features.schedules.watches.reading import Sight
 from aidaemon.features.schedules.watches.store import Baseline
 from aidaemon.features.scripts import Scripts
-from aidaemon.features.web import PageReader
+from aidaemon.features.web import ACCEPT_PAGES, MAX_PAGE_BYTES, PageReader
 from aidaemon.net.addresses import parse_url
 from aidaemon.net.guard import Fetcher, FetchError, Response
 from aidaemon.store.conversations import Conversation
 
 MAX_WATCH_CHARS = 2000
-_MAX_BYTES = 20_000_000
 _READING = "aidaemon.features.schedules.watches.reading"
 _URL = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)[^/?#]*@")
@@ -92,8 +91,8 @@ class Sources:
     async def _fetch(self, url: str, last: Baseline | None) -> Response:
         asked = {"If-None-Match": last.etag, "If-Modified-Since": last.modified} if last else {}
         asked = {name: value for name, value in asked.items() if value}
-        headers = {"Accept": "text/html, */*;q=0.8", **asked}
-        response = await self.fetcher.get(url, max_bytes=_MAX_BYTES, headers=headers)
+        headers = ACCEPT_PAGES | asked
+        response = await self.fetcher.get(url, max_bytes=MAX_PAGE_BYTES, headers=headers)
         # The other 2xx don't bring the document. Checks for robots answer 202.
         if response.status not in (200, 203) and not (asked and response.status == 304):
             raise FetchError(f"The server answered {response.status_text}.")

@@ -8,13 +8,14 @@ from weakref import WeakValueDictionary
 
 from aidaemon.core.channels import Outgoing
 from aidaemon.core.disclosure import told
-from aidaemon.core.errors import AidaemonError, Conflict, Forbidden, NotFound
+from aidaemon.core.errors import AidaemonError, Forbidden, NotFound
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.shares import Places, on_behalf_of
 from aidaemon.core.text import clip
 from aidaemon.core.turns import Quote, Turn
 from aidaemon.features.schedules import store
+from aidaemon.features.schedules.lookup import require_idle
 from aidaemon.features.schedules.starter import Starter
 from aidaemon.features.schedules.store import Schedule
 from aidaemon.features.schedules.watches import store as baselines
@@ -57,8 +58,7 @@ class Watcher:
     async def check_now(self, schedule: Schedule, asked_in: int) -> Turn | str:
         """The run that it started, or why there is none. A failure is raised, and not counted."""
         async with self._locks.setdefault(schedule.id, asyncio.Lock()):
-            if await self.db.read(store.is_running, schedule.id):
-                raise Conflict(f"{schedule.name} is running already, or waits for an approval.")
+            await self.db.read(require_idle, schedule)
             is_first = await self.db.read(baselines.get, schedule.id) is None
             turn = await self.db.write(self._store, schedule, *await self._look(schedule), asked_in)
         return turn or ("Took the baseline." if is_first else "Nothing has changed.")
