@@ -10,14 +10,12 @@ import os
 import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from pydantic import TypeAdapter
-
+from aidaemon.core import codec
 from aidaemon.core.errors import AidaemonError
 
 if TYPE_CHECKING:
@@ -35,7 +33,6 @@ _VARIABLES = (
     *("HOME", "PATH", "TMPDIR", "TZ", "LANG", "LC_*", "PYTHONHOME", "PYTHONUTF8"),
     *("LD_LIBRARY_PATH", "DYLD_*"),
 )
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class ChildEnded(Exception):
@@ -111,8 +108,7 @@ class Child:
         message = json.loads(line)
         if "error" in message:
             raise self._error(message["error"])
-        adapter: TypeAdapter[T] = _adapter(kind)
-        return adapter.validate_python(message["value"])
+        return cast(T, codec.adapter(cast(Any, kind)).validate_python(message["value"]))
 
     async def stop(self) -> None:
         # A child holds nothing worth saving, so there is no gentler stop to wait for.

@@ -11,16 +11,16 @@ T = TypeVar("T")
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
 def dump(kind: type[T], value: T) -> str:
-    return _adapter(cast(Any, kind)).dump_json(value, exclude_defaults=True).decode()
+    return adapter(cast(Any, kind)).dump_json(value, exclude_defaults=True).decode()
 
 
 def load(kind: type[T], text: str) -> T:
-    return cast(T, _adapter(cast(Any, kind)).validate_json(text))
+    return cast(T, adapter(cast(Any, kind)).validate_json(text))
 
 
 def read(kind: type[T], file: Path) -> T | None:

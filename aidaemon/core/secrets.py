@@ -1,5 +1,6 @@
 """Keeps secrets out of logs, prompts and replies."""
 
+import hmac
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -37,6 +38,11 @@ _SETTING_NAME = re.compile(
 _PATH = re.compile(r"(~|\.\.?|/[^/]+)/")
 # Capitals come singly or alone, unlike in a random string.
 _WORD = re.compile(r"[A-Z]*|[^\W\dA-Z]*+(?:[A-Z][^\W\dA-Z]{2,}+)*\d{0,4}")
+
+
+def is_same(given: str, expected: str) -> bool:
+    """In a time that doesn't tell how much of it was right."""
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
 def secret_values(variables: Mapping[str, str]) -> Iterator[str]:

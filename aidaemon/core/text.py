@@ -80,6 +80,10 @@ def span(secs: float) -> str:
     return " ".join(f"{count} {unit}" for unit, count in parts.items() if count) or "0 s"
 
 
+def duration(ms: float) -> str:
+    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s"
+
+
 def in_mb(count: int) -> str:
     return f"{count / 2**20:,.1f} MB".replace(".0 ", " ")
 

@@ -13,6 +13,8 @@ Outcome = Literal["active", "offered", "rejected", "dropped"]
 Ending = Literal["answered", "failed", "refused", "stopped", "cancelled", "limit", "joined"]
 # Why a model's answer is not whole: it reached the limit on its length, or the provider stopped it.
 Cut = Literal["length", "content_filter"]
+# How the call went that confirms skills.
+Confirmed = Literal["none", "answered", "timeout", "failed", "unreadable"]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
 
 
@@ -97,7 +99,7 @@ class Recalled:
 @dataclass
 class Trace:
     skills: list[SkillChoice] = field(default_factory=list)
-    confirmation: Literal["none", "answered", "timeout", "failed", "unreadable"] = "none"
+    confirmation: Confirmed = "none"
     facts: int = 0
     recalled: list[Recalled] = field(default_factory=list)
     asides: Asides | None = None

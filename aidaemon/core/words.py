@@ -13,6 +13,8 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\ufe0f]]"
 WORD = regex.compile(rf"[{UNSPACED}\p{{So}}]|{_LETTER}+(?:\+\+|[+#](?!{_LETTER}))?", regex.VERSION1)
 UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
 
+_STEM_CHARS = 5
+
 _ENGLISH = """
 a about after all also am an and any are aren as at be because been before being both but by can
 could couldn d did didn do does doesn doing don down each for from had has have having he her here
@@ -64,6 +66,15 @@ def keywords(text: str) -> list[str]:
         else:
             found += [word for word in run if word[0].isalnum() and word not in STOPWORDS]
     return list(dict.fromkeys(found))
+
+
+def rough_stem(word: str) -> str:
+    """The start of a word stands for all its forms, in any language that inflects at the end."""
+    return word.removesuffix("s")[:_STEM_CHARS]
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(rough_stem, keywords(text)))
 
 
 def spaced(text: str) -> str:

@@ -15,6 +15,7 @@ from aidaemon.core import trees
 from aidaemon.core.clock import DAY, Clock
 from aidaemon.core.errors import NotFound
 from aidaemon.core.folder import Folder
+from aidaemon.core.secrets import is_same
 from aidaemon.core.trace import Artifact
 from aidaemon.engine.site import Site
 from aidaemon.store.workspaces import free_names, media_type
@@ -89,9 +90,7 @@ class Artifacts:
         return f"{self._base_url}{ROUTE}/{quote(path)}?{query}"
 
     def link_is_good(self, path: str, expires: str, signature: str) -> bool:
-        expected = self._signature(path, expires)
-        signed = hmac.compare_digest(signature.encode(errors="replace"), expected.encode())
-        return signed and int(expires) > self._clock()
+        return is_same(signature, self._signature(path, expires)) and int(expires) > self._clock()
 
     def find(self, path: str) -> Path:
         file = self._root / Folder(self._root, "the artifacts").inside(path)

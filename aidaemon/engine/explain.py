@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from aidaemon.core.assignments import Signals
-from aidaemon.core.text import counted, one_line
-from aidaemon.core.trace import ModelCall, Recalled, SkillChoice, Trace
+from aidaemon.core.text import counted, duration, one_line
+from aidaemon.core.trace import ModelCall, Recalled, SkillChoice, ToolUse, Trace
 from aidaemon.core.turns import Branch, Turn
 
 _MOST_SKILLS = 12
@@ -25,7 +25,7 @@ def explain(turn: Turn, branches: Sequence[Branch], timezone: tzinfo) -> str:
         "Near misses, offered to the model": _skills(offered),
         "Left out": _skills(left_out),
         "Recalled": [_recalled(one, timezone) for one in trace.recalled],
-        "Tools": [f"{u.name} {_OUTCOMES[u.outcome]} ({_time(u.ms)})" for u in trace.tool_calls],
+        "Tools": [_tool(use) for use in trace.tool_calls],
         "Delegates": [_branch(branch) for branch in branches],
         "Model calls": [_call(call) for call in trace.model_calls],
         # The others quote providers and name files of the host.
@@ -36,8 +36,8 @@ def explain(turn: Turn, branches: Sequence[Branch], timezone: tzinfo) -> str:
         if lines:
             parts.append("\n".join([f"**{title}**", *(f"- {line}" for line in lines)]))
     parts.append(
-        f"The prompt held {counted(trace.facts, 'fact')}. The turn took {_time(trace.total_ms)}, "
-        f"of which choosing skills took {_time(trace.routing_ms or 0)}."
+        f"The prompt held {counted(trace.facts, 'fact')}. The turn took {duration(trace.total_ms)}, "
+        f"of which choosing skills took {duration(trace.routing_ms or 0)}."
     )
     return "\n\n".join(parts)
 
@@ -49,7 +49,7 @@ def _branch(branch: Branch, depth: int = 1) -> str:
         trace.ending or "not finished",
         counted(len(trace.tool_calls), "tool call"),
         counted(trace.tokens, "token"),
-        _time(trace.total_ms),
+        duration(trace.total_ms),
         *([f"with {skills}"] if skills else []),
     ]
     below = (f"\n{'  ' * depth}- {_branch(child, depth + 1)}" for child in branch.children)
@@ -88,13 +88,13 @@ def _no_skill(trace: Trace) -> str:
     return "None." if trace.skills else "None: no skill was named, and none matched."
 
 
+def _tool(use: ToolUse) -> str:
+    return f"{use.name} {_OUTCOMES[use.outcome]} ({duration(use.ms)})"
+
+
 def _call(call: ModelCall) -> str:
     about = "about " if call.estimated else ""
     return (
-        f"{call.model} {_PURPOSES.get(call.purpose, call.purpose)} in {_time(call.ms)}: "
+        f"{call.model} {_PURPOSES.get(call.purpose, call.purpose)} in {duration(call.ms)}: "
         f"{about}{call.prompt_tokens:,} tokens in, {call.completion_tokens:,} out"
     )
-
-
-def _time(ms: float) -> str:
-    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s"

@@ -9,6 +9,7 @@ from aidaemon.core.events import LiveEvent, Settled, ToolProgress
 from aidaemon.core.turns import Address, Turn
 
 Listener = Callable[[Turn, LiveEvent], None]
+# Is told in a few words what is going on.
 Report = Callable[[str], None]
 EVERYWHERE = "*"
 

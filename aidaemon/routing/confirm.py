@@ -5,13 +5,12 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from aidaemon.core.errors import ModelError
 from aidaemon.core.intake import MAX_VALUES
 from aidaemon.core.messages import Message
 from aidaemon.core.text import clip, one_line
-from aidaemon.core.trace import ModelCall
+from aidaemon.core.trace import Confirmed, ModelCall
 from aidaemon.llm.models import Models
 from aidaemon.llm.wire import Request
 from aidaemon.routing.followups import Exchange
@@ -28,7 +27,7 @@ _BEFORE_NAMES = (re.compile(r'"skills"\s*:\s*'), re.compile(r'\A[^{]*?(?=\[\s*["
 
 @dataclass(frozen=True)
 class Confirmation:
-    outcome: Literal["none", "answered", "timeout", "failed", "unreadable"]
+    outcome: Confirmed
     # None when there is no usable answer.
     confirmed: frozenset[str] | None = None
     call: ModelCall | None = None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from aidaemon.core.words import keywords, words
+from aidaemon.core.words import keywords, rough_stem, stems, words
 from aidaemon.skills.skill import Skill
 
 # Words with which people steer work that is under way. They name no subject of their own.
@@ -29,7 +29,6 @@ _POINTS_BACK = re.compile(
     r"|\b(?:that|those|these|them|you (?:said|mentioned|suggested|found)|ça|cela|это)\b",
     re.IGNORECASE,
 )
-_STEM_CHARS = 5
 _EXCERPT_CHARS = 4000
 
 Verdict = Literal["same", "unsure", "moved on"]
@@ -47,7 +46,7 @@ def has_topic(message: str) -> bool:
 
 def _topics(message: str) -> set[str]:
     return {
-        _stem(word)
+        rough_stem(word)
         for word in keywords(message[:_EXCERPT_CHARS])
         if not _STEERING.issuperset(words(word)) and not word.isdigit()
     }
@@ -63,7 +62,7 @@ def subject_of(message: str, skill: Skill, previous: Exchange) -> Verdict:
             previous.reply[-_EXCERPT_CHARS:],
         )
     )
-    shared = len(topics & set(map(_stem, keywords(context))))
+    shared = len(topics & stems(context))
     points_back = _POINTS_BACK.search(message, 0, _EXCERPT_CHARS) is not None
     if shared * 2 >= len(topics) or (points_back and len(topics) - shared <= 1):
         return "same"
@@ -73,7 +72,3 @@ def subject_of(message: str, skill: Skill, previous: Exchange) -> Verdict:
     if shared or points_back or answers_a_question or "```" in message:
         return "unsure"
     return "moved on"
-
-
-def _stem(word: str) -> str:
-    return word.removesuffix("s")[:_STEM_CHARS]

@@ -65,9 +65,9 @@ class Monitoring:
         return web.Response(body=body, headers={"Content-Type": _CONTENT_TYPE})
 
     def _counters(self) -> Iterator[_Family]:
-        turns = _labelled(("channel", "outcome"), self._turns, "_total")
+        turns = _totals(("channel", "outcome"), self._turns)
         yield "turns", "counter", "Finished turns", turns
-        tokens = _labelled(("provider", "model", "kind"), self._spending.tokens, "_total")
+        tokens = _totals(("provider", "model", "kind"), self._spending.tokens)
         yield "tokens", "counter", "Tokens spent", tokens
         times: list[_Sample] = [
             *(("_bucket", {"le": _bound(b)}, self._within[b]) for b in _BUCKETS),
@@ -98,10 +98,8 @@ def _gauges(status: Status) -> Iterator[_Family]:
     yield "channel_restarts", "counter", "Times that it was started afresh", restarts
 
 
-def _labelled(
-    names: Iterable[str], counts: Mapping[tuple[str, ...], int], suffix: str
-) -> list[_Sample]:
-    return [(suffix, dict(zip(names, key, strict=True)), n) for key, n in counts.items()]
+def _totals(names: Iterable[str], counts: Mapping[tuple[str, ...], int]) -> list[_Sample]:
+    return [("_total", dict(zip(names, key, strict=True)), n) for key, n in counts.items()]
 
 
 def _bound(bound: float) -> str:

@@ -1,6 +1,5 @@
 """The bearer tokens: where the owner's is kept, and who a request acts as."""
 
-import hmac
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ from aiohttp.typedefs import Handler, Middleware
 from aidaemon.core.errors import Forbidden, StorageError
 from aidaemon.core.files import write_atomically
 from aidaemon.core.people import CHAT, OWNER, Actor
+from aidaemon.core.secrets import is_same
 from aidaemon.web.failures import ACTOR, error_response
 
 _FILE_NAME = "http-token"
@@ -54,5 +54,4 @@ def checking_tokens(
 
 def _bears(request: web.Request, token: str) -> bool:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    matches = hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
-    return bool(token) and matches and scheme.lower() == "bearer"
+    return bool(token) and is_same(given.strip(), token) and scheme.lower() == "bearer"

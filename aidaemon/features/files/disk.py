@@ -16,6 +16,7 @@ from aidaemon.core.turns import Address
 from aidaemon.engine import artifacts
 from aidaemon.engine.space import Space
 from aidaemon.features.scripts import PACKAGES_FOLDER
+from aidaemon.skills import removed
 from aidaemon.store import homes, workspaces
 from aidaemon.store.database import Database
 
@@ -129,7 +130,7 @@ class Disk:
             }
             return found | {
                 state / artifacts.FOLDER: ("artifacts", "copies of the files that were sent"),
-                state / "removed-skills": ("removed", "removed skills, with their homes"),
+                state / removed.FOLDER: ("removed", "removed skills, with their homes"),
                 self.config.cache_dir / PACKAGES_FOLDER: ("packages", "all skills"),
             }
 

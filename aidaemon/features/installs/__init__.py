@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from aidaemon.core.clock import DAY
 from aidaemon.engine.app import App
-from aidaemon.features.installs.fetch.remote import Remote, Report
+from aidaemon.engine.feed import Report
+from aidaemon.features.installs.fetch.remote import Remote
 from aidaemon.features.installs.operations import Installs
 from aidaemon.features.installs.pages import InstallPages
 from aidaemon.features.installs.pins import Pins

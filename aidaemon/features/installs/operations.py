@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from aidaemon.core.errors import Conflict, Forbidden, InvalidInput
 from aidaemon.core.people import Actor
 from aidaemon.core.text import clip, fenced
+from aidaemon.engine.feed import Report
 from aidaemon.engine.skills import SkillRow
-from aidaemon.features.installs.fetch.remote import Report
 from aidaemon.features.installs.offers import EXACT, Choice, Entry, Offer, Shelf, ranked
 from aidaemon.features.installs.pins import installed_from, require_skills
 from aidaemon.features.installs.review import Finding, Review, diff_folders

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 from aidaemon.core.errors import AidaemonError, Conflict, NotFound
 from aidaemon.core.people import Actor
+from aidaemon.engine.feed import Report
 from aidaemon.engine.skills import SKILLS_ARE_OFF
-from aidaemon.features.installs.fetch.remote import Report
 from aidaemon.features.installs.review import Finding, Review
 from aidaemon.features.installs.staging import Staging
 from aidaemon.skills import lockfile

@@ -14,7 +14,7 @@ from zipfile import BadZipFile
 from aidaemon.core import codec, trees
 from aidaemon.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from aidaemon.core.files import write_atomically
-from aidaemon.features.installs.fetch.remote import Report
+from aidaemon.engine.feed import Report
 from aidaemon.features.installs.offers import Choice, Entry
 from aidaemon.features.installs.review import Finding, Review
 from aidaemon.skills.folders import Files, hash_of, hashes, pack, unpack

@@ -5,8 +5,8 @@ from dataclasses import replace
 from sqlite3 import Connection
 
 from aidaemon.core.turns import Turn
+from aidaemon.core.words import stems
 from aidaemon.features.memory.store import Fact
-from aidaemon.features.memory.wording import stems
 from aidaemon.store import turns
 
 _LOOKED_AT, _LOOKED_AT_CHARS = 100, 4000

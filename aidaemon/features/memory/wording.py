@@ -1,13 +1,6 @@
 """Compares what a model wrote with what a person said."""
 
-from aidaemon.core.words import WORD, fold, keywords
-
-# Words that start alike are taken for forms of one word, in any language.
-_STEM_CHARS = 5
-
-
-def stems(text: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s")[:_STEM_CHARS] for word in keywords(text))
+from aidaemon.core.words import WORD, fold, stems
 
 
 def share_said(text: str, said: str) -> float:

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from aidaemon.core.text import one_line
-from aidaemon.core.words import keywords
+from aidaemon.core.words import stems
 
 _PASSAGE_CHARS = 2500
 _MOST_FOUND = 8
 _MOST_TERMS = 40
-_STEM_CHARS = 5
 _HEADING = re.compile(r"#{1,6}\s+(\S.*)")
 
 
@@ -31,10 +30,10 @@ class Document:
         found = []
         for heading, text in _sections(self.text):
             title = f"{self.path}: {one_line(heading, 100)}" if heading else self.path
-            topic = _terms(f"{heading} {self.id}")
+            topic = stems(f"{heading} {self.id}")
             for piece in _pieces(text):
                 excerpt = Excerpt(title, piece, self.path)
-                found.append(Passage(excerpt, topic | _terms(piece), topic))
+                found.append(Passage(excerpt, topic | stems(piece), topic))
         return found
 
 
@@ -67,7 +66,7 @@ class Knowledge:
         """Best first. One word in common is chance, unless it is the excerpt's very topic."""
         if not self._all:
             return []
-        terms = [term for term in _terms(request[:4000]) if term in self._rows]
+        terms = [term for term in stems(request[:4000]) if term in self._rows]
         # The rarest say the most, and cost the least.
         terms = sorted(terms, key=lambda term: (len(self._rows[term]), term))[:_MOST_TERMS]
         scores: dict[int, float] = defaultdict(float)
@@ -84,11 +83,6 @@ class Knowledge:
         found = (row for row in scores if signs[row] > 1)
         best = heapq.nlargest(_MOST_FOUND, found, key=lambda row: (scores[row], -row))
         return [self._all[row].excerpt for row in best if scores[row] * 3 >= scores[best[0]]]
-
-
-def _terms(text: str) -> frozenset[str]:
-    # The start of a word stands for all its forms, in any language that inflects at the end.
-    return frozenset(word.removesuffix("s")[:_STEM_CHARS] for word in keywords(text))
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:

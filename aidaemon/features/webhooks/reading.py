@@ -8,6 +8,7 @@ from contextlib import suppress
 from urllib.parse import parse_qs
 
 from aidaemon.core.intake import read_json
+from aidaemon.core.secrets import is_same
 from aidaemon.core.text import well_formed
 from aidaemon.ui.pages import Post
 
@@ -21,12 +22,10 @@ _EVENT_HEADERS = ("X-GitHub-Event", "X-Gitea-Event", "X-Gitlab-Event")
 def is_authentic(post: Post, secret: str) -> bool:
     digest = hmac.new(secret.encode(), post.body, hashlib.sha256).hexdigest()
     scheme, _, token = post.headers.get("Authorization", "").partition(" ")
-    signed = _same(post.headers.get("X-Hub-Signature-256", "").lower(), f"sha256={digest}")
-    return signed or (scheme.lower() == "bearer" and _same(token, secret))
-
-
-def _same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.strip().encode(errors="replace"), expected.encode())
+    signed = is_same(
+        post.headers.get("X-Hub-Signature-256", "").strip().lower(), f"sha256={digest}"
+    )
+    return signed or (scheme.lower() == "bearer" and is_same(token.strip(), secret))
 
 
 def delivery_id(post: Post) -> str | None:

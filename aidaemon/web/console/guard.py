@@ -4,7 +4,6 @@ A browser sends a cookie to every port of its host, but only under the cookie's 
 session has a path that can't be guessed, even from the cookie, and the cookie counts only there.
 """
 
-import hmac
 import re
 from ipaddress import ip_address
 
@@ -13,6 +12,7 @@ from yarl import URL
 
 from aidaemon.config.schema import HttpSettings
 from aidaemon.core.errors import Forbidden
+from aidaemon.core.secrets import is_same
 from aidaemon.engine.sign_ins import SESSION_SECS, Session, SignIns
 from aidaemon.web.console.routes import ROOT
 
@@ -59,15 +59,15 @@ class Guard:
     def secret(self, request: web.Request) -> str:
         """Empty unless the cookie comes to its own session's path."""
         secret = request.cookies.get(_COOKIE, "")
-        place = request.match_info["page"].removesuffix(page_of(request)).encode(errors="replace")
-        return secret if hmac.compare_digest(place, self._place(secret).encode()) else ""
+        place = request.match_info["page"].removesuffix(page_of(request))
+        return secret if is_same(place, self._place(secret)) else ""
 
     def csrf_token(self, request: web.Request) -> str:
         return self._digest(f"csrf {self.secret(request)}")
 
     def check_csrf(self, request: web.Request) -> None:
-        given = request.headers.get("X-CSRF-Token", "").encode(errors="replace")
-        if not hmac.compare_digest(given, self.csrf_token(request).encode()):
+        given = request.headers.get("X-CSRF-Token", "")
+        if not is_same(given, self.csrf_token(request)):
             raise Forbidden("This page is from an earlier sign-in. Copy your text, and reload it.")
 
     def set_cookie(self, request: web.Request, response: web.Response, secret: str) -> None:

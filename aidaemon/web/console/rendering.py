@@ -11,7 +11,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from aidaemon.core.clock import DAY, Clock
-from aidaemon.core.text import counted, one_line, well_formed
+from aidaemon.core.text import counted, duration, one_line, well_formed
 from aidaemon.core.turns import SILENT, Address
 from aidaemon.ui.pages import Pages, link
 from aidaemon.web.console import markdown
@@ -46,10 +46,6 @@ def ago(context: Context, at: float) -> str:
     return (
         "just now" if abs(secs) < 60 else f"{span(secs)} ago" if secs > 0 else f"in {span(-secs)}"
     )
-
-
-def duration(ms: float) -> str:
-    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s"
 
 
 def size(count: int) -> str:

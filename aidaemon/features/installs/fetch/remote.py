@@ -1,7 +1,6 @@
 """The network as installs see it: guarded, with the registries' hosts allowed and their tokens."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from urllib.parse import urlsplit
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 from aidaemon.config.schema import Settings
 from aidaemon.core.backoff import Backoff, Temporary, retry_after
 from aidaemon.core.errors import InvalidInput
+from aidaemon.engine.feed import Report
 from aidaemon.features.installs.sources import CLAWHUB
 from aidaemon.net.addresses import IPAddress
 from aidaemon.net.guard import Fetcher, FetchError, Response
@@ -18,9 +18,6 @@ _TRIES = 3
 _BACKOFF = Backoff(0.1, 5)
 _USUAL_WAIT_SECS = 60
 _MAX_WAIT_SECS = 86_400
-
-# Told in a few words what is going on.
-Report = Callable[[str], None]
 
 
 class Missing(FetchError):

@@ -10,12 +10,13 @@ from aidaemon.core.erasure import FORGOTTEN
 from aidaemon.core.errors import Conflict, InvalidInput
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
+from aidaemon.core.words import stems
 from aidaemon.features.memory import store, unread
 from aidaemon.features.memory.noticing.answer import Change
 from aidaemon.features.memory.noticing.credentials import holds_one
 from aidaemon.features.memory.noticing.question import Said
 from aidaemon.features.memory.store import INSTRUCTIONS, Fact
-from aidaemon.features.memory.wording import find, in_own_words, share_said, stems
+from aidaemon.features.memory.wording import find, in_own_words, share_said
 
 _QUOTE_CHARS = _VALUE_CHARS = 300
 # A longer message is likely to hold pasted text, and an order in that must not come to stand.

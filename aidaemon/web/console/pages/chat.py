@@ -5,14 +5,14 @@ import json
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from aiohttp import web
 from pydantic import FiniteFloat
 
 from aidaemon.core.errors import Conflict
 from aidaemon.core.people import OWNER
-from aidaemon.core.turns import MAX_UPLOAD_BYTES, MAX_UPLOADS, Address, Incoming
+from aidaemon.core.turns import MAX_UPLOAD_BYTES, MAX_UPLOADS, Address, Decision, Incoming
 from aidaemon.engine.approvals import confirmation
 from aidaemon.engine.inbox import Inbox
 from aidaemon.engine.transcripts import Transcripts
@@ -45,7 +45,7 @@ class _Read(Body):
 
 class _Answer(Body):
     id: Name
-    decision: Literal["once", "always", "no"]
+    decision: Decision
 
 
 @dataclass(frozen=True)
@@ -138,12 +138,12 @@ class ChatPages:
             "entries": transcript.entries,
             "joined": transcript.joined,
             "earlier": limit * 3 if transcript.has_earlier and limit < _MOST_TURNS else 0,
-            "drafts": self._drafts(visit),
+            "drafts": self._drafts(),
         }
 
     async def _draft(self, visit: Visit, thread: dict[str, Any]) -> dict[str, str]:
         """Of the turn that is being answered. With none, the event is only a pulse."""
-        drafts = self._drafts(visit)
+        drafts = self._drafts()
         for entry in thread["entries"]:
             if entry.id in drafts and entry.status == "open":
                 return {
@@ -152,7 +152,7 @@ class ChatPages:
                 }
         return {}
 
-    def _drafts(self, visit: Visit) -> dict[str, Draft]:
+    def _drafts(self) -> dict[str, Draft]:
         """Copies, since templates are rendered on another thread."""
         return {turn_id: replace(draft) for turn_id, draft in self.channel.drafts.items()}
 
