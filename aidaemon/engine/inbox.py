@@ -55,6 +55,7 @@ class Inbox:
         self._replies, self._feed, self._delivery = replies, replies.feed, replies.delivery
         self._runner, self._approvals = runner, runner.approvals
         self.gathering = runner.joining.gathering
+        self._access = replies.letters.access
         self._commands = commands
         self._space = space
         self._admission = Admission(replies, runner, commands, settings.max_queued, self.wake)
@@ -175,7 +176,20 @@ class Inbox:
             return f"OK. I dropped {counted(dropped, 'waiting message')}."
         if others and not cancelled:
             actor.require_owner("stop someone else's request")
-        return "OK." if stopped or others or cancelled else "Nothing is running."
+        stopped = stopped or others or cancelled or self._stop_unreachable(actor)
+        return "OK." if stopped else "Nothing is running."
+
+    def _stop_unreachable(self, actor: Actor) -> bool:
+        """Their turns that run where nobody can type `/stop`, as a webhook's does."""
+        found = [
+            turn.conversation_id
+            for turn, _ in self._runner.under_way.values()
+            if turn.message.origin.unattended and turn.message.actor.scope == actor.scope
+            if not self._access.is_written_to(turn.message.address)
+        ]
+        for conversation_id in found:
+            self._runner.stop(conversation_id, actor)
+        return bool(found)
 
     async def stop_all(self, who: str, by: Turn) -> int:
         """Of a person, an account or "members", everywhere. Gives how many it ended."""

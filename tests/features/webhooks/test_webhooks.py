@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 import pytest
 
 from aidaemon.core.errors import ConfigError
-from aidaemon.core.people import OWNER
-from aidaemon.core.turns import SILENT, Incoming
+from aidaemon.core.people import OWNER, Actor
+from aidaemon.core.turns import SILENT, Address, Incoming
 from aidaemon.settings import load_config
 from tests.fakes.model import Failure, Gate, call
 from tests.fakes.telegram import FakeTelegram
@@ -139,3 +139,23 @@ async def test_a_yes_to_its_report_does_not_approve_an_earlier_question(site, mo
     private = await site.app.db.read(site.app.access.private_address, OWNER.person)
     await site.app.inbox.ask(Incoming(private, OWNER, "yes"))
     assert (await site.turn(asking))["approval"]
+
+
+async def test_the_owners_stop_ends_a_delivery_once_their_own_chat_is_idle(site, model, telegram):
+    model.will(delivery := Gate(), own := Gate())
+    _, accepted = await post(site)
+    await delivery.reached.wait()
+    member = Actor("telegram:7", "member")
+    refused = await site.app.inbox.ask(Incoming(Address("test", "7"), member, "/stop"))
+    assert refused.reply == "Nothing is running."
+
+    telegram.say("Think hard.")
+    await own.reached.wait()
+    telegram.say("/stop")
+    await eventually(lambda: len(telegram.sent) == 2)
+    assert (await site.turn(accepted))["status"] == "waiting"
+
+    telegram.say("/stop")
+    await eventually(lambda: len(telegram.sent) == 4)
+    told = {sent["text"] for sent in telegram.sent[2:]}
+    assert told == {"OK.", "The webhook ci did not finish. Stopped."}
