@@ -1,6 +1,6 @@
 """The contract between the daemon and a channel. Channels only carry."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -148,6 +148,17 @@ class Prefixed(Protocol):
     """A channel whose apps keep `/` for themselves. Replies name commands with its prefix."""
 
     command_prefix: str
+
+
+Recall = Callable[[str], Awaitable[str | None]]
+
+
+@runtime_checkable
+class KeepsKeys(Protocol):
+    """A platform whose credentials are of no use without what it has stored through its port."""
+
+    async def lost_keys(self, recall: Recall) -> str:
+        """The cause and the fix, if that is gone. Raises as `check` does."""
 
 
 @runtime_checkable

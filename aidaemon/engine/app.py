@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 from aidaemon.config.load import Config
@@ -36,6 +37,7 @@ from aidaemon.engine.jobs import Jobs
 from aidaemon.engine.joining import Joining
 from aidaemon.engine.letters import Letters
 from aidaemon.engine.origins import Origins
+from aidaemon.engine.platform_keys import check_keys
 from aidaemon.engine.preparer import Preparer
 from aidaemon.engine.projects import Projects
 from aidaemon.engine.replies import Replies
@@ -176,6 +178,7 @@ class App:
             ConversationCommands(self.conversations, models, inbox, approvals, config.timezone)
         )
         self.commands.add(OverviewCommands(models, self.spending, self.monitor))
+        hooks.checks.append(partial(check_keys, db, self.platforms))
         hooks.after_answer.append(self.feedback.learn_from)
         hooks.after_answer.append(Summaries(db, models, origins, jobs).consider)
         expiry_secs = min(_EXPIRY_CHECK_SECS, settings.turns.approval_expiry_secs)

@@ -112,7 +112,7 @@ class Gateway:
             self.delivery.wake(new)
 
     async def recall(self, key: str) -> str | None:
-        return await self.db.read(notes.get, f"{self.channel}/{key}")
+        return await recalled(self.db, self.channel, key)
 
     async def keep(self, key: str, value: str) -> None:
         await self.db.write(notes.put, f"{self.channel}/{key}", value)
@@ -148,6 +148,10 @@ class Gateway:
         if code := self._knock(db, account, name):
             text = f"I am private. To be let in, ask my owner to run `aidaemon pair {code}`."
             self.delivery.enqueue(db, address, Outgoing(text))
+
+
+async def recalled(db: Database, channel: str, key: str) -> str | None:
+    return await db.read(notes.get, f"{channel}/{key}")
 
 
 def _quote_in(received: Received) -> Quote | None:

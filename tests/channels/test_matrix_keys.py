@@ -1,6 +1,7 @@
 """Encryption, against a real Synapse and another implementation of the client."""
 
 import io
+import json
 import logging
 import re
 import shutil
@@ -12,7 +13,7 @@ from PIL import Image
 
 from aidaemon import load_config
 from aidaemon.channels.matrix import syncing, unread
-from aidaemon.channels.matrix.identity import is_signed
+from aidaemon.channels.matrix.identity import LOST_KEYS, is_signed
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.channels import ChannelRefused
 from aidaemon.core.errors import StorageError
@@ -128,6 +129,19 @@ async def test_a_new_login_carries_on_where_the_old_one_stopped(site, model, hom
     new_key(ann, room)
     await ask(ann, room, model, "two")
     assert "one" in model.requests[-1].text
+
+
+async def test_doctor_tells_when_the_keys_were_lost_with_the_database(site, ann):
+    async def errors():
+        findings = json.loads((await site.cli("doctor", "--json")).out)
+        return [f["message"] for f in findings if (f["check"], f["level"]) == ("matrix", "error")]
+
+    await ann.private_room()
+    await site.stop()
+    assert await errors() == []
+    for file in load_config(site.config_file).state_dir.glob("aidaemon.db*"):
+        file.unlink()
+    assert await errors() == [LOST_KEYS]
 
 
 async def test_init_checks_the_token(site, model, homeserver):

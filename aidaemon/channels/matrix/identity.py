@@ -18,6 +18,10 @@ NEW_LOGIN = (
     """'{"type":"m.login.password","identifier":{"type":"m.id.user","user":"BOT"},"""
     """"password":"PASSWORD"}'"""
 )
+LOST_KEYS = (
+    "The encryption keys of this token's device are not in the database, so the daemon will refuse "
+    f"the token. Restore a backup that has them, or log in again. {NEW_LOGIN}"
+)
 FOREIGN_DEVICE = (
     "The token belongs to a device whose encryption keys are elsewhere, as when it is copied from "
     f"Element, or the state folder was lost. Encrypted messages could not be read. {NEW_LOGIN}"
@@ -28,6 +32,11 @@ FOREIGN_DEVICE = (
 class Me:
     user: str
     device: str
+
+    @property
+    def account_note(self) -> str:
+        """Under which the device's private keys are kept."""
+        return f"{self.user}/{self.device}/account"
 
 
 async def identify(api: Api) -> Me:

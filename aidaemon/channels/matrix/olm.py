@@ -271,11 +271,11 @@ class Olm:
         return identity.with_signature(value, self._me.user, self._me.device, signature)
 
     async def _account(self) -> Account:
-        stored = await self._port.recall(f"{self._notes}/account")
+        stored = await self._port.recall(self._me.account_note)
         return Account.from_pickle(stored, PICKLE_KEY) if stored else Account()
 
     async def _keep_account(self, account: Account) -> None:
-        await self._port.keep(f"{self._notes}/account", account.pickle(PICKLE_KEY))
+        await self._port.keep(self._me.account_note, account.pickle(PICKLE_KEY))
 
     async def _line(self, curve: str) -> _Line:
         stored = await self._port.recall(f"{self._notes}/olm/{curve}")

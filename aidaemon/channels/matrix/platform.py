@@ -23,6 +23,7 @@ from aidaemon.core.channels import (
     Chunk,
     Outgoing,
     Port,
+    Recall,
     RetryLater,
     Undeliverable,
 )
@@ -74,6 +75,12 @@ class Matrix:
         except BadToken:
             raise ChannelRefused(_REFUSED) from None
         return me.user if ours else me.user + _UNVOUCHED
+
+    async def lost_keys(self, recall: Recall) -> str:
+        me = await self._identify()
+        device, _ = await identity.published(self._api, me)
+        ours = device and await identity.is_marked(self._api, me, me.device, device)
+        return identity.LOST_KEYS if ours and not await recall(me.account_note) else ""
 
     def is_reachable(self, address: Address) -> bool:
         return self._client is not None
