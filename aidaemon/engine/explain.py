@@ -35,9 +35,10 @@ def explain(turn: Turn, branches: Sequence[Branch], timezone: tzinfo) -> str:
     for title, lines in sections.items():
         if lines:
             parts.append("\n".join([f"**{title}**", *(f"- {line}" for line in lines)]))
+    total, routing = duration(trace.total_ms), duration(trace.routing_ms or 0)
     parts.append(
-        f"The prompt held {counted(trace.facts, 'fact')}. The turn took {duration(trace.total_ms)}, "
-        f"of which choosing skills took {duration(trace.routing_ms or 0)}."
+        f"The prompt held {counted(trace.facts, 'fact')}. The turn took {total}, "
+        f"of which choosing skills took {routing}."
     )
     return "\n\n".join(parts)
 
