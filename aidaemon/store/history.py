@@ -21,6 +21,8 @@ _PAST = """
 """
 _MAX_TERMS = 32
 _TELLING_WORDS = 8
+# As in the index short_marked_replies.
+_SHORT_CHARS = 200
 _LEFT_OUT = "[Left out, as it was made from outside text. search_history finds it.]"
 
 
@@ -143,6 +145,8 @@ def mark_behind(db: Connection, actor: Actor, text: str) -> str:
     said = [word for word in words(text[:2000]) if word[0].isalnum()]
     if not said:
         return ""
+    if len(said) < _TELLING_WORDS and len(text) <= _SHORT_CHARS:
+        return _mark_of_short(db, actor, text)
     starts = range(0, max(len(said) - _TELLING_WORDS, 0) + 1, _TELLING_WORDS)
     query = " OR ".join(f'"{" ".join(said[at : at + _TELLING_WORDS])}"' for at in starts[:8])
     row = db.execute(
@@ -151,5 +155,17 @@ def mark_behind(db: Connection, actor: Actor, text: str) -> str:
         # A guest who asks for another answer comes back as a new person.
         f" AND (scope = ? OR ? AND instr(person, '{GUEST}') = 1) AND (? OR reply = ?) LIMIT 1",
         (query, actor.scope, actor.is_guest, len(said) >= _TELLING_WORDS, text),
+    ).fetchone()
+    return str(row[0]) if row else ""
+
+
+def _mark_of_short(db: Connection, actor: Actor, reply: str) -> str:
+    """So few words tell only if it is the very same text."""
+    guests = (f"person:{GUEST}", f"person:{GUEST}\U0010ffff")
+    row = db.execute(
+        f"SELECT {_MARK} FROM turns INDEXED BY short_marked_replies"
+        f" WHERE length(reply) BETWEEN 1 AND {_SHORT_CHARS} AND json_extract(trace, '$.mark') != ''"
+        " AND reply = ? AND scope BETWEEN ? AND ? AND kind = 'chat' AND finished_at LIMIT 1",
+        (reply, *(guests if actor.is_guest else (actor.scope, actor.scope))),
     ).fetchone()
     return str(row[0]) if row else ""

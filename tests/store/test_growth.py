@@ -6,9 +6,10 @@ import pytest
 
 from aidaemon.core.clock import DAY
 from aidaemon.core.people import OWNER, Actor
+from aidaemon.core.trace import Trace
 from aidaemon.core.turns import Address, Incoming
 from aidaemon.features.history import Recall
-from aidaemon.store import erasing, retention, transcripts, turns
+from aidaemon.store import erasing, history, retention, transcripts, turns
 from aidaemon.store.transcripts import Filter
 from tests.harness import CHAT_TOKEN
 
@@ -102,3 +103,28 @@ async def test_a_members_room_is_found_without_reading_what_others_have_waiting(
     await db.write(add_waiting)
     in_all = await db.read(instructions_of, turns.count_open)
     assert await db.read(instructions_of, turns.require_room, MEMBER, 5000) < in_all + ROWS
+
+
+async def test_a_short_reply_is_known_again_without_reading_those_that_have_its_words(site):
+    guest = Actor("guest:1", "member")
+
+    def add_replies(db, actor, replies):
+        for reply in replies:
+            turn = turns.add(db, Incoming(Address("http", "main"), actor, "Hi"), "chat", 0)
+            turns.settle(db, replace(turn, status="done", reply=reply, trace=Trace(mark="web")), 1)
+
+    async def look_up():
+        asked = [(OWNER, "Done."), (OWNER, "Done!"), (MEMBER, "Done."), (OWNER, "Done?")]
+        asked += [(Actor("guest:2", "member"), text) for text in ("Done?", "Done.")]
+        marks = [await db.read(history.mark_behind, *one) for one in asked]
+        assert marks == ["web", "", "", "", "web", ""]
+
+    await site.start()
+    db, counts = site.app.db, []
+    await db.write(add_replies, OWNER, ["Done."])
+    await db.write(add_replies, guest, ["Done?"])
+    for count in (10, ROWS):
+        await db.write(add_replies, OWNER, [f"Done with {number}." for number in range(count)])
+        await db.write(add_replies, Actor("telegram:8", "member"), ["Done."] * count)
+        counts.append(await instructions(db, look_up))
+    assert 0 < counts[1] < counts[0] + ROWS
