@@ -5,8 +5,9 @@ from functools import partial
 from aidaemon.engine.app import App
 from aidaemon.features.schedules import pages
 from aidaemon.features.schedules.commands import ScheduleCommands
+from aidaemon.features.schedules.fields import MAX_NAME_CHARS
 from aidaemon.features.schedules.lookup import MAX_SCHEDULES
-from aidaemon.features.schedules.operations import MAX_NAME_CHARS, Schedules
+from aidaemon.features.schedules.operations import Schedules
 from aidaemon.features.schedules.origin import Reminder, ScheduledRun
 from aidaemon.features.schedules.runs import ScheduleRuns
 from aidaemon.features.schedules.scheduler import TICK_SECS, Scheduler

@@ -121,10 +121,13 @@ class Schedules:
 
     async def vet(self, actor: Actor, when: str, timezone: str, content: str) -> None:
         """Raises what `create` would for these, and makes nothing."""
-        _content(content, "")
+        fields.content(content, "")
         now = self.clock()
-        if read_when(_when(when), zone_of(timezone, self.timezone), now).after(now) is None:
-            raise InvalidInput(f'"{_label(when)}" names no time in the future.')
+        if (
+            read_when(fields.clear_when(when), zone_of(timezone, self.timezone), now).after(now)
+            is None
+        ):
+            raise InvalidInput(f'"{fields.label(when)}" names no time in the future.')
 
     async def update(
         self,
