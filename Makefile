@@ -20,9 +20,10 @@ test: $(VENV)/.dev
 	@$(COMPILE)
 	$(PYTEST)
 
-# Synapse is installed first, so that a slow download doesn't count against a test's time.
+# Synapse and Hermes come first, so that a slow download doesn't count against a test's time.
 test-all: test
 	$(BIN)/python -c 'from tests.synapse import server; server.install()'
+	$(BIN)/python -c 'from tests.hermes import living; living.RUNS_HERE and living.install()'
 	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev

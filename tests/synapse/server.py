@@ -1,16 +1,15 @@
 """A real Synapse on loopback, which talks to no other server."""
 
 import base64
-import fcntl
-import hashlib
 import json
 import secrets
 import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from tests.environments import environment
 
 SERVER_NAME = "example.test"
 _PINS = Path(__file__).with_name("constraints.txt")
@@ -27,19 +26,7 @@ _LIMITS = {
 
 
 def install():
-    """Its Python. The environment lies within ours, and is made once for each set of pins."""
-    folder = Path(sys.prefix, f"synapse-{hashlib.sha256(_PINS.read_bytes()).hexdigest()[:8]}")
-    python, done = folder / "bin/python", folder / "installed"
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not done.exists():
-            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-            # Most of its files are never imported, so compiling them all would be time wasted.
-            pip = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile"]
-            subprocess.run([*pip, "-c", _PINS, "matrix-synapse"], check=True)
-            done.touch()
-    return python
+    return environment(_PINS, "matrix-synapse")
 
 
 def _config(folder, port):
