@@ -9,6 +9,8 @@ from aidaemon.core.secrets import is_secret, secret_values
 
 REFERENCE = re.compile(r"\$\{\w+\}")
 _RUN = re.compile(r"[\w-]{20,}")
+# A model's name mixes letters and digits too, but only in short parts. A UUID ends in twelve.
+_MIXED = re.compile(r"(?=[^\W_]*\d)[^\W_]{12}")
 # As in "--token=x", "X-Api-Key: x" and "?apikey=x".
 _NAMED = re.compile(r"([\w-]{1,80})(?:=|: ?)(?!//)(?:(?:Bearer|Basic|Token) )?([^\s&\"']+)")
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
@@ -37,7 +39,7 @@ def secrets_in(value: object, name: str = "") -> Iterator[str]:
 
 def _in_text(text: str, name: str) -> Iterator[str]:
     yield from _PASSWORD_IN_URL.findall(text)
-    yield from (run for run in _RUN.findall(text) if is_secret("", run) and re.search(r"\d", run))
+    yield from (run for run in _RUN.findall(text) if _MIXED.search(run) and is_secret("", run))
     for key, value in [(name, text), *_NAMED.findall(text)]:
         # API_KEY_ENV holds the name of a variable.
         if not (key := key.replace("-", "_")).lower().endswith("_env") and _names_one(key, value):

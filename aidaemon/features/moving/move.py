@@ -26,6 +26,7 @@ _HEADINGS = {
     "here": "Here already, and left as it is",
     "left": "Can't come",
 }
+_NOUNS = {"mcp": "MCP server"}
 
 
 class Move:
@@ -92,6 +93,10 @@ class Move:
                 show(f"\n{heading}:")
             for step in chosen:
                 self._show_step(step, full)
+        if coming := [
+            s.name for s in steps if s.do and s.kind == "setting" and s.name in PLATFORMS
+        ]:
+            show(f"\n{self._warning(coming)}")
         show("")
 
     def _show_step(self, step: Step, full: bool = False) -> None:
@@ -120,25 +125,38 @@ class Move:
                     raise
                 except AidaemonError as error:
                     step.status, step.detail, step.review = "failed", str(error), ""
-        added = Counter(step.kind for step in work if step.status == "added")
-        if added:
-            show(f"Added: {', '.join(f'{kind} ({count:,})' for kind, count in added.items())}.")
+        added = [step for step in work if step.status == "added"]
+        kinds = Counter(_NOUNS.get(s.kind, s.kind) for s in added if s.kind != "history")
+        parts = [counted(count, noun) for noun, count in kinds.items()]
+        if parts := parts + [step.name for step in added if step.kind == "history"]:
+            show(f"Added {', '.join(parts)}.")
         if failed := [step for step in work if step.status == "failed"]:
             show("Failed. Mend the cause, and import again:")
         for step in failed:
             self._show_step(step)
 
+    def _shared_channels(self, coming: list[Step]) -> list[str]:
+        """Also those that came in an earlier run, which may have ended before it could say so."""
+        names = {step.name for step in coming if step.kind == "setting"}
+        for name, section in self._here.config.settings.platforms.items():
+            if set(secrets_in(dict(section))) & set(secrets_in(self._found.settings.get((name,)))):
+                names.add(name)
+        return [name for name in PLATFORMS if name in names]
+
+    def _warning(self, channels: list[str]) -> str:
+        return (
+            f"Stop {self._title}, and its service, before aidaemon starts or reloads. They "
+            f"share a token on {' and '.join(channels)}, and each would take the other's "
+            "messages."
+        )
+
     def _advice(self, added: list[Step]) -> Iterator[str]:
         kinds = {step.kind for step in added}
-        channels = [s.name for s in added if s.kind == "setting" and s.name in PLATFORMS]
-        if channels:
-            yield (
-                f"Stop {self._title}, and its service, before aidaemon starts or reloads. They "
-                f"share a token on {' and '.join(channels)}, and each would take the other's "
-                "messages."
-            )
+        if channels := self._shared_channels(added):
+            yield self._warning(channels)
         for name in channels:
-            if not any(account.startswith(f"{name}:") for account in self._found.owners):
+            is_new = any(step.name == name for step in added)
+            if is_new and not any(owner.startswith(f"{name}:") for owner in self._found.owners):
                 yield (
                     f"Nobody is the owner on {name} yet. Put your id in {name}.owner_ids, and "
                     "import again for your chats and schedules from there."

@@ -88,6 +88,7 @@ async def test_the_plan_comes_first_and_nothing_changes_without_a_yes(site, sour
     assert (plan.code, refused.code) == (0, 1) and "--yes" in refused.err
     for done in (plan, refused):
         assert "Runs, outside the sandbox: npx -y forge-mcp" in done.out
+        assert "Stop Hermes Agent" in done.out
         assert "owner_ids = [11]" in done.out and "Can't come" in done.out
         assert not [secret for secret in SECRETS if secret in done.out + done.err]
     assert site.config_file.read_text() == config and not own_credentials().exists()
@@ -97,6 +98,9 @@ async def test_the_plan_comes_first_and_nothing_changes_without_a_yes(site, sour
     done = await site.cli("import", "hermes", "--yes", "--full")
     assert "Do it well." in done.out
     assert "1. Stop Hermes Agent" in done.out and "schedules resume" in done.out
+    assert "1 MCP server, 1 persona, 3 facts, 1 skill, 1 schedule, 4 messages." in done.out
+    again = await site.cli("import", "hermes")
+    assert "nothing to add" in again.out and "1. Stop Hermes Agent" in again.out
 
 
 async def test_what_is_here_is_never_replaced(site, source):
@@ -286,5 +290,6 @@ def test_a_secret_in_an_argument_or_address_is_kept_as_one(server, secret):
 
 def test_an_ordinary_command_is_shown_whole():
     args = ["-y", "@modelcontextprotocol/server-filesystem@2025.8.21", "--key-file", "/etc/key"]
+    args += ["--model", "Qwen3-235B-A22B-Instruct-2507-FP8"]
     (step,) = add(load_config(), {("mcp", "a"): {"command": "npx", "args": args}})
     assert step.detail.endswith(" ".join(["npx", *args])) and not own_credentials().exists()

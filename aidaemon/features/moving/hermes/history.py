@@ -76,7 +76,7 @@ def _why_not(session: _Row, owners: set[str]) -> str:
     if kind != "dm" or (source == "slack" and not str(session["chat_id"]).startswith("D")):
         return "A group's words are not the owner's private past."
     if f"{source}:{session['user_id']}" not in owners:
-        return "They are with somebody who is not known as the owner."
+        return "Whoever wrote there is not known as the owner."
     return ""
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from aidaemon.core.errors import InvalidInput
+from aidaemon.core.secrets import LONG_CHARS
 from aidaemon.features.moving.found import Found
 from aidaemon.features.moving.hiding import secrets_in
 from aidaemon.features.moving.reading import read_dotenv, read_text
@@ -33,7 +34,9 @@ class Home:
             self._config = dict(_yaml(read_text(folder / "config.yaml")))
             if self._config.get("_config_version", 0) > _CONFIG_VERSION:
                 found.leave("file", "config.yaml", NEWER)
-        found.secrets += secrets_in([self.env, self.auth, self._config])
+        # A short value under a key such as voice.record_key is no secret.
+        in_config = (value for value in secrets_in(self._config) if len(value) >= LONG_CHARS)
+        found.secrets += [*secrets_in([self.env, self.auth]), *in_config]
 
     def json(self, path: str) -> Any:
         # Hermes too puts up with line breaks inside strings.
