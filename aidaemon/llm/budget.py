@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from aidaemon.config.providers import Server
 from aidaemon.core.clock import Stopwatch
@@ -77,3 +77,8 @@ class Budget:
 
 def estimated_tokens(characters: int) -> int:
     return math.ceil(characters / 4)
+
+
+def tokens(count: Any) -> int:
+    """A server's count, within what can be stored and added up."""
+    return min(max(int(count or 0), 0), 10**9)

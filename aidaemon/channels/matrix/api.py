@@ -4,12 +4,12 @@ import asyncio
 import json
 from typing import Any
 from urllib.parse import quote
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from aidaemon.channels.matrix.settings import MatrixSettings
+from aidaemon.channels.proxies import proxy_for
 from aidaemon.core.backoff import retry_after
 from aidaemon.core.channels import RetryLater, Shut, Undeliverable
 from aidaemon.core.errors import AidaemonError, TooLarge
@@ -77,7 +77,7 @@ class Api:
         max_bytes: int = _MAX_ANSWER_BYTES,
     ) -> bytes:
         url = URL(f"{str(self._url).rstrip('/')}/_matrix/{where}", encoded=True).with_query(query)
-        proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
+        proxy = proxy_for(url)
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": media_type}
         data = aiohttp.BytesPayload(body) if isinstance(body, bytes) else None
         if isinstance(body, dict):

@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from aidaemon.channels.cooldowns import Cooldowns
+from aidaemon.channels.proxies import proxy_for
 from aidaemon.channels.slack.settings import SlackSettings
 from aidaemon.core.backoff import retry_after
 from aidaemon.core.channels import ChannelRefused, RetryLater, Undeliverable
@@ -64,8 +64,7 @@ class Api:
     @property
     def proxy(self) -> str | None:
         """Worked out here because the library's own choice ignores NO_PROXY."""
-        url = URL(self.settings.api_url)
-        return None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
+        return proxy_for(URL(self.settings.api_url))
 
     async def call(self, method: str, **arguments: Any) -> Json:
         return (await self._request(method, "bot_token", arguments))[0]

@@ -5,8 +5,8 @@ from typing import Any
 
 from aidaemon.core.intake import read_json
 from aidaemon.core.trace import Cut
-from aidaemon.llm.budget import estimated_tokens
-from aidaemon.llm.native.draft import Draft, Failed, Part, tokens
+from aidaemon.llm.budget import estimated_tokens, tokens
+from aidaemon.llm.native.draft import Draft, Failed, Part
 from aidaemon.llm.wire import Answer, Usage
 
 _CUTS: dict[str, Cut] = {"max_tokens": "length", "refusal": "content_filter"}

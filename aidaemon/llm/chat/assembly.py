@@ -7,6 +7,7 @@ from typing import Any
 from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.text import well_formed
 from aidaemon.core.trace import Cut
+from aidaemon.llm.budget import tokens
 from aidaemon.llm.failures import BadCall, Garbled
 from aidaemon.llm.wire import Answer, Piece, Usage, short_id
 
@@ -99,7 +100,7 @@ class Assembly:
             details = usage.get("prompt_tokens_details") or {}
             cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
             counts = (usage["prompt_tokens"], usage.get("completion_tokens"), cached)
-            self._usage = Usage(*map(_count, counts))
+            self._usage = Usage(*map(tokens, counts))
             if (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"):
                 self.reasoned = True
         if not chunk.get("choices"):
@@ -170,10 +171,6 @@ def _text_of(content: Any) -> str:
     if isinstance(content, str):
         return content
     return "".join(part["text"] for part in content if part.get("type") == "text")
-
-
-def _count(value: Any) -> int:
-    return min(max(int(value or 0), 0), 10**9)
 
 
 def _cleaned(value: Any) -> Any:

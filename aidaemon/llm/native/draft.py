@@ -113,7 +113,3 @@ class Draft(ABC):
             extra = {self._key: record(message, self._model, layout) | more}
             message = replace(message, extra=extra)
         return Answer(message, self.cut)
-
-
-def tokens(count: Any) -> int:
-    return min(max(int(count or 0), 0), 10**9)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from aidaemon.llm.native.draft import Draft, Failed, Part, tokens
+from aidaemon.llm.budget import tokens
+from aidaemon.llm.native.draft import Draft, Failed, Part
 from aidaemon.llm.wire import Usage
 
 
