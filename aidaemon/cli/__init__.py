@@ -1,5 +1,6 @@
 """The command line. Commands parse, call and print, and import what they need when they run."""
 
+import logging
 import os
 import sys
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ from aidaemon.cli import access, backup, doctor, footprint, init, service, statu
 from aidaemon.cli.features import WithFeatures
 from aidaemon.cli.session import Session
 from aidaemon.core.errors import AidaemonError, ConfigError
+from aidaemon.core.journal import tell
 
 app = typer.Typer(
     name="aidaemon",
@@ -55,6 +57,6 @@ def main() -> None:
     try:
         app()
     except AidaemonError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        tell(logging.ERROR, f"Error: {error}")
         # A service manager is told not to restart on this code.
         sys.exit(os.EX_CONFIG if isinstance(error, ConfigError) else 1)

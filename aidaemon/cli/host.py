@@ -25,15 +25,21 @@ _SETTLED_SECS = 3
 
 
 class Host:
-    def __init__(self, config: Config, *, transient: bool, reloads: bool = False) -> None:
+    def __init__(
+        self,
+        config: Config,
+        *,
+        transient: bool,
+        reloads: bool = False,
+        notifier: Notifier | None = None,
+    ) -> None:
         self._config = config
         self._reloads = reloads
         self._transient = transient
         self._on_terminal = sys.stderr.isatty()
         self._options = Options("transient" if transient else "daemon")
         self._redactor = Redactor(config.secrets)
-        notifier = Notifier() if transient else Notifier.from_environment()
-        self._lifecycle = Lifecycle(config, self._options, self._redactor, notifier)
+        self._lifecycle = Lifecycle(config, self._options, self._redactor, notifier or Notifier())
         self._thread = threading.Thread(target=self._run, name="daemon", daemon=True)
         self._started: Future[Endpoint] = Future()
         self._warm = threading.Event()

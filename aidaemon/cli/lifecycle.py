@@ -5,9 +5,11 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
+from functools import partial
 
 from aidaemon.cli.logs import set_log_level
 from aidaemon.cli.notifier import Notifier
+from aidaemon.cli.service import folders
 from aidaemon.config.load import Config
 from aidaemon.core.errors import AidaemonError, ConfigError
 from aidaemon.core.secrets import Redactor
@@ -80,11 +82,15 @@ class Lifecycle:
         app = serving.app
 
         def status() -> str:
-            trouble = app.monitor.stalled() or app.monitor.reload_problem
+            trouble = " ".join(filter(None, (app.monitor.stalled(), app.monitor.reload_problem)))
             channels = (f"{name} is {vitals.state}" for name, vitals in app.vitals.items())
             usual = "; ".join([f"Listening on {serving.endpoint.url}", *channels])
             return self._redactor.anything(trouble or usual)
 
+        if self._notifier.address:
+            app.monitor.own_checks.append(partial(folders.check, app.config))
+            async for finding in folders.check(app.config):
+                log.warning("%s", finding.message)
         watch = asyncio.create_task(self._notifier.keep_watch(app.monitor.stalled, status))
         try:
             while not stop.done():

@@ -1,9 +1,9 @@
 """Logging to standard error, with secrets taken out."""
 
 import logging
-import os
 import sys
 
+from aidaemon.core.journal import on_journal, tell
 from aidaemon.core.secrets import Redactor
 
 
@@ -14,8 +14,7 @@ class _Handler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            # Looked up each time, since the chat prompt swaps the stream to draw around it.
-            print(self._redactor.anything(self.format(record)), file=sys.stderr, flush=True)
+            tell(record.levelno, self._redactor.anything(self.format(record)))
         except (OSError, ValueError, TypeError):
             self.handleError(record)
 
@@ -23,7 +22,7 @@ class _Handler(logging.Handler):
 def set_up_logging(level: str, redactor: Redactor) -> None:
     handler = _Handler(redactor)
     # The journal adds its own times, and a person at a terminal needs none.
-    timed = not (sys.stderr.isatty() or "JOURNAL_STREAM" in os.environ)
+    timed = not (sys.stderr.isatty() or on_journal())
     layout = "%(asctime)s %(levelname)s %(message)s" if timed else "%(levelname)s %(message)s"
     handler.setFormatter(logging.Formatter(layout))
     # Libraries stay at warnings: below that they log whole requests.

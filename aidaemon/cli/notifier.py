@@ -12,7 +12,12 @@ from aidaemon.core.text import one_line
 
 log = logging.getLogger(__name__)
 
+# What the status starts with once the daemon has failed.
+FAILED = "Failed: "
+
 _LOOK_SECS = 10
+# The units' TimeoutStartSec.
+_START_SECS = 180
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,11 @@ class Notifier:
     def stopping(self) -> None:
         self._send("STOPPING=1", _status("Stopping"))
 
+    def failed(self, cause: str, waiting_secs: float = 0) -> None:
+        """`waiting_secs` is how long it is until this process tries again."""
+        patience = f"EXTEND_TIMEOUT_USEC={int((waiting_secs + _START_SECS) * 1e6)}"
+        self._send(_status(FAILED + cause), *([patience] if waiting_secs else []))
+
     async def keep_watch(self, stalled: Callable[[], str | None], say: Callable[[], str]) -> None:
         """It runs on the daemon's own loop, so a blocked loop starves the watchdog too."""
         said = ""
@@ -62,4 +72,4 @@ class Notifier:
 
 
 def _status(text: str) -> str:
-    return f"STATUS={one_line(text, 300)}"
+    return f"STATUS={one_line(text, 1000)}"

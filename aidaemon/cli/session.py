@@ -2,7 +2,7 @@
 
 import inspect
 import json
-import sys
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +15,7 @@ import typer
 
 from aidaemon.cli.trust import load_or_ask
 from aidaemon.core.errors import AidaemonError, AlreadyRunning
+from aidaemon.core.journal import tell
 from aidaemon.core.people import OWNER
 from aidaemon.store import lock
 from aidaemon.ui.output import remark
@@ -43,7 +44,7 @@ class Session:
     def config(self) -> "Config":
         config = load_or_ask(self.config_path)
         for warning in config.warnings:
-            print(f"Warning: {warning}", file=sys.stderr)
+            tell(logging.WARNING, f"Warning: {warning}")
         return config
 
     @property

@@ -6,7 +6,7 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import unquote, urlsplit
 
 import typer
@@ -20,6 +20,9 @@ from aidaemon.store.lock import Endpoint
 from aidaemon.ui.output import AsJson, Yes, confirm, remark, show, show_json
 from aidaemon.ui.session import Agent, Kind, Paths, Project, Unreachable
 
+if TYPE_CHECKING:
+    from aidaemon.cli.notifier import Notifier
+
 _ATTEMPTS = 3
 _STOP_SECS = 3
 
@@ -29,6 +32,13 @@ def run(
     prompt: Annotated[bool, typer.Option("--chat/--no-chat", help="Open a prompt.")] = True,
 ) -> None:
     """Run the daemon. On a terminal it also opens a chat prompt."""
+    from aidaemon.cli.restarts import supervised
+
+    with supervised() as notifier:
+        _run(context, prompt, notifier)
+
+
+def _run(context: typer.Context, prompt: bool, notifier: "Notifier") -> None:
     config = session(context).config
     from aidaemon.cli.host import Host
     from aidaemon.cli.logs import set_log_level
@@ -36,7 +46,7 @@ def run(
 
     _wait_for_commands(config.state_dir)
     chatting = prompt and sys.stdin.isatty() and sys.stdout.isatty()
-    with Host(config, transient=False, reloads=not chatting) as host:
+    with Host(config, transient=False, reloads=not chatting, notifier=notifier) as host:
         # Under a service manager the output is a log, where the link must never be.
         if sys.stdout.isatty():
             show(f"Console: {session(context).call(SignIns.link)}")

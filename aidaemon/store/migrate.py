@@ -9,6 +9,10 @@ from aidaemon.core.errors import StorageError
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
+class NewerFormat(StorageError):
+    """Only an upgrade, or a backup, helps."""
+
+
 def migrate(connection: sqlite3.Connection, folder: Path = MIGRATIONS) -> None:
     scripts = sorted(folder.glob("*.sql"))
     while (version := _version(connection)) < len(scripts):
@@ -18,7 +22,7 @@ def migrate(connection: sqlite3.Connection, folder: Path = MIGRATIONS) -> None:
             error.add_note(f"The upgrade to format {version + 1} failed, and was undone.")
             raise
     if version > len(scripts):
-        raise StorageError(
+        raise NewerFormat(
             f"The database has format {version}, from a newer aidaemon; this one reads up to "
             f"{len(scripts)}. Upgrade aidaemon. Nothing was changed."
         )

@@ -5,6 +5,7 @@ from aidaemon.settings import load_config
 from tests.fakes.model import KEY
 
 UNIT = ".config/systemd/user/aidaemon.service"
+FORGET = ("clean --what=runtime aidaemon.service", "reset-failed aidaemon.service")
 
 
 async def test_install_status_and_uninstall(site, stand_ins, home, monkeypatch):
@@ -30,8 +31,9 @@ async def test_install_status_and_uninstall(site, stand_ins, home, monkeypatch):
     assert (await site.cli("service", "uninstall")).code == 0
     assert not (home / UNIT).exists()
     assert [change.removeprefix("systemctl --user ") for change in stand_ins.changes] == [
-        *("daemon-reload", "enable aidaemon.service", "restart aidaemon.service"),
-        *("disable --now aidaemon.service", "daemon-reload"),
+        *("daemon-reload", "enable aidaemon.service", "stop aidaemon.service"),
+        *(*FORGET, "start aidaemon.service"),
+        *("disable --now aidaemon.service", *FORGET, "daemon-reload"),
     ]
     stand_ins.add("systemctl", "LoadState=not-found\nActiveState=inactive")
     assert (await site.cli("service", "status")).code == 3
@@ -41,14 +43,33 @@ async def test_the_system_unit(site, stand_ins):
     stand_ins.add("install")
     assert (await site.cli("service", "install", "--system")).code == 0
     assert stand_ins.changes[0].endswith(" /etc/systemd/system/aidaemon.service")
-    assert stand_ins.changes[-1] == "systemctl restart aidaemon.service"
+    assert stand_ins.changes[-1] == "systemctl start aidaemon.service"
 
 
 async def test_a_failed_start_points_to_the_log(site, stand_ins):
-    stand_ins.add("systemctl", fails_on="restart")
+    stand_ins.add("systemctl", fails_on="start")
     result = await site.cli("service", "install")
     assert result.code == 1
-    assert "It broke.\nRead why with `journalctl --user -u aidaemon`" in result.err
+    assert "It broke.\nIts log: journalctl --user" in result.err
+
+
+@pytest.mark.parametrize(
+    ("state", "cause"),
+    [
+        ("ActiveState=failed\nStatusText=Failed: No luck.", "No luck. It stays stopped"),
+        ("ActiveState=activating\nStatusText=Failed: No luck.", "No luck. It will be tried again"),
+        ("ActiveState=failed\nExecMainStatus=218", "with --system, which keeps the hardening"),
+        ("ActiveState=failed\nExecMainStatus=203", "can't run its Python"),
+        ("ActiveState=failed\nExecMainStatus=1\nInvocationID=1f", 'said "No module named x"'),
+        ("ActiveState=activating\nSubState=auto-restart\nResult=watchdog", "the watchdog. It will"),
+    ],
+)
+async def test_status_gives_the_cause(site, stand_ins, state, cause):
+    stand_ins.add("systemctl", state)
+    stand_ins.add("journalctl", "No module named x")
+    status = await site.cli("service", "status", "--json")
+    assert (status.code, status.json["status"]) == (3, None)
+    assert cause in status.json["cause"]
 
 
 async def test_it_is_not_installed_over_a_daemon_started_by_hand(daemon, stand_ins):
@@ -65,7 +86,7 @@ async def test_doctor_on_the_service(site, stand_ins, home):
     site.config_file.chmod(0o644)
     findings = (await site.cli("doctor", "--json")).json
     said = [f["message"] for f in findings if f["check"] in ("service", "permissions")]
-    expected = ("chmod 600", "It is failed", "Linger is off", "only-mine, which is not on")
+    expected = ("chmod 600", "It has failed", "Linger is off", "only-mine, which is not on")
     assert [part in message for part, message in zip(expected, said, strict=True)] == [True] * 4
 
 

@@ -29,6 +29,19 @@ async def test_status_with_and_without_a_daemon(daemon):
     assert "(telegram: blocked at https://example.com/send?token=[redacted])" in said
 
 
+async def test_status_and_doctor_say_when_the_old_config_still_serves(daemon):
+    good = daemon.config_file.read_text()
+    for wrong in (f"{good}\n[turns", f"{good}\n[turns]\nmax_steps = 0"):
+        daemon.config_file.write_text(wrong)
+        status = await daemon.cli("status")
+        assert (status.code, "config.toml: " in status.err) == (78, True)
+        assert "Problem: The daemon still serves with the old config" in status.out
+        assert "daemon: The daemon still serves" in (await daemon.cli("doctor")).out
+    # Another file's daemon is not this one's.
+    daemon.config_file = daemon.config_file.rename(daemon.folder / "other.toml")
+    assert (await daemon.cli("status")).out == ""
+
+
 async def test_only_an_owner_in_private_sees_hosts_and_causes(site):
     async def status(actor):
         turn = await site.app.inbox.ask(Incoming(Address("http", "x"), actor, "/status"))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from aidaemon.cli.service.unit import NAME, render, shipped
+from aidaemon.cli.restarts import BACKOFF
+from aidaemon.cli.service.unit import NAME, render, shipped, stale_settings
 from aidaemon.core.errors import InvalidInput
 from aidaemon.engine.app import Options
 from aidaemon.settings import load_config
@@ -34,7 +35,9 @@ def config_in(folder):
 @needs_systemd
 @both
 @pytest.mark.parametrize("kind", ["shipped", "installed", "not hardened"])
-def test_systemd_accepts_it(tmp_path, system, kind):
+def test_systemd_accepts_it(tmp_path, monkeypatch, system, kind):
+    # Root's unit keeps a capability, and scores worse for it.
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
     unit = shipped(system)
     if kind != "shipped":
         config = config_in(tmp_path / 'a "b" \\ 100%z $c é')
@@ -53,7 +56,33 @@ def test_systemd_accepts_it(tmp_path, system, kind):
 def test_it_waits_for_the_drain_and_not_for_a_wrong_config(system):
     text = shipped(system).read_text()
     assert int(re.search(r"^TimeoutStopSec=(\d+)$", text, re.M)[1]) > 2 * Options.drain_secs
-    assert f"\nRestartPreventExitStatus={os.EX_CONFIG}\n" in text
+    assert f"\nRestartPreventExitStatus={os.EX_CONFIG} " in text
+    assert f"\nRestartSec={BACKOFF.first_secs}\n" in text
+
+
+@both
+def test_it_opens_what_the_config_has_written_and_goes_stale_with_that(home, monkeypatch, system):
+    def config(text):
+        (file := home / "work/config.toml").write_text(text)
+        return load_config(file)
+
+    def opened(unit, setting):
+        return re.findall(f'^{setting}="-{home}/?(.*)"$', unit, re.M)
+
+    (home / "work").mkdir()
+    paths = 'skills.dir = "~/lib"\nprojects.a.path = "."\nprojects.b.path = "inner"\n'
+    first = config(f'{paths}daemon.persona = "~/me/persona.md"')
+    unit = render(first, system=system, hardened=True)
+    own = [".local/state/aidaemon", ".cache/aidaemon", "lib"]
+    assert opened(unit, "ReadWritePaths") == [*own, "work", "me"]
+    assert opened(unit, "ReadOnlyPaths") == ["work/config.toml"]
+
+    monkeypatch.setenv("PATH", "/another/shell")
+    assert stale_settings(unit, first, system=system) == []
+    assert stale_settings(render(first, system=system, hardened=False), first, system=system) == []
+    at_home = config(f'{paths}daemon.persona = "~/persona.md"')
+    assert stale_settings(unit, at_home, system=system) == ["ReadWritePaths"]
+    assert opened(render(at_home, system=system, hardened=True), "ReadWritePaths") == [*own, "work"]
 
 
 def test_paths_are_quoted_or_refused(tmp_path):

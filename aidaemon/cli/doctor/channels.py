@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Container
+from dataclasses import replace
 
+from aidaemon.cli import outdated
 from aidaemon.cli.session import Session
 from aidaemon.config.load import Config
 from aidaemon.config.schema import PlatformSettings
@@ -12,7 +14,7 @@ from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
 from aidaemon.core.text import counted
 from aidaemon.engine.app import App
-from aidaemon.engine.status import FAILURE_DAYS, Monitor
+from aidaemon.engine.status import FAILURE_DAYS, Monitor, Status
 from aidaemon.ui.findings import Finding
 
 _PATIENCE_SECS = 30
@@ -51,11 +53,16 @@ async def channels(app: App) -> AsyncIterator[Finding]:
         )
 
 
-async def daemon(config: Config, session: Session) -> AsyncIterator[Finding]:
+async def daemon(
+    config: Config, session: Session, told: Container[Finding]
+) -> AsyncIterator[Finding]:
+    complaints: list[Finding] = []
     try:
-        status = (
-            await asyncio.to_thread(session.call, Monitor.status) if session.is_served else None
-        )
+        if session.is_served:
+            status: Status | None = await asyncio.to_thread(session.call, Monitor.status)
+            complaints = await asyncio.to_thread(session.call, Monitor.complaints)
+        else:
+            status = await asyncio.to_thread(outdated.status_of_daemon, session.config_path)
     except AidaemonError as error:
         yield Finding("daemon", "error", f"{error} Restart it.")
         return
@@ -67,6 +74,9 @@ async def daemon(config: Config, session: Session) -> AsyncIterator[Finding]:
     yield Finding("daemon", "ok", f"running, version {status.version}")
     for problem in status.problems:
         yield Finding("daemon", "error", problem)
+    for finding in complaints:
+        if finding not in told:
+            yield replace(finding, message=f"In the running daemon: {finding.message}")
     for name in config.settings.platforms.keys() - {channel.name for channel in status.channels}:
         yield Finding(name, "warning", "The running daemon doesn't have it yet. Reload it.")
     for channel in status.channels:

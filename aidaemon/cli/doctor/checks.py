@@ -1,10 +1,12 @@
 """What `doctor` checks. Each finding that is not fine names its fix."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 
 from aidaemon.app import open_app
+from aidaemon.cli import outdated
 from aidaemon.cli.doctor.channels import channels, daemon
 from aidaemon.cli.doctor.service import service
 from aidaemon.cli.logs import set_up_logging
@@ -26,11 +28,14 @@ async def run_checks(session: Session, report: Callable[[Finding], None]) -> Non
         config = session.config = load_config(session.config_path)
     except ConfigError as error:
         report(Finding("config", "error", str(error)))
+        if await asyncio.to_thread(outdated.status_of_daemon, session.config_path):
+            report(Finding("daemon", "warning", outdated.STILL_SERVES))
         return
     redactor = Redactor(config.secrets)
     set_up_logging("info", redactor)
-    # Failed calls are findings here, and need not be logged as well.
-    logging.getLogger("aidaemon.llm.models").disabled = True
+    # Failed calls and a weaker sandbox are findings here, and need not be logged as well.
+    for name in ("aidaemon.llm.models", "aidaemon.sandbox.runner"):
+        logging.getLogger(name).disabled = True
     async for finding in _findings(config, session):
         report(replace(finding, message=redactor.anything(finding.message)))
 
@@ -39,6 +44,7 @@ async def _findings(config: Config, session: Session) -> AsyncIterator[Finding]:
     yield Finding("config", "ok", str(config.path or "no file, so the defaults apply"))
     for warning in config.warnings:
         yield Finding("config", "warning", warning)
+    told: list[Finding] = []
     try:
         async with open_app(config, Options("command"), Redactor(config.secrets)) as app:
             for check in (
@@ -47,10 +53,11 @@ async def _findings(config: Config, session: Session) -> AsyncIterator[Finding]:
                 *map(_provider, app.models.apart()),
                 _speech(config, app.models.whisper),
                 channels(app),
-                daemon(config, session),
+                daemon(config, session, told),
                 service(config, app.library),
             ):
                 async for finding in check:
+                    told.append(finding)
                     yield finding
     except AidaemonError as error:
         yield Finding("database", "error", str(error))

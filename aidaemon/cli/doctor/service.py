@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from aidaemon.cli.service import failure, unit
 from aidaemon.cli.service.manager import Manager
 from aidaemon.config.load import Config
 from aidaemon.config.variables import environment_file, own_credentials
@@ -51,30 +52,32 @@ def _holds_a_secret(file: Path, config: Config) -> bool:
 
 
 def _units(config: Config, needs: list[_Need]) -> Iterator[Finding]:
-    for manager in (Manager(system=False), Manager(system=True)):
+    for manager in Manager.installed_for(config.path):
         try:
-            text = manager.unit_file.read_text("utf-8", "replace")
-        except OSError:
-            continue
-        # The system's unit may be another user's.
-        if manager.system and str(config.path).replace("%", "%%") not in text:
-            continue
-        try:
-            yield from _unit(manager, needs)
+            yield from _unit(manager, config, needs)
         except AidaemonError as error:
             yield Finding("service", "warning", str(error))
 
 
-def _unit(manager: Manager, needs: list[_Need]) -> Iterator[Finding]:
-    state = manager.state().get("ActiveState")
-    if state in ("active", "reloading"):
+def _unit(manager: Manager, config: Config, needs: list[_Need]) -> Iterator[Finding]:
+    state = manager.state()
+    if (active := state.get("ActiveState")) in ("active", "reloading"):
         yield Finding("service", "ok", str(manager.unit_file))
+    elif cause := failure.cause(manager, state):
+        yield Finding("service", "error", f"It has failed. {cause}")
     else:
-        message = f"It is {state}. Read why with `{manager.journal_command}`."
-        yield Finding("service", "error" if state == "failed" else "warning", message)
+        message = f"It is {active}. Read why with `{manager.journal_command}`."
+        yield Finding("service", "warning", message)
+    if stale := unit.stale_settings(manager.unit_text() or "", config, system=manager.system):
+        yield Finding(
+            "service",
+            "warning",
+            f"The unit is out of date in {', '.join(stale)}. Run `aidaemon service install` "
+            "again, with the same flags.",
+        )
     if problem := manager.linger_problem():
         yield Finding("service", "warning", problem)
-    path = manager.search_path()
+    path = manager.environment().get("PATH", os.defpath)
     for who, programs in needs:
         if not any(shutil.which(program, path=path) for program in programs):
             here = next(filter(None, map(shutil.which, programs)), None)

@@ -29,8 +29,9 @@ def install(
     only_print: Annotated[bool, typer.Option("--print", help="Only print the unit.")] = False,
 ) -> None:
     """Write a unit that runs this aidaemon as you, with this config and PATH, and start it."""
-    from aidaemon.cli.service import unit
+    from aidaemon.cli.service import failure, folders, unit
     from aidaemon.cli.service.manager import Manager
+    from aidaemon.engine.status import Monitor
 
     if os.geteuid() == 0 and os.environ.get("SUDO_USER", "root") != "root":
         raise InvalidInput(
@@ -50,15 +51,19 @@ def install(
     remark(f"Wrote {manager.unit_file}")
     manager.do("enable", unit.NAME)
     try:
-        manager.do("restart", unit.NAME)
+        manager.start_afresh()
     except AidaemonError as error:
+        cause = failure.cause(manager, manager.state()) or error
         raise AidaemonError(
-            f"{error}\nRead why with `{manager.journal_command}`. If it names NAMESPACE, USER or "
-            "CAPABILITIES, this system withholds user namespaces: use --system or --no-hardening."
+            f"The service did not start. {cause}\nIts log: {manager.journal_command}"
         ) from error
     show(f"The service is running. Its log: {manager.journal_command}")
     if hardening:
-        remark("It can write only its own folders. To allow more, add ReadWritePaths= to the unit.")
+        writable = ", ".join(map(str, folders.writable(config)))
+        remark(f"It can write only {writable}. To allow more, add ReadWritePaths= to the unit.")
+    if session(context).is_served:
+        for finding in session(context).call(Monitor.complaints):
+            remark(f"Warning: {finding.check}: {finding.message}")
     _advise(config, manager.linger_problem())
 
 
@@ -71,6 +76,7 @@ def uninstall(system: System = False) -> None:
     if manager.state().get("LoadState") == "not-found":
         raise NotFound(f"There is no {manager.unit_file}. {_try_the_other(system)}")
     manager.do("disable", "--now", manager.unit_file.name)
+    manager.forget_failures()
     manager.remove_unit()
     show(f"Removed {manager.unit_file}. The config, the credentials and the state stay.")
 
@@ -78,16 +84,19 @@ def uninstall(system: System = False) -> None:
 @app.command()
 def status(system: System = False, as_json: AsJson = False) -> None:
     """Show what systemd says of the service. Exits with 3 unless it is running."""
+    from aidaemon.cli.service import failure
     from aidaemon.cli.service.manager import Manager
 
     manager = Manager(system)
     state = manager.state()
     installed = state.get("LoadState") != "not-found"
+    cause = failure.cause(manager, state)
     report = {
         "unit": str(manager.unit_file) if installed else None,
         "state": state.get("ActiveState"),
         "at_boot": state.get("UnitFileState"),
-        "status": state.get("StatusText"),
+        "status": None if cause else state.get("StatusText"),
+        "cause": cause,
         "log": manager.journal_command,
         "warning": manager.linger_problem() if installed else None,
     }
@@ -108,13 +117,13 @@ def _try_the_other(system: bool) -> str:
 
 def _prepare(config: "Config") -> None:
     """Make what the confined service can't, and keep what only this shell knows."""
-    from aidaemon.cli.service.unit import writable_folders
+    from aidaemon.cli.service import folders
     from aidaemon.config.load import user_config_path
     from aidaemon.config.variables import own_credentials
     from aidaemon.core.files import write_atomically
 
     try:
-        for folder in writable_folders(config):
+        for folder in folders.own(config):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         if config.path is None:
             write_atomically(user_config_path(), b"# `aidaemon init` fills this in.\n", 0o600)

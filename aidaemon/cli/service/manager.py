@@ -4,6 +4,8 @@ import os
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,20 @@ from aidaemon.core.text import one_line
 class Manager:
     system: bool
 
+    @classmethod
+    def installed_for(cls, config_file: Path | None) -> Iterator["Manager"]:
+        for manager in (cls(system=False), cls(system=True)):
+            # The system's unit may be another user's.
+            if (text := manager.unit_text()) is not None and (
+                not manager.system or str(config_file).replace("%", "%%") in text
+            ):
+                yield manager
+
+    def unit_text(self) -> str | None:
+        with suppress(OSError):
+            return self.unit_file.read_text("utf-8", "replace")
+        return None
+
     @property
     def unit_file(self) -> Path:
         if self.system:
@@ -26,20 +42,47 @@ class Manager:
 
     @property
     def journal_command(self) -> str:
+        # What root's own units log is kept in the system's journal.
+        if not self.system and os.geteuid() == 0:
+            return "journalctl --user-unit aidaemon"
         return f"journalctl {'' if self.system else '--user '}-u aidaemon"
+
+    @property
+    def start_command(self) -> str:
+        return f"{'sudo systemctl' if self.system else 'systemctl --user'} start aidaemon"
+
+    def last_logged(self) -> str:
+        """By its last run. Empty if this user may not read the journal."""
+        with suppress(AidaemonError):
+            if run := self.state().get("InvocationID"):
+                last = ("--quiet", "--lines=1", "--output=cat", f"_SYSTEMD_INVOCATION_ID={run}")
+                return one_line(_run("journalctl", *last), 300)
+        return ""
 
     def state(self) -> dict[str, str]:
         wanted = "LoadState,ActiveState,SubState,UnitFileState,StatusText,MainPID,Environment"
+        wanted += ",Result,ExecMainStatus,InvocationID"
         output = _run(*self._systemctl, "show", NAME, f"--property={wanted}")
         return dict(line.partition("=")[::2] for line in output.splitlines())
 
-    def search_path(self) -> str:
-        """The service's PATH, with drop-ins applied."""
+    def environment(self) -> dict[str, str]:
+        """The service's, with drop-ins applied."""
         variables = shlex.split(self.state().get("Environment", ""))
-        return dict(item.partition("=")[::2] for item in variables).get("PATH", os.defpath)
+        return dict(item.partition("=")[::2] for item in variables)
 
     def do(self, *arguments: str) -> None:
         self._change(*self._systemctl, *arguments)
+
+    def start_afresh(self) -> None:
+        """Earlier failures are forgotten, so that neither systemd nor the daemon waits."""
+        self.do("stop", NAME)
+        self.forget_failures()
+        self.do("start", NAME)
+
+    def forget_failures(self) -> None:
+        for verb in (("clean", "--what=runtime"), ("reset-failed",)):
+            with suppress(AidaemonError):  # There was nothing to forget.
+                self.do(*verb, NAME)
 
     def write_unit(self, text: str) -> None:
         with tempfile.NamedTemporaryFile() as draft:

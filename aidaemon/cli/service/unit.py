@@ -8,12 +8,14 @@ from pathlib import Path
 
 import platformdirs
 
+from aidaemon.cli.service import folders
 from aidaemon.config.load import Config, user_config_path
 from aidaemon.config.variables import environment_file
 from aidaemon.core.errors import InvalidInput
 
 NAME = "aidaemon.service"
 
+_HEADING = "# Written by `aidaemon service install`. Change it with `systemctl edit`."
 _HARDENING = re.compile(r"^# Hardening\n.*?\n\n", re.MULTILINE | re.DOTALL)
 # They would be wrong for an account that is a person's own.
 _FOR_A_SERVICE_ACCOUNT = ("StateDirectory", "StateDirectoryMode", "CacheDirectory", "RemoveIPC")
@@ -42,28 +44,37 @@ def render(config: Config, *, system: bool, hardened: bool) -> str:
     }
     # The colon keeps a $ in a path from being expanded.
     command = f":{quoted(sys.executable)} -P -m aidaemon --config {quoted(file)} run --no-chat"
-    folders = writable_folders(config)
-    writable = " ".join(quoted(f"-{folder}") for folder in folders)
+    made = " ".join(map(quoted, folders.own(config)))
+    paths = [f"ReadWritePaths={quoted(f'-{path}')}" for path in folders.writable(config)]
+    paths += [f"ReadOnlyPaths={quoted(f'-{path}')}" for path in folders.kept_read_only(config)]
     settings: dict[str, list[str]] = {
         "User": [f"User={user_name()}"],
-        "ExecStartPre": [f"ExecStartPre=+:/bin/mkdir -p {' '.join(map(quoted, folders))}"],
+        "ExecStartPre": [f"ExecStartPre=-+:/bin/mkdir -p {made}"],
         "ExecStart": [f"ExecStart={command}"],
         "Environment": [f"Environment={quoted(f'{k}={v}')}" for k, v in variables.items()],
         "EnvironmentFile": [f"EnvironmentFile=-{_plain(environment_file())}"],
-        "ProtectHome": ["ProtectHome=read-only", f"ReadWritePaths={writable}"],
+        "ProtectHome": ["ProtectHome=read-only", *paths],
         **{key: [] for key in ("ReadWritePaths", *_FOR_A_SERVICE_ACCOUNT)},
     }
+    if os.geteuid() == 0:
+        # Without it, the kernel doesn't let root into bubblewrap's user namespace.
+        settings["CapabilityBoundingSet"] = ["CapabilityBoundingSet=CAP_SETFCAP"]
     text = shipped(system).read_text("utf-8").partition("\n")[2]
-    lines = ["# Written by `aidaemon service install`. Change it with `systemctl edit`."]
+    lines = [_HEADING]
     for line in (text if hardened else _HARDENING.sub("", text)).splitlines():
         lines += settings.get(line.partition("=")[0], [line])
     return "\n".join(lines) + "\n"
 
 
-def writable_folders(config: Config) -> list[Path]:
-    # One inside the state folder is left out: as a mount of its own, renames out of it would fail.
-    own = [] if config.library_dir.is_relative_to(config.state_dir) else [config.library_dir]
-    return [folder.resolve() for folder in (config.state_dir, config.cache_dir, *own)]
+def stale_settings(text: str, config: Config, *, system: bool) -> list[str]:
+    """Those in which a unit that was written for this config differs from one written now."""
+    if not text.startswith(_HEADING) or quoted(config.path or user_config_path()) not in text:
+        return []
+    fresh = render(config, system=system, hardened=bool(_HARDENING.search(text)))
+    changed = set(text.splitlines()) ^ set(fresh.splitlines())
+    # Each shell has its own PATH, and what the service needs of that is checked apart.
+    ignored = ("#", 'Environment="PATH=')
+    return sorted({line.partition("=")[0] for line in changed if not line.startswith(ignored)})
 
 
 def user_name() -> str:

@@ -1,8 +1,10 @@
 """Shows on stderr what the child does before it is ready."""
 
+import logging
 import sys
 from typing import TYPE_CHECKING
 
+from aidaemon.core.journal import tell
 from aidaemon.llm.embedded.protocol import Downloading
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ class ProgressDisplay:
     def show(self, message: str | Downloading) -> None:
         if isinstance(message, str):
             self.close()
-            print(message, file=sys.stderr)
+            tell(logging.INFO, message)
         elif sys.stderr.isatty():
             self._move_bar(message)
         else:
@@ -33,7 +35,7 @@ class ProgressDisplay:
         if line != self._last_line:
             self._last_line = line
             size = f"{download.total_bytes / 1e6:,.0f} MB"
-            print(f"Downloading {download.name}: {percent}% of {size}", file=sys.stderr)
+            tell(logging.INFO, f"Downloading {download.name}: {percent}% of {size}")
 
     def _move_bar(self, download: Downloading) -> None:
         if not self._bar:

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import math
-import sys
 import time
 from collections.abc import Sequence
 from itertools import islice
 
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import ModelError, RequestRejected
+from aidaemon.core.journal import tell
 from aidaemon.llm.encoders import EmbeddedEncoder, Encoder
 from aidaemon.llm.failures import Transient
 from aidaemon.routing.search import smalltalk
@@ -130,7 +130,7 @@ class Embedder:
         work = self._working()
         while not (await asyncio.wait([work], timeout=_PROGRESS_SECS))[0]:
             if self._started:
-                print(f"Making the skills' vectors: {self.percent_made}%", file=sys.stderr)
+                tell(logging.INFO, f"Making the skills' vectors: {self.percent_made}%")
 
     async def encode(self, message: str) -> Vector | None:
         if self._resting or (self._background and not self._started):
