@@ -20,10 +20,11 @@ test: $(VENV)/.dev
 	@$(COMPILE)
 	$(PYTEST)
 
-# Synapse and Hermes come first, so that a slow download doesn't count against a test's time.
+# Synapse, Hermes and Debian come first, so that a slow download doesn't count against a test's time.
 test-all: test
 	$(BIN)/python -c 'from tests.synapse import server; server.install()'
 	$(BIN)/python -c 'from tests.hermes import living; living.RUNS_HERE and living.install()'
+	$(BIN)/python -c 'from tests.systemd import machine; machine.install()'
 	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev
