@@ -58,7 +58,8 @@ def test_facts_and_notes(claw):
 
 
 def test_a_copied_folder_is_read_for_its_own_workspace(claw):
-    claw.config(agents={"entries": {"main": {"workspace": "/gone/home/.openclaw/desk"}}})
+    original = claw.write("../old/.openclaw/desk/SOUL.md", "The original.").parent.resolve()
+    claw.config(agents={"entries": {"main": {"workspace": str(original)}}})
     claw.write("desk/SOUL.md", "Speak like a ferryman.")
     assert claw.read().persona == "Speak like a ferryman."
 

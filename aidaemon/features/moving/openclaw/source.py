@@ -86,10 +86,13 @@ class Source:
     def path(self, written: str) -> Path:
         """If the folder was copied from elsewhere, paths into the original lead into the copy."""
         path = self.folder / _from_home(expanded(written, os.environ), self.home)
-        if not os.path.exists(path) and not path.is_relative_to(self.folder):  # noqa: PTH110
-            for at, part in enumerate(path.parts):
-                if _STATE_NAME.fullmatch(part):
-                    return self.folder.joinpath(*path.parts[at + 1 :])
+        is_profile = _STATE_NAME.fullmatch(self.folder.name)
+        for at, part in enumerate([] if path.is_relative_to(self.folder) else path.parts):
+            # One profile may really use another's workspace.
+            if part == self.folder.name if is_profile else _STATE_NAME.fullmatch(part):
+                inner = path.parts[at + 1 :]
+                if self.folder.joinpath(*inner[:1]).exists():
+                    return self.folder.joinpath(*inner)
         return path
 
     @property
