@@ -162,6 +162,8 @@ def live(package, home):
         openclaw("cron add --name stretch --every 90m --session main --system-event Stretch.")
         openclaw("system event --mode now --text Ostriches")
         say(OWNER, "/new")
+        # Some versions go on to greet, which must not be taken for the next answer.
+        time.sleep(20)
         say(OWNER, "My boat is called Heron.")
     finally:
         gateway.terminate()

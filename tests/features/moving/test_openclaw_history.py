@@ -190,3 +190,10 @@ def test_the_only_user_of_a_second_bot_is_not_taken_for_the_owner(claw):
     claw.telegram(1, accounts={"second": {"botToken": "other", "allowFrom": [2]}})
     in_file(claw, wrapped("1", "Mine."), wrapped("2", "Theirs."), event("user", "Whose?"))
     assert claw.read().texts == ["Mine."]
+
+
+def test_the_only_user_is_the_owner_although_openclaw_named_none(claw):
+    in_file(claw, user("Whose?", senderIsOwner=False))
+    assert "other people's messages (1)" in claw.read().why
+    claw.telegram(1)
+    assert claw.read().texts == ["Whose?"]

@@ -100,11 +100,13 @@ class Transcripts:
         elif sender and not _LOCAL.fullmatch(sender):
             own = any(plain_id(on, sender).lower() == user.lower() for on, user in owners)
             own = own or (bool(said.by_owner) and not (said.channel and owners))
-        elif said.by_owner is not None:
-            own, why = said.by_owner, _UNKNOWN
+        elif said.by_owner or (sender and said.by_owner is None):
+            own = True
         else:
+            # Where no owners are named, OpenClaw takes even the only user for none.
             alone = not self._people.is_open and self._found.owners.issuperset(self._people.users)
-            own, why = bool(sender) or (any(key) and alone), _UNKNOWN
+            own = alone and any(key) and not sender
+            why = _UNKNOWN if said.by_owner is None else _OTHERS
         self._skipped.update([] if own else [why])
         return own
 
