@@ -35,6 +35,8 @@ class Lasting(Session):
             print(f"Warning: {untrusted.file} is not trusted, so it is ignored.", file=sys.stderr)
             usual = user_config_path()
             config = load_config(usual) if usual.exists() else config_from("", schema())
+        for warning in config.warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
         self._config_stamp = _stamp(config.path or user_config_path())
         return config
 

@@ -1,7 +1,8 @@
 """The library as an MCP server, over standard input and output."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
 from importlib.metadata import version
 from typing import Any
 
@@ -15,6 +16,8 @@ from aidaemon.core.errors import AidaemonError
 from aidaemon.core.tools import Arguments, parameters_of
 from aidaemon.features import mcp as feature
 from aidaemon.ui.session import Session
+
+_LAST_CALL_SECS = 2
 
 
 class _Search(Arguments):
@@ -57,7 +60,12 @@ def serve(session: Session) -> None:
         server = Server(
             "aidaemon", version=version("aidaemon"), on_list_tools=_list, on_call_tool=call_tool
         )
-        asyncio.run(_run(server))
+        try:
+            asyncio.run(_run(server))
+        finally:
+            # A thread can't be stopped, and its call may wait for ever on a daemon that hangs.
+            if wait([worker.submit(int)], _LAST_CALL_SECS).not_done:
+                os._exit(0)
 
 
 async def _run(server: Server[Any]) -> None:

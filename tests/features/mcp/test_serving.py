@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import sqlite3
 import sys
 from contextlib import ExitStack, asynccontextmanager, closing
@@ -13,10 +15,12 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from aidaemon import app
 from aidaemon.cli.lasting import Lasting
 from aidaemon.features.mcp.shelf import Shelf
+from aidaemon.store import lock
 from tests.harness import TOKEN
 
 ROOT = str(Path(app.__file__).parent.parent)
 PROGRAM = ["-m", "aidaemon"]
+SEARCH = {"name": "search_skills", "arguments": {"query": "review"}}
 
 
 class Agent:
@@ -41,6 +45,26 @@ async def served(site, *more):
     with (site.folder / "serve.log").open("a") as log:
         async with Client(stdio_client(server, errlog=log)) as client:
             yield Agent(client)
+
+
+def send(process, method, **more):
+    line = json.dumps({"jsonrpc": "2.0", "method": method, **more})
+    process.stdin.write(f"{line}\n".encode())
+
+
+async def greeted(monkeypatch, *options):
+    """Without the SDK's client, which kills a server that lingers."""
+    monkeypatch.setenv("PYTHONPATH", ROOT)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, *PROGRAM, *options, "mcp", "serve", **pipes
+    )
+    client = {"name": "test", "version": "1"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    send(process, "initialize", id=1, params=hello)
+    assert json.loads(await process.stdout.readline())["result"]["serverInfo"]["name"] == "aidaemon"
+    send(process, "notifications/initialized")
+    return process
 
 
 def stored(site, table):
@@ -205,25 +229,65 @@ async def test_an_untrusted_config_is_ignored_and_stdout_holds_only_the_protocol
     usual = home / ".config/aidaemon/config.toml"
     usual.parent.mkdir(parents=True)
     usual.write_text('[skills]\nembeddings = "off"\n')
-    monkeypatch.setenv("PYTHONPATH", ROOT)
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, *PROGRAM, "mcp", "serve", **pipes
-    )
-
-    def send(method, **more):
-        line = json.dumps({"jsonrpc": "2.0", "method": method, **more})
-        process.stdin.write(f"{line}\n".encode())
-
-    client = {"name": "test", "version": "1"}
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    send("initialize", id=1, params=hello)
-    assert json.loads(await process.stdout.readline())["result"]["serverInfo"]["name"] == "aidaemon"
-    send("notifications/initialized")
-    send("tools/call", id=2, params={"name": "search_skills", "arguments": {"query": "review"}})
+    process = await greeted(monkeypatch)
+    send(process, "tools/call", id=2, params=SEARCH)
     assert not json.loads(await process.stdout.readline())["result"]["isError"]
     process.stdin.close()
     out, err = await process.communicate()
     assert (process.returncode, out) == (0, b"")
     assert "config.toml is not trusted, so it is ignored" in err.decode()
     assert not (home / "theirs").exists()
+
+
+async def test_what_is_forgotten_leaves_the_files_that_a_server_holds_open(site, model):
+    site.write_skill("bread")
+    await site.start()
+    await site.say("$bread for Zebulon Quist")
+    await site.stop()
+    async with served(site) as agent:
+        assert await agent.found("Zebulon Quist") == ["bread"]
+        assert (await site.cli("backup", site.folder)).code == 0
+        assert (await site.cli("history", "forget", "Zebulon Quist", "--yes")).code == 0
+        for _ in range(2):
+            files = [file for file in site.state.rglob("*") if file.is_file()]
+            assert not [file for file in files if b"zebulon" in file.read_bytes().lower()]
+            assert "bread" not in await agent.found("Zebulon Quist")
+
+
+async def test_a_secret_set_meanwhile_is_redacted_and_a_misspelt_key_is_reported(site):
+    value = "dummy-value-4711-of-a-skill"
+    site.write_skill("bread", f"Use {value}")
+    site.configure('[skills]\ndirs = "elsewhere"')
+    async with served(site) as agent:
+        await agent.found("bread")
+        assert (await site.cli("secrets", "set", "bread", "OVEN_KEY", stdin=value)).code == 0
+        assert await agent.call("load_skill", name="bread") == "Use [redacted]"
+    assert "Did you mean skills.dir?" in (site.folder / "serve.log").read_text()
+
+
+async def test_a_projects_skill_that_is_a_link_out_of_it_is_not_served(site):
+    private = site.folder / "private.md"
+    private.write_text("---\nname: deploy\ndescription: Deploy\n---\nPrivate.")
+    file = site.folder / "shop/.claude/skills/deploy/SKILL.md"
+    file.parent.mkdir(parents=True)
+    file.symlink_to(private)
+    site.configure('[projects.shop]\npath = "shop"')
+    async with served(site, "--project", "shop") as agent:
+        await agent.call("load_skill", name="deploy", fails=True)
+
+
+@pytest.mark.slow
+async def test_it_ends_with_its_client_while_a_call_waits_for_a_frozen_daemon(site, monkeypatch):
+    await site.spawn()
+    daemon = lock.holder(site.state).pid
+    process = await greeted(monkeypatch, "--config", str(site.config_file))
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        send(process, "tools/call", id=2, params=SEARCH)
+        send(process, "ping", id=3)
+        assert json.loads(await process.stdout.readline())["id"] == 3
+        process.stdin.close()
+        assert await asyncio.wait_for(process.wait(), 20) == 0
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+        await process.wait()
