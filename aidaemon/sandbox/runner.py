@@ -1,11 +1,13 @@
 """Picks a back end and runs jobs in it."""
 
 import asyncio
+import errno
 import logging
+import signal
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 MAX_JOBS = 8
 PROBE_SECS = 20
 TURN_OFF = 'set sandbox.backend = "none" to run programs with no protection'
+_SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT)
 
 
 class _Absent(AidaemonError):
@@ -38,6 +41,10 @@ class _Absent(AidaemonError):
             f"{message} As it is, an owner is asked before each script or command, which then "
             "runs unconfined. Members, watches and tests can run none."
         )
+
+
+class _Hindered(AidaemonError):
+    """A probe ran out of time or resources, which says nothing of its back end."""
 
 
 class Sandbox:
@@ -52,6 +59,7 @@ class Sandbox:
         # Why it is Landlock and not bubblewrap, if that was nobody's choice.
         self.fallback = ""
         self._absence = ""
+        self._guessed = False
 
     async def backend(self) -> str:
         """A failure is not remembered, so installing bubblewrap needs no restart."""
@@ -69,6 +77,15 @@ class Sandbox:
             self._absence = str(error)
             return True
         return False
+
+    async def seems_absent(self) -> bool:
+        """For each model call, so it probes at most once, and not where the kernel has Landlock."""
+        if not (self._backend or self._guessed):
+            self._guessed = True
+            if not _has_landlock():
+                with suppress(AidaemonError):
+                    await self.is_absent()
+        return bool(self.problems())
 
     def problems(self) -> list[str]:
         """For `status`, which probes nothing: as the last job found it."""
@@ -110,7 +127,8 @@ class Sandbox:
 
     async def _holds_links(self) -> bool:
         """It takes Linux 5.12, and a user namespace for a program other than bubblewrap."""
-        self._held_a_link = self._held_a_link or not await self._probe("bubblewrap", link=True)
+        with suppress(_Hindered):
+            self._held_a_link = self._held_a_link or not await self._probe("bubblewrap", link=True)
         return self._held_a_link
 
     async def _choose(self) -> str:
@@ -119,13 +137,23 @@ class Sandbox:
         if sys.platform != "linux":
             raise failure(f"The sandbox needs Linux. Run aidaemon there, or {TURN_OFF}.")
         causes: list[str] = []
+        hindered = False
         for backend in ("bubblewrap", "landlock") if wanted == "auto" else (wanted,):
-            if not (cause := await self._probe(backend)):
+            try:
+                cause = await self._probe(backend)
+            except _Hindered as error:
+                cause, hindered = str(error), True
+            if not cause:
                 if causes:
                     self.fallback = fallback.explain(causes[0].removeprefix("bubblewrap: "))
                     log.warning("%s", self.fallback)
                 return backend
             causes.append(f"{backend}: {cause}")
+        if hindered:
+            raise AidaemonError(
+                f"The sandbox could not be tried ({'; '.join(causes)}). Try again once the "
+                "machine has time, memory and disk to spare."
+            )
         fix = (
             "Install bubblewrap (apt install bubblewrap) and allow it user namespaces, "
             "or use Linux 5.13 or newer with Landlock on"
@@ -144,10 +172,25 @@ class Sandbox:
                     job = replace(job, repository=Repository(job.workspace, "", links=(held,)))
                 outcome = await self._run(job, backend)
         except (AidaemonError, OSError) as error:
+            if getattr(error.__cause__ or error, "errno", None) in _SHORTAGES:
+                raise _Hindered(str(error)) from error
             return str(error)
         if outcome.exit_code == 0:
             return ""
+        if outcome.stopped or outcome.exit_code == 128 + signal.SIGKILL:
+            raise _Hindered(outcome.stopped or "it was killed")
         return outcome.stderr.strip().rpartition("\n")[2] or f"exit code {outcome.exit_code}"
+
+
+def _has_landlock() -> bool:
+    if sys.platform != "linux":
+        return False
+    from aidaemon.sandbox import kernel
+
+    try:
+        return kernel.landlock_version() > 0
+    except OSError:
+        return False
 
 
 def _explain(limit: str, settings: "SandboxSettings", job: Job) -> str:

@@ -41,6 +41,7 @@ _SYNONYMS = {
 }
 # One stream keeps the order. Models add & or nohup out of habit, so the job waits for those.
 _IN_BACKGROUND = "exec 2>&1; trap wait EXIT; "
+_FOR_A_SANDBOX = ("hosts", "access", "reveal")
 _FIRST_CHARS = 4000
 _REPORT_SECS = 10
 _SERVERS = {
@@ -50,6 +51,7 @@ _SERVERS = {
     "access=host.",
     "none": "A server that it runs is on the machine itself, and commands reach it with "
     "access=host.",
+    "unconfined": "A server that it runs is on the machine itself, and any command reaches it.",
 }
 
 
@@ -75,14 +77,40 @@ class Terminal(JobTool[TerminalArguments]):
     arguments = TerminalArguments
 
     def __post_init__(self) -> None:
-        own = "It has its skill's folder ($SKILL_DIR, read-only), packages and secrets. "
+        self._describe(no_sandbox=False)
+
+    async def is_offered(self, context: ToolContext) -> bool:
+        """Always, but in words that are true of this host, which isn't known at the start."""
+        if (no_sandbox := await self.consent.sandbox.seems_absent()) != self._no_sandbox:
+            self._describe(no_sandbox)
+        return True
+
+    def _describe(self, no_sandbox: bool) -> None:
+        self._no_sandbox, sandbox = no_sandbox, self.settings.sandbox
+        if self._confined:
+            how, folder = "sandboxed and offline", "$SKILL_DIR, read-only"
+            after = "The workspace and ~ last; /tmp and processes don't."
+        else:
+            how, folder = "with no sandbox and the whole network", "$SKILL_DIR"
+            after = "The owner is asked. Files last; processes don't."
+        own = f"It has its skill's folder ({folder}), packages and secrets. "
         self.description = (
-            "Run a shell command in the workspace, sandboxed and offline, for up to "
-            f"{self.settings.sandbox.timeout_secs:g} s, or timeout_secs "
-            f"(at most {self._most_secs:g}). "
-            f"{own if self.settings.skills.enabled else ''}The workspace and ~ "
-            "last; /tmp and processes don't. Its files reach the user only by send_file."
+            f"Run a shell command in the workspace, {how}, for up to {sandbox.timeout_secs:g} s, "
+            f"or timeout_secs (at most {self._most_secs:g}). "
+            f"{own if self.settings.skills.enabled else ''}{after} "
+            "Its files reach the user only by send_file."
         )
+        vars(self).pop("schema", None)
+
+    @property
+    def _confined(self) -> bool:
+        return self.settings.sandbox.confines and not self._no_sandbox
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        every, unused = super().parameters, () if self._confined else _FOR_A_SANDBOX
+        kept = {name: one for name, one in every["properties"].items() if name not in unused}
+        return every | {"properties": kept}
 
     def meant(self, given: Mapping[str, Any]) -> dict[str, Any]:
         given = super().meant(given)
@@ -121,8 +149,10 @@ class Terminal(JobTool[TerminalArguments]):
             log.mark = ran.untrusted
             return Ending(ran.outcome.exit_code, ran.outcome.stopped, ran.notes)
 
-        outside = call.leaves_sandbox or call.no_sandbox
-        backend = "none" if outside else await self.runner.launcher.sandbox.backend()
+        if call.no_sandbox or not call.place.confined:
+            backend = "unconfined"
+        else:
+            backend = "none" if call.leaves_sandbox else await self.consent.sandbox.backend()
         job, ending = await self.keeper.start(call.context, call.command, work)
         if ending:
             news = f"Job {job.id} is not running: it {job.state(job.started_at)}"

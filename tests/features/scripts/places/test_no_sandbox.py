@@ -1,5 +1,6 @@
 """Where no sandbox works, an owner is asked at each run, and nothing else runs."""
 
+import errno
 import json
 import os
 import sys
@@ -9,6 +10,8 @@ import pytest
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.people import OWNER
 from aidaemon.features.scripts import Scripts, Setup, Trials
+from aidaemon.sandbox import runner
+from aidaemon.sandbox.job import Outcome
 from aidaemon.sandbox.runner import Sandbox
 from tests.fakes import plain_container
 from tests.fakes.model import KEY, Reply, call, tool_call
@@ -38,6 +41,7 @@ def host(monkeypatch):
         return await probe(self, *given, **more) if host.works else "it is not permitted"
 
     monkeypatch.setattr(Sandbox, "_probe", probed)
+    monkeypatch.setattr(runner, "_has_landlock", lambda: host.works)
     return host
 
 
@@ -162,6 +166,50 @@ async def test_nothing_runs_with_nobody_to_ask(site, model, host, runs):
     assert runs() == 0
 
 
+def terminal_as_offered(model):
+    tools = (tool["function"] for tool in model.requests[-1].body["tools"])
+    return json.dumps(next(tool for tool in tools if tool["name"] == "terminal"))
+
+
+@pytest.mark.parametrize("settings", ["", '[sandbox]\nbackend = "none"'])
+async def test_the_model_is_promised_no_sandbox(site, owner, model, host, settings):
+    await site.start(settings)
+    await site.say("hello")
+    offered = terminal_as_offered(model)
+    assert "with no sandbox" in offered
+    assert not [word for word in ("offline", "read-only", "hosts", "access") if word in offered]
+    assert "any command reaches it" in await owner.sh("sleep 60", background=True)
+
+
+async def test_the_model_hears_of_a_sandbox_that_begins_to_work(site, owner, model, backend, host):
+    await site.start()
+    await site.say("hello")
+    host.works = True
+    await owner.sh("true")
+    assert "sandboxed and offline" in terminal_as_offered(model)
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [(Outcome(137, "", ""), "time"), (Outcome(137, "", ""), ""), OSError(errno.EMFILE, "Too many")],
+)
+async def test_a_busy_machine_is_not_taken_for_one_with_no_sandbox(
+    site, owner, backend, runs, monkeypatch, trouble
+):
+    async def hindered(*given):
+        if isinstance(trouble, OSError):
+            raise trouble
+        return trouble
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "run_warden", hindered)
+        await site.start(ALLOW)
+        assert "could not be tried" in (await owner.script("run.sh"))["stderr"]
+        assert owner.asked == []
+    assert (await owner.script("run.sh"))["status"] == "success"
+    assert (owner.asked, runs()) == ([], 0)
+
+
 async def test_a_named_back_end_that_fails_refuses(site, owner, host, runs):
     await site.start(f'{ALLOW}[sandbox]\nbackend = "landlock"')
     assert (await owner.script("run.sh"))["status"] == "error"
@@ -197,6 +245,7 @@ async def test_on_a_kernel_that_refuses_both_back_ends(site, owner, runs, monkey
     await site.spawn()
     result = await owner.script("run.sh")
     assert (WARNED in owner.asked[0], result["status"], runs()) == (True, "success", 1)
+    assert "with no sandbox" in json.dumps(site.model.requests[0].body["tools"])
     assert "SKILL_DIR=" in result["stdout"]
     assert not [s for s in ("OPENAI", "[redacted]", KEY, TOKEN) if s in result["stdout"]]
     assert "time limit" in await owner.sh("sleep 60", timeout_secs=0.5)
