@@ -18,7 +18,7 @@ from aidaemon.llm.chat.dialect import Dialect
 from aidaemon.llm.chat.thinking import merged, thoughtless
 from aidaemon.llm.failures import Adapted, Garbled, Mistaken, from_body
 from aidaemon.llm.openai_client import explained
-from aidaemon.llm.wire import Answer, Piece, Request
+from aidaemon.llm.wire import Answer, Piece, Request, encoded
 
 _NO_MODEL = re.compile(r"model .{1,300} not found")
 _OWN_CONTEXT = re.compile(r"^num_ctx\s+(\d{1,9})$", re.MULTILINE)
@@ -83,7 +83,7 @@ class Ollama(ChatCompletions):
         try:
             stream = await client.post(
                 _address(server, "chat"),
-                content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+                content=encoded(body),
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import json
 import math
 import re
 from array import array
@@ -15,6 +14,7 @@ from aidaemon.core.errors import ModelError
 from aidaemon.core.intake import MAX_LISTED_VALUES, Excessive, bound_response, read_json
 from aidaemon.core.text import one_line
 from aidaemon.llm.failures import Garbled, Transient, from_body, from_status
+from aidaemon.llm.wire import encoded
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -48,7 +48,7 @@ class OpenAIClient:
         # Given objects, the SDK walks the whole history and builds a model of each chunk.
         stream = await client.post(
             path,
-            content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+            content=encoded(body),
             cast_to=object,
             stream=True,
             stream_cls=openai.AsyncStream[object],

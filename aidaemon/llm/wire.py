@@ -1,12 +1,17 @@
 """What every wire format is given, and what it gives back."""
 
 import hashlib
+import json
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from aidaemon.core.messages import Message
+from aidaemon.core.messages import Message, ToolCall
 from aidaemon.core.trace import Cut
+
+# As the APIs take a tool's name, and most of them a call's id.
+VALID_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -56,3 +61,13 @@ class Answer:
 def short_id(seed: str) -> str:
     """Nine letters and digits: the form that Mistral demands and the others accept."""
     return hashlib.sha256(seed.encode()).hexdigest()[:9]
+
+
+def mended(call: ToolCall) -> ToolCall:
+    """A malformed call goes back in a valid form; its result tells the model what was wrong."""
+    name = call.name if VALID_NAME.fullmatch(call.name) else "unknown_tool"
+    return replace(call, name=name, arguments=call.arguments if call.parsed_arguments() else "{}")
+
+
+def encoded(body: dict[str, Any]) -> bytes:
+    return json.dumps(body, ensure_ascii=False).encode(errors="replace")

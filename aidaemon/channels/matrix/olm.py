@@ -64,7 +64,6 @@ class Olm:
         self._me = me
         self._port = port
         self._clock = clock
-        self._notes = f"{me.user}/{me.device}"
         self._lock = asyncio.Lock()
         self._own_keys: Json = {}
         # A stored session may have come from a backup, and be behind what the other side has
@@ -216,7 +215,7 @@ class Olm:
                 await self._keep_line(curve, _Line([session, *others], [digest, *line.seen]))
                 await self._keep_account(account)
                 if not line.sessions:
-                    await self._shelf.add(sender, f"{self._notes}/olm/{curve}")
+                    await self._shelf.add(sender, self._line_note(curve))
         if listed and not opened:
             await self._mend(listed)
 
@@ -263,7 +262,7 @@ class Olm:
             line = await self._line(device.curve)
             await self._keep_line(device.curve, _Line([session, *line.sessions], line.seen))
             if not line.sessions:
-                await self._shelf.add(device.user, f"{self._notes}/olm/{device.curve}")
+                await self._shelf.add(device.user, self._line_note(device.curve))
         self._renewed.add(device)
 
     def _signed(self, account: Account, value: Json) -> Json:
@@ -277,15 +276,18 @@ class Olm:
     async def _keep_account(self, account: Account) -> None:
         await self._port.keep(self._me.account_note, account.pickle(PICKLE_KEY))
 
+    def _line_note(self, curve: str) -> str:
+        return f"{self._me.user}/{self._me.device}/olm/{curve}"
+
     async def _line(self, curve: str) -> _Line:
-        stored = await self._port.recall(f"{self._notes}/olm/{curve}")
+        stored = await self._port.recall(self._line_note(curve))
         pickles, seen = json.loads(stored) if stored else ([], [])
         return _Line([Session.from_pickle(one, PICKLE_KEY) for one in pickles], seen)
 
     async def _keep_line(self, curve: str, line: _Line) -> None:
         pickles = [session.pickle(PICKLE_KEY) for session in line.sessions[:_SESSIONS_KEPT]]
         stored = json.dumps([pickles, line.seen[:_DIGESTS_KEPT]])
-        await self._port.keep(f"{self._notes}/olm/{curve}", stored)
+        await self._port.keep(self._line_note(curve), stored)
 
 
 def _device(user: str, keys: Json) -> Device | None:

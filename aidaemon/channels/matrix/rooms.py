@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aidaemon.channels.matrix.api import Api, Json, inner, path, string
+from aidaemon.channels.matrix.olm import MEGOLM
 from aidaemon.core.channels import Port, Shut, Undeliverable
 from aidaemon.core.turns import Address
 
@@ -183,7 +184,7 @@ class Rooms:
         # Whoever is invited later can't read back.
         state = {"m.room.history_visibility": {"history_visibility": "invited"}}
         if await self._can_decrypt(person):
-            state["m.room.encryption"] = {"algorithm": "m.megolm.v1.aes-sha2"}
+            state["m.room.encryption"] = {"algorithm": MEGOLM}
         wish = {
             "preset": "trusted_private_chat",
             "is_direct": True,

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import json
 from collections.abc import AsyncGenerator, Set
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,7 @@ from aidaemon.llm.native import Native
 from aidaemon.llm.native.draft import Failed
 from aidaemon.llm.native.errors import from_event
 from aidaemon.llm.openai_client import explained, stay_with_server
-from aidaemon.llm.wire import Answer, Piece, Request
+from aidaemon.llm.wire import Answer, Piece, Request, encoded
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
@@ -81,7 +80,7 @@ async def _events(client: "AsyncAnthropic", body: dict[str, Any]) -> AsyncGenera
     # Given objects, the SDK walks the whole history and builds a model of each event.
     stream = await client.post(
         "/v1/messages",
-        content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+        content=encoded(body),
         cast_to=object,
         stream=True,
         stream_cls=anthropic.AsyncStream[object],

@@ -11,9 +11,8 @@ from aidaemon.core.messages import Message, ToolCall
 from aidaemon.llm.chat.assembly import REPLAYED
 from aidaemon.llm.chat.dialect import Dialect
 from aidaemon.llm.chat.thinking import merged, with_thinking
-from aidaemon.llm.wire import Request, short_id
+from aidaemon.llm.wire import Request, mended, short_id
 
-_TOOL_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _STRICT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
@@ -127,9 +126,6 @@ def _images_apart(messages: Sequence[Message]) -> Iterator[Message]:
 
 
 def _tool_call(call: ToolCall, call_id: str, own: bool) -> dict[str, Any]:
-    """A malformed call goes back in a valid form; its result tells the model what was wrong."""
-    function = {
-        "name": call.name if _TOOL_NAME.fullmatch(call.name) else "unknown_tool",
-        "arguments": call.arguments if call.parsed_arguments() else "{}",
-    }
+    valid = mended(call)
+    function = {"name": valid.name, "arguments": valid.arguments}
     return (call.extra if own else {}) | {"id": call_id, "type": "function", "function": function}

@@ -20,7 +20,7 @@ def granite(source: Path, target: Path) -> None:
     config = _read_json(source / "config.json")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GRANITE, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    with _writing(target, "granite", config) as writer:
+    with _writing(target, config) as writer:
         writer.add_head_count_kv(config["num_key_value_heads"])
         writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
         writer.add_rope_freq_base(config["rope_theta"])
@@ -38,8 +38,8 @@ def granite(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def _writing(target: Path, architecture: str, config: dict[str, Any]) -> Iterator[gguf.GGUFWriter]:
-    writer = gguf.GGUFWriter(target, architecture)
+def _writing(target: Path, config: dict[str, Any]) -> Iterator[gguf.GGUFWriter]:
+    writer = gguf.GGUFWriter(target, "granite")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_block_count(config["num_hidden_layers"])

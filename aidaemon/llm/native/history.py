@@ -6,16 +6,13 @@ or clipped in the message is so in the request too.
 
 import hashlib
 import json
-import re
 import uuid
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from aidaemon.core.messages import Message, ToolCall
-from aidaemon.llm.wire import short_id
-
-_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
+from aidaemon.llm.wire import VALID_NAME, mended, short_id
 
 
 def record(message: Message, model: str, layout: list[dict[str, Any]]) -> dict[str, Any]:
@@ -35,13 +32,10 @@ def fit_to_send(
         own = kept.get("model") == model and kept["id"] not in spoiled
         calls = []
         for call in message.tool_calls:
-            fresh = _NAME.fullmatch(call.id) and call.id not in used
+            fresh = VALID_NAME.fullmatch(call.id) and call.id not in used
             sent_as[call.id] = call.id if fresh else short_id(f"{len(used)}:{call.id}")
             used.add(sent_as[call.id])
-            # A malformed call goes back in a valid form; its result tells what was wrong.
-            name = call.name if _NAME.fullmatch(call.name) else "unknown_tool"
-            arguments = call.arguments if call.parsed_arguments() else "{}"
-            calls.append(ToolCall(sent_as[call.id], name, arguments))
+            calls.append(mended(ToolCall(sent_as[call.id], call.name, call.arguments)))
         fit.append(
             replace(
                 message,

@@ -10,6 +10,7 @@ from itertools import islice
 from aidaemon.core.backoff import Backoff
 from aidaemon.core.errors import ModelError, RequestRejected
 from aidaemon.core.journal import tell
+from aidaemon.core.recent import Recent
 from aidaemon.llm.encoders import EmbeddedEncoder, Encoder
 from aidaemon.llm.failures import Transient
 from aidaemon.routing.search import smalltalk
@@ -57,7 +58,7 @@ class Embedder:
         self._waiting: dict[bytes, Item] = {}
         self._work: asyncio.Task[None] | None = None
         # Routing and recall both ask for a message's vector, and again when its turn resumes.
-        self._recent: dict[str, Vector] = {}
+        self._recent: Recent[str, Vector] = Recent(_RECENT)
         self._asked: dict[str, asyncio.Task[Vector | None]] = {}
         self._last_message = -math.inf
         self._no_messages = asyncio.Event()
@@ -136,8 +137,8 @@ class Embedder:
         if self._resting or (self._background and not self._started):
             return None
         message = ends(message, _MESSAGE_CHARS)
-        if message in self._recent:
-            return self._recent[message]
+        if (known := self._recent.get(message)) is not None:
+            return known
         if message not in self._asked:
             self._asked[message] = asyncio.create_task(self._encode(message), name="vector")
             self._no_messages.clear()
@@ -195,9 +196,7 @@ class Embedder:
             self._failed(error)
         else:
             self._succeeded()
-            self._recent[message] = vector
-            if len(self._recent) > _RECENT:
-                del self._recent[next(iter(self._recent))]
+            self._recent.put(message, vector)
             return vector
         finally:
             del self._asked[message]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
+from aidaemon.core.recent import Recent
 from aidaemon.core.text import one_line
 from aidaemon.routing.search.embedder import SHARE_NEEDED, Embedder
 from aidaemon.routing.search.lessons import Lessons
@@ -42,7 +43,7 @@ class Finder:
         self._embedder = embedder
         self._vectors: VectorSet | None = None
         self._loading = asyncio.Lock()
-        self._lessons: dict[str, Lessons] = {}
+        self._lessons: Recent[str, Lessons] = Recent(_SCOPES_KEPT)
 
     async def find(
         self, text: str, catalog: Catalog, lessons: Lessons, limit: int, exclude: Sequence[str]
@@ -79,10 +80,7 @@ class Finder:
         lessons = self._lessons.get(key)
         if lessons is None or lessons.learnt is not learnt:
             lessons = await asyncio.to_thread(Lessons, self.skills, self._places, learnt)
-        self._lessons.pop(key, None)
-        self._lessons[key] = lessons
-        if len(self._lessons) > _SCOPES_KEPT:
-            del self._lessons[next(iter(self._lessons))]
+            self._lessons.put(key, lessons)
         return lessons
 
     async def _vector_sets(self, embedder: Embedder, lessons: Lessons) -> tuple[VectorSet, ...]:
