@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from aidaemon.core import trees
 from aidaemon.core.errors import Forbidden, InvalidInput, NotFound, StorageError, TooLarge
@@ -38,7 +37,7 @@ class Folder:
         return target.relative_to(root)
 
     def read(self, path: str, max_bytes: int) -> bytes:
-        with self.open(path, "rb") as file:
+        with self.open(path) as file:
             data = file.read(max_bytes + 1)
         if len(data) > max_bytes:
             raise TooLarge(f"{path} is over the limit of {max_bytes / 1e6:g} MB.")
@@ -57,13 +56,13 @@ class Folder:
             replace_in(folder, inside.name, data)
 
     @contextmanager
-    def open(self, path: str, mode: Literal["rb"]) -> Iterator[io.BufferedIOBase]:
+    def open(self, path: str) -> Iterator[io.BufferedIOBase]:
         inside = self.inside(path)
         with (
             self._explained(path),
             self._parent(inside, make=False) as folder,
             _regular(folder, inside, os.O_RDONLY) as descriptor,
-            os.fdopen(descriptor, mode, closefd=False) as file,
+            os.fdopen(descriptor, "rb", closefd=False) as file,
         ):
             yield file
 

@@ -118,7 +118,7 @@ class Monitor:
             search=redact(self.search.describe()),
             channels=channels,
             open_turns=await db.read(turns.count_open),
-            waiting_deliveries=(await db.read(outbox.counts))[0],
+            waiting_deliveries=await db.read(outbox.count_waiting),
             failed_deliveries=failed,
             last_failure=redact(last_failure),
             problems=[redact(p) for p in (db.failure, self.reload_problem, *problems) if p],

@@ -116,7 +116,7 @@ def _cached_digest(folder: Folder, path: str, signature: object) -> str:
 
 
 def _file_digest(folder: Folder, path: str) -> str:
-    with folder.open(path, "rb") as file:
+    with folder.open(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

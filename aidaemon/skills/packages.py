@@ -59,7 +59,7 @@ class Contents:
         folder = folder_of(skill)
 
         def read(path: str) -> bytes:
-            with folder.open(path, "rb") as file:
+            with folder.open(path) as file:
                 return file.read(_MAX_FILE_BYTES + 1)
 
         return cls(_own(path for path, _ in islice(folder.files(_SKIPPED), MAX_FILES)), read)

@@ -131,10 +131,8 @@ def forward(db: Connection, turn_id: str, address: Address, conversation_id: int
     db.execute(f"DELETE FROM outbox WHERE {held}", values)
 
 
-def counts(db: Connection) -> tuple[int, int]:
-    """Chunks that wait, and chunks that could not be delivered."""
-    total, failed = db.execute("SELECT count(*), total(failed) FROM outbox").fetchone()
-    return total - int(failed), int(failed)
+def count_waiting(db: Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM outbox WHERE NOT failed").fetchone()[0])
 
 
 def failures(db: Connection, since: float) -> tuple[int, str]:

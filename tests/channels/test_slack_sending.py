@@ -114,7 +114,8 @@ async def test_an_outage_is_waited_out_and_a_dead_chat_is_given_up(site, up, sla
     site.clock.ahead += 5
     await settled(site, slack)
     assert slack.texts == ["late"]
-    assert await site.app.db.read(outbox.counts) == (0, 1)
+    assert await site.app.db.read(outbox.count_waiting) == 0
+    assert (await site.app.db.read(outbox.failures, 0))[0] == 1
 
 
 async def test_a_button_works_after_a_restart_and_not_for_a_member(site, slack, model):

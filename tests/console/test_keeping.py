@@ -88,7 +88,8 @@ async def test_the_overview_charts_the_cost_and_retries_a_delivery(site, tab):
     await act(tab, "Retry", "sent again")
     await eventually(lambda: pager.tries == 2)
     await act(tab, "Dismiss", "Dismissed", confirm=True)
-    assert await site.app.db.read(outbox.counts) == (0, 0)
+    assert await site.app.db.read(outbox.count_waiting) == 0
+    assert (await site.app.db.read(outbox.failures, 0))[0] == 0
 
 
 async def test_another_port_gets_no_cookie_and_a_plain_address_still_works(site, tab):

@@ -87,12 +87,12 @@ def code_of(skill: Skill) -> Iterator[str]:
             # What can't be read here can't be run either.
             with suppress(AidaemonError):
                 if bundle.is_code(path) or _interpreter(folder, path):
-                    with folder.open(path, "rb") as file:
+                    with folder.open(path) as file:
                         yield file.read(_MAX_SEARCHED_BYTES).decode(errors="replace")
 
 
 def _interpreter(folder: Folder, path: str) -> str | None:
-    with folder.open(path, "rb") as file:
+    with folder.open(path) as file:
         first_line = file.readline(200)
     if suffix := PurePath(path).suffix.lower():
         return bundle.INTERPRETERS.get(suffix)

@@ -17,7 +17,7 @@ from aidaemon.engine.skills import UsableSkills
 from aidaemon.features.scripts.files import SkillFiles, code_of, private_files
 from aidaemon.features.scripts.place import Place, masked
 from aidaemon.net.proxy.permit import ANY_HOST, host_pattern, hosts_in
-from aidaemon.skills import bundle
+from aidaemon.skills import bundle, removed
 from aidaemon.skills.lockfile import changes_to
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.needs import Needs, full_path
@@ -66,7 +66,7 @@ class PlaceFinder:
     async def forget(self, key: str) -> None:
         """Its homes hold people's data, so they are set aside and not deleted."""
         await asyncio.to_thread(self.machine.vault.empty, key)
-        aside = self.config.state_dir / "removed-skills" / f"{time.time_ns()}-homes"
+        aside = self.config.state_dir / removed.FOLDER / f"{time.time_ns()}-homes"
         await asyncio.to_thread(set_aside, self.config.state_dir, key, aside)
 
     async def _active(self, context: ToolContext, command: str, lasting: bool) -> Skill | None:

@@ -22,7 +22,8 @@ from tests.harness import TOKEN, eventually
 
 async def all_sent(site):
     async def is_empty():
-        return await site.app.db.read(outbox.counts) == (0, 0)
+        failed, _ = await site.app.db.read(outbox.failures, 0)
+        return not (failed or await site.app.db.read(outbox.count_waiting))
 
     await eventually(is_empty)
 

@@ -64,7 +64,7 @@ class Chat:
 
     async def quiet(self):
         def idle(db):
-            return not (turns.count_open(db) or outbox.counts(db)[0] or store.to_check(db))
+            return not (turns.count_open(db) or outbox.count_waiting(db) or store.to_check(db))
 
         # Twice, since the tick that counts an outcome may have something to say.
         for _ in range(2):

@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from sqlite3 import Connection
@@ -18,6 +18,7 @@ from aidaemon.core.text import well_formed
 from aidaemon.core.trace import Recalled
 from aidaemon.core.turns import Turn
 from aidaemon.engine.agent.history import history_room, latest
+from aidaemon.engine.feed import Report
 from aidaemon.engine.origins import Origins
 from aidaemon.engine.turn_state import TurnState
 from aidaemon.features.history.recall import choosing, store
@@ -32,8 +33,6 @@ if TYPE_CHECKING:
 # Of a small model's window, recall takes one part in so many.
 _WINDOW_PARTS = 10
 _FRAME_CHARS = len(f"[{choosing.HEADING}]")
-
-Report = Callable[[str], None]
 
 
 def _quietly(line: str) -> None:

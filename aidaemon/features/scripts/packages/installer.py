@@ -3,13 +3,14 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from aidaemon.core.errors import AidaemonError, InstallFailed
 from aidaemon.core.packages import Package, merged
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import one_line
+from aidaemon.engine.feed import Report
 from aidaemon.features.scripts import store
 from aidaemon.features.scripts.call import Call
 from aidaemon.features.scripts.launcher import Launcher
@@ -19,8 +20,6 @@ from aidaemon.skills.packages import declared
 from aidaemon.skills.skill import Skill
 from aidaemon.skills.vault import key_of
 from aidaemon.store.database import Database
-
-Report = Callable[[str], None]
 
 _STEP = re.compile(r"^\s*((?:Collecting|Downloading|Building wheel for|Installing) \S+|added \d+)")
 # So that a package which can't be installed doesn't hold up each of the skill's jobs.
