@@ -43,6 +43,8 @@ class Config:
     variables: frozenset[str] = frozenset()
     # Nobody named the file: it lay in the current folder.
     needs_trust: bool = False
+    # What it took from credential files, which is secret under whatever key it stands.
+    credentials: tuple[str, ...] = field(default=(), repr=False)
 
     def read_again(self) -> "Config":
         if self.path and self.needs_trust:
@@ -79,7 +81,7 @@ class Config:
         # A host's name, unlike a variable's, doesn't tell that its value is a secret.
         tokens = _secrets(tuple(self.settings.skills.registry_tokens.values()))
         keys = (key for server in self.servers for key in server.secrets)
-        return [*_secrets(self.settings), *tokens, *keys]
+        return [*_secrets(self.settings), *tokens, *keys, *self.credentials]
 
 
 def read_config(path: str | os.PathLike[str] | None, schema: type[Settings]) -> Config:
@@ -110,7 +112,8 @@ def config_from(text: str, schema: type[Settings], file: Path | None = None) -> 
         warnings = tuple(where + warning for warning in _unknown_keys(data, schema, (), schema))
         settings = _validate(_expand(data, ()), schema, file.parent if file else Path.cwd())
         servers = resolve_servers(settings)
-        return Config(file, settings, servers, warnings, _variables(data, servers))
+        variables = _variables(data, servers)
+        return Config(file, settings, servers, warnings, variables, credentials=_credentials(data))
     except ConfigError as error:
         # A key is often missing because it is misspelt.
         raise ConfigError("\n".join([f"{where}{error}", *warnings])) from None
@@ -195,6 +198,11 @@ def _variables(data: dict[str, Any], servers: tuple[Server, ...]) -> frozenset[s
             names += () if server.settings.api_key.get_secret_value() else preset.key_variables
             names += () if server.settings.base_url else (preset.url_variable,)
     return frozenset(filter(None, names))
+
+
+def _credentials(data: dict[str, Any]) -> tuple[str, ...]:
+    names = (name for name in _VARIABLE.findall(str(data)) if name not in os.environ)
+    return tuple(value.removeprefix("Bearer ") for value in map(variable, names) if value)
 
 
 def _validate(data: dict[str, Any], schema: type[Settings], folder: Path) -> Settings:

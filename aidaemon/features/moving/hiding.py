@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import SecretStr
 
-from aidaemon.core.secrets import is_secret, secret_values
+from aidaemon.core.secrets import LONG_CHARS, is_secret, secret_values
 
 REFERENCE = re.compile(r"\$\{\w+\}")
 _RUN = re.compile(r"[\w-]{20,}")
@@ -35,6 +35,12 @@ def secrets_in(value: object, name: str = "") -> Iterator[str]:
         for before, item in zip(["", *value], value, strict=False):
             is_flag = isinstance(before, str) and re.fullmatch(r"-[\w-]+", before)
             yield from secrets_in(item, before if is_flag else name)
+
+
+def secrets_in_damaged(text: str) -> list[str]:
+    """Of YAML or JSON that can't be parsed, since the history may still quote them."""
+    bare = re.sub("[\"']", "", text).replace(",", " ")
+    return [secret for secret in secrets_in(bare) if len(secret) >= LONG_CHARS]
 
 
 def _in_text(text: str, name: str) -> Iterator[str]:

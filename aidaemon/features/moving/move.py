@@ -5,13 +5,15 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
 from aidaemon.channels import PLATFORMS
 from aidaemon.core.errors import AidaemonError
 from aidaemon.core.secrets import Redactor
-from aidaemon.core.text import counted, one_line, well_formed
+from aidaemon.core.text import counted, one_line, printable, well_formed
+from aidaemon.features.learning import without_secrets
 from aidaemon.features.moving.contents import Contents
 from aidaemon.features.moving.found import Found, Kind
 from aidaemon.features.moving.hiding import secrets_in
@@ -35,7 +37,7 @@ class Move:
         in_settings = (secret for value in found.settings.values() for secret in secrets_in(value))
         self._secrets = [*found.secrets, *in_settings]
         self._redactor = Redactor([*self._secrets, *here.config.secrets])
-        self._config = ConfigFile(here.config, name, Redactor(self._secrets).anything)
+        self._config = ConfigFile(here.config, name, Redactor(self._secrets))
 
     def run(self, *, yes: bool, dry_run: bool, full: bool, as_json: bool) -> bool:
         """Gives whether nothing failed."""
@@ -64,7 +66,8 @@ class Move:
     def _plan(self, stack: ExitStack) -> list[Step]:
         found = self._found
         self._settle_owners()
-        contents = Contents(self._here, found, self._secrets, self._redactor.anything, stack)
+        hide = partial(without_secrets, redactor=self._redactor, keep_ids=True)
+        contents = Contents(self._here, found, self._secrets, hide, stack)
         with progress() as report:
             steps = list(contents.skills(lambda line: report(self._safe(line))))
             steps += [*contents.persona(), *contents.facts(), *contents.schedules()]
@@ -101,9 +104,10 @@ class Move:
 
     def _show_step(self, step: Step, full: bool = False) -> None:
         item = self._item(step, full)
-        show(f"  {step.kind:<9}{item['name']}")
+        # Also through a pipe, to `tee` or a pager, nothing may wipe a line of the plan.
+        show(printable(f"  {step.kind:<9}{item['name']}"))
         if item["detail"]:
-            show(textwrap.indent(item["detail"], " " * 13))
+            show(textwrap.indent(printable(item["detail"]), " " * 13))
 
     def _item(self, step: Step, full: bool) -> dict[str, str]:
         name, detail = self._safe(step.name), self._safe((full and step.review) or step.detail)
@@ -168,6 +172,11 @@ class Move:
                 else "`aidaemon run`, or `aidaemon service install`"
             )
             yield f"Read {self._config.path}, and run `aidaemon doctor`. Then {start}."
+        if servers := [self._safe(step.name) for step in added if step.kind == "mcp"]:
+            yield (
+                f"From then on these MCP servers are in use: {one_line(', '.join(servers))}. "
+                "Their commands run outside the sandbox, so first take out any that you don't want."
+            )
         if "schedule" in kinds:
             yield (
                 f"Once {self._title} no longer runs them, start each schedule with "

@@ -19,9 +19,9 @@ from aidaemon.config.load import Config, config_from, user_config_path
 from aidaemon.config.variables import own_credentials, variable
 from aidaemon.core.errors import ConfigError, StorageError
 from aidaemon.core.files import write_atomically
-from aidaemon.core.secrets import REDACTED
+from aidaemon.core.secrets import REDACTED, Redactor
 from aidaemon.features.moving.found import Kind, Value
-from aidaemon.features.moving.hiding import is_reference
+from aidaemon.features.moving.hiding import REFERENCE, is_reference
 from aidaemon.features.moving.reading import read_text
 from aidaemon.features.moving.steps import Step
 from aidaemon.skills.hidden import visible
@@ -30,12 +30,12 @@ Place = tuple[str, ...]
 
 
 class ConfigFile:
-    def __init__(self, config: Config, prefix: str, known: Callable[[str], str]) -> None:
-        """Credentials' names start with `prefix`. `known` hides the secrets in a text."""
+    def __init__(self, config: Config, prefix: str, redactor: Redactor) -> None:
+        """Credentials' names start with `prefix`. `redactor` knows the source's secrets."""
         self.path = config.path or user_config_path()
         self._config = config
         self._prefix = prefix
-        self._known = known
+        self._redactor = redactor
 
     def steps(self, settings: Mapping[Place, Value]) -> Iterator[Step]:
         for place, value in settings.items():
@@ -49,9 +49,8 @@ class ConfigFile:
             except ConfigError as error:
                 yield Step(kind, name, "left", str(error).removeprefix(f"{self.path}: "))
             else:
-                yield Step(
-                    kind, name, "new", _shown(value, self._known), partial(self._add, place, value)
-                )
+                shown = _shown(value, self._redactor.anything)
+                yield Step(kind, name, "new", shown, partial(self._add, place, value))
 
     def _has(self, place: Place) -> bool:
         if place == ("provider",) and self._config.settings.embedded.model_path:
@@ -91,12 +90,14 @@ class ConfigFile:
         return True
 
     def _plain(self, place: Place, value: Value, keep: Callable[[Place, str], str]) -> Any:
-        """With each text that holds a secret replaced by what `keep` gives for it."""
+        """With each secret replaced by what `keep` gives for it."""
         if isinstance(value, SecretStr):
             text = value.get_secret_value()
             return text if not text or is_reference(text) else keep(place, text)
         if isinstance(value, str):
-            return value if self._known(value) == value else keep(place, value)
+            for hide in (self._redactor.known, self._redactor.anything):
+                value = _swapped(value, hide, partial(keep, place))
+            return value
         if isinstance(value, Mapping):
             return {key: self._plain((*place, key), item, keep) for key, item in value.items()}
         if isinstance(value, Sequence):
@@ -112,6 +113,16 @@ class ConfigFile:
         if not os.path.lexists(file := own_credentials() / name):
             write_atomically(file, secret.encode(), 0o600)
         return f"${{{name}}}"
+
+
+def _swapped(text: str, hide: Callable[[str], str], keep: Callable[[str], str]) -> str:
+    """Only the secret goes, so that the config can be read, and the daemon knows it alone."""
+    first, *rest = hide(text).split(REDACTED)
+    if not (match := re.fullmatch("(.+?)".join(map(re.escape, [first, *rest])), text, re.DOTALL)):
+        return keep(text)
+    # A ${NAME} inside a credential would never be filled in.
+    secrets = (one if REFERENCE.search(one) else keep(one) for one in match.groups())
+    return first + "".join(map("".join, zip(secrets, rest, strict=True)))
 
 
 def _at(data: Any, place: Place) -> Any:

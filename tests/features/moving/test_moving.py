@@ -189,7 +189,7 @@ async def test_schedules_and_facts_that_do_not_fit_as_they_are(site, source):
     assert not having(await move(site, source), "added")
 
 
-@pytest.mark.parametrize("file", ["config.yaml", "state.db", "cron/jobs.json", "auth.json"])
+@pytest.mark.parametrize("file", ["state.db", "cron/jobs.json", "auth.json"])
 async def test_a_damaged_file_is_listed_and_stops_nothing_else(site, source, file):
     items = await move(site, write(source, {file: f"a: [{ROUTER}\n" * 40}))
     assert file in {name for _, name in having(items, "left")}
@@ -217,7 +217,7 @@ async def test_another_folder_is_refused(site, home):
 
 
 def add(config, settings):
-    known = Redactor(secrets_in(list(settings.values()))).anything
+    known = Redactor(secrets_in(list(settings.values())))
     steps = list(ConfigFile(config, "peer", known).steps(settings))
     for step in steps:
         step.do and step.do()
@@ -293,3 +293,63 @@ def test_an_ordinary_command_is_shown_whole():
     args += ["--model", "Qwen3-235B-A22B-Instruct-2507-FP8"]
     (step,) = add(load_config(), {("mcp", "a"): {"command": "npx", "args": args}})
     assert step.detail.endswith(" ".join(["npx", *args])) and not own_credentials().exists()
+
+
+async def test_a_secret_inside_an_argument_or_url_is_known_to_the_daemon(site, source, monkeypatch):
+    monkeypatch.setenv("OUTSIDE", "from-the-shell")
+    secrets = ("zz81hd72hs9dk20dl1", "pw72hs9dk2", "qq81hd72hs9dk20dl1")
+    args = [f"--token={secrets[0]}", f"postgres://me:{secrets[1]}@db/x", "--key=${OUTSIDE}"]
+    url = f"https://example.test/mcp?apikey={secrets[2]}&as="
+    servers = {"db": {"command": "db", "args": args}, "web": {"url": url + "${OUTSIDE}"}}
+    write(source, {"config.yaml": {"mcp_servers": servers}})
+    done = await site.cli("import", "hermes", "--yes")
+    assert "these MCP servers are in use: db, web" in done.out
+    text, config = site.config_file.read_text(), load_config(site.config_file)
+    assert "https://example.test/mcp?apikey=${HERMES_MCP_WEB_URL}&as=${OUTSIDE}" in text
+    assert list(config.settings.mcp["db"].args) == [*args[:2], "--key=from-the-shell"]
+    assert str(config.settings.mcp["web"].url) == url + "from-the-shell"
+    for secret in secrets:
+        assert secret not in text + done.out
+        assert Redactor(config.secrets).known(f"Refused {secret}.") == "Refused [redacted]."
+    assert "from-the-shell" not in config.secrets
+
+
+async def test_secrets_that_no_setting_holds_are_taken_out_but_code_and_ids_stay(site, source):
+    old, password = "ghp_" + "aB3dE5gH7jK9" * 3, "Tr0ub4dor-9x"
+    harmless = "Use sorted(rows, key=len) since 9fceb02d0ae598e95dc970b74767f19372d61af8"
+    text = f"Forge: {old} and the wifi password is {password}"
+    jobs, notes = {"jobs": [job("digest", prompt=text)]}, f"{text}\n§\n{harmless}"
+    write(source, {"SOUL.md": text, "memories/MEMORY.md": notes, "cron/jobs.json": jobs})
+    with closing(open_state(source)) as db:
+        add_session(db, "c", text)
+    done = await site.cli("import", "hermes", "--yes")
+    stored = str([rows(site, f"SELECT * FROM {t}") for t in ("facts", "schedules", "imported")])
+    assert harmless in stored and stored.count("Forge: [redacted]") >= 3
+    everything = done.out + stored + (site.state / "persona.md").read_text()
+    assert old not in everything and password not in everything
+
+
+async def test_a_damaged_config_lets_nobody_in_and_its_keys_stay_hidden(site, source):
+    config = 'telegram:\n  allow_admin_from: [22]\nmodel:\n\tapi_key: "opensesame"\n'
+    write(source, {"config.yaml": config, "memories/MEMORY.md": "Log in with opensesame"})
+    items = await move(site, source)
+    assert "at line 4" in items["file", "config.yaml"]["detail"]
+    assert ("setting", "channels") in having(items, "left")
+    assert {("skill", "plants"), ("fact", "notes: Log in with [redacted]")} <= having(
+        items, "added"
+    )
+    assert not load_config(site.config_file).settings.telegram.roles
+    assert "opensesame" not in str(items)
+
+
+async def test_a_damaged_openclaw_config_keeps_its_keys_hidden(site, home):
+    files = {"openclaw.json": '{"apiKey": "opensesame", ]', "workspace/MEMORY.md": "Say opensesame"}
+    write(home / ".openclaw", files)
+    done = await site.cli("import", "openclaw", home / ".openclaw", "--dry-run")
+    assert "Say [redacted]" in done.out and "opensesame" not in done.out + done.err
+
+
+async def test_a_plan_that_is_piped_holds_no_terminal_escapes(site, source):
+    write(source, {"SOUL.md": "Be \x1b[2J brief", "memories/MEMORY.md": "Up \x1b[9A and over"})
+    done = await site.cli("import", "hermes", "--dry-run")
+    assert "brief" in done.out and "and over" in done.out and "\x1b" not in done.out

@@ -33,6 +33,10 @@ _PAIR = "Let each person in with `aidaemon pair`."
 
 
 def read(home: Home, found: Found) -> None:
+    if home.is_damaged:
+        why = "config.yaml, which can't be read, may turn one off or keep someone out."
+        found.leave("setting", "channels", why)
+        return
     legacy: dict[str, Any] = {}
     with found.reading("file", "gateway.json"):
         legacy = table(home.json("gateway.json").get("platforms"))

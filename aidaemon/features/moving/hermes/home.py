@@ -11,7 +11,7 @@ import yaml
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.secrets import LONG_CHARS
 from aidaemon.features.moving.found import Found
-from aidaemon.features.moving.hiding import secrets_in
+from aidaemon.features.moving.hiding import secrets_in, secrets_in_damaged
 from aidaemon.features.moving.reading import read_dotenv, read_text
 
 NEWER = "It is in a newer format than is known here. What was understood comes; check it."
@@ -30,10 +30,14 @@ class Home:
             self.env = read_dotenv(folder / ".env")
         with found.reading("file", "auth.json"):
             self.auth = dict(self.json("auth.json"))
+        text, self.is_damaged = "", True
         with found.reading("file", "config.yaml"):
-            self._config = dict(_yaml(read_text(folder / "config.yaml")))
+            self._config = dict(_yaml(text := read_text(folder / "config.yaml")))
+            self.is_damaged = False
             if self._config.get("_config_version", 0) > _CONFIG_VERSION:
                 found.leave("file", "config.yaml", NEWER)
+        if self.is_damaged:
+            found.secrets += secrets_in_damaged(text)
         # A short value under a key such as voice.record_key is no secret.
         in_config = (value for value in secrets_in(self._config) if len(value) >= LONG_CHARS)
         found.secrets += [*secrets_in([self.env, self.auth]), *in_config]

@@ -4,13 +4,15 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import json5
 
-from aidaemon.core.errors import InvalidInput
+from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.features.moving.found import Found
+from aidaemon.features.moving.hiding import secrets_in_damaged
 from aidaemon.features.moving.reading import read_text
 
 _MAX_DEPTH = 10
@@ -50,6 +52,8 @@ def load_config(file: Path, found: Found) -> dict[str, Any]:
     # Never a part of it: what is missing may be what kept someone out.
     with found.reading("file", file.name):
         return {**whole(load(file), (file.parent.resolve() / file.name,))}
+    with suppress(AidaemonError, OSError):
+        found.secrets += secrets_in_damaged(read_text(file))
     return {}
 
 
