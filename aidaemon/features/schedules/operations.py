@@ -121,12 +121,10 @@ class Schedules:
 
     async def vet(self, actor: Actor, when: str, timezone: str, content: str) -> None:
         """Raises what `create` would for these, and makes nothing."""
+        actor.require_owner("try out a schedule")
         fields.content(content, "")
-        now = self.clock()
-        if (
-            read_when(fields.clear_when(when), zone_of(timezone, self.timezone), now).after(now)
-            is None
-        ):
+        now, zone = self.clock(), zone_of(timezone, self.timezone)
+        if read_when(fields.clear_when(when), zone, now).after(now) is None:
             raise InvalidInput(f'"{fields.label(when)}" names no time in the future.')
 
     async def update(
