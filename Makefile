@@ -40,7 +40,7 @@ bench: $(VENV)/.dev $(BENCH)/.peers
 	$(BENCH)/aidaemon/bin/pip install --quiet -c constraints.txt .
 	CACHE_DIRECTORY=$(abspath $(BENCH))/cache STATE_DIRECTORY=$(abspath $(BENCH))/state \
 		$(BIN)/aidaemon --config benchmarks/encoder.toml skills route hello > /dev/null
-	unshare -rn $(BIN)/python benchmarks/speed.py $(BENCH) $(BIN)/aidaemon
+	unshare -rn $(BIN)/python benchmarks/speed.py $(BENCH) $(BIN)/aidaemon --runs 3
 
 $(BENCH)/.peers:
 	for name in aidaemon hermes nanobot; do $(PYTHON) -m venv $(BENCH)/$$name; done
