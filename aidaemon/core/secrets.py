@@ -14,14 +14,19 @@ _VOWEL = re.compile(r"[aeiouy]|[^\0-\x7f]", re.IGNORECASE)
 _GIVEN_AS = (
     r"(?i:bearer |(?:key|token|secret|pass|password|pin|pwd)(?: provided)?[\"']? ?[=:] ?[\"']?)"
 )
-_LOOKS_SECRET = re.compile(
-    r"""
+# Both are verbose patterns. The first goes with any case.
+SHAPED = r"""
       (?<=://) [^/\s:@]{1,200} : [^/\s@]{1,500} (?=@)   # user:password in a URL
     | (?<=Bearer\ ) [\w.~+/=-]{16,}
-    | (?:(?<=token=)|(?<=key=)|(?<=secret=)|(?<=password=)) [^\s&"']+
     | (?<!\d) \d{5,12} : [\w-]{30,}                     # Telegram
     | \b (?:sk|xox[a-z]|xapp) - [\w-]{16,}
-    """,
+"""
+ISSUED = r"""
+      -----BEGIN\ [A-Z ]*PRIVATE\ KEY (?s:.*?)(?:END\ [A-Z ]*PRIVATE\ KEY|\Z)
+    | \b(?:gh[pousr]_|github_pat_|glpat-|hf_|[sr]k_live_|AKIA|AIza|eyJ) [\w.-]{16,}
+"""
+_LOOKS_SECRET = re.compile(
+    rf"""(?:(?<=token=)|(?<=key=)|(?<=secret=)|(?<=password=)) [^\s&"']+ | {SHAPED}""",
     re.VERBOSE | re.IGNORECASE,
 )
 

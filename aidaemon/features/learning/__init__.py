@@ -10,7 +10,6 @@ from aidaemon.features.learning.gains import Gains
 from aidaemon.features.learning.mining import Miner
 from aidaemon.features.learning.news import News
 from aidaemon.features.learning.operations import Learning, Timetable
-from aidaemon.features.learning.privacy import without_secrets
 from aidaemon.features.learning.probation import Probation
 from aidaemon.features.learning.promotion import Promotion
 from aidaemon.features.learning.publisher import Publisher
@@ -22,7 +21,7 @@ from aidaemon.features.memory import Memory
 from aidaemon.features.scripts import Trials
 from aidaemon.store.erasing import Holder
 
-__all__ = ["Learning", "setup", "without_secrets"]
+__all__ = ["Learning", "setup"]
 
 
 def setup(app: App) -> None:

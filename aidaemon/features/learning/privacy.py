@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from aidaemon.core.secrets import REDACTED, Redactor
+from aidaemon.core.secrets import ISSUED, REDACTED, Redactor
 from aidaemon.core.words import words
 
 _PLACEHOLDER = re.compile(r"\$?\{{1,3}[\w .-]{1,30}\}+|<[\w .-]{1,30}>|\$[A-Z_]{2,30}\b")
@@ -13,18 +13,13 @@ _IN_CODE = re.compile(
     r"((?:\(|,\s|,\\n)(?:\s|\\n){0,80}+"
     r"\w{0,20}(?:key|token|secret|password)=[A-Za-z_.]{1,24}+(?![\d-]))"
 )
-_EVIDENT = re.compile(
-    r"""
-      -----BEGIN\ [A-Z ]*PRIVATE\ KEY (?s:.*?)(?:END\ [A-Z ]*PRIVATE\ KEY|\Z)
-    | \b(?:gh[pousr]_|github_pat_|glpat-|hf_|[sr]k_live_|AKIA|AIza|eyJ) [\w.-]{16,}
-    | (?i: (?:password|passphrase|secret|token|api[ _-]?key) ["'`]?\ ?(?::|=|\ is)\ ?["'`]? )
-        (?=\S{0,64}\d) \S{6,}
-    """,
-    re.VERBOSE,
-)
+_NAMED = r"""
+    (?i: (?:password|passphrase|secret|token|api[ _-]?key) ["'`]?\ ?(?::|=|\ is)\ ?["'`]? )
+    (?=\S{0,64}\d) \S{6,}
+"""
 # A key, or else the id of a commit or a document.
 _RANDOM = r"(?<![\w-]) (?=[A-Za-z0-9]*\d) (?=[A-Za-z0-9]*[A-Za-z]) [A-Za-z0-9]{28,}"
-_SECRET = re.compile(f"{_EVIDENT.pattern} | {_RANDOM}", re.VERBOSE)
+_SECRET = re.compile(f"{ISSUED} | {_NAMED} | {_RANDOM}", re.VERBOSE)
 _PERSONAL = {
     "an e-mail address": re.compile(r"[\w.+-]@(?!example\.(?:com|org|net)\b)[\w-]+\.[^\W\d]{2,}"),
     "a phone number": re.compile(
@@ -39,13 +34,12 @@ _VALUES = (re.compile(r"""[^\s"'`]{6,}"""), re.compile(r"""[^\s"'`=:@&]{6,}"""))
 _LEAST_FACT_CHARS = 3
 
 
-def without_secrets(text: str, redactor: Redactor, *, keep_ids: bool = False) -> str:
+def without_secrets(text: str, redactor: Redactor) -> str:
     """Of the likes of `key={your key}`, which only mark a place, nothing is taken."""
-    shapes = _EVIDENT if keep_ids else _SECRET
     pieces = _IN_CODE.split(redactor.known(text))
     for at, piece in enumerate(pieces):
         if at % 2 == 0 and _holds_a_secret(piece, redactor):
-            pieces[at] = shapes.sub(REDACTED, redactor.anything(piece))
+            pieces[at] = _SECRET.sub(REDACTED, redactor.anything(piece))
     return "".join(pieces)
 
 

@@ -189,7 +189,7 @@ class Contents:
             self.here.call(Recall.index_words)
 
     def _clean(self, text: str) -> str:
-        return self.hide(well_formed(text)).strip()
+        return self.hide(text).strip()
 
 
 def _label(category: str, key: str) -> tuple[str, ...]:

@@ -5,15 +5,14 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, redirect_stdout
-from functools import partial
 from pathlib import Path
 from typing import get_args
 
 from aidaemon.channels import PLATFORMS
 from aidaemon.core.errors import AidaemonError
+from aidaemon.core.pasted import without_pasted_secrets
 from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import counted, one_line, printable, well_formed
-from aidaemon.features.learning import without_secrets
 from aidaemon.features.moving.contents import Contents
 from aidaemon.features.moving.found import Found, Kind
 from aidaemon.features.moving.hiding import secrets_in
@@ -66,8 +65,7 @@ class Move:
     def _plan(self, stack: ExitStack) -> list[Step]:
         found = self._found
         self._settle_owners()
-        hide = partial(without_secrets, redactor=self._redactor, keep_ids=True)
-        contents = Contents(self._here, found, self._secrets, hide, stack)
+        contents = Contents(self._here, found, self._secrets, self._safe, stack)
         with progress() as report:
             steps = list(contents.skills(lambda line: report(self._safe(line))))
             steps += [*contents.persona(), *contents.facts(), *contents.schedules()]
@@ -114,7 +112,7 @@ class Move:
         return {"kind": step.kind, "name": one_line(name), "status": step.status, "detail": detail}
 
     def _safe(self, text: str) -> str:
-        return self._redactor.anything(well_formed(text))
+        return without_pasted_secrets(well_formed(text), self._redactor)
 
     def _carry_out(self, work: list[Step]) -> None:
         """Each step is whole by itself, so a run that is cut short can simply be run again."""

@@ -157,9 +157,9 @@ async def test_a_damaged_export_is_refused(site, name, content, cause):
     assert stored(site) == []
 
 
-async def test_keys_are_not_imported(site):
-    await imported(site, line("Why does sk-abcdefghijklmnop1234 fail?"))
-    assert stored(site, "text") == [("Why does [redacted] fail?",)]
+async def test_keys_are_not_imported_but_code_is(site):
+    await imported(site, line("Why does sk-abcdefghijklmnop1234 fail in max(a, key=len)?"))
+    assert stored(site, "text") == [("Why does [redacted] fail in max(a, key=len)?",)]
 
 
 async def test_an_import_that_a_restart_cut_in_two_stores_nothing(site):

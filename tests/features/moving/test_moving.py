@@ -316,15 +316,16 @@ async def test_a_secret_inside_an_argument_or_url_is_known_to_the_daemon(site, s
 
 async def test_secrets_that_no_setting_holds_are_taken_out_but_code_and_ids_stay(site, source):
     old, password = "ghp_" + "aB3dE5gH7jK9" * 3, "Tr0ub4dor-9x"
-    harmless = "Use sorted(rows, key=len) since 9fceb02d0ae598e95dc970b74767f19372d61af8"
+    harmless = "Use key=len in sorted(rows, key=len) since 9fceb02d0ae598e95dc970b74767f19372d61af8"
     text = f"Forge: {old} and the wifi password is {password}"
     jobs, notes = {"jobs": [job("digest", prompt=text)]}, f"{text}\n§\n{harmless}"
     write(source, {"SOUL.md": text, "memories/MEMORY.md": notes, "cron/jobs.json": jobs})
     with closing(open_state(source)) as db:
-        add_session(db, "c", text)
+        add_session(db, "c", text, harmless)
     done = await site.cli("import", "hermes", "--yes")
     stored = str([rows(site, f"SELECT * FROM {t}") for t in ("facts", "schedules", "imported")])
-    assert harmless in stored and stored.count("Forge: [redacted]") >= 3
+    assert harmless in done.out and stored.count(harmless) == 2
+    assert stored.count("Forge: [redacted]") >= 3
     everything = done.out + stored + (site.state / "persona.md").read_text()
     assert old not in everything and password not in everything
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 
 from aidaemon.core.errors import Conflict
+from aidaemon.core.pasted import without_pasted_secrets
 from aidaemon.core.people import Actor
 from aidaemon.core.secrets import Redactor
 from aidaemon.features.history.imports import store
@@ -38,7 +39,10 @@ class Imports:
 
     def _safe(self, messages: list[Said]) -> list[tuple[Said, bytes]]:
         """People paste keys into chats, and recall would hand those to another provider."""
-        return [(m._replace(text=self.redactor.anything(m.text)), m.digest) for m in messages]
+        return [
+            (said._replace(text=without_pasted_secrets(said.text, self.redactor)), said.digest)
+            for said in messages
+        ]
 
 
 def in_batches(messages: Iterable[Said]) -> Iterator[list[Said]]:
