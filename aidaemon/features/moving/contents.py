@@ -7,9 +7,9 @@ import tempfile
 import textwrap
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -32,6 +32,8 @@ from aidaemon.ui.session import Session, Unreachable
 _KEY_WORDS, _KEY_CHARS = 6, 60
 # A shorter one, such as "ollama", is a placeholder that a skill may well mention.
 _REAL_SECRET_CHARS = 12
+# Those that the move adds to the config, by skill and name.
+Variables = Mapping[str, Mapping[str, object]]
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,12 @@ class Contents:
                 texts.add(one_line(text))
                 yield fact.category, key, text
 
-    def skills(self, report: Callable[[str], None]) -> Iterator[Step]:
+    def skills(self, report: Callable[[str], None], variables: Variables) -> Iterator[Step]:
         taken = set()
         for folder in self.found.skills:
             report(f"Reviewing {folder.name}")
             try:
-                step = self._skill(folder)
+                step = self._skill(folder, variables)
             except Unreachable:
                 raise
             except AidaemonError as error:
@@ -99,7 +101,7 @@ class Contents:
             taken.add(slugify(step.name))
             yield step
 
-    def _skill(self, folder: Path) -> Step:
+    def _skill(self, folder: Path, variables: Variables) -> Step:
         call, path = self.here.call, str(folder.resolve())
         review = call(Installs.add, lambda _: None, path, local=True, anyway=True).review
         if not review:
@@ -120,6 +122,7 @@ class Contents:
             fix = f"Its findings block it. To decide yourself: `aidaemon skills add {folder}`"
             return step("left", "\n".join([fix, *map(str, review.findings)]))
         install = partial(call, Installs.confirm, review.ticket, review.hash)
+        review = _with_variables(review, variables.get(slugify(review.name), {}))
         return step("new", _in_short(review), install, render(review))
 
     def schedules(self) -> Iterator[Step]:
@@ -203,6 +206,17 @@ def _pieces(text: str) -> list[str]:
     paragraphs = re.split(r"\n\s*\n", text)
     wrap = partial(textwrap.wrap, width=MAX_VALUE_CHARS, replace_whitespace=False)
     return [piece.strip() for paragraph in paragraphs for piece in wrap(paragraph)]
+
+
+def _with_variables(review: Review, coming: Mapping[str, object]) -> Review:
+    """The review knows only what is here before the move."""
+    needs = (
+        replace(need, present=True, note="this import brings it", command="")
+        if need.kind == "variable" and coming.get(need.name)
+        else need
+        for need in review.needs
+    )
+    return replace(review, needs=tuple(needs))
 
 
 def _in_short(review: Review) -> str:

@@ -3,7 +3,7 @@
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import get_args
@@ -28,6 +28,7 @@ _HEADINGS = {
     "left": "Can't come",
 }
 _NOUNS = {"mcp": "MCP server"}
+_VARIABLES = ("skills", "env")
 
 
 class Move:
@@ -66,14 +67,20 @@ class Move:
         found = self._found
         self._settle_owners()
         contents = Contents(self._here, found, self._secrets, self._safe, stack)
+        settings = dict(zip(found.settings, self._config.steps(found.settings), strict=True))
+        variables = {
+            slugify(place[2]): value
+            for place, value in found.settings.items()
+            if place[:2] == _VARIABLES and settings[place].do and isinstance(value, Mapping)
+        }
         with progress() as report:
-            steps = list(contents.skills(lambda line: report(self._safe(line))))
+            steps = list(contents.skills(lambda line: report(self._safe(line)), variables))
             steps += [*contents.persona(), *contents.facts(), *contents.schedules()]
             steps += contents.history(report)
         coming = {slugify(step.name) for step in steps if step.kind == "skill" and step.do}
-        for place, step in zip(found.settings, self._config.steps(found.settings), strict=True):
+        for place, step in settings.items():
             # A namesake here is another program, and must not be handed its secrets.
-            if step.do and place[:2] == ("skills", "env") and slugify(place[2]) not in coming:
+            if step.do and place[:2] == _VARIABLES and slugify(place[2]) not in coming:
                 step = Step("setting", step.name, "left", "Its skill is not among those added.")
             steps.append(step)
         steps += [Step(one.kind, one.name, "left", one.why) for one in found.left]

@@ -1,6 +1,7 @@
 """The command, on an OpenClaw folder."""
 
 import json
+import re
 
 from tests.features.moving.folders import fingerprint, rows, skill
 from tests.features.moving.openclaw_folder import TOKEN, Folder
@@ -33,3 +34,21 @@ async def test_all_comes_once_with_no_secret_shown(site, tmp_path):
     assert await added() == set()
     assert rows(site, "SELECT text FROM imported") == [("Use [redacted] now.",)]
     assert fingerprint(claw.path) == before
+
+
+async def test_the_plan_asks_only_for_the_variables_that_do_not_come(site, tmp_path):
+    claw = Folder(tmp_path / "theirs")
+    about = '{"openclaw": {"primaryEnv": "KEY", "requires": {"env": ["PORT", "ZONE"]}}}'
+    text = f"---\nname: Sea Tides\ndescription: Tides.\nmetadata: {about}\n---\nLook.\n"
+    claw.write("workspace/skills/tides/SKILL.md", text)
+    claw.config(skills={"entries": {"Sea Tides": {"apiKey": KEY, "env": {"PORT": "Brest"}}}})
+
+    async def asked_for(*flags):
+        plan = (await site.cli("import", "openclaw", claw.path, "--dry-run", *flags)).out
+        assert plan.count("secrets set sea-tides") == len(re.findall("(missing|absent) +var", plan))
+        return set(re.findall(r"secrets set sea-tides (\w+)", plan))
+
+    assert await asked_for() == await asked_for("--full") == {"ZONE"}
+    # The section here stays as it is, so theirs doesn't come.
+    site.configure('[skills.env.sea-tides]\nZONE = "west"')
+    assert await asked_for() == {"KEY", "PORT"}

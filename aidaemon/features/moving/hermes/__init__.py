@@ -67,7 +67,7 @@ def _list_the_rest(home: Home, found: Found) -> None:
         why = f"A profile is an assistant of its own: `aidaemon import hermes {profile}`"
         found.leave("file", f"profiles/{profile.name}", why)
     if names := home.unused_secrets():
-        why = "Nothing here asks for them. Give a skill its own with `aidaemon secrets set`."
+        why = "No setting that comes uses them. Give a skill its own with `aidaemon secrets set`."
         found.leave("setting", ", ".join(names), why)
     if keys := home.unused_keys():
         why = "These keys of config.yaml have no counterpart here, or mean something else."
