@@ -51,7 +51,7 @@ class Move:
                 show("There is nothing to add.")
             elif dry_run:
                 show("Nothing was changed. Leave out --dry-run to go ahead.")
-            elif confirm(f"This adds {counted(len(work), 'thing')}.", yes):
+            elif confirm(f"This adds {_tally(work)}.", yes):
                 self._carry_out(work)
             else:
                 raise AidaemonError("Not confirmed, so nothing was changed.")
@@ -134,11 +134,8 @@ class Move:
                     raise
                 except AidaemonError as error:
                     step.status, step.detail, step.review = "failed", str(error), ""
-        added = [step for step in work if step.status == "added"]
-        kinds = Counter(_NOUNS.get(s.kind, s.kind) for s in added if s.kind != "history")
-        parts = [counted(count, noun) for noun, count in kinds.items()]
-        if parts := parts + [step.name for step in added if step.kind == "history"]:
-            show(f"Added {', '.join(parts)}.")
+        if added := [step for step in work if step.status == "added"]:
+            show(f"Added {_tally(added)}.")
         if failed := [step for step in work if step.status == "failed"]:
             show("Failed. Mend the cause, and import again:")
         for step in failed:
@@ -189,3 +186,10 @@ class Move:
             )
         if "skill" in kinds:
             yield "`aidaemon skills list` shows the skills, and which of them still need something."
+
+
+def _tally(steps: list[Step]) -> str:
+    """All of the history is one step, whose name counts its messages."""
+    kinds = Counter(_NOUNS.get(step.kind, step.kind) for step in steps if step.kind != "history")
+    parts = [counted(count, noun) for noun, count in kinds.items()]
+    return ", ".join(parts + [step.name for step in steps if step.kind == "history"])

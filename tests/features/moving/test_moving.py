@@ -98,7 +98,8 @@ async def test_the_plan_comes_first_and_nothing_changes_without_a_yes(site, sour
     done = await site.cli("import", "hermes", "--yes", "--full")
     assert "Do it well." in done.out
     assert "1. Stop Hermes Agent" in done.out and "schedules resume" in done.out
-    assert "1 MCP server, 1 persona, 3 facts, 1 skill, 1 schedule, 4 messages." in done.out
+    tally = "1 setting, 1 MCP server, 1 persona, 3 facts, 1 skill, 1 schedule, 4 messages."
+    assert f"This adds {tally}" in refused.out + refused.err and f"Added {tally}" in done.out
     again = await site.cli("import", "hermes")
     assert "nothing to add" in again.out and "1. Stop Hermes Agent" in again.out
 

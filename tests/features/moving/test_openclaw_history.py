@@ -81,7 +81,7 @@ def test_only_the_owners_part_of_a_shared_transcript_comes(claw):
         ("user", "Mine too.", ""),
     ]
     assert found.said[0][:2] == ("openclaw:s", 1772442000)
-    assert "other people's messages (4)" in found.why
+    assert "4 messages of other people" in found.why
 
 
 def test_archives_come_once_and_deleted_ones_never(claw):
@@ -144,7 +144,7 @@ def test_a_message_with_no_sender_comes_only_if_nobody_else_could_write(claw):
     in_file(claw, event("user", "From an unknown chat."), name="t.jsonl.reset.2026")
     found = claw.read()
     assert not found.said
-    assert "messages with no sender (2)" in found.why
+    assert "2 messages with no sender" in found.why
     claw.telegram(1)
     assert claw.read().texts == ["Whose?"]
     claw.write("openclaw.json", "{")
@@ -163,7 +163,7 @@ def test_damage_is_listed_and_stops_nothing(claw):
     in_file(claw, wrapped("1", "Before."), '{"type": "mess', reply("To?"), wrapped("1", "After."))
     found = claw.read()
     assert found.texts == ["Before.", "After."]
-    damaged = {"openclaw-agent.sqlite", "a.jsonl.reset.2026.zst", "damaged transcript lines (1)"}
+    damaged = {"openclaw-agent.sqlite", "a.jsonl.reset.2026.zst", "1 damaged line of a transcript"}
     assert damaged <= set(found.why)
 
 
@@ -194,6 +194,6 @@ def test_the_only_user_of_a_second_bot_is_not_taken_for_the_owner(claw):
 
 def test_the_only_user_is_the_owner_although_openclaw_named_none(claw):
     in_file(claw, user("Whose?", senderIsOwner=False))
-    assert "other people's messages (1)" in claw.read().why
+    assert "1 message of other people" in claw.read().why
     claw.telegram(1)
     assert claw.read().texts == ["Whose?"]

@@ -54,7 +54,7 @@ def test_facts_and_notes(claw):
     assert [said[1:] for said in found.said] == [
         (1772452800, "assistant", "Ordered quinces.", "outside")
     ]
-    assert list(found.why) == ["session notes in memory/ (1)"]
+    assert list(found.why) == ["1 session note in memory/"]
 
 
 def test_a_copied_folder_is_read_for_its_own_workspace(claw):

@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from aidaemon.core.marks import OUTSIDE, QUOTE
+from aidaemon.core.text import counted
 from aidaemon.features.history import Said
 from aidaemon.features.moving.found import Found
 from aidaemon.features.moving.openclaw.config import dig
@@ -27,10 +28,11 @@ _DIRECTIVE = re.compile(
     r"\[\[\s*(reply_to|audio_as_voice)[^\]]*\]\]|<think>.*?</think>|</?final>", re.DOTALL
 )
 _SILENT = ("", "NO_REPLY", "HEARTBEAT_OK")
-_OTHERS = ("other people's messages", "Only what an owner said in private becomes your history.")
-_UNKNOWN = ("messages with no sender", "Nothing shows that they are yours.")
-_GROUPS = ("group chats and API clients' chats", _OTHERS[1])
-_DAMAGED = ("damaged transcript lines", "They can't be read. The lines around them come.")
+# What is counted, the rest of its name, and why it is left.
+_OTHERS = ("message", "of other people", "Only what an owner said in private becomes your history.")
+_UNKNOWN = ("message", "with no sender", "Nothing shows that they are yours.")
+_GROUPS = ("chat", "of a group or an API client", _OTHERS[2])
+_DAMAGED = ("damaged line", "of a transcript", "The lines around the damage come.")
 
 
 class Transcripts:
@@ -39,7 +41,7 @@ class Transcripts:
         self.groups: set[str] = set()
         self._agent = source.agent
         self._heartbeat = str(source.of_agent("heartbeat", "prompt") or "").strip()
-        self._found, self._skipped = found, Counter[tuple[str, str]]()
+        self._found, self._skipped = found, Counter[tuple[str, str, str]]()
         self._people = People([], [], is_open=True)
         with found.reading("history", "who the owner is"):
             self._people = everyone(source)
@@ -82,8 +84,8 @@ class Transcripts:
                 self._skipped[_DAMAGED] += 1
 
     def report(self) -> None:
-        for (what, why), count in self._skipped.items():
-            self._found.leave("history", f"{what} ({count:,})", why)
+        for (noun, which, why), count in self._skipped.items():
+            self._found.leave("history", f"{counted(count, noun)} {which}", why)
 
     def _is_own(self, said: Spoken, key: list[str]) -> bool:
         if self._heartbeat and said.text.startswith(self._heartbeat):

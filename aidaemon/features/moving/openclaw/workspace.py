@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from aidaemon.core.marks import OUTSIDE
+from aidaemon.core.text import counted
 from aidaemon.features.history import Said
 from aidaemon.features.moving.found import Fact, Found
 from aidaemon.features.moving.openclaw.source import Source
@@ -88,4 +89,4 @@ def _notes(folder: Path, found: Found) -> Iterator[Said]:
                 )
     if copies:
         why = "They are copies of chats, which may be other people's. Your own come as history."
-        found.leave("history", f"session notes in memory/ ({copies})", why)
+        found.leave("history", f"{counted(copies, 'session note')} in memory/", why)
