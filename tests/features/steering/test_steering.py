@@ -145,6 +145,11 @@ async def test_lint_agrees_with_the_reference_and_finds_routing_faults(site):
     assert (alone.code, alone.out) == (0, "")
 
 
+async def test_the_shipped_skills_pass_the_lint(site):
+    assert "devops" in (await site.cli("skills", "list")).out.lower()
+    assert (await site.cli("skills", "lint", "--json")).json == []
+
+
 async def test_doctor_reports_confirmation_timeouts(site, model):
     model.fast_will(Gate())
     await site.start("[skills]\nconfirm_timeout_secs = 0.2")
