@@ -12,6 +12,7 @@ from aidaemon.core.secrets import Redactor
 from aidaemon.core.text import did_you_mean, one_line, page, well_formed
 from aidaemon.engine.skills import SKILLS_ARE_OFF
 from aidaemon.features.scripts import SkillFiles
+from aidaemon.llm.encoders import FEW_SKILLS
 from aidaemon.routing.search.engine import Search
 from aidaemon.skills import bundle
 from aidaemon.skills.catalog import Catalog
@@ -34,9 +35,18 @@ class Shelf:
         if not query.strip():
             raise InvalidInput("The query is empty. Say what the task is.")
         results = await self.finder.find(query, catalog, actor.scope, limit)
+        # Among many skills, search tells only whether any is near, and not which.
+        is_many = len(catalog.automatic) > FEW_SKILLS
+        hits = results.ranking if is_many and results.candidates else results.candidates
         # A hit's reason stays here, since it may quote one of the owner's past requests.
-        lines = [self._line(hit.skill) for hit in results.ranking[:limit]]
-        return "\n".join(lines) or "No skill matches. Try other words."
+        near = {hit.skill.header.slug: self._line(hit.skill) for hit in hits[:limit]}
+        lines = [*near.values()] or ["No skill matches. Try other words."]
+        # Search is strict with a few skills, since the daemon's own model sees them all listed.
+        ranked = (hit.skill.header.slug for hit in results.ranking)
+        others = [name for name in ranked if name not in near][: limit - len(near)]
+        if others and not (is_many or results.small_talk):
+            lines.append(f"Unlikely to fit: {', '.join(others)}")
+        return "\n".join(lines)
 
     async def load(self, actor: Actor, name: str, offset: int = 0) -> str:
         skill = await self._skill(actor, name)

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import sys
 from contextlib import ExitStack, asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,23 @@ async def test_an_agent_searches_loads_and_reads(site):
     assert not [*site.folder.rglob("ran")]
     assert not site.model.requests
     assert stored(site, "turns") == 0
+
+
+async def test_search_describes_only_the_skills_that_are_near(site):
+    site.write_skill("sourdough", "Feed the starter.", "Bake sourdough bread")
+    site.write_skill("cars", "Check the starter motor.", "Repair an engine")
+    async with served(site) as agent:
+        search = partial(agent.call, "search_skills")
+        first, rest = (await search(query="bake bread with a rye starter")).splitlines()
+        assert first == "sourdough: Bake sourdough bread"
+        assert rest.startswith("Unlikely to fit: ") and "cars" in rest and "engine" not in rest
+        assert (await search(query="a motor for a sailing yacht")).startswith("No skill matches.")
+        assert await search(query="thanks, that is all") == "No skill matches. Try other words."
+
+        for number in range(25):
+            site.write_skill(f"kiln-{number}", "Use gloves.", "Fire pottery")
+        assert len((await search(query="fire pottery", limit=15)).splitlines()) == 15
+        assert await search(query="use a sextant at sea") == "No skill matches. Try other words."
 
 
 async def test_it_keeps_back_what_is_not_for_another_agent(site):
