@@ -17,6 +17,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -66,10 +67,12 @@ class Mocks(BaseHTTPRequestHandler):
             kind, text = "application/json", json.dumps({"ok": True, "result": result})
         else:
             kind, text = "text/event-stream", completion(body.get("messages", []))
-        self.send_response(200)
-        self.send_header("content-type", kind)
-        self.end_headers()
-        self.wfile.write(text.encode())
+        # OpenClaw drops its poll when it stops.
+        with suppress(ConnectionError):
+            self.send_response(200)
+            self.send_header("content-type", kind)
+            self.end_headers()
+            self.wfile.write(text.encode())
 
     do_GET = do_POST
 
