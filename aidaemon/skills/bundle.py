@@ -90,9 +90,14 @@ def write_copy(original: Path | Files | None, main_file: Path, content: bytes) -
         trees.remove(partial)
 
 
-def digest(folder: Folder) -> str:
+def digest(by_path: dict[str, str]) -> str:
+    """Of a folder's `file_hashes`, as stored approvals name it."""
+    return hashlib.sha256("".join(map(ascii, by_path.items())).encode()).hexdigest()
+
+
+def file_hashes(folder: Folder) -> dict[str, str]:
     """Of everything that a script could load, so that one changed byte needs a new approval."""
-    whole, size = hashlib.sha256(), 0
+    found, size = {}, 0
     for count, (path, info) in enumerate(folder.files(skipped=())):
         size += info.st_size
         if count >= MAX_FILES or size > MAX_BYTES:
@@ -106,8 +111,8 @@ def digest(folder: Folder) -> str:
             content = _file_digest(folder, path)
         else:
             content = _cached_digest(folder, path, (info.st_ino, info.st_size, info.st_ctime_ns))
-        whole.update(ascii((path, content)).encode())
-    return whole.hexdigest()
+        found[path] = content
+    return found
 
 
 @lru_cache(maxsize=MAX_FILES)

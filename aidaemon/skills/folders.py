@@ -33,7 +33,11 @@ def hashes(files: Files) -> dict[str, str]:
 
 
 def hash_of(files: Files) -> str:
-    return hashlib.sha256(json.dumps(hashes(files)).encode()).hexdigest()
+    return hash_of_hashes(hashes(files))
+
+
+def hash_of_hashes(by_path: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps(by_path, sort_keys=True).encode()).hexdigest()
 
 
 def read_folder(root: Path) -> dict[str, bytes]:

@@ -175,7 +175,7 @@ def _first(call: Call) -> str:
         [
             f"Allow the scripts and commands of the {place.skill.source} skill {place.skill.name}? "
             "A yes holds until its files, or these terms, change. More needs its own approval.\n",
-            f"- Files: `{place.skill.folder or place.skill.file}` (hash {place.digest[:12]})",
+            f"- Files: `{place.skill.folder or place.skill.file}` (hash {place.hash[:12]})",
             f"- Network: {network}"
             if place.confined
             else "- The sandbox is off, so they can do all that the daemon can",

@@ -18,6 +18,7 @@ from aidaemon.features.scripts.files import SkillFiles, code_of, private_files
 from aidaemon.features.scripts.place import Place, masked
 from aidaemon.net.proxy.permit import ANY_HOST, host_pattern, hosts_in
 from aidaemon.skills import bundle, removed
+from aidaemon.skills.folders import hash_of_hashes
 from aidaemon.skills.lockfile import changes_to
 from aidaemon.skills.machine import Machine
 from aidaemon.skills.needs import Needs, full_path
@@ -94,10 +95,9 @@ class PlaceFinder:
         hidden = {name for name in named_secret if masked("", name, variables[name]).values}
         settings = {name: value for name, value in variables.items() if name not in hidden}
         folders = bundle.places(skill)
-        digests = [
-            bundle.digest(Folder(root, f"the skill {skill.name}")) for root in folders.values()
-        ]
-        digest = "".join(digests) or skill.header.hash
+        title = f"the skill {skill.name}"
+        hashes = [bundle.file_hashes(Folder(root, title)) for root in folders.values()]
+        digest = "".join(map(bundle.digest, hashes)) or skill.header.hash
         packages, has_code, in_code, private = _contents(_Version(skill.file, digest, skill))
         in_variables = hosts_in(" ".join(variables.values()))
         named = dict.fromkeys([*in_variables, *in_code] if needs.network and hidden else ())
@@ -113,6 +113,7 @@ class PlaceFinder:
             changes_to(skill, self.config.library_dir) if folders else (),
             packages,
             needs,
+            hash=hash_of_hashes(hashes[0]) if hashes else digest,
             hosts=tuple(host for host in map(host_pattern, needs.hosts) if host != ANY_HOST),
             named_hosts=tuple(named)[:_MAX_NAMED_HOSTS],
             settings=settings,

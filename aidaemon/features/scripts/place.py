@@ -74,6 +74,8 @@ class Place:
     changed: Sequence[str] = ()
     declared: Declared = field(default_factory=Declared)
     needs: Needs = NOTHING
+    # Of its own files, as the review of an install shows it. `digest` is only for keys.
+    hash: str = ""
     hosts: tuple[str, ...] = ()
     # If it declares the whole network and has secrets: the hosts in its code and variables.
     named_hosts: tuple[str, ...] = ()
@@ -118,13 +120,13 @@ class Place:
         if self.asks_for_more:
             terms += ascii((self.packages, self.named_hosts, list(self.secrets)))
         key = f"script:{self.skill.key}:{self.digest}:{hashlib.sha256(terms.encode()).hexdigest()}"
-        return Grant(key, f"the scripts of {self.skill.name} ({self.digest[:8]})", implied=True)
+        return Grant(key, f"the scripts of {self.skill.name} ({self.hash[:8]})", implied=True)
 
     def host_grant(self, host: str) -> Grant:
         return Grant(f"host:{self.key}:{host}", f"{self.title} to reach {host}")
 
     def reveal_grant(self, name: str) -> Grant:
-        label = f"the scripts of {self.title} ({self.digest[:8]}) to hold {name}"
+        label = f"the scripts of {self.title} ({self.hash[:8]}) to hold {name}"
         return Grant(f"reveal:{self.key}:{self.digest}:{name}", label)
 
     def standing_hosts(self, granted: frozenset[str]) -> tuple[str, ...]:

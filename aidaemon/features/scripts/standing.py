@@ -12,7 +12,7 @@ def needs_of(call: Call) -> tuple[Grant, ...]:
     if call.script:
         # Its approved code may reach what the skill declares.
         hosts = [host for host in call.asked_hosts if host not in call.allowed_hosts]
-        label = f"run {call.script.path} of {place.title} ({place.digest[:8]})"
+        label = f"run {call.script.path} of {place.title} ({place.hash[:8]})"
         needs = [Grant(f"run:{place.grant.key}:{call.script.path}", label)]
     elif place.confined and not (place.readable or place.writable):
         hosts, needs = list(call.reached_hosts), []

@@ -56,7 +56,7 @@ def _terms(call: Call, added: Iterable[Package]) -> str:
         if items
     ]
     if skill:
-        files = f"`{skill.folder or skill.file}` (hash {place.digest[:12]})"
+        files = f"`{skill.folder or skill.file}` (hash {place.hash[:12]})"
         facts.insert(0, f"- For the {skill.source} skill {skill.name}: {files}")
     if call.background:
         facts.append(f"- It goes on in the background, for up to {span(call.seconds)}")

@@ -87,6 +87,24 @@ async def test_a_member_reaches_no_source(site, web, configure, model, action):
     assert web.requests == []
 
 
+async def test_a_scripts_approval_shows_the_hash_of_the_review(site, web, configure, model):
+    configure(extra='[sandbox]\nbackend = "none"')
+    await site.start()
+    url = web.serve("/brew.zip", zipped(V1 | {"go.sh": "echo one\n", "data/thé.txt": "Green"}))
+    model.will(manage("add", url=url))
+    review = await site.say(f"add {url}")
+    await site.approve(review)
+
+    async def asked_about():
+        model.will(call("read_execute_skill_file", skill_id="brew", file_path="go.sh"))
+        await site.approve(turn := await site.say("run it"), False)
+        return re.search(r"\(hash (\w{12})\)", turn["approval"]["summary"])[1]
+
+    assert f"Hash: {await asked_about()}" in review["approval"]["summary"]
+    (site.library / "brew/go.sh").write_text("echo two\n")
+    assert f"Hash: {await asked_about()}" not in review["approval"]["summary"]
+
+
 async def test_a_changed_byte_is_asked_about_even_when_scripts_are_allowed(
     site, web, configure, model
 ):

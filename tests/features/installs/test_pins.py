@@ -199,6 +199,15 @@ async def test_a_built_in_is_hidden_only_on_request(owner, web):
     assert (await owner.app.library.catalog()).get("devops").source == "builtin"
 
 
+def test_the_digest_in_stored_approvals_stays_as_it_was(tmp_path):
+    (root := tmp_path / "skill").joinpath("a").mkdir(parents=True)
+    (root / "z.sh").write_text("1")
+    (root / "a/é.py").write_text("2")
+    assert bundle.digest(bundle.file_hashes(Folder(root, "the skill"))) == (
+        "1a0ad3cb2e619cb757c9a36b02beb7430704dc77a91e934b3dacf33fe711c82a"
+    )
+
+
 def test_two_writes_in_one_tick_of_the_file_clock_have_two_digests(home):
     same = SimpleNamespace(st_mode=0, st_ino=1, st_size=1, st_ctime_ns=time.time_ns() + 10**12)
 
@@ -209,5 +218,5 @@ def test_two_writes_in_one_tick_of_the_file_clock_have_two_digests(home):
     digests = set()
     for text in "ab":
         (home / "go.sh").write_text(text)
-        digests.add(bundle.digest(Coarse(home, "the skill")))
+        digests.add(bundle.digest(bundle.file_hashes(Coarse(home, "the skill"))))
     assert len(digests) == 2

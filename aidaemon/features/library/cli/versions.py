@@ -26,7 +26,7 @@ def history(
         [str(v.revision), local_time(v.created_at), v.hash[:8], v.author or "on disk"]
         for v in versions
     ]
-    show_table(["REVISION", "WHEN", "HASH", "BY"], rows)
+    show_table(["REVISION", "WHEN", "HASH OF TEXT", "BY"], rows)
 
 
 @app.command()
