@@ -59,6 +59,7 @@ async def test_a_failed_start_points_to_the_log(site, stand_ins):
         ("ActiveState=failed\nStatusText=Failed: No luck.", "No luck. It stays stopped"),
         ("ActiveState=activating\nStatusText=Failed: No luck.", "No luck. It will be tried again"),
         ("ActiveState=failed\nExecMainStatus=218", "with --system, which keeps the hardening"),
+        ("ActiveState=failed\nStatusText=Failed: Read-only file system.", "install` again"),
         ("ActiveState=failed\nExecMainStatus=203", "can't run its Python"),
         ("ActiveState=failed\nExecMainStatus=1\nInvocationID=1f", 'said "No module named x"'),
         ("ActiveState=activating\nSubState=auto-restart\nResult=watchdog", "the watchdog. It will"),
@@ -70,6 +71,20 @@ async def test_status_gives_the_cause(site, stand_ins, state, cause):
     status = await site.cli("service", "status", "--json")
     assert (status.code, status.json["status"]) == (3, None)
     assert cause in status.json["cause"]
+
+
+@pytest.mark.parametrize("state", ["ExecMainStatus=226", "Result=resources"])
+async def test_a_missing_path_is_quoted_and_not_put_down_to_namespaces(site, stand_ins, state):
+    stand_ins.add("systemctl", f"ActiveState=failed\nInvocationID=1f\n{state}")
+    stand_ins.add("journalctl", "aidaemon.service: /gone: No such file or directory\nIt failed.")
+    cause = (await site.cli("service", "status", "--json")).json["cause"]
+    assert "/gone: No such file or directory)." in cause
+    assert "user namespace" not in cause
+
+
+async def test_one_that_has_stopped_is_not_stopping(site, stand_ins):
+    stand_ins.add("systemctl", "ActiveState=inactive\nMainPID=0\nStatusText=Stopping")
+    assert (await site.cli("service", "status", "--json")).json["status"] is None
 
 
 async def test_it_is_not_installed_over_a_daemon_started_by_hand(daemon, stand_ins):

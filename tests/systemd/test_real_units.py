@@ -170,4 +170,13 @@ def failures_that_last(service):
     with service.dropped_in("PrivateUsers=no\nProtectSystem=no\nProtectHome=no"):
         stays_stopped("218/CAPABILITIES")
         assert "with --system, which keeps the hardening" in service.findings("service")[0]
+    with service.dropped_in("ReadWritePaths=/mistyped"):
+        stays_stopped("/mistyped: No such file or directory). Create that path")
+    with service.dropped_in("EnvironmentFile=/mistyped"):
+        assert "Failed to load environment files" in service.service("install", check=False).err
+
+    service.service("install")
+    service.configure(daemon='state_dir = "~/moved"')
+    service.systemctl("restart aidaemon", check=False)
+    assert "run `aidaemon service install` again" in service.service("status", check=False).out
     service.cli("service install --no-hardening")

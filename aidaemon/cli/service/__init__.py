@@ -95,7 +95,8 @@ def status(system: System = False, as_json: AsJson = False) -> None:
         "unit": str(manager.unit_file) if installed else None,
         "state": state.get("ActiveState"),
         "at_boot": state.get("UnitFileState"),
-        "status": None if cause else state.get("StatusText"),
+        # systemd keeps the last words of one that has stopped.
+        "status": None if cause or state.get("MainPID") == "0" else state.get("StatusText"),
         "cause": cause,
         "log": manager.journal_command,
         "warning": manager.linger_problem() if installed else None,

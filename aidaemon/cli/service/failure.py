@@ -1,5 +1,8 @@
 """Why the service is not running, from what systemd knows of it."""
 
+import errno
+import os
+
 from aidaemon.cli.notifier import FAILED
 from aidaemon.cli.service.manager import Manager
 from aidaemon.sandbox.fallback import apparmor_restricts
@@ -15,6 +18,10 @@ _RESULTS = {
     "watchdog": "It stopped feeding the watchdog.",
     "oom-kill": "It ran out of memory.",
 }
+_CLOSED = (
+    "If that folder is new, or was removed, the unit doesn't open it: run `aidaemon service "
+    "install` again, or add it to ReadWritePaths=."
+)
 
 
 def cause(manager: Manager, state: dict[str, str]) -> str | None:
@@ -26,6 +33,8 @@ def cause(manager: Manager, state: dict[str, str]) -> str | None:
     if active != "failed" and not retrying:
         return None
     why = said.removeprefix(FAILED) if said.startswith(FAILED) else _unsaid(manager, state)
+    if os.strerror(errno.EROFS) in why:
+        why += f" {_CLOSED}"
     next_step = (
         "It will be tried again."
         if retrying
@@ -39,17 +48,23 @@ def _unsaid(manager: Manager, state: dict[str, str]) -> str:
     if result in ("signal", "core-dump"):
         return f"It was killed by signal {code}."
     if code in _CONFINING:
-        return f"systemd can't set it up ({code}/{_CONFINING[code]}). {_confining_fix(manager)}"
+        complaint = manager.first_complaint()
+        step = ": ".join(filter(None, (f"{code}/{_CONFINING[code]}", complaint)))
+        return f"systemd can't set it up ({step}). {_confining_fix(manager, complaint)}"
     if known := _RESULTS.get(result) or _OTHER_STEPS.get(code):
         return known
+    if result == "resources" and (complaint := manager.first_complaint()):
+        return f"systemd can't set it up ({complaint})."
     if last := manager.last_logged():
         return f'It exited with code {code}, and last said "{last}".'
     return f"Read why with `{manager.journal_command}`."
 
 
-def _confining_fix(manager: Manager) -> str:
+def _confining_fix(manager: Manager, complaint: str) -> str:
+    if os.strerror(errno.ENOENT) in complaint:
+        return "Create that path, or correct the setting that names it."
     if manager.system:
-        return "Check that its user exists, or install it with --no-hardening."
+        return "Check that its user and the paths it names exist, or install with --no-hardening."
     who = "AppArmor" if apparmor_restricts() else "this system"
     return (
         f"A user unit's hardening needs a user namespace, which {who} withholds. Run `aidaemon "

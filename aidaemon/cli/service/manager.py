@@ -52,11 +52,19 @@ class Manager:
         return f"{'sudo systemctl' if self.system else 'systemctl --user'} start aidaemon"
 
     def last_logged(self) -> str:
-        """By its last run. Empty if this user may not read the journal."""
+        return self._logged("_SYSTEMD_INVOCATION_ID", "--lines=1")
+
+    def first_complaint(self) -> str:
+        """systemd's own. Those that follow only say that the start failed."""
+        field = "INVOCATION_ID" if self.system else "USER_INVOCATION_ID"
+        return self._logged(field, "--priority=warning").removeprefix(f"{NAME}: ")
+
+    def _logged(self, field: str, which: str) -> str:
+        """One line about its last run. Empty if this user may not read the journal."""
         with suppress(AidaemonError):
             if run := self.state().get("InvocationID"):
-                last = ("--quiet", "--lines=1", "--output=cat", f"_SYSTEMD_INVOCATION_ID={run}")
-                return one_line(_run("journalctl", *last), 300)
+                lines = _run("journalctl", "--quiet", "--output=cat", which, f"{field}={run}")
+                return one_line(lines.partition("\n")[0], 300)
         return ""
 
     def state(self) -> dict[str, str]:
