@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from aidaemon.cli.restarts import BACKOFF
+from aidaemon.cli.service import folders
 from aidaemon.cli.service.unit import NAME, render, shipped, stale_settings
 from aidaemon.core.errors import InvalidInput
 from aidaemon.engine.app import Options
@@ -16,6 +17,13 @@ from aidaemon.settings import load_config
 
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
 both = pytest.mark.parametrize("system", [True, False], ids=["system", "user"])
+
+
+@pytest.fixture(autouse=True)
+def temporary(tmp_path, monkeypatch):
+    """In place of /tmp, where the whole test lies."""
+    monkeypatch.setattr(folders, "TEMPORARY", (tmp_path / "temporary",))
+    return tmp_path / "temporary"
 
 
 def analyze(tmp_path, *arguments):
@@ -83,6 +91,22 @@ def test_it_opens_what_the_config_has_written_and_goes_stale_with_that(home, mon
     at_home = config(f'{paths}daemon.persona = "~/persona.md"')
     assert stale_settings(unit, at_home, system=system) == ["ReadWritePaths"]
     assert opened(render(at_home, system=system, hardened=True), "ReadWritePaths") == [*own, "work"]
+
+
+@pytest.mark.parametrize("key", ["daemon.state_dir", "projects.a.path", "config", "python"])
+def test_tmp_is_private_unless_that_would_hide_what_it_needs(tmp_path, temporary, monkeypatch, key):
+    config = config_in(tmp_path / "usual")
+    assert "\nPrivateTmp=yes\n" in render(config, system=False, hardened=True)
+    if key == "config":
+        config = config_in(temporary)
+    elif key == "python":
+        monkeypatch.setattr(sys, "prefix", str(temporary / "venv"))
+    else:
+        config.path.write_text(f'{key} = "{temporary}/inner"')
+        config = load_config(config.path)
+    unit = render(config, system=False, hardened=True)
+    assert "PrivateTmp" not in unit
+    assert f'\nReadWritePaths="-{temporary}"\n' in unit
 
 
 def test_paths_are_quoted_or_refused(tmp_path):

@@ -1,5 +1,6 @@
 """The units under a real systemd. As one test, it boots once however many workers there are."""
 
+import shlex
 from functools import partial
 
 import pytest
@@ -31,6 +32,7 @@ def test_the_units(tmp_path, subtests):
                 of("aidaemon", system=True, config="/etc/aidaemon/config.toml"),
             ),
             (as_root, of("root", system=True)),
+            (folders_in_odd_places, user),
             (a_port_that_is_taken, user),
             (failures_that_last, user),
         ):
@@ -134,6 +136,19 @@ def as_root(service):
     with service.dropped_in("CapabilityBoundingSet="):
         assert "Root needs CAP_SETFCAP" in service.service("install").err
         assert "uid map" in service.journal("warning")
+
+
+def folders_in_odd_places(service):
+    places = {"spaced": "/home/owner/a b 100%h $c", "passing": "/var/tmp/project"}
+    projects = "".join(f'[projects.{name}]\npath = "{path}"\n' for name, path in places.items())
+    service.configure(projects, 'state_dir = "/tmp/state"')
+    assert "can't find /var/tmp/project" in service.service("install").err
+    service.run(f"mkdir {shlex.join(places.values())}")
+    assert "Warning" not in service.service("install").err
+    assert "Up for" in service.cli("status").out
+    for name, path in places.items():
+        service.calls("terminal", f"--project {name}", command="touch made")
+        service.run(f"test -e {shlex.quote(path)}/made")
 
 
 def a_port_that_is_taken(service):

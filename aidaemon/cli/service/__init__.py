@@ -60,7 +60,7 @@ def install(
     show(f"The service is running. Its log: {manager.journal_command}")
     if hardening:
         writable = ", ".join(map(str, folders.writable(config)))
-        remark(f"It can write only {writable}. To allow more, add ReadWritePaths= to the unit.")
+        remark(f"It can write only {writable}. For more, add ReadWritePaths= in `systemctl edit`.")
     if session(context).is_served:
         for finding in session(context).call(Monitor.complaints):
             remark(f"Warning: {finding.check}: {finding.message}")

@@ -2,12 +2,20 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from aidaemon.config.load import Config
 from aidaemon.config.variables import environment_file, own_credentials
 from aidaemon.ui.findings import Finding
+
+# PrivateTmp= puts empty ones in their place, whatever ReadWritePaths= says.
+TEMPORARY = (Path("/tmp"), Path("/var/tmp"))  # noqa: S108
+_MISSING = (
+    "Create it if it is missing, and run `aidaemon service install` again. The unit for an account "
+    "of its own hides /home and /tmp."
+)
 
 
 def own(config: Config) -> list[Path]:
@@ -16,9 +24,19 @@ def own(config: Config) -> list[Path]:
 
 
 def writable(config: Config) -> list[Path]:
+    return _outermost([*_written(config), *(TEMPORARY if shares_tmp(config) else ())])
+
+
+def shares_tmp(config: Config) -> bool:
+    """Whether something that the daemon needs would be hidden by a /tmp of its own."""
+    needed = [*_written(config), Path(sys.prefix), Path(__file__), config.path]
+    return any(path.resolve().is_relative_to(tmp) for path in needed if path for tmp in TEMPORARY)
+
+
+def _written(config: Config) -> list[Path]:
     projects = [project.path for project in config.settings.projects.values()]
     persona = [] if _would_open_home(config) else [_persona_folder(config)]
-    return _outermost([*own(config), *projects, *persona])
+    return [*own(config), *projects, *persona]
 
 
 def kept_read_only(config: Config) -> list[Path]:
@@ -43,7 +61,9 @@ def _closed(config: Config) -> Iterator[str]:
     for key, folder in folders.items():
         # One that is missing would be made in the nearest that is there.
         nearest = next(filter(os.path.exists, (folder, *folder.parents)))
-        if not os.access(nearest, os.W_OK):
+        if nearest != folder and key.startswith("projects."):
+            yield f"It can't find {folder} ({key}). {_MISSING}"
+        elif not os.access(nearest, os.W_OK):
             at_home = key == "daemon.persona" and _would_open_home(config)
             advice = "Move the persona to a folder of its own" if at_home else fix
             yield f"It can't write {folder} ({key}). {advice}, and check who owns it."

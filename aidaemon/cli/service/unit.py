@@ -56,6 +56,8 @@ def render(config: Config, *, system: bool, hardened: bool) -> str:
         "ProtectHome": ["ProtectHome=read-only", *paths],
         **{key: [] for key in ("ReadWritePaths", *_FOR_A_SERVICE_ACCOUNT)},
     }
+    if folders.shares_tmp(config):
+        settings["PrivateTmp"] = []
     if os.geteuid() == 0:
         # Without it, the kernel doesn't let root into bubblewrap's user namespace.
         settings["CapabilityBoundingSet"] = ["CapabilityBoundingSet=CAP_SETFCAP"]
