@@ -87,6 +87,7 @@ def a_user_unit(service):
     assert "Job 1" in service.calls("terminal", chat, command=job, background=True)
     until(lambda: service.run("cat one/from-a-job", check=False).out == "done\n")
     tries = "for f in library/new .config/aidaemon/new .config/aidaemon/config.toml two/new new"
+    tries += " .config/aidaemon/env .config/aidaemon/credentials"
     tries += "; do touch ~/$f 2> /dev/null && echo $f; done"
     written = service.calls("terminal", command=tries, access="host")
     assert "library/new\n.config/aidaemon/new\n[exit" in written

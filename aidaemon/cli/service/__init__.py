@@ -120,7 +120,7 @@ def _prepare(config: "Config") -> None:
     """Make what the confined service can't, and keep what only this shell knows."""
     from aidaemon.cli.service import folders
     from aidaemon.config.load import user_config_path
-    from aidaemon.config.variables import own_credentials
+    from aidaemon.config.variables import environment_file, own_credentials
     from aidaemon.core.files import write_atomically
 
     try:
@@ -128,6 +128,12 @@ def _prepare(config: "Config") -> None:
             folder.mkdir(0o700, parents=True, exist_ok=True)
         if config.path is None:
             write_atomically(user_config_path(), b"# `aidaemon init` fills this in.\n", 0o600)
+        # systemd can make read-only only what is there, and the daemon could make the rest.
+        guarded = folders.kept_read_only(config)
+        if own_credentials().resolve() in guarded:
+            own_credentials().mkdir(0o700, parents=True, exist_ok=True)
+        if (file := environment_file().resolve()) in guarded and not file.exists():
+            write_atomically(file, b"", 0o600)
         # systemd sets these itself.
         for name in sorted(config.variables & os.environ.keys() - {"HOME", "USER", "PATH"}):
             own_credentials().mkdir(0o700, parents=True, exist_ok=True)
