@@ -46,6 +46,15 @@ async def test_the_system_unit(site, stand_ins):
     assert stand_ins.changes[-1] == "systemctl start aidaemon.service"
 
 
+async def test_a_config_gets_only_one_unit(site, stand_ins):
+    stand_ins.add("systemctl", "ActiveState=inactive")
+    assert (await site.cli("service", "install")).code == 0
+    before = stand_ins.changes
+    stand_ins.add("install")
+    assert "service uninstall` first" in (await site.cli("service", "install", "--system")).err
+    assert stand_ins.changes == before
+
+
 async def test_a_failed_start_points_to_the_log(site, stand_ins):
     stand_ins.add("systemctl", fails_on="start")
     result = await site.cli("service", "install")

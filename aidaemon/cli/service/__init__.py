@@ -43,6 +43,12 @@ def install(
     if only_print:
         show(text.rstrip())
         return
+    if unit.is_for(Manager(not system).unit_text() or "", config):
+        flag = "" if system else " --system"
+        raise Conflict(
+            f"{Manager(not system).unit_file} already runs this config, and only one of two units "
+            f"could start. Run `aidaemon service uninstall{flag}` first."
+        )
     service_pid, holder = manager.state().get("MainPID"), lock.holder(config.state_dir)
     if holder and not holder.transient and str(holder.pid) != service_pid:
         raise Conflict(f"aidaemon is already running, as process {holder.pid}. Stop that first.")

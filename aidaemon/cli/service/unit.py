@@ -68,9 +68,14 @@ def render(config: Config, *, system: bool, hardened: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+def is_for(text: str, config: Config) -> bool:
+    """Whether `service install` wrote this unit for this config."""
+    return text.startswith(_HEADING) and quoted(config.path or user_config_path()) in text
+
+
 def stale_settings(text: str, config: Config, *, system: bool) -> list[str]:
     """Those in which a unit that was written for this config differs from one written now."""
-    if not text.startswith(_HEADING) or quoted(config.path or user_config_path()) not in text:
+    if not is_for(text, config):
         return []
     fresh = render(config, system=system, hardened=bool(_HARDENING.search(text)))
     changed = set(text.splitlines()) ^ set(fresh.splitlines())
