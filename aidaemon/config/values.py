@@ -82,9 +82,9 @@ def _names_a_header(name: str) -> str:
 
 
 def _on_a_channel(name: str) -> str:
-    if not re.fullmatch(r"[a-z]+:\S+", name):
+    if not (parts := re.fullmatch(r"([a-zA-Z]+)(:\S+)", name)):
         raise ValueError('give the channel and the id, such as "telegram:123"')
-    return name
+    return parts[1].lower() + parts[2]
 
 
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]

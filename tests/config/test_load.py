@@ -83,11 +83,12 @@ def test_a_choice_may_be_written_in_any_case(load):
     sandbox = { backend = "landlock" }
     search = { backend = "brave", api_key = "12345678" }
     mcp.one = { command = "./1", approval = "writes" }
-    projects.one = { path = ".", scripts = "ask" }
+    projects.one = { path = ".", scripts = "ask", members = ["slack:U1"] }
     """
     loud = load(re.sub('".*?"', lambda value: value[0].upper(), text)).settings
     assert loud == load(text).settings
     assert (loud.daemon.log_level, loud.daemon.timezone) == ("warning", "Europe/Paris")
+    assert loud.projects["one"].members == ("slack:U1",)
 
 
 def test_a_variable_can_hold_a_number(load):
