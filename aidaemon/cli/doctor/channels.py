@@ -73,7 +73,9 @@ async def daemon(
         return
     yield Finding("daemon", "ok", f"running, version {status.version}")
     for problem in status.problems:
-        yield Finding("daemon", "error", problem)
+        # Having no sandbox is among both, once a job has been asked for.
+        if all(problem != finding.message for finding in complaints):
+            yield Finding("daemon", "error", problem)
     for finding in complaints:
         if finding not in told:
             yield replace(finding, message=f"In the running daemon: {finding.message}")

@@ -250,4 +250,4 @@ async def test_on_a_kernel_that_refuses_both_back_ends(site, owner, runs, monkey
     assert not [s for s in ("OPENAI", "[redacted]", KEY, TOKEN) if s in result["stdout"]]
     assert "time limit" in await owner.sh("sleep 60", timeout_secs=0.5)
     for command in ("doctor", "status"):
-        assert "an owner is asked before each" in (await site.cli(command)).out
+        assert (await site.cli(command)).out.count("an owner is asked before each") == 1
