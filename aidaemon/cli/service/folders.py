@@ -11,7 +11,7 @@ from aidaemon.config.variables import environment_file, own_credentials
 from aidaemon.ui.findings import Finding
 
 # PrivateTmp= puts empty ones in their place, whatever ReadWritePaths= says.
-TEMPORARY = (Path("/tmp"), Path("/var/tmp"))  # noqa: S108
+TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
 _MISSING = (
     "Create it if it is missing, and run `aidaemon service install` again. The unit for an account "
     "of its own hides /home and /tmp."
