@@ -172,7 +172,9 @@ class App:
             Joining(replies, origins, library, Gathering(replies)),
             settings.turns.timeout_secs,
         )
-        self.inbox = inbox = Inbox(replies, runner, self.commands, space, jobs, settings.turns)
+        self.inbox = inbox = Inbox(
+            replies, runner, self.commands, space, jobs, settings.turns, self.search.expect
+        )
 
         self.commands.add(
             ConversationCommands(self.conversations, models, inbox, approvals, config.timezone)

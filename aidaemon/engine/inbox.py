@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
@@ -50,6 +50,7 @@ class Inbox:
         space: Space,
         jobs: Jobs,
         settings: TurnSettings,
+        expect: Callable[[str], None],
     ) -> None:
         self._db, self._clock = replies.db, replies.clock
         self._replies, self._feed, self._delivery = replies, replies.feed, replies.delivery
@@ -58,6 +59,7 @@ class Inbox:
         self._access = replies.letters.access
         self._commands = commands
         self._space = space
+        self._expect = expect
         self._admission = Admission(replies, runner, commands, settings.max_queued, self.wake)
         self.submit, self.require_room = self._admission.submit, self._admission.require_room
         self._workers = jobs.workers("Conversation", self._answer_next)
@@ -74,6 +76,7 @@ class Inbox:
         message = self._admission.checked(message, uploads)
         if uploads:
             message = replace(message, files=await self._space.save(message, uploads))
+        self._expect(message.own_words)
         # A caller who leaves now must not strand a stored message.
         return await asyncio.shield(self._take(message))
 

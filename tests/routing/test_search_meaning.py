@@ -201,6 +201,15 @@ async def test_each_of_many_messages_at_once_is_encoded_once(site, model):
         assert len(sent(model)) == len(texts)
 
 
+async def test_a_provider_is_sent_no_message_in_advance(site, model):
+    async with searching(site, "provider") as search:
+        await search.engine.complete()
+        model.embedded.clear()
+        search.engine.expect("/status")
+        await search.find("bees")
+        assert sent(model) == ["bees"]
+
+
 async def test_the_daily_limit_stops_the_vectors(site, model):
     async with searching(site, "provider", provider="daily_token_limit = 10") as search:
         await search.engine.complete()
@@ -239,5 +248,10 @@ async def test_the_real_encoder_crosses_languages(site, monkeypatch):
             assert names((await search.find(text)).candidates)[0] == "weather"
         for text in ("Hoe gaat het met je?", "cześć, jak się masz?", "hiya, how's life?"):
             assert (await search.find(text)).small_talk
+        # Of a flood, only one is encoded in advance, and its search then waits for that.
+        for text in ("Wird es morgen regnen?", "Llueve hoy?"):
+            search.engine.expect(text)
+        (early,) = (task for task in asyncio.all_tasks() if task.get_name() == "vector")
+        assert await search.engine.embedder.encode("Wird es morgen regnen?") is early.result()
         await search.find("ﷺ" * 400 + "龘" * 400)
         assert "fails" not in search.engine.describe()

@@ -139,11 +139,14 @@ class Embedder:
         message = ends(message, _MESSAGE_CHARS)
         if (known := self._recent.get(message)) is not None:
             return known
-        if message not in self._asked:
-            self._asked[message] = asyncio.create_task(self._encode(message), name="vector")
-            self._no_messages.clear()
         # Another caller may be waiting for it too.
-        return await asyncio.shield(self._asked[message])
+        return await asyncio.shield(self._asked.get(message) or self._ask(message))
+
+    def expect(self, message: str) -> None:
+        """Starts on its vector early. It may not be needed, so only if that is free for all."""
+        is_idle = self.is_local and self._started and not (self._asked or self._resting)
+        if is_idle and self._recent.get(message := ends(message, _MESSAGE_CHARS)) is None:
+            self._ask(message)
 
     async def lull(self) -> None:
         """Returns once no message has needed the encoder for a moment."""
@@ -183,6 +186,11 @@ class Embedder:
         if self._work is None or self._work.done():
             self._work = asyncio.create_task(self._make_waiting(), name="skill-vectors")
         return self._work
+
+    def _ask(self, message: str) -> asyncio.Task[Vector | None]:
+        self._asked[message] = asyncio.create_task(self._encode(message), name="vector")
+        self._no_messages.clear()
+        return self._asked[message]
 
     async def _encode(self, message: str) -> Vector | None:
         patience = _PATIENCE_SECS if self._background else _COMMAND_PATIENCE_SECS

@@ -70,6 +70,11 @@ class Search:
         lessons = await finder.lessons(scope, await self._examples.of(scope))
         return await finder.find(text, catalog, lessons, limit, exclude)
 
+    def expect(self, text: str) -> None:
+        """A message has come, and may be searched for once it is stored."""
+        if self._embedder:
+            self._embedder.expect(text)
+
     async def prepare(self) -> None:
         """Index the words and, in the background, start on the vectors."""
         if (catalog := await self._library.catalog()).enabled:

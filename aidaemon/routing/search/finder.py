@@ -48,10 +48,9 @@ class Finder:
     async def find(
         self, text: str, catalog: Catalog, lessons: Lessons, limit: int, exclude: Sequence[str]
     ) -> Results:
-        measure = await self._measure(self._embedder, text, lessons) if self._embedder else None
         excluded = {self._places[skill_id] for skill_id in exclude if skill_id in self._places}
 
-        def rank() -> Results:
+        def match_words() -> Wording:
             read = ends(text, _SEARCHED_CHARS)
             triggered = {
                 self._places[match.skill.id]: match.weight
@@ -59,13 +58,18 @@ class Finder:
                 if match.skill.id in self._places
             }
             samples = self._sampled.field if self._sampled else None
-            wording = Wording(read, self._fields, samples, lessons, triggered)
+            return Wording(read, self._fields, samples, lessons, triggered)
+
+        def rank() -> Results:
             ranker = Ranker(self.skills, lessons, wording, measure() if measure else None)
             return ranker.results(excluded, limit)
 
         vectors = len(self._embedder.vectors) if self._embedder else 0
         size = len(self.skills) + len(text) + vectors // _VECTORS_A_SKILL
         quick = size < _QUICK and catalog.has_derived(TriggerIndex)
+        # First, since the encoder may be at work on the message meanwhile.
+        wording = match_words() if quick else await asyncio.to_thread(match_words)
+        measure = await self._measure(self._embedder, text, lessons) if self._embedder else None
         return rank() if quick else await asyncio.to_thread(rank)
 
     async def prepare(self) -> None:
