@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
+# A person's next message then needs no new handshake. Load balancers tend to wait a minute.
+_KEEP_ALIVE_SECS = 50
 
 
 class OpenAIClient:
@@ -151,18 +153,13 @@ def _failure(server: Server, model: str, error: Exception, errors: Any) -> Model
 
 
 def _new_client(server: Server) -> "AsyncOpenAI":
-    import httpx2
     import openai
 
     client = openai.AsyncOpenAI(
         api_key="none",
         max_retries=0,
         timeout=openai.Timeout(server.settings.timeout_secs, connect=10),
-        http_client=openai.DefaultAioHttpClient(
-            limits=httpx2.Limits(max_connections=MAX_CALLS),
-            trust_env=not server.is_embedded,
-            event_hooks={"response": [stay_with_server, bound_response]},
-        ),
+        http_client=openai.DefaultAioHttpClient(**http_options(server)),
     )
     if server.name != "openai":
         # The SDK takes OpenAI's account and headers from the environment, and so would a copy.
@@ -175,7 +172,17 @@ def _new_client(server: Server) -> "AsyncOpenAI":
     return client
 
 
-async def stay_with_server(response: Any) -> None:
+def http_options(server: Server) -> dict[str, Any]:
+    import httpx2
+
+    return {
+        "limits": httpx2.Limits(max_connections=MAX_CALLS, keepalive_expiry=_KEEP_ALIVE_SECS),
+        "trust_env": not server.is_embedded,
+        "event_hooks": {"response": [_stay_with_server, bound_response]},
+    }
+
+
+async def _stay_with_server(response: Any) -> None:
     """A response hook. A redirect would take along the prompt, and all headers but one."""
     import httpx2
 

@@ -1,15 +1,11 @@
 """The APIs by which a model can be called."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
+from pkgutil import resolve_name
 from typing import Protocol
 
 from aidaemon.config.providers import Server
-from aidaemon.llm.anthropic import Messages
-from aidaemon.llm.chat import ChatCompletions
-from aidaemon.llm.embedded.provider import EmbeddedChat
-from aidaemon.llm.ollama import Ollama
 from aidaemon.llm.or_chat import OrChat
-from aidaemon.llm.responses import Responses
 from aidaemon.llm.wire import Answer, Piece, Request
 
 
@@ -27,17 +23,24 @@ class Provider(Protocol):
     async def close(self) -> None: ...
 
 
-# By `Server.api`.
-PROVIDERS: dict[str, Callable[[], Provider]] = {
-    "chat": ChatCompletions,
-    "ollama": Ollama,
-    "responses": Responses,
-    "anthropic": Messages,
+# By `Server.api`. Only those in use are imported.
+PROVIDERS = {
+    "chat": "chat:ChatCompletions",
+    "ollama": "ollama:Ollama",
+    "responses": "responses:Responses",
+    "anthropic": "anthropic:Messages",
 }
 
 
 def provider_for(server: Server) -> Provider:
     if server.is_embedded:
-        return EmbeddedChat()
-    provider = PROVIDERS[server.api]()
-    return OrChat(provider, ChatCompletions()) if server.may_be_chat_only else provider
+        return new_provider("embedded.provider:EmbeddedChat")
+    provider = new_provider(PROVIDERS[server.api])
+    if server.may_be_chat_only:
+        return OrChat(provider, new_provider(PROVIDERS["chat"]))
+    return provider
+
+
+def new_provider(name: str) -> Provider:
+    provider: Provider = resolve_name(f"aidaemon.llm.{name}")()
+    return provider

@@ -165,6 +165,10 @@ class FakeModel:
     async def __aexit__(self, *error):
         await self._runner.cleanup()
 
+    @property
+    def connections(self):
+        return self._runner.server.connections
+
     def routes(self):
         return [
             web.post("/v1/chat/completions", self._complete),

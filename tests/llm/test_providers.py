@@ -270,10 +270,20 @@ async def test_a_redirect_is_followed_only_within_the_server(connect, model, api
     assert not reached
 
 
+@pytest.mark.slow
+async def test_a_call_after_a_pause_uses_the_same_connection(models, model):
+    await models.complete(asking())
+    first = model.connections
+    # Longer than the SDKs would keep it.
+    await asyncio.sleep(6)
+    await models.complete(asking())
+    assert first and model.connections == first
+
+
 def test_no_sdk_is_imported_before_the_first_call():
     script = (
-        "import sys; from aidaemon.llm.providers import PROVIDERS\n"
-        "[make() for make in PROVIDERS.values()]; print(*sys.modules)"
+        "import sys; from aidaemon.llm.providers import PROVIDERS, new_provider\n"
+        "[*map(new_provider, PROVIDERS.values())]; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"openai", "anthropic", "httpx2"}.isdisjoint(loaded)

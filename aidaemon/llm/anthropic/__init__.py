@@ -6,15 +6,15 @@ from collections.abc import AsyncGenerator, Set
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
-from aidaemon.config.providers import MAX_CALLS, Server
-from aidaemon.core.intake import bound_response, read_json
+from aidaemon.config.providers import Server
+from aidaemon.core.intake import read_json
 from aidaemon.llm.anthropic.assembly import Assembly
 from aidaemon.llm.anthropic.body import blamed, request_body
 from aidaemon.llm.failures import Garbled
 from aidaemon.llm.native import Native
 from aidaemon.llm.native.draft import Failed
 from aidaemon.llm.native.errors import from_event
-from aidaemon.llm.openai_client import explained, stay_with_server
+from aidaemon.llm.openai_client import explained, http_options
 from aidaemon.llm.wire import Answer, Piece, Request, encoded
 
 if TYPE_CHECKING:
@@ -101,7 +101,6 @@ async def _events(client: "AsyncAnthropic", body: dict[str, Any]) -> AsyncGenera
 
 def _new_client(server: Server) -> "AsyncAnthropic":
     import anthropic
-    import httpx2
 
     # Given a key and an address, it looks for neither in the environment or in its own files.
     client = anthropic.AsyncAnthropic(
@@ -110,10 +109,7 @@ def _new_client(server: Server) -> "AsyncAnthropic":
         max_retries=0,
         timeout=anthropic.Timeout(server.settings.timeout_secs, connect=10),
         open_telemetry=False,
-        http_client=anthropic.DefaultAioHttpClient(
-            limits=httpx2.Limits(max_connections=MAX_CALLS),
-            event_hooks={"response": [stay_with_server, bound_response]},
-        ),
+        http_client=anthropic.DefaultAioHttpClient(**http_options(server)),
     )
     # Headers it does take from the environment, whatever it is given.
     client._custom_headers = server.headers
