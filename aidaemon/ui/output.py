@@ -11,6 +11,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from aidaemon.core.confinement import NOT_CONFINED
 from aidaemon.core.errors import InvalidInput
 from aidaemon.core.text import one_line, printable
 
@@ -65,11 +66,14 @@ def local_time(seconds: float) -> str:
 
 
 def confirm(question: str, yes: bool) -> bool:
-    if yes:
+    """Whoever gave --yes may have counted on the sandbox, so it answers nothing without one."""
+    confined = NOT_CONFINED not in question
+    if yes and confined:
         return True
     remark(question)
     if not sys.stdin.isatty():
-        raise InvalidInput("That needs a confirmation. Add --yes, or run this on a terminal.")
+        fix = "Add --yes, or run" if confined else "--yes can't give this one, so run"
+        raise InvalidInput(f"That needs a confirmation. {fix} this on a terminal.")
     return typer.confirm("Go ahead?", err=True)
 
 

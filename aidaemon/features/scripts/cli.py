@@ -61,10 +61,6 @@ def setup(
     for package in plan.packages:
         show(f"{package.manager}  {package.requirement}")
     what = f"{counted(len(plan.packages), 'package')} for {plan.skill}"
-    if plan.unconfined and (yes or not sys.stdin.isatty()):
-        raise InvalidInput(
-            f"{plan.unconfined} To be asked about it, run this on a terminal, without --yes."
-        )
     question = f"This installs {what}, with their dependencies. {plan.unconfined}"
     if not confirm(question.strip(), yes):
         raise AidaemonError("Not confirmed, so nothing was changed.")

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from aidaemon.core.confinement import NOT_CONFINED
 from aidaemon.core.errors import Conflict
 from aidaemon.core.packages import Package, merged, named
 from aidaemon.core.people import Actor
 from aidaemon.engine.skills import SKILLS_ARE_OFF
 from aidaemon.features.scripts.packages.installer import Installer
-from aidaemon.features.scripts.unconfined import WARNING
 from aidaemon.skills.checklist import Need, checklist
 from aidaemon.skills.library import Library
 from aidaemon.skills.packages import Contents, declared
@@ -56,7 +56,7 @@ class Setup:
         installed = await self.installer.installed(skill)
         new = [p for p in merged(own.packages, named(pip, npm)) if not p.is_among(installed)]
         absent = new and await self.installer.launcher.sandbox.is_absent()
-        return SetupPlan(skill.name, new, own.problems, WARNING if absent else "")
+        return SetupPlan(skill.name, new, own.problems, NOT_CONFINED if absent else "")
 
     async def install(
         self,

@@ -3,17 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from aidaemon.core.confinement import NOT_CONFINED
 from aidaemon.core.errors import Forbidden
 from aidaemon.core.packages import Package
 from aidaemon.core.text import fenced, span
 from aidaemon.core.tools import Question
 from aidaemon.features.scripts.call import Call
 
-WARNING = (
-    "No sandbox works on this machine, so this is NOT confined. It can read, change and delete "
-    "every file that aidaemon can, your keys and its own config and data among them, reach any "
-    "host, the local network too, and leave programs behind."
-)
 _EXPOSED = (
     "This conversation holds text from outside, such as a fetched page, which may have prompted "
     "this."
@@ -61,7 +57,7 @@ def _terms(call: Call, added: Iterable[Package]) -> str:
     if call.background:
         facts.append(f"- It goes on in the background, for up to {span(call.seconds)}")
     paragraphs = [
-        f"{'Run this' if call.command else 'Install these'} without a sandbox? {WARNING}",
+        f"{'Run this' if call.command else 'Install these'} without a sandbox? {NOT_CONFINED}",
         "\n".join(facts),
         _EXPOSED if call.exposed else "",
         "A yes is for this one run. `aidaemon doctor` says how to get a sandbox.",

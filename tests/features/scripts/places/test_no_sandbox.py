@@ -69,6 +69,14 @@ async def test_each_run_is_asked_about_and_always_keeps_nothing(site, owner, hos
     assert await site.operation("grants.list") == []
 
 
+async def test_a_yes_given_in_advance_runs_nothing(site, model, host, runs):
+    await site.start(ALLOW)
+    model.will(running())
+    done = await site.cli("ask", "--yes", "go")
+    assert (done.code, WARNED in done.err, "on a terminal" in done.err) == (1, True, True)
+    assert runs() == 0
+
+
 async def test_a_yes_covers_no_second_call_even_with_the_same_id(site, model, host, runs):
     await site.start(ALLOW)
     model.will(*(Reply(calls=[tool_call(*RUN, call_id="same")]) for _ in range(2)))
