@@ -11,9 +11,10 @@ REQUEST = "[the user's request]"
 
 _MAX_CHARS = 500
 _CALL = re.compile(r"\s*[$/!]([\w+#.-]+)[:,]?(?:\s+|\Z)")
-_FORMS = r"(?<![\\$])\$(?:ARGUMENTS(?:\[(?P<index>\d{1,3})\]|\b)|(?P<name>[A-Za-z_]\w*))"
+# These look behind only after the dollar sign: a search can then skip from one to the next.
+_FORMS = r"\$(?<![\\$]\$)(?:ARGUMENTS(?:\[(?P<index>\d{1,3})\]|\b)|(?P<name>[A-Za-z_]\w*))"
 # Not a sum of money, such as $1,500, $2M, $3/day or $1-5.
-_SHORT = r"(?<![\\$\w~])\$(?P<short>\d)(?![\w/+]|[.,–-]\$?\d)"
+_SHORT = r"\$(?<![\\$\w~]\$)(?P<short>\d)(?![\w/+]|[.,–-]\$?\d)"
 _TOKEN = re.compile(f"{_FORMS}|{_SHORT}")
 
 

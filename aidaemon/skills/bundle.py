@@ -28,10 +28,11 @@ INTERPRETERS = {
 _OTHER_CODE = (".pl", ".rb", ".php", ".ps1", ".bat", ".zsh")
 _OWN_VARIABLES = ("CLAUDE_SKILL_DIR", "HERMES_SKILL_DIR")
 _OWN = "|".join(_OWN_VARIABLES)
-# With a dollar before it, {baseDir} is JavaScript's or a shell's.
+# With a dollar before it, {baseDir} is JavaScript's or a shell's. Each choice starts with a fixed
+# character, so that a search can skip the rest of the text.
 _TOKEN = re.compile(
-    rf"(?<!\$)\{{baseDir\}}|\$\{{(?:{_OWN})\}}|\$(?:{_OWN})\b"
-    rf"|(?P<plugin>\$\{{{PLUGIN_VARIABLE}\}}|\${PLUGIN_VARIABLE}\b)"
+    rf"\{{(?<!\$\{{)baseDir\}}|\$\{{(?:{_OWN})\}}|\$(?:{_OWN})\b"
+    rf"|\$(?P<plugin>\{{{PLUGIN_VARIABLE}\}}|{PLUGIN_VARIABLE}\b)"
     r"(?P<below>/skills/(?P<name>[\w.-]*\w))?"
 )
 # It stays in a skill's text, which may well set it first.

@@ -14,7 +14,8 @@ _SYSTEM_INSTALL = re.compile(
     r"(?:^|[;&|$]|\bsudo)[ \t]*+(apt|brew|dnf|yum)(?:-get)?(?: -\w++)*+ install ([^\n;&|#<>]*+)",
     re.M,
 )
-_SECRET = r"[A-Z][A-Z0-9_]{0,60}_(?:KEY|APIKEY|TOKEN|SECRET|PASSWORD|PAT)\b"
+_ENDING = re.compile(r"_(?:KEY|APIKEY|TOKEN|SECRET|PASSWORD|PAT)\b")
+_SECRET = rf"[A-Z][A-Z0-9_]{{0,60}}{_ENDING.pattern}"
 _READ = r"""\$\{?|\bexport |\benviron(?:\[|\.get\()["']|\bgetenv\(["']|\bprocess\.env\."""
 _VARIABLE = re.compile(rf"(?:{_READ})({_SECRET})|`([A-Z][A-Z0-9_]{{0,60}}_API_KEY)`")
 _COMPUTED = re.compile(rf'\b({_SECRET})="?\$\(')
@@ -39,8 +40,10 @@ class Mentions:
 
 def secrets_named(text: str) -> tuple[str, ...]:
     """Variables that it reads, and whose names are those of secrets."""
-    read = (one or other for one, other in _VARIABLE.findall(text[:_MAX_CHARS]))
-    computed = set(_COMPUTED.findall(text[:_MAX_CHARS]))
+    # This runs for each active skill in each turn, and the full patterns are slow to search with.
+    text = "\n".join(filter(_ENDING.search, text[:_MAX_CHARS].split("\n")))
+    read = (one or other for one, other in _VARIABLE.findall(text))
+    computed = set(_COMPUTED.findall(text))
     names = (n for n in read if n not in computed and not n.startswith(("YOUR_", "MY_")))
     return tuple(dict.fromkeys(names))
 
