@@ -12,7 +12,7 @@ from aidaemon.skills.skill import Skill
 _SIGIL = re.compile(r"[./@#$!-]+(?=\w)")
 _QUOTED = re.compile(
     r"""["“«「]\s*+([^"“”«»「」\n]{2,80}?)\s{0,9}+["”»」]"""
-    r"""|(?<!\w)['‘](\w[^'‘’\n]{1,79})['’](?!\w)"""
+    r"""|['‘](?<!\w.)(\w[^'‘’\n]{1,79})['’](?!\w)"""
 )
 
 

@@ -107,7 +107,7 @@ class LexicalIndex:
 
     def _without_bodies(self, skills: Keyed, words: Vocabulary) -> dict[bytes, bytes]:
         keyed = ((_NO_BODY + key, skill) for key, skill in skills.items())
-        return {key: _entry(skill, "", words) for key, skill in keyed if key not in self._rows}
+        return {key: _brief_entry(skill, words) for key, skill in keyed if key not in self._rows}
 
     def _extended(self, entries: list[bytes]) -> tuple[list[Postings], list[bytes], list[bytes]]:
         """The postings with these added, and their own heads and bodies in order."""
@@ -128,11 +128,23 @@ def _key(skill: Skill) -> bytes:
 
 
 def _entry(skill: Skill, body: str, words: Vocabulary) -> bytes:
-    header, name = skill.header, spoken(skill.name)
-    head = "\n".join((name, header.description, header.when_to_use, *header.triggers))
+    name, head = _head(skill)
     terms = words.hashes(body[:_BODY_CHARS])
     phrases = in_order(hashes_of(map(stem, all_words(head)))), in_order(terms)
-    parts = (words.postings(name), words.postings(head), terms and packed(terms), *phrases)
+    return _joined(words.postings(name), words.postings(head), terms and packed(terms), *phrases)
+
+
+def _brief_entry(skill: Skill, words: Vocabulary) -> bytes:
+    """Serves until its body is indexed. Phrases would double the wait for that first answer."""
+    return _joined(*map(words.postings, _head(skill)), b"", b"", b"")
+
+
+def _head(skill: Skill) -> tuple[str, str]:
+    header, name = skill.header, spoken(skill.name)
+    return name, "\n".join((name, header.description, header.when_to_use, *header.triggers))
+
+
+def _joined(*parts: bytes) -> bytes:
     return b"".join([_SIZES.pack(*map(len, parts)), *parts])
 
 
