@@ -82,6 +82,12 @@ class Found:
             # The error's own words may quote a secret.
             self.leave(kind, name, "It is damaged, or in a newer format.")
 
+    def add_providers(self, servers: Sequence[Mapping[str, Value]]) -> None:
+        """All after the first are its fallbacks."""
+        if servers:
+            first, *others = servers
+            self.settings["provider",] = {**first, "fallbacks": others} if others else first
+
     def add_channel(
         self, name: str, keys: Mapping[str, Value], users: Iterable[str], owners: Iterable[str] = ()
     ) -> None:

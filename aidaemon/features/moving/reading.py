@@ -4,9 +4,10 @@ import io
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from dotenv import dotenv_values
 from pydantic import SecretStr
@@ -33,6 +34,15 @@ def read_dotenv(file: Path) -> dict[str, str]:
     """Without the empty ones, and with each ${NAME} as it was written."""
     values = dotenv_values(stream=io.StringIO(read_text(file)), interpolate=False)
     return {name: value for name, value in values.items() if value}
+
+
+def map_texts(change: Callable[[str], str], value: Any) -> Any:
+    """A config with each of its texts changed, at any depth. Keys stay."""
+    if isinstance(value, dict):
+        return {key: map_texts(change, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(change, item) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def with_secrets(values: Mapping[str, object]) -> dict[str, str | SecretStr]:

@@ -32,8 +32,8 @@ _RUNS_OTHERS = re.compile(
 )
 _REACH = {"network": "with network access", "host": "on the host, outside the sandbox"}
 _EXPOSED = (
-    "This conversation holds text from outside, such as a fetched page, which may have prompted "
-    "this. That is why you are asked, and why only a schedule can be allowed it for good."
+    f"{unconfined.EXPOSED} That is why you are asked, and why only a schedule can be allowed it "
+    "for good."
 )
 _LANDLOCK = (
     "Only Landlock confines it here. It can connect to aidaemon's proxy and nothing else, so a "

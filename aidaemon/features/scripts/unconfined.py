@@ -10,7 +10,7 @@ from aidaemon.core.text import fenced, span
 from aidaemon.core.tools import Question
 from aidaemon.features.scripts.call import Call
 
-_EXPOSED = (
+EXPOSED = (
     "This conversation holds text from outside, such as a fetched page, which may have prompted "
     "this."
 )
@@ -59,7 +59,7 @@ def _terms(call: Call, added: Iterable[Package]) -> str:
     paragraphs = [
         f"{'Run this' if call.command else 'Install these'} without a sandbox? {NOT_CONFINED}",
         "\n".join(facts),
-        _EXPOSED if call.exposed else "",
+        EXPOSED if call.exposed else "",
         "A yes is for this one run. `aidaemon doctor` says how to get a sandbox.",
     ]
     return "\n\n".join(filter(None, paragraphs))

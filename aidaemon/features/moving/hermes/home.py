@@ -12,7 +12,7 @@ from aidaemon.core.errors import InvalidInput
 from aidaemon.core.secrets import LONG_CHARS
 from aidaemon.features.moving.found import Found
 from aidaemon.features.moving.hiding import secrets_in, secrets_in_damaged
-from aidaemon.features.moving.reading import read_dotenv, read_text
+from aidaemon.features.moving.reading import map_texts, read_dotenv, read_text
 
 NEWER = "It is in a newer format than is known here. What was understood comes; check it."
 _CONFIG_VERSION = 33
@@ -49,7 +49,7 @@ class Home:
     def get(self, key: str) -> Any:
         """From config.yaml, with the variables of .env filled in. Others stay as ${NAME}."""
         self._used.add(key)
-        return self._expanded(self._config.get(key))
+        return map_texts(self._expanded, self._config.get(key))
 
     def table(self, key: str) -> dict[str, Any]:
         return table(self.get(key))
@@ -72,14 +72,8 @@ class Home:
     def unused_keys(self) -> list[str]:
         return [str(key) for key, value in self._config.items() if value and key not in self._used]
 
-    def _expanded(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._expanded(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._expanded(item) for item in value]
-        if isinstance(value, str):
-            return _VARIABLE.sub(lambda name: self.variable(name[1]) or f"${{{name[1]}}}", value)
-        return value
+    def _expanded(self, text: str) -> str:
+        return _VARIABLE.sub(lambda name: self.variable(name[1]) or f"${{{name[1]}}}", text)
 
 
 def table(value: object) -> dict[str, Any]:

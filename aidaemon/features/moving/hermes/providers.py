@@ -54,9 +54,7 @@ def read(home: Home, found: Found) -> None:
         with found.reading("setting", f"provider {table(entry).get('provider', '')}".strip()):
             if (server := _server(home, entry)) not in servers:
                 servers.append(server)
-    if servers:
-        first, *others = servers
-        found.settings["provider",] = {**first, "fallbacks": others} if others else first
+    found.add_providers(servers)
 
 
 def _server(home: Home, entry: dict[str, Any]) -> dict[str, Value]:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import json5
 from aidaemon.core.errors import AidaemonError, InvalidInput
 from aidaemon.features.moving.found import Found
 from aidaemon.features.moving.hiding import secrets_in_damaged
-from aidaemon.features.moving.reading import read_text
+from aidaemon.features.moving.reading import map_texts, read_text
 
 _MAX_DEPTH = 10
 _VARIABLE = re.compile(r"(?<!\$)\$\{([A-Z_][A-Z0-9_]*)\}")
@@ -67,13 +68,7 @@ def merged(first: Any, second: Any) -> Any:
 
 def expanded(value: Any, variables: Mapping[str, str]) -> Any:
     """A variable that isn't among these stays a reference."""
-    if isinstance(value, dict):
-        return {key: expanded(item, variables) for key, item in value.items()}
-    if isinstance(value, list):
-        return [expanded(item, variables) for item in value]
-    if isinstance(value, str):
-        return _VARIABLE.sub(lambda found: variables.get(found[1], found[0]), value)
-    return value
+    return map_texts(partial(_VARIABLE.sub, lambda name: variables.get(name[1], name[0])), value)
 
 
 def dig(value: Any, *keys: str) -> Any:

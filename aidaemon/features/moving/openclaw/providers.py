@@ -39,9 +39,7 @@ def read_provider(source: Source, found: Found) -> None:
             provider, name = _split(source, written)
             used.add(provider)
             servers.append(_server(source, provider, name, profiles))
-    if servers:
-        first, *others = servers
-        found.settings["provider",] = first | ({"fallbacks": others} if others else {})
+    found.add_providers(servers)
     known = [*(source.get("models", "providers") or {}), *map(_provider, profiles.values())]
     for provider in dict.fromkeys(name for name in known if name not in used):
         why = "It serves neither the agent's model nor one of its fallbacks."

@@ -12,7 +12,7 @@ from typing import IO
 from aidaemon.features.history import Said
 from aidaemon.features.moving.found import Found
 from aidaemon.features.moving.openclaw.config import load
-from aidaemon.features.moving.openclaw.source import Source, table
+from aidaemon.features.moving.openclaw.source import Source, has_table, table
 from aidaemon.features.moving.openclaw.transcripts import Transcripts
 from aidaemon.features.moving.reading import database
 
@@ -94,7 +94,7 @@ class _History:
 
 def _rows(db: Connection, name: str, column: str, value: str) -> Iterator[Row]:
     """One at a time, since each may hold a whole transcript."""
-    if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone():
+    if has_table(db, name):
         yield from db.execute(f"SELECT * FROM {name} WHERE {column} = ?", (value,))
 
 

@@ -39,8 +39,11 @@ def default_folder() -> Path:
 
 def table(db: Connection, name: str) -> list[Row]:
     """Empty if the version that wrote the database had no such table."""
-    exists = db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone()
-    return db.execute(f"SELECT * FROM {name}").fetchall() if exists else []
+    return db.execute(f"SELECT * FROM {name}").fetchall() if has_table(db, name) else []
+
+
+def has_table(db: Connection, name: str) -> bool:
+    return db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
 
 
 class Source:
