@@ -135,7 +135,7 @@ def _entry(skill: Skill, body: str, words: Vocabulary) -> bytes:
 
 
 def _brief_entry(skill: Skill, words: Vocabulary) -> bytes:
-    """Serves until its body is indexed. Phrases would double the wait for that first answer."""
+    """Serves until its body is indexed. It has no phrases, since a message is waiting."""
     return _joined(*map(words.postings, _head(skill)), b"", b"", b"")
 
 
