@@ -94,13 +94,18 @@ async def test_the_daemon_takes_more_connections_than_a_shell_allows(site):
     assert await asking == ["ok"] * 50
 
 
-async def test_an_owners_flood_is_answered_in_order_a_part_at_a_time(site, monkeypatch):
+async def fill_the_owners_places(site, monkeypatch):
     monkeypatch.setattr("aidaemon.engine.inbox.OWNERS_AT_ONCE", 2)
     await site.start("[turns]\nmax_running = 2")
     site.model.will(*[gate := Gate()] * 2)
     for number in range(2):
         await accept(site, OWNER, str(number))
     await eventually(lambda: len(site.model.requests) == 2)
+    return gate
+
+
+async def test_an_owners_flood_is_answered_in_order_a_part_at_a_time(site, monkeypatch):
+    gate = await fill_the_owners_places(site, monkeypatch)
     last = await accept(site, OWNER, "last", "The owner's last")
     await site.app.inbox.ask(Incoming(Address("http", "ann"), caller("ann"), "From Ann"))
     assert len(site.model.requests) == 3
@@ -109,12 +114,7 @@ async def test_an_owners_flood_is_answered_in_order_a_part_at_a_time(site, monke
 
 
 async def test_an_owners_message_that_waits_for_a_place_can_be_stopped(site, monkeypatch):
-    monkeypatch.setattr("aidaemon.engine.inbox.OWNERS_AT_ONCE", 2)
-    await site.start("[turns]\nmax_running = 2")
-    site.model.will(*[gate := Gate()] * 2)
-    for number in range(2):
-        await accept(site, OWNER, str(number))
-    await eventually(lambda: len(site.model.requests) == 2)
+    gate = await fill_the_owners_places(site, monkeypatch)
     address = (await accept(site, OWNER, "last", "Never mind this")).message.address
     await eventually(lambda: site.app.inbox._for_owners._owners)
     stop = await site.app.inbox.ask(Incoming(address, OWNER, "/stop"))
